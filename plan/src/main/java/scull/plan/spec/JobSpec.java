@@ -1,0 +1,161 @@
+package scull.plan.spec;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/**
+ * Everything the user decides about a job, from job.yaml and flags.
+ *
+ * @param threads training threads in each trainer
+ * @param kSteps in geo mode, the steps between exchanges
+ * @param maxLead in half-async mode, how many steps a trainer may be ahead of the slowest
+ * @param feeds the order of the slots in the data; empty if it is not stated
+ * @param keep variables that pruning must keep
+ * @param strict whether an approximate verdict is an error
+ * @param schedules by the name of the rate variable that each drives, or {@link #ONLY_RATE}
+ * @param locations where each key was stated, such as {@code job.yaml:7} for the path {@code
+ *     [tables, emb, width]}
+ */
+public record JobSpec(
+    Mode mode,
+    int servers,
+    int trainers,
+    int threads,
+    int kSteps,
+    int maxLead,
+    ImmutableList<String> feeds,
+    Optional<String> loss,
+    ImmutableList<String> keep,
+    boolean strict,
+    boolean denseTablePerParameter,
+    ImmutableMap<String, TableSpec> tables,
+    ImmutableMap<String, Schedule> schedules,
+    ImmutableMap<ImmutableList<String>, String> locations) {
+  /** The key of a schedule that names no variable: it drives the program's only rate. */
+  public static final String ONLY_RATE = "";
+
+  public static Builder builder() {
+    return new Builder();
+  }
+
+  public TableSpec table(String name) {
+    return tables.getOrDefault(name, TableSpec.DEFAULTS);
+  }
+
+  /** Where a key of job.yaml was stated; empty if it was not. */
+  public String location(String... path) {
+    return locations.getOrDefault(ImmutableList.copyOf(path), "");
+  }
+
+  /** Starts from the defaults: async, 2 servers and 1 trainer. */
+  public static final class Builder {
+    private Mode mode = Mode.ASYNC;
+    private int servers = 2;
+    private int trainers = 1;
+    private int threads = 1;
+    private int kSteps = 100;
+    private int maxLead = 3;
+    private ImmutableList<String> feeds = ImmutableList.of();
+    private Optional<String> loss = Optional.empty();
+    private ImmutableList<String> keep = ImmutableList.of();
+    private boolean strict;
+    private boolean denseTablePerParameter;
+    private final Map<String, TableSpec> tables = new LinkedHashMap<>();
+    private final Map<String, Schedule> schedules = new LinkedHashMap<>();
+    private final Map<ImmutableList<String>, String> locations = new LinkedHashMap<>();
+
+    private Builder() {}
+
+    public Builder mode(Mode value) {
+      mode = value;
+      return this;
+    }
+
+    public Builder servers(int value) {
+      servers = value;
+      return this;
+    }
+
+    public Builder trainers(int value) {
+      trainers = value;
+      return this;
+    }
+
+    public Builder threads(int value) {
+      threads = value;
+      return this;
+    }
+
+    public Builder kSteps(int value) {
+      kSteps = value;
+      return this;
+    }
+
+    public Builder maxLead(int value) {
+      maxLead = value;
+      return this;
+    }
+
+    public Builder feeds(List<String> value) {
+      feeds = ImmutableList.copyOf(value);
+      return this;
+    }
+
+    public Builder loss(String value) {
+      loss = Optional.of(value);
+      return this;
+    }
+
+    public Builder keep(List<String> value) {
+      keep = ImmutableList.copyOf(value);
+      return this;
+    }
+
+    public Builder strict(boolean value) {
+      strict = value;
+      return this;
+    }
+
+    public Builder denseTablePerParameter(boolean value) {
+      denseTablePerParameter = value;
+      return this;
+    }
+
+    public Builder table(String name, TableSpec value) {
+      tables.put(name, value);
+      return this;
+    }
+
+    public Builder schedule(String rate, Schedule value) {
+      schedules.put(rate, value);
+      return this;
+    }
+
+    public Builder location(List<String> path, String value) {
+      locations.put(ImmutableList.copyOf(path), value);
+      return this;
+    }
+
+    public JobSpec build() {
+      return new JobSpec(
+          mode,
+          servers,
+          trainers,
+          threads,
+          kSteps,
+          maxLead,
+          feeds,
+          loss,
+          keep,
+          strict,
+          denseTablePerParameter,
+          ImmutableMap.copyOf(tables),
+          ImmutableMap.copyOf(schedules),
+          ImmutableMap.copyOf(locations));
+    }
+  }
+}

@@ -1,0 +1,45 @@
+package scull.ir;
+
+import com.google.common.collect.ImmutableList;
+import java.util.List;
+import java.util.OptionalInt;
+
+/**
+ * Declarations, and ops that run in order.
+ *
+ * @param parent the enclosing block, or {@link #NONE} for block 0
+ * @param declaredForwardBlock for a gradient block, the block whose variables it also sees
+ */
+public record Block(
+    int index,
+    int parent,
+    OptionalInt declaredForwardBlock,
+    ImmutableList<Var> vars,
+    ImmutableList<Op> ops,
+    Residue residue) {
+  public static final int NONE = -1;
+
+  public static Block of(int index, int parent, List<Var> vars, List<Op> ops) {
+    return new Block(
+        index,
+        parent,
+        OptionalInt.empty(),
+        ImmutableList.copyOf(vars),
+        ImmutableList.copyOf(ops),
+        Residue.NONE);
+  }
+
+  public int forwardBlock() {
+    return declaredForwardBlock.orElse(NONE);
+  }
+
+  public Block withVars(List<Var> newVars) {
+    return new Block(
+        index, parent, declaredForwardBlock, ImmutableList.copyOf(newVars), ops, residue);
+  }
+
+  public Block withOps(List<Op> newOps) {
+    return new Block(
+        index, parent, declaredForwardBlock, vars, ImmutableList.copyOf(newOps), residue);
+  }
+}

@@ -1,0 +1,66 @@
+package scull.ir.diagnostic;
+
+import static java.util.stream.Collectors.joining;
+
+import com.google.common.base.Ascii;
+import com.google.common.collect.ImmutableList;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.Locale;
+import java.util.stream.IntStream;
+
+/** Phrases that many messages need. */
+public final class Wording {
+  private static final int MOST_LISTED = 4;
+  private static final ImmutableList<String> UNITS =
+      ImmutableList.of("KiB", "MiB", "GiB", "TiB", "PiB", "EiB");
+
+  private Wording() {}
+
+  /** Such as {@code 34.3 MiB}. */
+  public static String bytes(long count) {
+    if (count < 1024) {
+      return count + " B";
+    }
+    int power = (63 - Long.numberOfLeadingZeros(count)) / 10;
+    return String.format(
+        Locale.ROOT, "%.1f %s", count / Math.pow(1024, power), UNITS.get(power - 1));
+  }
+
+  /** Such as {@code 1 op} or {@code 1,271 ops}. */
+  public static String count(long number, String noun) {
+    return String.format(Locale.ROOT, "%,d %s%s", number, noun, number == 1 ? "" : "s");
+  }
+
+  /** The first few names, and how many more there are. */
+  public static String list(Collection<String> names) {
+    String shown = names.stream().limit(MOST_LISTED).collect(joining(", "));
+    return names.size() <= MOST_LISTED
+        ? shown
+        : shown + " and " + (names.size() - MOST_LISTED) + " more";
+  }
+
+  /** A help line for a name that is not among the choices. */
+  public static String suggestion(String wrong, Collection<String> choices) {
+    return choices.stream()
+        .min(
+            Comparator.comparingInt(
+                choice -> distance(Ascii.toLowerCase(wrong), Ascii.toLowerCase(choice))))
+        .map(nearest -> "did you mean \"" + nearest + "\"?")
+        .orElse("there is none to choose from, so remove it");
+  }
+
+  private static int distance(String a, String b) {
+    int[] row = IntStream.rangeClosed(0, b.length()).toArray();
+    for (int i = 1; i <= a.length(); i++) {
+      int diagonal = row[0];
+      row[0] = i;
+      for (int j = 1; j <= b.length(); j++) {
+        int replace = diagonal + (a.charAt(i - 1) == b.charAt(j - 1) ? 0 : 1);
+        diagonal = row[j];
+        row[j] = Math.min(replace, Math.min(row[j], row[j - 1]) + 1);
+      }
+    }
+    return row[b.length()];
+  }
+}
