@@ -2,10 +2,15 @@ package scull.plan.spec;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
+import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Sets;
+import java.util.EnumMap;
+import java.util.EnumSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 
 /**
  * Everything the user decides about a job, from job.yaml and flags.
@@ -17,6 +22,9 @@ import java.util.Optional;
  * @param keep variables that pruning must keep
  * @param strict whether an approximate verdict is an error
  * @param schedules by the name of the rate variable that each drives, or {@link #ONLY_RATE}
+ * @param communicator only the flags that job.yaml sets; {@link CommunicatorFlags} adds the rest
+ * @param worker empty for the mode's own
+ * @param stated the counts that the user chose, as opposed to defaults
  * @param locations where each key was stated, such as {@code job.yaml:7} for the path {@code
  *     [tables, emb, width]}
  */
@@ -34,6 +42,9 @@ public record JobSpec(
     boolean denseTablePerParameter,
     ImmutableMap<String, TableSpec> tables,
     ImmutableMap<String, Schedule> schedules,
+    ImmutableMap<CommunicatorFlag, Integer> communicator,
+    Optional<WorkerSpec> worker,
+    ImmutableSet<Count> stated,
     ImmutableMap<ImmutableList<String>, String> locations) {
   /** The key of a schedule that names no variable: it drives the program's only rate. */
   public static final String ONLY_RATE = "";
@@ -67,6 +78,11 @@ public record JobSpec(
     private final Map<String, TableSpec> tables = new LinkedHashMap<>();
     private final Map<String, Schedule> schedules = new LinkedHashMap<>();
     private final Map<ImmutableList<String>, String> locations = new LinkedHashMap<>();
+    private final Map<CommunicatorFlag, Integer> communicator =
+        new EnumMap<>(CommunicatorFlag.class);
+    private Optional<WorkerSpec> worker = Optional.empty();
+    private final Set<Count> stated = EnumSet.noneOf(Count.class);
+    private ImmutableMap<String, String> environment = ImmutableMap.of();
 
     private Builder() {}
 
@@ -77,26 +93,31 @@ public record JobSpec(
 
     public Builder servers(int value) {
       servers = value;
+      stated.add(Count.SERVERS);
       return this;
     }
 
     public Builder trainers(int value) {
       trainers = value;
+      stated.add(Count.TRAINERS);
       return this;
     }
 
     public Builder threads(int value) {
       threads = value;
+      stated.add(Count.THREADS);
       return this;
     }
 
     public Builder kSteps(int value) {
       kSteps = value;
+      stated.add(Count.K_STEPS);
       return this;
     }
 
     public Builder maxLead(int value) {
       maxLead = value;
+      stated.add(Count.MAX_LEAD);
       return this;
     }
 
@@ -135,6 +156,22 @@ public record JobSpec(
       return this;
     }
 
+    public Builder communicator(CommunicatorFlag flag, int value) {
+      communicator.put(flag, value);
+      return this;
+    }
+
+    public Builder worker(WorkerSpec value) {
+      worker = Optional.of(value);
+      return this;
+    }
+
+    /** Lets CPU_NUM give the number of threads, unless {@link #threads} is called at any time. */
+    public Builder environment(Map<String, String> value) {
+      environment = ImmutableMap.copyOf(value);
+      return this;
+    }
+
     public Builder location(List<String> path, String value) {
       locations.put(ImmutableList.copyOf(path), value);
       return this;
@@ -145,7 +182,9 @@ public record JobSpec(
           mode,
           servers,
           trainers,
-          threads,
+          stated.contains(Count.THREADS)
+              ? threads
+              : Environment.threads(environment).orElse(threads),
           kSteps,
           maxLead,
           feeds,
@@ -155,6 +194,9 @@ public record JobSpec(
           denseTablePerParameter,
           ImmutableMap.copyOf(tables),
           ImmutableMap.copyOf(schedules),
+          ImmutableMap.copyOf(communicator),
+          worker,
+          Sets.immutableEnumSet(stated),
           ImmutableMap.copyOf(locations));
     }
   }

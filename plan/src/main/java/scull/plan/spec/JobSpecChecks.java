@@ -1,0 +1,51 @@
+package scull.plan.spec;
+
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.Diagnostics;
+
+/** Checks that a job's settings agree with each other, once flags have overridden job.yaml. */
+public final class JobSpecChecks {
+  private static final DiagnosticType COUNT_RANGE =
+      DiagnosticType.error(
+          "count-range", "%s is %d, which is out of range", "choose a number from 1 to %3$,d");
+  private static final DiagnosticType IGNORED =
+      DiagnosticType.warning(
+          "setting-unused", "%s has no effect in %s mode", "remove it, or choose %3$s mode");
+  private static final DiagnosticType ONE_THREAD =
+      DiagnosticType.warning(
+          "threads-unused",
+          "threads is %d, but %s mode runs one thread in each trainer",
+          "add trainers instead, or choose async or geo mode");
+
+  private JobSpecChecks() {}
+
+  public static void check(JobSpec spec, Diagnostics diagnostics) {
+    for (Count count : Count.values()) {
+      int value = count.of(spec);
+      if (value < 1 || value > count.limit()) {
+        // No line of job.yaml is to blame: its reader has the same limits.
+        diagnostics.report(COUNT_RANGE.with(count.key(), value, count.limit()));
+      }
+    }
+    onlyIn(Mode.GEO, Count.K_STEPS, spec, diagnostics);
+    onlyIn(Mode.HALF_ASYNC, Count.MAX_LEAD, spec, diagnostics);
+    if (spec.mode().waitsBetweenSteps()
+        && spec.stated().contains(Count.THREADS)
+        && spec.threads() > 1) {
+      diagnostics.report(
+          ONE_THREAD
+              .with(spec.threads(), spec.mode().label())
+              .at(spec.location(Count.THREADS.key())));
+    }
+    WorkerFit.objection(spec).ifPresent(diagnostics::report);
+  }
+
+  private static void onlyIn(Mode mode, Count count, JobSpec spec, Diagnostics diagnostics) {
+    if (spec.mode() != mode && spec.stated().contains(count)) {
+      diagnostics.report(
+          IGNORED
+              .with(count.key(), spec.mode().label(), mode.label())
+              .at(spec.location(count.key())));
+    }
+  }
+}

@@ -1,0 +1,59 @@
+package scull.plan.spec;
+
+import java.util.Optional;
+import scull.ir.diagnostic.Diagnostic;
+import scull.ir.diagnostic.DiagnosticType;
+
+/** Decides whether a job's worker would train it correctly. */
+public final class WorkerFit {
+  private static final DiagnosticType UNUSED =
+      DiagnosticType.warning(
+          "worker-unused",
+          "worker %s %s; its description is written to the job, but the launcher steps from Python, on one thread",
+          "remove \"worker\"%3$s");
+
+  private WorkerFit() {}
+
+  /** Whether the launcher may hand the job to Paddle's C++ loop. */
+  public static boolean runs(JobSpec spec) {
+    return !spec.mode().waitsBetweenSteps() && objection(spec).isEmpty();
+  }
+
+  /** The warning for a stated worker that the launcher must not use. */
+  public static Optional<Diagnostic> objection(JobSpec spec) {
+    Mode mode = spec.mode();
+    String instead =
+        mode.waitsBetweenSteps()
+            ? ""
+            : ", and the job runs on " + WorkerSpec.defaultFor(mode).label();
+    return spec.worker()
+        .flatMap(
+            worker ->
+                reason(worker, mode)
+                    .map(
+                        why ->
+                            UNUSED.with(worker.label(), why, instead).at(spec.location("worker"))));
+  }
+
+  private static Optional<String> reason(WorkerSpec worker, Mode mode) {
+    if (worker instanceof WorkerSpec.Section) {
+      return Optional.of("is not in Paddle's published CPU wheels");
+    }
+    if (worker instanceof WorkerSpec.HeterSection) {
+      return Optional.of("runs only a program that is cut into stages");
+    }
+    if (worker instanceof WorkerSpec.DownpourSgd || worker instanceof WorkerSpec.DownpourSgdOpt) {
+      return Optional.of("would pull and push by itself, on top of the program's own ops");
+    }
+    if (mode.waitsBetweenSteps()) {
+      return Optional.of("cannot wait for other trainers, as " + mode.label() + " mode must");
+    }
+    if (mode == Mode.ASYNC && worker instanceof WorkerSpec.Hogwild) {
+      return Optional.of("never pulls dense weights, so in async mode they would go stale");
+    }
+    if (mode == Mode.GEO && worker instanceof WorkerSpec.DownpourLite) {
+      return Optional.of("would overwrite the dense weights that geo mode trains locally");
+    }
+    return Optional.empty();
+  }
+}
