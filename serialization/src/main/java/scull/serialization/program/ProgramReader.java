@@ -117,11 +117,19 @@ final class ProgramReader {
     if (text.isBlank()) {
       throw new UsageException(InputFiles.EMPTY.with(source));
     }
+    if (TextForm.looksLikeTextForm(text)) {
+      return TextForm.parse(text, source);
+    }
     if (PROTOBUF_TEXT.matcher(text).lookingAt()) {
       return decode(ProtobufTextParser.parse(text, source));
     }
     ForeignFiles.refuseOtherText(text, source);
-    return TextForm.parse(text, source);
+    if (source.endsWith(".scull")) {
+      // The parser can say what is wrong with the first line.
+      TextForm.parse(text, source);
+      throw new UsageException(NO_BLOCKS.with(source));
+    }
+    throw notAProgram("its text opens like neither protobuf text nor Scull's text form");
   }
 
   private String characters() {

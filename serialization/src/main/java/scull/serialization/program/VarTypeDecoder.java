@@ -13,7 +13,6 @@ import scull.ir.VarType.Kind;
 import scull.serialization.proto.FrameworkProto;
 import scull.serialization.proto.FrameworkProto.VarType.LoDTensorDesc;
 import scull.serialization.proto.FrameworkProto.VarType.TensorDesc;
-import scull.serialization.proto.FrameworkProto.VarType.Type;
 
 /**
  * Reads what the IR can say of a variable's type. Whatever it cannot say, such as the dense shape
@@ -53,7 +52,7 @@ final class VarTypeDecoder {
     }
     List<DataType> elements = new ArrayList<>(0);
     if (kind == Kind.TUPLE) {
-      for (Type element : saved.getTuple().getElementTypeList()) {
+      for (FrameworkProto.VarType.Type element : saved.getTuple().getElementTypeList()) {
         DataType dataType = DATA_TYPES.get(element.getNumber());
         if (dataType == null) {
           return UNRECOGNIZED;

@@ -7,7 +7,6 @@ import scull.serialization.proto.FrameworkProto;
 import scull.serialization.proto.FrameworkProto.VarType.LoDTensorArrayDesc;
 import scull.serialization.proto.FrameworkProto.VarType.LoDTensorDesc;
 import scull.serialization.proto.FrameworkProto.VarType.TensorDesc;
-import scull.serialization.proto.FrameworkProto.VarType.Type;
 
 /** Writes a variable's type, which must not be of the unrecognized kind. */
 final class VarTypeEncoder {
@@ -15,7 +14,8 @@ final class VarTypeEncoder {
 
   static FrameworkProto.VarType encode(VarType type) {
     FrameworkProto.VarType.Builder saved =
-        FrameworkProto.VarType.newBuilder().setType(Type.valueOf(type.kind().name()));
+        FrameworkProto.VarType.newBuilder()
+            .setType(FrameworkProto.VarType.Type.valueOf(type.kind().name()));
     for (TensorType tensor : type.tensors()) {
       switch (type.kind()) {
         case LOD_TENSOR -> saved.setLodTensor(nested(tensor));
@@ -31,7 +31,7 @@ final class VarTypeEncoder {
       }
     }
     for (DataType element : type.elements()) {
-      saved.getTupleBuilder().addElementType(Type.forNumber(element.code()));
+      saved.getTupleBuilder().addElementType(FrameworkProto.VarType.Type.forNumber(element.code()));
     }
     return saved.build();
   }
@@ -48,7 +48,7 @@ final class VarTypeEncoder {
 
   private static TensorDesc.Builder flat(TensorType tensor) {
     return TensorDesc.newBuilder()
-        .setDataType(Type.forNumber(tensor.dataType().code()))
+        .setDataType(FrameworkProto.VarType.Type.forNumber(tensor.dataType().code()))
         .addAllDims(tensor.shape());
   }
 }

@@ -1,0 +1,27 @@
+package scull.cli;
+
+import java.nio.file.Path;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import scull.serialization.program.ProgramFiles;
+
+@Command(name = "convert", description = "Writes a program in another format, without loss.")
+final class ConvertCommand implements Runnable {
+  @Parameters(paramLabel = "IN", description = "A program in any format, gzipped or not.")
+  private Path input;
+
+  @Option(
+      names = {"-o", "--output"},
+      required = true,
+      paramLabel = "OUT",
+      description =
+          "The file to write: .pb (binary), .pbtxt (protobuf text) or .scull (Scull's text form),"
+              + " with .gz to compress it.")
+  private Path output;
+
+  @Override
+  public void run() {
+    ProgramFiles.write(ProgramFiles.read(input), output);
+  }
+}

@@ -1,0 +1,87 @@
+package scull.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
+import java.io.OutputStreamWriter;
+import java.io.PrintWriter;
+import java.util.Objects;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.IVersionProvider;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ScopeType;
+
+/** The {@code scull} command. Subcommands inherit its help, version and debug options. */
+@Command(
+    name = "scull",
+    description = "Rewrites PaddlePaddle programs for parameter-server training.",
+    mixinStandardHelpOptions = true,
+    versionProvider = Main.Version.class,
+    scope = ScopeType.INHERIT,
+    synopsisSubcommandLabel = "COMMAND",
+    subcommands = {
+      InspectCommand.class,
+      ConvertCommand.class,
+    })
+public final class Main {
+  @Option(
+      names = "--debug",
+      scope = ScopeType.INHERIT,
+      fallbackValue = "true",
+      arity = "0",
+      description = "Show the stack trace of a failure.")
+  private boolean debug;
+
+  private Main() {}
+
+  public static void main(String[] args) {
+    System.exit(run(args, utf8(FileDescriptor.out), utf8(FileDescriptor.err)));
+  }
+
+  /** Runs one command line, and gives its exit status. */
+  public static int run(String[] args, PrintWriter out, PrintWriter err) {
+    return run(commandLine(), args, out, err);
+  }
+
+  static CommandLine commandLine() {
+    return new CommandLine(new Main());
+  }
+
+  static int run(CommandLine commandLine, String[] args, PrintWriter out, PrintWriter err) {
+    Main main = commandLine.getCommand();
+    Failures failures = new Failures(err);
+    commandLine
+        .setOut(out)
+        .setErr(err)
+        // Paddle's variable names, such as @LR_DECAY_COUNTER@, are not argument files.
+        .setExpandAtFiles(false)
+        .setParameterExceptionHandler((e, given) -> failures.wrongUsage(e))
+        .setExecutionExceptionHandler((e, command, parsed) -> failures.report(e, main.debug));
+    int status;
+    try {
+      status = commandLine.execute(args);
+    } catch (Error e) {
+      status = failures.report(e, main.debug);
+    }
+    if (out.checkError() && status == 0) {
+      status = failures.lostOutput();
+    }
+    err.flush();
+    return status;
+  }
+
+  private static PrintWriter utf8(FileDescriptor stream) {
+    return new PrintWriter(new OutputStreamWriter(new FileOutputStream(stream), UTF_8), true);
+  }
+
+  /** The version in the jar's manifest. */
+  static final class Version implements IVersionProvider {
+    @Override
+    public String[] getVersion() {
+      String version = Main.class.getPackage().getImplementationVersion();
+      return new String[] {"scull " + Objects.requireNonNullElse(version, "(unpackaged)")};
+    }
+  }
+}
