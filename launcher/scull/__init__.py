@@ -1,0 +1,1 @@
+"""Runs Scull jobs on Paddle's runtime."""

@@ -1,0 +1,49 @@
+"""Diagnostics, in the same form as the Java side's."""
+
+from __future__ import annotations
+
+import sys
+
+
+class ScullError(Exception):
+    """A failure in the user's terms: what, where, and what to do."""
+
+    def __init__(
+        self, code: str, message: str, help: str = "", *, location: str = "", exit_code: int = 1
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.help = help
+        self.location = location
+        self.exit_code = exit_code
+
+    def render(self) -> str:
+        """The lines that the command line prints, without a final line break."""
+        return _render("error", self.code, self.message, self.location, self.help)
+
+
+class UsageError(ScullError):
+    """Wrong usage or an unreadable file."""
+
+    def __init__(self, code: str, message: str, help: str = "", *, location: str = "") -> None:
+        super().__init__(code, message, help, location=location, exit_code=2)
+
+
+def warn(code: str, message: str, help: str = "") -> None:
+    print(_render("warning", code, message, "", help), file=sys.stderr, flush=True)
+
+
+def notice(code: str, message: str, help: str = "") -> None:
+    print(_render("notice", code, message, "", help), file=sys.stderr, flush=True)
+
+
+def quote_output(lines: list[str]) -> str:
+    """Another program's lines, set off so that they can follow a message."""
+    return "".join(f"\n  | {line[:400]}" for line in lines)
+
+
+def _render(level: str, code: str, message: str, location: str, help: str) -> str:
+    at = f"\n  at {location}" if location else ""
+    remedy = f"\n  help: {help}" if help else ""
+    return f"{level}[{code}]: {message}{at}{remedy}"
