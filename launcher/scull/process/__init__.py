@@ -1,0 +1,1 @@
+"""The processes of a job on one machine: their namespaces, their start and their end."""

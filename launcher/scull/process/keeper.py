@@ -1,0 +1,97 @@
+"""The process between the supervisor and the roles, which sees to it that none is left behind.
+
+A supervisor that is killed outright cannot clean up. The keeper can: it has its own session, it
+adopts every orphan below it, and it notices the supervisor's end as the end of a pipe.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import select
+import signal
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_POLL_MILLISECONDS = 50
+
+
+def fork(body: Callable[[], int]) -> int:
+    """Runs `body` in a child, which leaves without Paddle's static destructors: they crash."""
+    child = os.fork()
+    if child != 0:
+        return child
+    code = 1
+    try:
+        code = body()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(code)
+
+
+def keep(bodies: Sequence[Callable[[], int]], lifeline: int, exits: int) -> int:
+    """Forks the bodies and writes their exit codes to `exits`, until `lifeline` is closed."""
+    os.setsid()
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    running: dict[int, int] = {}
+    try:
+        for index, body in enumerate(bodies):
+            running[fork(partial(_bound_to_keeper, body, exits))] = index
+        watch = select.poll()
+        watch.register(lifeline, select.POLLIN)
+        while not watch.poll(_POLL_MILLISECONDS):
+            for child, code in _reap():
+                if child in running:
+                    message = json.dumps({"role": running.pop(child), "code": code})
+                    with suppress(BrokenPipeError):
+                        os.write(exits, message.encode() + b"\n")
+    finally:
+        _end_descendants(list(running))
+    return 0
+
+
+def _bound_to_keeper(body: Callable[[], int], exits: int) -> int:
+    os.close(exits)
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    return body()
+
+
+def _reap() -> Iterator[tuple[int, int]]:
+    with suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            yield ended[0], os.waitstatus_to_exitcode(ended[1])
+
+
+def _end_descendants(roles: list[int]) -> None:
+    # Each generation that dies leaves the next to this process.
+    children = roles or _children()
+    while children:
+        killed = []
+        for child in children:
+            with suppress(PermissionError):
+                os.kill(child, signal.SIGKILL)
+                killed.append(child)
+        for child in killed:
+            os.waitpid(child, 0)
+        children = _children() if killed else []
+
+
+def _children() -> list[int]:
+    children = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        # Raises for a process that is not our child, and reaps nothing.
+        with suppress(ChildProcessError):
+            os.waitid(os.P_PID, int(entry.name), os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            children.append(int(entry.name))
+    return children
+
+
+def _prctl(option: int, value: int) -> None:
+    ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))

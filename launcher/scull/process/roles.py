@@ -1,0 +1,79 @@
+"""A role, and its life inside its own process."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from scull.errors import ScullError
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Reporter:
+    """A role's line to the supervisor. Any thread may use it."""
+
+    def __init__(self, channel: int) -> None:
+        self._channel = channel
+        self._lock = threading.Lock()
+
+    def send(self, /, **fields: Any) -> None:
+        """Delivers JSON values, or numpy ones, to the supervisor's `on_event`."""
+        self._write({"event": fields})
+
+    def _write(self, message: dict[str, Any]) -> None:
+        data = memoryview(json.dumps(message, default=_as_builtin).encode() + b"\n")
+        with self._lock:
+            while data:
+                data = data[os.write(self._channel, data) :]
+
+
+@dataclass(frozen=True)
+class Role:
+    """One process of a job. A background role, such as a server, must run until it is killed."""
+
+    name: str
+    run: Callable[[Reporter], None]
+    background: bool = False
+
+
+def perform(role: Role, log: int, channel: int) -> int:
+    """Runs a role in a freshly forked process, and returns the exit code."""
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    sys.stdout = sys.stderr = os.fdopen(log, "w", 1, "utf-8", "backslashreplace")
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    reporter = Reporter(channel)
+    try:
+        role.run(reporter)
+        return 0
+    except ScullError as error:
+        print(error.render())
+        reporter._write({"error": vars(error)})
+        return error.exit_code
+    except SystemExit as request:
+        if request.code is None or isinstance(request.code, int):
+            return request.code or 0
+        print(request.code)
+        return 1
+    except BaseException:
+        traceback.print_exc()
+        return 1
+    finally:
+        sys.stdout.flush()
+
+
+def _as_builtin(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"cannot send a {type(value).__name__} to the supervisor")

@@ -1,0 +1,181 @@
+"""Runs a job's roles as processes, relays what they report, and ends them all together."""
+
+from __future__ import annotations
+
+import json
+import os
+import selectors
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from scull.errors import ScullError, UsageError, quote_output
+from scull.process.keeper import fork, keep
+from scull.process.logs import telling_lines
+from scull.process.roles import STOP_SIGNALS, Reporter, Role, perform
+
+__all__ = ["Reporter", "Role", "supervise"]
+
+_POLL_SECONDS = 0.2
+# Noted on import, since the parent may die while Paddle loads. PR_SET_PDEATHSIG would not do: it
+# follows the thread that started this process, and a JVM's threads come and go.
+_PARENT_OF = {os.getpid(): os.getppid()}
+
+
+def supervise(
+    roles: Sequence[Role], log_dir: Path, on_event: Callable[[str, dict[str, Any]], None]
+) -> None:
+    """Forks a process per role, and returns when the foreground ones have ended well.
+
+    Raises ScullError when a role fails or the job is told to stop. Either way, no descendant is
+    left running. Call it from the main thread, after importing Paddle, which takes over SIGTERM.
+    """
+    parent = _PARENT_OF.get(os.getpid(), os.getppid())
+    log_paths = [log_dir / f"{role.name}.log" for role in roles]
+    with _stopping_on_signals(), ExitStack() as cleanup:
+        logs = [_open_log(path, cleanup) for path in log_paths]
+        channels = [cleanup.enter_context(_Pipe()) for _ in roles]
+        exits = cleanup.enter_context(_Pipe())
+        lifeline = cleanup.enter_context(_Pipe())
+
+        def run_keeper() -> int:
+            lifeline.close_writer()
+            writers = [channel.writer for channel in channels]
+            bodies = [partial(perform, *each) for each in zip(roles, logs, writers)]
+            return keep(bodies, lifeline.reader, exits.writer)
+
+        sys.stdout.flush()
+        sys.stderr.flush()
+        # The keeper inherits the blocked signals, and so outlives any that reach the whole job.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        try:
+            cleanup.callback(os.waitpid, fork(run_keeper), 0)
+            cleanup.callback(lifeline.close_writer)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        exits.close_writer()
+
+        selector = cleanup.enter_context(selectors.DefaultSelector())
+        for pipe in (*channels, exits):
+            selector.register(pipe.reader, selectors.EVENT_READ)
+        unfinished = {index for index, role in enumerate(roles) if not role.background}
+        while unfinished:
+            selector.select(_POLL_SECONDS)
+            # Exits are read first, so that all a role said before its end is in its channel.
+            ended = exits.messages()
+            for role, channel in zip(roles, channels):
+                for message in channel.messages():
+                    if "error" in message:
+                        raise _raised_in(role, **message["error"])
+                    on_event(role.name, message["event"])
+            for end in ended:
+                index = end["role"]
+                if end["code"] != 0 or index not in unfinished:
+                    raise _death(roles[index], end["code"], log_paths[index])
+                unfinished.remove(index)
+            if exits.at_end:
+                raise ScullError(
+                    "job-lost",
+                    "the process that holds the job's roles died",
+                    "check the machine's free memory and its limit on processes",
+                )
+            if os.getppid() != parent:
+                raise ScullError("interrupted", "stopped, as the command that started the job died")
+
+
+class _Pipe:
+    """A pipe whose reader takes lines of JSON without blocking."""
+
+    def __init__(self) -> None:
+        self.reader, self.writer = os.pipe()
+        os.set_blocking(self.reader, False)
+        self.at_end = False
+        self._unfinished_line = bytearray()
+
+    def __enter__(self) -> _Pipe:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close_writer()
+        os.close(self.reader)
+
+    def close_writer(self) -> None:
+        writer, self.writer = self.writer, -1
+        if writer != -1:
+            os.close(writer)
+
+    def messages(self) -> list[dict[str, Any]]:
+        try:
+            # No pipe holds more, so one read empties it.
+            data = os.read(self.reader, 1 << 20)
+        except BlockingIOError:
+            return []
+        self.at_end = not data
+        self._unfinished_line += data
+        if b"\n" not in data:
+            return []
+        *lines, self._unfinished_line = self._unfinished_line.split(b"\n")
+        return [json.loads(line) for line in lines]
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    stopping = False
+
+    def stop(number: int, _frame: object) -> None:
+        nonlocal stopping
+        # A second Ctrl-C must not cut the cleanup short.
+        if not stopping:
+            stopping = True
+            name = signal.Signals(number).name
+            raise ScullError("interrupted", f"stopped by {name}", exit_code=128 + number)
+
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    numbers = [number for number in STOP_SIGNALS if not (number == signal.SIGHUP and under_nohup)]
+    previous = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+
+def _open_log(path: Path, cleanup: ExitStack) -> int:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        log = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666)
+    except OSError as error:
+        raise UsageError(
+            "log-unwritable",
+            f"cannot write {path}: {error.strerror}",
+            "keep the logs in a folder that you can write to",
+        ) from None
+    cleanup.callback(os.close, log)
+    return log
+
+
+def _raised_in(
+    role: Role, code: str, message: str, help: str, location: str, exit_code: int, **_: object
+) -> ScullError:
+    message = f"{role.name}: {message}"
+    if exit_code == 2:
+        return UsageError(code, message, help, location=location)
+    return ScullError(code, message, help, location=location, exit_code=exit_code)
+
+
+def _death(role: Role, code: int, log: Path) -> ScullError:
+    if code < 0:
+        names = {number.value: number.name for number in signal.Signals}
+        ending = f"was killed by {names.get(-code, f'signal {-code}')}"
+    else:
+        ending = f"exited with code {code}" + ("" if code else " before the job was done")
+    hint = "; the kernel sends SIGKILL when memory runs out" if code == -signal.SIGKILL else ""
+    return ScullError(
+        "role-died",
+        f"{role.name} {ending}{quote_output(telling_lines(log))}",
+        f"its whole log is {log}{hint}",
+    )
