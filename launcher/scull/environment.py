@@ -1,0 +1,177 @@
+"""Finds a Python that has Paddle, and installs one in the user's cache if there is none.
+
+`python3 -m scull.environment [VERSION]` prints that interpreter's path.
+"""
+
+from __future__ import annotations
+
+import argparse
+import fcntl
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from scull.errors import ScullError, UsageError, notice, quote_output
+
+DEFAULT_PADDLE = "2.6.2"
+# The minor versions of Python 3 that run the launcher and for which Paddle has wheels.
+_PYTHONS = {"2.6.2": range(9, 13), "3.0.0": range(9, 14)}
+_OWN_PYTHON = "or set SCULL_PYTHON to a Python that has paddlepaddle"
+
+
+def paddle_python(version: str | None = None) -> Path:
+    """$SCULL_PYTHON, or else a cached environment with `version`, $SCULL_PADDLE or 2.6.2."""
+    chosen = os.environ.get("SCULL_PYTHON")
+    if chosen:
+        found = shutil.which(os.path.expanduser(chosen))
+        if found is None:
+            raise UsageError(
+                "python-missing",
+                f'SCULL_PYTHON is "{chosen}", which is not a program',
+                "give the path of a Python that has paddlepaddle, or unset it",
+            )
+        # Not resolved: a virtual environment's python is a link to one that lacks its packages.
+        return Path(found).absolute()
+    version = version or os.environ.get("SCULL_PADDLE") or DEFAULT_PADDLE
+    if version not in _PYTHONS:
+        raise UsageError(
+            "paddle-version",
+            f'Scull cannot install Paddle "{version}"',
+            f"set SCULL_PADDLE to one of {', '.join(_PYTHONS)}, {_OWN_PYTHON}",
+        )
+    # Paddle imports setuptools, including parts that version 80 took out, without requiring it.
+    requirements = [f"paddlepaddle=={version}", "setuptools<80"]
+    return cached_python(f"paddle-{version}", requirements, "paddle", _PYTHONS[version])
+
+
+def cached_python(
+    name: str, requirements: Sequence[str], module: str, minors: range = range(9, 100)
+) -> Path:
+    """The interpreter of a virtual environment that has the requirements and imports `module`."""
+    folder = cache_folder() / name
+    python = folder / "bin" / "python"
+    receipt = folder / "installed.txt"
+    wanted = "".join(f"{requirement}\n" for requirement in requirements)
+
+    def is_ready() -> bool:
+        return python.exists() and receipt.exists() and receipt.read_text() == wanted
+
+    try:
+        if is_ready():
+            return python
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with open(folder.parent / f"{name}.lock", "w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                notice("environment", f"waiting for another process to set up {folder}")
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            if not is_ready():
+                base = _base_python(minors, requirements[0])
+                notice("environment", f"installing {requirements[0]} in {folder} (first use only)")
+                shutil.rmtree(folder, ignore_errors=True)
+                _install(base, python, requirements, module)
+                # Written last: without it, the folder counts as half made.
+                receipt.write_text(wanted)
+    except OSError as error:
+        raise ScullError(
+            "environment",
+            f"cannot set up {folder}: {error.strerror}",
+            "set SCULL_CACHE to a folder that you can write to",
+        ) from None
+    return python
+
+
+def cache_folder() -> Path:
+    if os.environ.get("SCULL_CACHE"):
+        return Path(os.environ["SCULL_CACHE"]).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "scull"
+
+
+def _base_python(minors: range, requirement: str) -> str:
+    if sys.version_info.minor in minors:
+        return sys.executable
+    for minor in reversed(minors):
+        found = shutil.which(f"python3.{minor}")
+        # A version manager's shim can be on the path without its Python.
+        if found and _failure([found, "-c", ""]) is None:
+            return found
+    raise ScullError(
+        "python-version",
+        f"{requirement} needs Python 3.{minors[0]} to 3.{minors[-1]},"
+        f" and this is {platform.python_version()}",
+        f"put python3.{minors[-1]} on the PATH, {_OWN_PYTHON}",
+    )
+
+
+def _install(base: str, python: Path, requirements: Sequence[str], module: str) -> None:
+    if output := _failure([base, "-m", "venv", str(python.parent.parent)]):
+        raise _failed(
+            f"{base} cannot make a virtual environment",
+            output,
+            f"install its venv module (on Debian, python3-venv), {_OWN_PYTHON}",
+        )
+    pip = [str(python), "-m", "pip", "install", "--disable-pip-version-check", "--no-input"]
+    if output := _failure([*pip, "--only-binary=:all:", *requirements]):
+        raise _pip_error(requirements[0], output)
+    if output := _failure([str(python), "-c", f"import {module}"]):
+        raise _failed(
+            f"{requirements[0]} was installed, but does not load",
+            output,
+            f"install the system library that it names (on Debian, libgomp1), {_OWN_PYTHON}",
+        )
+
+
+def _pip_error(requirement: str, output: str) -> ScullError:
+    # Without a network, pip also ends by saying that nothing matches.
+    if any(sign in output for sign in ("Retrying (", "ConnectionError", "Could not fetch URL")):
+        cause, remedy = "the package index cannot be reached", "check the network and pip's proxy"
+    elif "No matching distribution" in output:
+        cause = f"the package index has no wheel for this Python on {platform.machine()}"
+        remedy = "use Python 3.11 on x86-64 Linux"
+    else:
+        cause, remedy = "pip failed", "mend what pip reports"
+    return _failed(f"cannot install {requirement}: {cause}", output, f"{remedy}, {_OWN_PYTHON}")
+
+
+def _failed(message: str, output: str, remedy: str) -> ScullError:
+    return ScullError("environment", message + quote_output(output.splitlines()[-4:]), remedy)
+
+
+def _failure(command: list[str]) -> str | None:
+    """The command's output if it fails."""
+    # Packages on the caller's PYTHONPATH would pass for installed.
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    result = subprocess.run(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=environment,
+        errors="replace",
+    )
+    if result.returncode == 0:
+        return None
+    return result.stdout.strip() or f"exit code {result.returncode}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python3 -m scull.environment", description=__doc__)
+    parser.add_argument("version", nargs="?", help=" or ".join(_PYTHONS))
+    version = parser.parse_args().version
+    try:
+        print(paddle_python(version))
+    except ScullError as error:
+        print(error.render(), file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
