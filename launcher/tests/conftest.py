@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -103,3 +104,22 @@ def scull():
     # A build, if one is due, must not count against a test's time limit.
     run("--version", timeout=900)
     return run
+
+
+@pytest.fixture(scope="session")
+def wait_until_ended():
+    """wait_until_ended(pids) fails the test if one of those processes lives on."""
+
+    def is_running(pid):
+        try:
+            return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        except (FileNotFoundError, ProcessLookupError):
+            return False
+
+    def wait(pids):
+        deadline = time.monotonic() + 30
+        while running := list(filter(is_running, pids)):
+            assert time.monotonic() < deadline, f"processes {running} were left running"
+            time.sleep(0.02)
+
+    return wait
