@@ -51,7 +51,7 @@ def probe(root, setup):
 @pytest.mark.parametrize("setup", ["", UNPRIVILEGED], ids=["as-is", "unprivileged"])
 def test_leaves_only_a_working_loopback(root, setup):
     # Asked of another program, so that a broken isolate() cannot pass for a strict system.
-    ask = setup + "\nos.execvp('unshare', ['unshare', '-rnu', 'true'])"
+    ask = setup + "\nos._exit(os.system('unshare -rnu true') != 0)"
     if subprocess.run([sys.executable, "-c", "import ctypes, os\n" + ask]).returncode != 0:
         pytest.skip("this system forbids user namespaces")
     found, warnings = probe(root, setup)

@@ -176,7 +176,7 @@ def test_losing_the_keeper_fails_the_job(tmp_path, wait_until_ended):
 )
 def test_finds_the_cause_in_paddles_own_output(tmp_path, run_paddle, failure, cause):
     result = run_paddle("-c", f"import ctypes, paddle; {failure}", check=False, cwd=tmp_path)
-    (tmp_path / "log").write_text(result.stderr)
+    (tmp_path / "log").write_text(result.stderr + result.stdout)
     found = "\n".join(telling_lines(tmp_path / "log"))
     assert cause in found
     assert "Traceback" not in found
