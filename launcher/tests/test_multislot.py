@@ -185,3 +185,36 @@ def test_refuses_to_join_batches_of_different_extents():
     parser = Parser([Feed("s", "int64", (-1, -1))])
     with pytest.raises(ScullError, match="cannot be joined"):
         concatenate([parser.batch(lines("1 1")), parser.batch(lines("2 1 2"))])
+
+
+READ_WITH_PADDLE = """
+import sys
+import paddle
+
+paddle.enable_static()
+feeds = [
+    paddle.static.data("id", [-1, 1], "int64"),
+    paddle.static.data("tags", [-1, 1], "int64", lod_level=1),
+    paddle.static.data("x", [-1, 2], "float32"),
+]
+copies = [paddle.assign(feed) for feed in feeds]
+for copy in copies:
+    copy.persistable = True
+dataset = paddle.distributed.QueueDataset()
+dataset.init(batch_size=8, thread_num=1, use_var=feeds, pipe_command="cat")
+dataset.set_filelist([sys.argv[1]])
+scope = paddle.static.global_scope()
+tensors = [scope.var(copy.name).get_tensor() for copy in copies]
+executor = paddle.static.Executor(paddle.CPUPlace())
+executor.train_from_dataset(paddle.static.default_main_program(), dataset)
+print([tensor.__array__().tolist() for tensor in tensors])
+"""
+
+
+def test_paddles_reader_sees_the_same_values_in_checked_lines(run_paddle, tmp_path):
+    parser = Parser(FEEDS)
+    data = lines("1\t007  2 18446744073709551615 -5 2 +1. .1\r", "01 9 1 +3 2 1E-3 -2e+2")
+    (tmp_path / "data").write_bytes(b"".join(map(parser.checked, data)))
+    printed = run_paddle("-c", READ_WITH_PADDLE, tmp_path / "data", cwd=tmp_path).stdout
+    expected = [found.values.tolist() for found in parser.batch(data).columns.values()]
+    assert printed.splitlines()[-1] == str(expected)
