@@ -104,7 +104,11 @@ final class WorkerKeys {
   }
 
   private static Pipeline pipeline(Mapping keys, int defaultStages) {
-    int stages = keys.integer("stages", 1, MOST_STAGES).orElse(defaultStages);
+    // After a faulty count, any stage passes: one mistake gets one error.
+    int stages =
+        keys.get("stages")
+            .map(count -> count.integer(1, MOST_STAGES).orElse(MOST_STAGES))
+            .orElse(defaultStages);
     return new Pipeline(
         keys.integer("microbatches", 1, Integer.MAX_VALUE).orElse(1),
         keys.integer("stage", 0, stages - 1).orElse(0),

@@ -96,6 +96,7 @@ class JobYamlErrorsTest {
           worker: hogwlid | did you mean "hogwild"?
           worker: {type: hogwild, local_tables: [e]} | no setting "local_tables"
           worker: {type: section, stages: 2, stage: 2} | from 0 to 1
+          worker: {type: section, stages: two, stage: 1} | worker.stages cannot be
           worker: {type: heter-section, stages: 3, stage_trainers: [1, 1]} | stages is 3
           """)
   void namesTheFault(String keys, String expected) {
