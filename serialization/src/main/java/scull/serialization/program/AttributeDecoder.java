@@ -1,7 +1,10 @@
 package scull.serialization.program;
 
 import com.google.common.collect.ImmutableList;
+import com.google.protobuf.ByteString;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import scull.ir.Attribute;
 import scull.ir.Value;
@@ -14,20 +17,15 @@ import scull.serialization.proto.FrameworkProto.VarDesc;
 final class AttributeDecoder {
   private final WireStrings strings;
 
+  /** Most of a program is the same few attributes over and over, so ops share them. */
+  private final Map<ByteString, Attribute> seen = new HashMap<>();
+
   AttributeDecoder(WireStrings strings) {
     this.strings = strings;
   }
 
   Attribute decode(OpDesc.Attr attr) {
-    OpDesc.Attr.Builder rest = attr.toBuilder().clearName();
-    Value value = attr.hasType() ? value(attr) : null;
-    if (value != null) {
-      clearValue(rest).clearType();
-    }
-    return new Attribute(
-        strings.decode(attr.getName()),
-        value == null ? new Value.Unrecognized() : value,
-        Residues.of(rest.build()));
+    return seen.computeIfAbsent(attr.toByteString(), bytes -> decodeAfresh(attr));
   }
 
   Attribute decode(VarDesc.Attr attr) {
@@ -40,6 +38,18 @@ final class AttributeDecoder {
         default -> rest.clearInts();
       }
       rest.clearType();
+    }
+    return new Attribute(
+        strings.decode(attr.getName()),
+        value == null ? new Value.Unrecognized() : value,
+        Residues.of(rest.build()));
+  }
+
+  private Attribute decodeAfresh(OpDesc.Attr attr) {
+    OpDesc.Attr.Builder rest = attr.toBuilder().clearName();
+    Value value = attr.hasType() ? value(attr) : null;
+    if (value != null) {
+      clearValue(rest).clearType();
     }
     return new Attribute(
         strings.decode(attr.getName()),
