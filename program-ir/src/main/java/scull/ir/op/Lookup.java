@@ -1,0 +1,103 @@
+package scull.ir.op;
+
+import com.google.common.base.Splitter;
+import java.util.List;
+import java.util.Optional;
+import scull.ir.Op;
+
+/** A view of a local embedding lookup, or of its gradient op, which repeats its attributes. */
+public record Lookup(Op op) {
+  public static final long NO_PADDING = -1;
+
+  static final String IDS = "Ids";
+  static final String TABLE = "W";
+  static final String PADDING = "padding_idx";
+  static final String DISTRIBUTED = "is_distributed";
+  private static final String SPARSE = "is_sparse";
+  private static final String V1 = "lookup_table";
+  private static final String V2 = "lookup_table_v2";
+
+  /** The op as a forward lookup, if it is one. */
+  public static Optional<Lookup> forward(Op op) {
+    return isLookup(op.type(), op) && op.firstOutput(Slots.OUT).isPresent()
+        ? Optional.of(new Lookup(op))
+        : Optional.empty();
+  }
+
+  /** The op as the gradient of a lookup, if it is one. */
+  public static Optional<Lookup> gradient(Op op) {
+    return OpTraits.forwardType(op)
+        .filter(
+            type -> isLookup(type, op) && op.firstInput(Slots.gradientOf(Slots.OUT)).isPresent())
+        .map(type -> new Lookup(op));
+  }
+
+  private static boolean isLookup(String type, Op op) {
+    return (type.equals(V1) || type.equals(V2))
+        && op.firstInput(IDS).isPresent()
+        && op.firstInput(TABLE).isPresent();
+  }
+
+  public String table() {
+    return op.input(TABLE).get(0);
+  }
+
+  public String ids() {
+    return op.input(IDS).get(0);
+  }
+
+  /** The rows that a forward lookup yields. */
+  public String output() {
+    return op.output(Slots.OUT).get(0);
+  }
+
+  /** The gradient of those rows, which a gradient op reads. */
+  public String outputGradient() {
+    return op.input(Slots.gradientOf(Slots.OUT)).get(0);
+  }
+
+  public long padding() {
+    return op.integer(PADDING, NO_PADDING);
+  }
+
+  /** The forward op's type. */
+  public String version() {
+    return OpTraits.forwardType(op).orElse(op.type());
+  }
+
+  /** Version 1 drops the last extent of its ids, which must be 1; version 2 keeps it. */
+  public boolean dropsLastExtent() {
+    return version().equals(V1);
+  }
+
+  public boolean hasSparseGradient() {
+    return op.flag(SPARSE);
+  }
+
+  public boolean isDistributed() {
+    return op.flag(DISTRIBUTED);
+  }
+
+  public boolean asksToBeRemote() {
+    return hasSparseGradient() || isDistributed() || op.flag("remote_prefetch");
+  }
+
+  /** Whether {@code sparse_embedding} built it, which takes any 64-bit key. */
+  public boolean takesAnyKey() {
+    return isDistributed() && op.text("table_class").endsWith("Table");
+  }
+
+  /** The number that servers store with each row that this lookup trains. */
+  public int slot() {
+    return (int) op.integer("slot", 0);
+  }
+
+  /** Such as {@code [count_filter_entry, 10]}; {@code [none]} or a blank where there is none. */
+  public List<String> entry() {
+    return Splitter.on(':').splitToList(op.text("entry"));
+  }
+
+  public Op withIds(String ids) {
+    return op.withInput(IDS, ids);
+  }
+}

@@ -1,0 +1,94 @@
+package scull.ir.op;
+
+import java.util.Optional;
+import scull.ir.Op;
+
+/** A view of an op that updates one parameter from its gradient. */
+public record Optimizer(Op op) {
+  private static final String PARAMETER = "Param";
+  private static final String GRADIENT = "Grad";
+
+  /** The op as an optimizer, if it has an optimizer's slots. Its type may be any. */
+  public static Optional<Optimizer> of(Op op) {
+    return op.input(PARAMETER).size() == 1 && op.input(GRADIENT).size() == 1
+        ? Optional.of(new Optimizer(op))
+        : Optional.empty();
+  }
+
+  /** Whether the op belongs to the update, even in a program that leaves roles out. */
+  public static boolean isUpdate(Op op) {
+    return op.role().isUpdate() || of(op).isPresent();
+  }
+
+  public String parameter() {
+    return op.input(PARAMETER).get(0);
+  }
+
+  public String gradient() {
+    return op.input(GRADIENT).get(0);
+  }
+
+  public Optional<String> rate() {
+    return op.firstInput("LearningRate");
+  }
+
+  public boolean isSgd() {
+    return op.type().equals("sgd");
+  }
+
+  public boolean isAdagrad() {
+    return op.type().equals("adagrad");
+  }
+
+  /** Adam or AdamW, with nothing that changes the formula or skips a step. */
+  public boolean isAdam() {
+    return (op.type().equals("adam") || op.type().equals("adamw"))
+        && !op.flag("amsgrad")
+        && op.firstInput("SkipUpdate").isEmpty();
+  }
+
+  /** Whether the op itself shrinks the weights, as AdamW does. */
+  public boolean decays() {
+    return op.flag("with_decay") && op.number("coeff", 0) != 0;
+  }
+
+  /** Whether a row without a gradient stays as it is. */
+  public boolean leavesAbsentRows() {
+    return isSgd() || isAdagrad() || (isAdam() && op.flag("lazy_mode") && !decays());
+  }
+
+  /** Adagrad's sum of squared gradients. */
+  public Optional<String> accumulator() {
+    return op.firstInput("Moment");
+  }
+
+  /** One of Adam's constants, which is either an attribute or an input. */
+  public enum AdamConstant {
+    BETA1("beta1", "Beta1Tensor", 0.9),
+    BETA2("beta2", "Beta2Tensor", 0.999),
+    EPSILON("epsilon", "EpsilonTensor", 1e-8);
+
+    private final String attribute;
+    private final String slot;
+    private final double fallback;
+
+    AdamConstant(String attribute, String slot, double fallback) {
+      this.attribute = attribute;
+      this.slot = slot;
+      this.fallback = fallback;
+    }
+  }
+
+  public Optional<String> variableOf(AdamConstant constant) {
+    return op.firstInput(constant.slot);
+  }
+
+  public double valueOf(AdamConstant constant) {
+    return op.number(constant.attribute, constant.fallback);
+  }
+
+  /** AdamW multiplies its rate by this. */
+  public double rateRatio() {
+    return op.number("lr_ratio", 1);
+  }
+}

@@ -1,0 +1,118 @@
+package scull.ir.op;
+
+import com.google.common.collect.ImmutableList;
+import java.util.List;
+import scull.ir.DataType;
+import scull.ir.Op;
+import scull.ir.OpRole;
+import scull.ir.Value;
+
+/** Builds the ops that talk to Paddle's table servers. */
+public final class RemoteOps {
+  public static final String PULL = "distributed_lookup_table";
+  public static final String PUSH = "distributed_push_sparse";
+  public static final String SEND = "send";
+  public static final String IS_TEST = "is_test";
+
+  private static final String TABLE_ID = "table_id";
+  private static final String OUTPUTS = "Outputs";
+  private static final Value FLOAT32 = Value.of(DataType.FLOAT32.code());
+
+  /** Ids, with the gradient of the rows that they looked up. */
+  public record PushedSlot(String ids, String gradient, int slot) {}
+
+  /** The per-sample counts that go with a push. One row stands for "shown once, not clicked". */
+  public record Counts(String shows, String clicks) {}
+
+  private RemoteOps() {}
+
+  /** One pull for lookups that agree in table, version, padding and device. */
+  public static Op pull(int tableId, List<Lookup> lookups, boolean isTest) {
+    Lookup first = lookups.get(0);
+    Op pull =
+        pull(
+                tableId,
+                first.table(),
+                lookups.stream().map(Lookup::ids).toList(),
+                lookups.stream().map(Lookup::output).toList())
+            .with(Lookup.PADDING, Value.of(first.padding()))
+            .with("lookup_table_version", Value.of(first.version()))
+            .with(Lookup.DISTRIBUTED, Value.of(first.isDistributed()))
+            .with(IS_TEST, Value.of(isTest))
+            .withRole(OpRole.FORWARD);
+    return first.op().device().isEmpty()
+        ? pull
+        : pull.with(Op.DEVICE, Value.of(first.op().device()));
+  }
+
+  /** A pull of {@code [N, 1]} ids into {@code [N, width]} rows, without padding. */
+  public static Op pull(int tableId, String table, List<String> ids, List<String> outputs) {
+    return Op.of(PULL)
+        .withInput(Lookup.IDS, ids)
+        .withInput(Lookup.TABLE, table)
+        .withOutput(OUTPUTS, outputs)
+        .with(TABLE_ID, Value.of(tableId))
+        .with("dtype", FLOAT32);
+  }
+
+  /** Paddle lists the gradients as outputs, but reads them. */
+  public static Op push(
+      int tableId, int width, long padding, boolean cvm, List<PushedSlot> slots, Counts counts) {
+    return Op.of(PUSH)
+        .withInput(Lookup.IDS, slots.stream().map(PushedSlot::ids).toList())
+        .withInput("Shows", counts.shows())
+        .withInput("Clicks", counts.clicks())
+        .withOutput(OUTPUTS, slots.stream().map(PushedSlot::gradient).toList())
+        .with(TABLE_ID, Value.of(tableId))
+        .with("size", Value.of(width))
+        .with(Lookup.PADDING, Value.of(padding))
+        .with("use_cvm_op", Value.of(cvm))
+        .with("slots", Value.ints(slots.stream().map(PushedSlot::slot).toList()))
+        .with("dtype", FLOAT32)
+        .withRole(OpRole.RPC);
+  }
+
+  /** No names travel: the tensors are joined in this order, which must be the table's. */
+  public static Op sendDense(int tableId, String context, List<String> tensors) {
+    return send(tableId, context, tensors, false);
+  }
+
+  /** Tells the geo communicator which rows of a table have changed. */
+  public static Op sendChangedRows(int tableId, String gradient) {
+    return send(tableId, gradient, List.of(gradient), true);
+  }
+
+  private static Op send(int tableId, String context, List<String> tensors, boolean sparse) {
+    return Op.of(SEND)
+        .withInput(Slots.X, tensors)
+        .withOutput(Slots.OUT, List.of())
+        .with(TABLE_ID, Value.of(tableId))
+        .with("is_sparse", Value.of(sparse ? 1 : 0))
+        .with("send_varnames", Value.texts(List.of(context)))
+        .withRole(OpRole.RPC);
+  }
+
+  /** Gives a variable its shape but no memory. */
+  public static Op fakeInit(String name, List<Long> shape) {
+    return Op.of("fake_init")
+        .withOutput(Slots.OUT, name)
+        .with("shape", Value.longs(shape))
+        .withRole(OpRole.FORWARD);
+  }
+
+  /** The table that a pull, push or send addresses. */
+  public static int tableId(Op op) {
+    return (int) op.integer(TABLE_ID, 0);
+  }
+
+  /** The gradients of a push, without the last slot, which is empty. */
+  public static ImmutableList<String> gradients(Op push) {
+    ImmutableList<String> all = push.output(OUTPUTS);
+    return all.subList(0, all.size() - 1);
+  }
+
+  /** The ids of a pull or push. */
+  public static ImmutableList<String> ids(Op op) {
+    return op.input(Lookup.IDS);
+  }
+}
