@@ -1,0 +1,80 @@
+package scull.plan;
+
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.LinkedHashMultimap;
+import com.google.common.collect.SetMultimap;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import scull.ir.diagnostic.Diagnostic;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.Level;
+import scull.ir.diagnostic.Wording;
+import scull.plan.Verdict.Difference;
+import scull.plan.Verdict.Fidelity;
+
+/** Gathers what differs for each parameter, and turns that into verdicts and diagnostics. */
+final class Findings {
+  static final DiagnosticType APPROXIMATE = DiagnosticType.warning("approximate", "%s: %s", "%3$s");
+  static final DiagnosticType UNSUPPORTED = DiagnosticType.error("unsupported", "%s: %s", "%3$s");
+
+  private final Diagnostics diagnostics;
+  private final SetMultimap<String, Difference> differences = LinkedHashMultimap.create();
+
+  Findings(Diagnostics diagnostics) {
+    this.diagnostics = diagnostics;
+  }
+
+  void add(String parameter, Difference difference) {
+    differences.put(parameter, difference);
+  }
+
+  void report(Diagnostic diagnostic) {
+    diagnostics.report(diagnostic);
+  }
+
+  /** Reports each difference once, with all the parameters that it concerns. */
+  ImmutableList<Verdict> verdicts(
+      Set<String> parameters, List<SparseTable> sparse, List<DenseTable> dense, boolean strict) {
+    SetMultimap<Difference, String> concerned = LinkedHashMultimap.create();
+    differences.forEach(
+        (parameter, difference) -> concerned.put(difference, "\"" + parameter + "\""));
+    concerned
+        .asMap()
+        .forEach(
+            (difference, names) -> {
+              DiagnosticType type =
+                  difference.fidelity() == Fidelity.UNSUPPORTED ? UNSUPPORTED : APPROXIMATE;
+              Diagnostic diagnostic =
+                  type.with(Wording.list(names), difference.how(), difference.wayOut())
+                      .at(difference.location());
+              diagnostics.report(strict ? diagnostic.withLevel(Level.ERROR) : diagnostic);
+            });
+    Map<String, String> homes = new HashMap<>();
+    sparse.forEach(
+        table ->
+            homes.put(
+                table.name(), (table.isRemote() ? "sparse" : "geo") + " table " + table.id()));
+    dense.forEach(
+        table ->
+            table
+                .parameters()
+                .forEach(
+                    name ->
+                        homes.put(
+                            name,
+                            (table.summary() ? "summary" : "dense") + " table " + table.id())));
+    return parameters.stream()
+        .map(
+            name ->
+                new Verdict(
+                    name,
+                    homes.getOrDefault(name, "each trainer"),
+                    ImmutableList.copyOf(differences.get(name))))
+        .collect(toImmutableList());
+  }
+}

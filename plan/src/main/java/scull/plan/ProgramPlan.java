@@ -1,0 +1,56 @@
+package scull.plan;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
+import java.util.List;
+import java.util.Optional;
+import scull.plan.model.BatchUse;
+import scull.plan.model.Model;
+import scull.plan.spec.JobSpec;
+import scull.plan.spec.Mode;
+import scull.plan.spec.Schedule;
+
+/**
+ * The part of a {@link Plan} that concerns one program. This is what passes work from.
+ *
+ * @param index the program's position in the job
+ * @param sparse the tables that it looks up, by name
+ * @param dense the tables that hold its dense parameters
+ * @param pushes by table name, for the remote tables that it trains
+ * @param schedules from job.yaml, by the rate variable that each drives
+ */
+public record ProgramPlan(
+    int index,
+    Model model,
+    JobSpec spec,
+    Names names,
+    ImmutableMap<String, SparseTable> sparse,
+    ImmutableList<DenseTable> dense,
+    ImmutableMap<String, Push> pushes,
+    ImmutableMap<String, Schedule> schedules,
+    BatchUse batchUse) {
+  public Mode mode() {
+    return spec.mode();
+  }
+
+  public Optional<SparseTable> remote(String name) {
+    return Optional.ofNullable(sparse.get(name)).filter(SparseTable::isRemote);
+  }
+
+  public List<DenseTable> trainedDense() {
+    return dense.stream().filter(table -> table.trainedBy().contains(index)).toList();
+  }
+
+  /** Whether every step sends its changes to the dense tables, and takes others' from there. */
+  public boolean sendsEachStep() {
+    return mode() == Mode.ASYNC || mode() == Mode.HALF_ASYNC;
+  }
+
+  /** The variables that a dense table is pulled into, in table order. */
+  public List<String> receivers(DenseTable table) {
+    boolean buffered = sendsEachStep() && !table.summary() && table.trainedBy().contains(index);
+    return buffered
+        ? table.parameters().stream().map(names::received).toList()
+        : table.parameters();
+  }
+}

@@ -1,0 +1,14 @@
+package scull.plan;
+
+import java.util.Optional;
+import scull.plan.spec.Entry;
+
+/**
+ * How one program prepares a remote table's gradient for the table's rule.
+ *
+ * @param factor what the gradient is multiplied by
+ * @param appliesRate whether it is also multiplied by the optimizer's current rate, because the
+ *     servers know only fixed rates
+ * @param counts where shows and clicks come from
+ */
+public record Push(double factor, boolean appliesRate, Optional<Entry.ShowClick> counts) {}

@@ -1,0 +1,324 @@
+package scull.plan;
+
+import static scull.plan.Verdict.Difference.approximate;
+import static scull.plan.Verdict.Difference.unsupported;
+
+import com.google.common.collect.ImmutableMap;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalInt;
+import java.util.Set;
+import scull.ir.DataType;
+import scull.ir.Op;
+import scull.ir.analysis.Dataflow;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.Wording;
+import scull.ir.op.Lookup;
+import scull.ir.op.Optimizer;
+import scull.ir.op.Slots;
+import scull.plan.model.Embedding;
+import scull.plan.spec.JobSpec;
+import scull.plan.spec.Mode;
+import scull.plan.spec.TableSpec;
+import scull.plan.spec.TableSpec.Placement;
+
+/**
+ * Decides where one embedding table lives: on the servers, in geo copies, or among dense weights.
+ */
+final class TablePlanner {
+  /** A table up to this size may move to the trainers unasked, when only that trains it exactly. */
+  static final long ORDINARY_BYTES = 512L << 20;
+
+  private static final long LARGE_BYTES = 4L << 20;
+
+  static final DiagnosticType KEPT_DENSE =
+      DiagnosticType.notice(
+          "dense-embedding",
+          "table \"%s\" is a dense parameter, because %s. Every trainer holds its %s%s",
+          "%5$s");
+  static final DiagnosticType GEO_COPY =
+      DiagnosticType.notice(
+          "geo-memory",
+          "in geo mode every trainer holds all of table \"%s\": %s, twice over, plus its optimizer's state",
+          "set \"placement: server\" for the table to keep it on the servers alone");
+  static final DiagnosticType IDLE_SETTING =
+      DiagnosticType.warning(
+          "setting-ignored",
+          "\"%s\" has no effect on table \"%s\", which the trainers update",
+          "remove it, or set \"placement: server\"");
+
+  /** A table on the servers, and how each program, by position, pushes to it. */
+  record Placed(SparseTable table, ImmutableMap<Integer, Push> pushes) {}
+
+  /** Why the servers cannot train a table as written. */
+  private record Hindrance(String why, String location) {}
+
+  private final String name;
+  private final List<TableUse> uses;
+  private final boolean usedOtherwise;
+  private final JobSpec job;
+  private final TableSpec spec;
+  private final Findings findings;
+  private final Embedding embedding;
+  private final boolean bounded;
+
+  /**
+   * @param usedOtherwise whether some program has the parameter but never looks it up
+   */
+  TablePlanner(
+      String name, List<TableUse> uses, boolean usedOtherwise, JobSpec job, Findings findings) {
+    this.name = name;
+    this.uses = uses;
+    this.usedOtherwise = usedOtherwise;
+    this.job = job;
+    this.spec = job.table(name);
+    this.findings = findings;
+    this.embedding = uses.get(0).embedding();
+    this.bounded = uses.stream().allMatch(use -> use.embedding().isBounded(job));
+  }
+
+  /** Empty if the table is a dense parameter. */
+  Optional<Placed> place(int id) {
+    boolean pinnedToServers = spec.placement().equals(Optional.of(Placement.SERVER));
+    if (!pinnedToServers && uses.stream().noneMatch(use -> use.embedding().asksToBeRemote())) {
+      return dense(
+          new Hindrance("none of its lookups is marked is_sparse", uses.get(0).atLookup()),
+          bytes() >= LARGE_BYTES,
+          "build it with sparse=True, or set \"placement: server\", so that only the batch's rows travel");
+    }
+    Optional<Hindrance> obstacle = obstacle();
+    if (obstacle.isPresent()) {
+      return besideObstacle(obstacle.get(), pinnedToServers);
+    }
+    if (!pinnedToServers && (job.mode() == Mode.GEO || spec.placement().isPresent())) {
+      return onTrainers(id);
+    }
+    Optional<Hindrance> inexact =
+        pinnedToServers || spec.rule().isPresent() || spec.learningRate().isPresent()
+            ? Optional.empty()
+            : beyondServers();
+    if (inexact.isPresent() && bounded && bytes() <= ORDINARY_BYTES) {
+      return dense(
+          inexact.get(),
+          true,
+          "this is exact; \"placement: server\" with a \"rule\" costs less traffic, but is approximate");
+    }
+    return Optional.of(new RemoteTablePlanner(name, uses, job, bounded, findings).plan(id));
+  }
+
+  private Optional<Hindrance> obstacle() {
+    if (embedding.type().dataType() != DataType.FLOAT32) {
+      return Optional.of(
+          new Hindrance(
+              "it holds " + embedding.type().dataType().label() + ", and servers hold only float32",
+              uses.get(0).atLookup()));
+    }
+    if (usedOtherwise) {
+      return Optional.of(new Hindrance("another program reads it whole", uses.get(0).atLookup()));
+    }
+    for (TableUse use : uses) {
+      OptionalInt needsWhole =
+          use.embedding().otherUse().isPresent()
+              ? use.embedding().otherUse()
+              : use.gradient().obstacle();
+      if (needsWhole.isPresent()) {
+        Op op = use.model().flow().op(needsWhole.getAsInt());
+        return Optional.of(
+            new Hindrance(
+                op.subBlocks().isEmpty()
+                    ? op.type() + " needs all of it or of its gradient"
+                    : "it is used inside " + op.type(),
+                use.at(needsWhole.getAsInt())));
+      }
+      Dataflow startup = Dataflow.of(use.model().startup());
+      if (startup.readers(name).stream().anyMatch(op -> !startup.writes(op).equals(Set.of(name)))) {
+        return Optional.of(
+            new Hindrance("the startup program makes other values from it", use.atLookup()));
+      }
+    }
+    return Optional.empty();
+  }
+
+  private Optional<Placed> besideObstacle(Hindrance obstacle, boolean pinnedToServers) {
+    if (pinnedToServers) {
+      findings.add(
+          name,
+          unsupported(
+              "job.yaml places it on the servers, but " + obstacle.why(),
+              obstacle.location(),
+              "remove \"placement\", and it trains as a dense parameter"));
+    } else if (!bounded) {
+      findings.add(
+          name,
+          approximate(
+              "as a dense parameter it takes only keys below " + embedding.rows(),
+              obstacle.location(),
+              markBounded()));
+    }
+    return dense(
+        obstacle, true, "give that op a parameter of its own, and the table can go remote");
+  }
+
+  private Optional<Placed> onTrainers(int id) {
+    if (!bounded) {
+      findings.add(
+          name,
+          unsupported(
+              "its keys are 64-bit hashes, but "
+                  + (job.mode() == Mode.GEO ? "in geo mode" : "with \"placement: trainer\"")
+                  + " every trainer holds a table of fixed size",
+              uses.get(0).atLookup(),
+              markBounded() + "; otherwise set \"placement: server\""));
+    }
+    TableUse use = uses.get(0);
+    if (job.mode() != Mode.GEO) {
+      return dense(
+          new Hindrance("job.yaml places it on the trainers", job.location("tables", name)),
+          true,
+          "");
+    }
+    boolean namesChangedRows =
+        use.lookups().allMatch(Lookup::hasSparseGradient)
+            && use.gradient().decay().isEmpty()
+            && use.gradient()
+                .total()
+                .filter(total -> total.name().equals(Slots.gradientOf(name)))
+                .isPresent();
+    if (use.optimizer().isEmpty() || !namesChangedRows) {
+      return dense(
+          new Hindrance(
+              use.optimizer().isEmpty() ? "it is frozen" : "each step changes all its rows",
+              use.atOptimizer()),
+          true,
+          "");
+    }
+    if (use.optimizer().filter(Optimizer::leavesAbsentRows).isEmpty()) {
+      findings.add(
+          name,
+          approximate(
+              "its optimizer also moves rows that are not in the batch, and geo sends that change only when a row next occurs",
+              use.atOptimizer(),
+              "use SGD, Adagrad, or Adam with lazy_mode=True"));
+    }
+    findings.report(GEO_COPY.with(name, Wording.bytes(bytes())));
+    warnOfServerSettings();
+    return Optional.of(
+        new Placed(
+            new SparseTable(
+                id,
+                name,
+                embedding.rows(),
+                embedding.width(),
+                true,
+                Optional.empty(),
+                TableSpec.Accessor.SPARSE,
+                true,
+                0,
+                job.servers(),
+                0,
+                Optional.empty(),
+                Optional.empty()),
+            ImmutableMap.of()));
+  }
+
+  /** What a trainer's copy would honour, and a server's rule would not. */
+  private Optional<Hindrance> beyondServers() {
+    for (TableUse use : uses) {
+      Optimizer optimizer = use.optimizer().orElse(null);
+      if (optimizer == null) {
+        continue;
+      }
+      if (ServerRules.nearest(optimizer).isEmpty()) {
+        return Optional.of(
+            new Hindrance(
+                "the servers have no rule for " + optimizer.op().type(), use.atOptimizer()));
+      }
+      if (use.gradient().decay().isPresent()) {
+        return Optional.of(
+            new Hindrance(
+                "weight decay changes every row at every step",
+                use.at(use.gradient().decay().getAsInt())));
+      }
+      if (!optimizer.isSgd() && use.isScheduled()) {
+        return Optional.of(
+            new Hindrance(
+                "the servers' " + optimizer.op().type() + " rule cannot follow a rate schedule",
+                use.atOptimizer()));
+      }
+    }
+    return uses.stream()
+                .flatMap(use -> use.optimizer().stream())
+                .map(ServerRules::nearest)
+                .distinct()
+                .count()
+            > 1
+        ? Optional.of(
+            new Hindrance(
+                "the programs train it with different optimizers", uses.get(0).atOptimizer()))
+        : Optional.empty();
+  }
+
+  private Optional<Placed> dense(Hindrance reason, boolean tell, String help) {
+    if (tell) {
+      boolean trained =
+          uses.stream()
+              .anyMatch(
+                  use ->
+                      use.model().parameters().containsKey(name)
+                          && !use.model().flow().writers(name).isEmpty());
+      findings.report(
+          KEPT_DENSE
+              .with(name, reason.why(), Wording.bytes(bytes()), trained ? traffic() : "", help)
+              .at(reason.location()));
+    }
+    warnOfServerSettings();
+    return Optional.empty();
+  }
+
+  private String traffic() {
+    return switch (job.mode()) {
+      case ASYNC, HALF_ASYNC -> ", and sends and receives that much at every step";
+      case SYNC ->
+          ", and at every step sends its gradient, up to that much, to every other trainer";
+      case GEO -> ", and sends and receives that much at every exchange";
+    };
+  }
+
+  private void warnOfServerSettings() {
+    ImmutableMap.of(
+            "accessor",
+            spec.accessor().isPresent(),
+            "rule",
+            spec.rule().isPresent(),
+            "learning_rate",
+            spec.learningRate().isPresent(),
+            "shards",
+            spec.shards().isPresent(),
+            "embedx_threshold",
+            spec.embedxThreshold().isPresent(),
+            "eviction",
+            spec.eviction().isPresent(),
+            "entry",
+            spec.entry().isPresent(),
+            "seed",
+            spec.seed().isPresent())
+        .forEach(
+            (key, stated) -> {
+              if (stated) {
+                findings.report(IDLE_SETTING.with(key, name).at(job.location("tables", name, key)));
+              }
+            });
+    uses.stream()
+        .filter(use -> use.lookups().anyMatch(lookup -> Entries.of(lookup).isPresent()))
+        .findFirst()
+        .ifPresent(use -> findings.report(IDLE_SETTING.with("entry", name).at(use.atLookup())));
+  }
+
+  private String markBounded() {
+    return RemoteTablePlanner.markBounded(embedding);
+  }
+
+  private long bytes() {
+    return embedding.type().bytes().orElse(Long.MAX_VALUE);
+  }
+}

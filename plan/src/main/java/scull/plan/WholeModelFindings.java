@@ -1,0 +1,75 @@
+package scull.plan;
+
+import java.util.HashSet;
+import java.util.Set;
+import scull.ir.Op;
+import scull.ir.analysis.Dataflow;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.SourceLine;
+import scull.plan.model.Model;
+import scull.plan.model.Parameter;
+import scull.plan.spec.Mode;
+
+/** Finds what affects every trained parameter of a program at once. */
+final class WholeModelFindings {
+  static final DiagnosticType BATCH =
+      DiagnosticType.notice(
+          "per-trainer-batch",
+          "%s %s, so sync training differs from training on the combined batch",
+          "");
+  static final DiagnosticType RANDOM =
+      DiagnosticType.notice(
+          "per-trainer-random",
+          "%s draws its own random numbers on each trainer, so sync training equals local training only in distribution",
+          "");
+
+  private WholeModelFindings() {}
+
+  static void add(ProgramPlan program, Findings findings) {
+    Model model = program.model();
+    Dataflow flow = model.flow();
+    model
+        .source()
+        .scheduler()
+        .filter(scheduler -> program.schedules().isEmpty())
+        .ifPresent(
+            scheduler ->
+                addToTrained(
+                    model,
+                    findings,
+                    Verdict.Difference.approximate(
+                        "the rate stays at its first value, because a saved program does not hold its "
+                            + scheduler
+                            + " scheduler",
+                        "model.json",
+                        "state the schedule in job.yaml")));
+    if (program.mode() != Mode.SYNC || program.spec().trainers() == 1) {
+      return;
+    }
+    program
+        .batchUse()
+        .coupling()
+        .ifPresent(
+            coupling -> {
+              Op op = flow.op(coupling.op());
+              findings.report(BATCH.with(op.type(), coupling.how()).at(coupling.op(), op));
+              addToTrained(
+                  model,
+                  findings,
+                  Verdict.Difference.approximate(
+                      op.type() + " " + coupling.how(),
+                      SourceLine.describe(coupling.op(), op),
+                      "with one trainer it is exact"));
+            });
+    Set<String> told = new HashSet<>();
+    program.batchUse().random().stream()
+        .filter(op -> told.add(flow.op(op).type()))
+        .forEach(op -> findings.report(RANDOM.with(flow.op(op).type()).at(op, flow.op(op))));
+  }
+
+  private static void addToTrained(Model model, Findings findings, Verdict.Difference difference) {
+    model.parameters().values().stream()
+        .filter(Parameter::isTrained)
+        .forEach(parameter -> findings.add(parameter.name(), difference));
+  }
+}

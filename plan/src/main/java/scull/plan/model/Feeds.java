@@ -1,0 +1,164 @@
+package scull.plan.model;
+
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
+import com.google.common.collect.ImmutableList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.OptionalLong;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import scull.ir.Op;
+import scull.ir.Program;
+import scull.ir.Var;
+import scull.ir.VarType;
+import scull.ir.analysis.Dataflow;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.Wording;
+import scull.ir.op.Lookup;
+import scull.ir.op.OpTraits;
+import scull.ir.op.Slots;
+import scull.plan.spec.JobSpec;
+
+/** Finds a program's feeds, and the range of ids that each may hold. */
+final class Feeds {
+  static final DiagnosticType MISSING =
+      DiagnosticType.error(
+          "feed-missing",
+          "the program reads %s from the data, but the list of feeds leaves that out",
+          "list every slot, in the order of the data's columns");
+  static final DiagnosticType NOT_A_FEED =
+      DiagnosticType.error(
+          "not-a-feed",
+          "\"%s\" cannot be a feed: %s",
+          "list each of the program's inputs once; scull inspect shows them");
+
+  private Feeds() {}
+
+  /** Marks the listed feeds. Programs from before Paddle 1.6 mark none, so there, every input. */
+  static Program marked(Program program, List<String> order) {
+    Dataflow flow = Dataflow.of(program);
+    Set<String> listed = new HashSet<>(order);
+    boolean marksNone = program.root().vars().stream().noneMatch(var -> var.is(Var.Flag.FEED));
+    return program.withRoot(
+        program
+            .root()
+            .withVars(
+                program.root().vars().stream()
+                    .map(
+                        var ->
+                            !var.is(Var.Flag.FEED)
+                                    && isInput(flow, var)
+                                    && (listed.contains(var.name())
+                                        || (marksNone && isReadForward(flow, var.name())))
+                                ? var.with(Var.Flag.FEED, true)
+                                : var)
+                    .toList()));
+  }
+
+  private static boolean isInput(Dataflow flow, Var var) {
+    return !var.persistable()
+        && var.type().kind() == VarType.Kind.LOD_TENSOR
+        && var.tensor().isPresent()
+        && flow.writers(var.name()).isEmpty();
+  }
+
+  private static boolean isReadForward(Dataflow flow, String name) {
+    return flow.readers(new Dataflow.Definition(name, Dataflow.ENTRY)).stream()
+        .anyMatch(op -> !flow.op(op).role().isBackward());
+  }
+
+  static ImmutableList<Feed> describe(
+      Dataflow flow,
+      List<String> order,
+      Map<String, Embedding> embeddings,
+      JobSpec spec,
+      Diagnostics diagnostics) {
+    List<String> read =
+        flow.program().root().vars().stream()
+            .filter(
+                var ->
+                    var.is(Var.Flag.FEED)
+                        && var.tensor().isPresent()
+                        && isReadForward(flow, var.name()))
+            .map(Var::name)
+            .toList();
+    Set<String> names = new LinkedHashSet<>();
+    for (String name : order.isEmpty() ? read : order) {
+      if (flow.var(name)
+          .filter(var -> var.is(Var.Flag.FEED) && var.tensor().isPresent())
+          .isEmpty()) {
+        diagnostics.report(
+            NOT_A_FEED.with(name, "the program computes or stores it").at(spec.location("feeds")));
+      } else if (!names.add(name)) {
+        diagnostics.report(NOT_A_FEED.with(name, "it is listed twice").at(spec.location("feeds")));
+      }
+    }
+    List<String> missing = read.stream().filter(name -> !names.contains(name)).toList();
+    if (!missing.isEmpty()) {
+      diagnostics.report(MISSING.with(Wording.list(missing)).at(spec.location("feeds")));
+    }
+    Map<String, Long> limits = ranges(flow, table -> table.isBounded(spec), false, embeddings);
+    Map<String, Long> rows = ranges(flow, table -> true, true, embeddings);
+    return names.stream()
+        .map(
+            name ->
+                new Feed(
+                    name,
+                    flow.tensor(name).orElseThrow(),
+                    optional(limits.get(name)),
+                    optional(rows.get(name))))
+        .collect(toImmutableList());
+  }
+
+  /**
+   * Carries each table's number of rows back from its lookups to the variables that hold the ids.
+   */
+  private static Map<String, Long> ranges(
+      Dataflow flow,
+      Predicate<Embedding> counts,
+      boolean partly,
+      Map<String, Embedding> embeddings) {
+    Map<String, Long> ranges = new HashMap<>();
+    // A branch may see only some of the ids, so its lookups set no hard limit.
+    Stream<Op> lookups = partly ? flow.program().allOps() : flow.program().root().ops().stream();
+    lookups
+        .flatMap(op -> Lookup.forward(op).stream())
+        .forEach(
+            lookup -> {
+              Embedding table = embeddings.get(lookup.table());
+              if (table != null
+                  && table.rows() > 0
+                  && counts.test(table)
+                  && flow.writers(lookup.ids()).size() <= 1) {
+                ranges.merge(lookup.ids(), table.rows(), Math::min);
+              }
+            });
+    for (Op op : flow.program().root().ops().reverse()) {
+      if (OpTraits.has(op, OpTraits.Trait.REARRANGES)
+          || (partly && OpTraits.has(op, OpTraits.Trait.SELECTS))) {
+        op.outputNames().stream()
+            .map(ranges::get)
+            .filter(Objects::nonNull)
+            .min(Long::compare)
+            .ifPresent(
+                range ->
+                    Stream.concat(op.input(Slots.X).stream(), op.input("Input").stream())
+                        .filter(name -> flow.writers(name).size() <= 1)
+                        .forEach(name -> ranges.merge(name, range, Math::min)));
+      }
+    }
+    return ranges;
+  }
+
+  private static OptionalLong optional(@Nullable Long value) {
+    return value == null ? OptionalLong.empty() : OptionalLong.of(value);
+  }
+}
