@@ -1,0 +1,88 @@
+package scull.passes.lookup;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Optional;
+import scull.ir.DataType;
+import scull.ir.Op;
+import scull.ir.TensorType;
+import scull.ir.edit.Edit;
+import scull.ir.edit.Emitter;
+import scull.ir.op.Lookup;
+import scull.ir.op.Slots;
+import scull.passes.Role;
+import scull.passes.RolePass;
+import scull.plan.ProgramPlan;
+
+/**
+ * Gives every lookup of a remote table the ids that a pull takes: int64, and of rank 2.
+ *
+ * <pre>
+ *                                              i = reshape2(X: x) {shape: [-1, 1]}
+ * a = lookup_table_v2(Ids: x, W: emb)     =>   r = lookup_table_v2(Ids: i, W: emb)
+ *                                              a = reshape2(X: r) {shape: [-1, 3, 5, 8]}
+ * </pre>
+ */
+public record FlattenIds(ProgramPlan plan) implements RolePass {
+  @Override
+  public Role apply(Role role) {
+    Edit edit = new Edit(role.main(), plan.names().prefix());
+    List<Op> ops = role.main().root().ops();
+    boolean changed = false;
+    for (int index = 0; index < ops.size(); index++) {
+      Optional<Lookup> lookup =
+          Lookup.forward(ops.get(index)).filter(found -> plan.remote(found.table()).isPresent());
+      if (lookup.isPresent() && !isPullable(edit.tensor(lookup.get().ids()))) {
+        edit.replace(index, flattened(lookup.get(), edit));
+        changed = true;
+      }
+    }
+    return changed ? role.withMain(edit.apply()) : role;
+  }
+
+  static boolean isPullable(TensorType ids) {
+    return ids.rank() == 2 && ids.dataType() == DataType.INT64;
+  }
+
+  private static List<Op> flattened(Lookup lookup, Edit edit) {
+    Emitter emit = edit.emitter(lookup.op().role()).on(lookup.op().device());
+    TensorType type = edit.tensor(lookup.ids());
+    String ids = emit.cast(lookup.ids(), DataType.INT64);
+    if (type.rank() == 2) {
+      emit.add(lookup.withIds(ids));
+      return emit.take();
+    }
+    long width = edit.tensor(lookup.table()).shape().get(1);
+    String rows =
+        edit.temporary(
+            "rows",
+            lookup.dropsLastExtent()
+                ? TensorType.of(DataType.FLOAT32, TensorType.UNKNOWN, width)
+                : TensorType.of(DataType.FLOAT32, TensorType.UNKNOWN, 1, width));
+    emit.add(lookup.withIds(emit.reshape(ids, TensorType.UNKNOWN, 1)).withOutput(Slots.OUT, rows));
+
+    List<Long> shape =
+        new ArrayList<>(
+            type.shape().subList(0, Math.max(0, type.rank() - (lookup.dropsLastExtent() ? 1 : 0))));
+    int extents = shape.size();
+    // Paddle does not hold data to the declared batch size, so the first extent is always inferred.
+    if (extents > 0) {
+      shape.set(0, TensorType.UNKNOWN);
+    }
+    shape.add(width);
+    String shaped =
+        type.lodLevel() == 0
+            ? lookup.output()
+            : edit.temporary("rows", TensorType.of(DataType.FLOAT32, shape));
+    if (Collections.frequency(shape, TensorType.UNKNOWN) <= 1) {
+      emit.reshapeInto(shaped, rows, shape);
+    } else {
+      emit.reshapeLikeInto(shaped, rows, ids, extents, width);
+    }
+    if (type.lodLevel() > 0) {
+      emit.copyLodInto(lookup.output(), shaped, lookup.ids());
+    }
+    return emit.take();
+  }
+}

@@ -1,0 +1,90 @@
+package scull.passes.push;
+
+import static scull.ir.TensorType.UNKNOWN;
+
+import java.util.Collections;
+import java.util.List;
+import scull.ir.DataType;
+import scull.ir.Op;
+import scull.ir.OpRole;
+import scull.ir.TensorType;
+import scull.ir.Var;
+import scull.ir.VarType;
+import scull.ir.analysis.Dataflow;
+import scull.ir.edit.Edit;
+import scull.ir.edit.Emitter;
+import scull.ir.op.Lookup;
+import scull.ir.op.RemoteOps;
+import scull.ir.op.Slots;
+import scull.plan.ProgramPlan;
+import scull.plan.SparseTable;
+import scull.plan.model.TableGradient;
+
+/**
+ * Lets the ops that clip or decay a remote table's gradient work without the table.
+ *
+ * <p>The gradient becomes a plain matrix with one row for each distinct id of the batch. Norms,
+ * clipping and scaling give the same values on that as on the sparse rows. Decay reads the same
+ * ids' weights in place of the table.
+ */
+record BatchRows(ProgramPlan plan, SparseTable table, Dataflow flow, Edit edit) {
+  /** Returns the column of ids that the rows of the processed gradient belong to. */
+  String rewrite(TableGradient gradient, List<Part> parts) {
+    String allIds = plan.names().batchIds(table.name());
+    String allRows = plan.names().batchRows(table.name());
+    TensorType matrix = TensorType.of(DataType.FLOAT32, UNKNOWN, table.width());
+    edit.declare(Var.of(allIds, TensorType.of(DataType.INT64, UNKNOWN, 1)));
+    edit.declare(Var.of(allRows, matrix));
+    Emitter gather = edit.emitter(OpRole.BACKWARD);
+    gather.concatInto(
+        allIds, parts.stream().map(part -> gather.withoutLod(part.idColumn(gather))).toList());
+    gather.concatInto(allRows, parts.stream().map(part -> rowsOf(part, gather)).toList());
+    edit.insertAfter(Collections.max(gradient.parts()), gather.take());
+
+    Emitter merge = edit.emitter(OpRole.OPTIMIZE);
+    Emitter.Distinct distinct = merge.distinct(merge.reshape(allIds, UNKNOWN));
+    String ids = merge.reshape(distinct.values(), UNKNOWN, 1);
+    Dataflow.Definition total = gradient.total().orElseThrow();
+    edit.declare(Var.of(total.name(), matrix));
+    merge.sumRowsInto(total.name(), allRows, distinct);
+    edit.insertAfter(total.writer(), merge.take());
+
+    for (int index : gradient.processing()) {
+      Op op = flow.op(index);
+      if (flow.reads(index).contains(table.name())) {
+        String weights = edit.temporary("weights", matrix);
+        merge.add(RemoteOps.pull(table.id(), table.name(), List.of(ids), List.of(weights)));
+        op = op.renameInputs(name -> name.equals(table.name()) ? weights : name);
+      }
+      if (TableGradient.CONVERSIONS.contains(op.type())) {
+        merge.copyInto(op.output(Slots.OUT).get(0), op.input(Slots.X).get(0));
+      } else {
+        merge.add(op);
+      }
+      edit.replace(index, merge.take());
+      flow.writes(index).stream()
+          .filter(
+              name ->
+                  edit.var(name).type().kind() == VarType.Kind.SELECTED_ROWS
+                      || edit.tensor(name)
+                          .shape()
+                          .equals(List.of(table.rows(), (long) table.width())))
+          .forEach(name -> edit.declare(Var.of(name, matrix)));
+    }
+    return ids;
+  }
+
+  /**
+   * A sparse gradient keeps the rows of padding ids, and they count in its norm; a dense one does
+   * not.
+   */
+  private String rowsOf(Part part, Emitter emit) {
+    String rows = emit.withoutLod(emit.reshape(part.gradient(), UNKNOWN, table.width()));
+    return part.lookup().hasSparseGradient() || part.lookup().padding() == Lookup.NO_PADDING
+        ? rows
+        : emit.apply(
+            Emitter.Binary.SUBTRACT,
+            rows,
+            emit.apply(Emitter.Binary.MULTIPLY, rows, part.paddingMask(emit)));
+  }
+}

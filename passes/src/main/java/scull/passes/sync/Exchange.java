@@ -1,0 +1,62 @@
+package scull.passes.sync;
+
+import com.google.common.collect.ImmutableList;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import scull.ir.Op;
+import scull.ir.Program;
+import scull.ir.Var;
+import scull.ir.analysis.Dataflow;
+import scull.ir.op.Optimizer;
+import scull.plan.Names;
+
+/**
+ * A value of the compute segment that the update needs, and how trainers combine their versions.
+ */
+public record Exchange(String name, Combination combination) {
+  /** How the trainers' values become one. */
+  public enum Combination {
+    /** A gradient. Sparse rows are joined, which adds them. */
+    SUM,
+    /** Lists of ids or of their rows. */
+    JOIN,
+    /** Anything else is taken from the first trainer that has a batch, so that all stay alike. */
+    FIRST
+  }
+
+  /** The exchanges of a program that {@link SplitSyncStep} has segmented, in a stable order. */
+  public static ImmutableList<Exchange> findAll(Program program, Names names) {
+    Dataflow flow = Dataflow.of(program);
+    Map<String, Exchange> found = new LinkedHashMap<>();
+    for (int op = 0; op < flow.size(); op++) {
+      if (!Segment.UPDATE.holds(flow.op(op))) {
+        continue;
+      }
+      for (String name : flow.reads(op)) {
+        int writer = flow.before(op, name).writer();
+        boolean computed =
+            writer == Dataflow.ENTRY
+                ? flow.var(name).filter(var -> var.is(Var.Flag.FEED)).isPresent()
+                : Segment.COMPUTE.holds(flow.op(writer));
+        if (computed && flow.tensor(name).isPresent()) {
+          boolean gradient =
+              writer != Dataflow.ENTRY
+                  && !flow.isPersistable(name)
+                  && (flow.op(writer).role().isBackward() || isGradientOf(flow.op(op), name));
+          found.putIfAbsent(
+              name,
+              new Exchange(
+                  name,
+                  names.isJoinedAcrossTrainers(name)
+                      ? Combination.JOIN
+                      : gradient ? Combination.SUM : Combination.FIRST));
+        }
+      }
+    }
+    return ImmutableList.copyOf(found.values());
+  }
+
+  private static boolean isGradientOf(Op op, String name) {
+    return Optimizer.of(op).filter(optimizer -> optimizer.gradient().equals(name)).isPresent();
+  }
+}

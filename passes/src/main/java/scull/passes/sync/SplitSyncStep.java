@@ -1,0 +1,98 @@
+package scull.passes.sync;
+
+import com.google.common.collect.Comparators;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.List;
+import java.util.stream.IntStream;
+import scull.ir.DataType;
+import scull.ir.Op;
+import scull.ir.OpRole;
+import scull.ir.TensorType;
+import scull.ir.Value;
+import scull.ir.analysis.Dataflow;
+import scull.ir.edit.Edit;
+import scull.ir.edit.Emitter;
+import scull.ir.op.Optimizer;
+import scull.passes.Role;
+import scull.passes.RolePass;
+import scull.passes.StoredValues;
+import scull.plan.ProgramPlan;
+import scull.plan.model.Losses;
+
+/**
+ * Sorts the ops of a step into {@link Segment}s, so that trainers can combine their gradients
+ * between the backward pass and the optimizers.
+ *
+ * <p>A mean loss is also weighted by the trainer's share of the combined batch. The gradients of
+ * all trainers then add up to the gradient of that batch, even when their batches differ in size.
+ */
+public record SplitSyncStep(ProgramPlan plan) implements RolePass {
+  @Override
+  public Role apply(Role input) {
+    Role role = plan.batchUse().sums() ? input : weighted(input);
+    Dataflow flow = Dataflow.of(role.main());
+    Segment[] segments = assign(flow);
+    List<Op> ops =
+        IntStream.range(0, flow.size())
+            .boxed()
+            .sorted(Comparator.comparing(op -> segments[op]))
+            .map(op -> flow.op(op).with(Segment.ATTRIBUTE, Value.of(segments[op].label())))
+            .toList();
+    return role.withMain(role.main().withRoot(role.main().root().withOps(ops)));
+  }
+
+  private Role weighted(Role role) {
+    Dataflow flow = Dataflow.of(role.main());
+    Edit main = new Edit(role.main(), plan.names().prefix());
+    Edit startup = new Edit(role.startup(), plan.names().prefix());
+    for (int op : Losses.seeds(flow)) {
+      String share =
+          StoredValues.declare(
+              main, startup, plan.names().batchShare(), TensorType.of(DataType.FLOAT32), 1);
+      Emitter emit = main.emitter(OpRole.BACKWARD);
+      flow.writes(op)
+          .forEach(
+              seed ->
+                  emit.applyInto(
+                      seed,
+                      Emitter.Binary.MULTIPLY,
+                      seed,
+                      emit.cast(share, main.tensor(seed).dataType())));
+      main.insertAfter(op, emit.take());
+    }
+    return role.with(main, startup);
+  }
+
+  /**
+   * No op comes before one that it depends on, and each is as near its role's segment as that
+   * allows.
+   */
+  private static Segment[] assign(Dataflow flow) {
+    Segment[] latest = new Segment[flow.size()];
+    Segment[] segments = new Segment[flow.size()];
+    Arrays.fill(latest, Segment.PUSH);
+    // An op of the update that the forward or backward pass needs, such as a step counter, runs
+    // early.
+    for (int op = flow.size() - 1; op >= 0; op--) {
+      if (flow.op(op).role().isBackward() || flow.op(op).role() == OpRole.LOSS) {
+        latest[op] = Segment.COMPUTE;
+      }
+      if (latest[op] == Segment.COMPUTE) {
+        flow.dependencies(op).forEach(dependency -> latest[dependency.op()] = Segment.COMPUTE);
+      }
+    }
+    for (int index = 0; index < flow.size(); index++) {
+      Op op = flow.op(index);
+      Segment own =
+          op.role() == OpRole.RPC
+              ? Segment.PUSH
+              : Optimizer.isUpdate(op) ? Segment.UPDATE : Segment.COMPUTE;
+      segments[index] =
+          flow.dependencies(index).stream()
+              .map(dependency -> segments[dependency.op()])
+              .reduce(Comparators.min(own, latest[index]), Comparators::max);
+    }
+    return segments;
+  }
+}
