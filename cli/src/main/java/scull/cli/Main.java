@@ -22,8 +22,11 @@ import picocli.CommandLine.ScopeType;
     scope = ScopeType.INHERIT,
     synopsisSubcommandLabel = "COMMAND",
     subcommands = {
+      TranspileCommand.class,
+      RunCommand.class,
       InspectCommand.class,
       ConvertCommand.class,
+      OptCommand.class,
     })
 public final class Main {
   @Option(

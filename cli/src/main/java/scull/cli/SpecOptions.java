@@ -1,0 +1,66 @@
+package scull.cli;
+
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+import scull.plan.spec.JobSpec;
+import scull.plan.spec.Mode;
+import scull.plan.yaml.JobYaml;
+
+/** The options that describe a job. They override job.yaml. */
+final class SpecOptions {
+  /** The runtimes that this version has. */
+  enum RuntimeName {
+    tables
+  }
+
+  @Option(names = "--config", paramLabel = "job.yaml", description = "The job's settings.")
+  private @Nullable Path config;
+
+  @Option(
+      names = "--mode",
+      paramLabel = "MODE",
+      description = "async (the default), sync, half-async or geo.")
+  private @Nullable String mode;
+
+  @SuppressWarnings("unused") // Its only use, so far, is to refuse other names.
+  @Option(
+      names = "--runtime",
+      paramLabel = "RUNTIME",
+      description = "tables: Paddle 2.6.2 or 3.0.0.")
+  private @Nullable RuntimeName runtime;
+
+  @Option(names = "--servers", paramLabel = "N", description = "Default: 2.")
+  private @Nullable Integer servers;
+
+  @Option(names = "--trainers", paramLabel = "N", description = "Default: 1.")
+  private @Nullable Integer trainers;
+
+  @Option(
+      names = "--feeds",
+      split = ",",
+      paramLabel = "NAME",
+      description = "The feeds, in the order of the data's slots.")
+  private @Nullable List<String> feeds;
+
+  @Option(names = "--strict", description = "Make an approximate verdict an error.")
+  private boolean strict;
+
+  JobSpec spec() {
+    JobSpec.Builder spec =
+        (config == null ? JobSpec.builder() : JobYaml.read(config)).environment(System.getenv());
+    Optional.ofNullable(mode).map(Mode::parse).ifPresent(spec::mode);
+    Optional.ofNullable(servers)
+        .ifPresent(count -> spec.servers(count).location(List.of("servers"), "--servers"));
+    Optional.ofNullable(trainers)
+        .ifPresent(count -> spec.trainers(count).location(List.of("trainers"), "--trainers"));
+    Optional.ofNullable(feeds)
+        .ifPresent(
+            names ->
+                spec.feeds(names.stream().map(String::strip).toList())
+                    .location(List.of("feeds"), "--feeds"));
+    return (strict ? spec.strict(true) : spec).build();
+  }
+}

@@ -1,0 +1,20 @@
+package scull.job;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
+import com.google.protobuf.ByteString;
+import java.nio.file.Path;
+import scull.passes.Role;
+import scull.plan.Plan;
+
+/**
+ * A parameter-server job, ready to be written and run.
+ *
+ * @param files the content of its folder, by relative path
+ */
+public record Job(Plan plan, ImmutableList<Role> roles, ImmutableMap<String, ByteString> files) {
+  /** Writes the folder whole or not at all. It replaces only an earlier job of Scull's. */
+  public void write(Path folder) {
+    JobFolder.write(folder, files);
+  }
+}

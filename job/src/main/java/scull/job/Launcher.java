@@ -1,0 +1,60 @@
+package scull.job;
+
+import com.google.common.base.Strings;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.TimeUnit;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.UsageException;
+import scull.serialization.files.FailureReason;
+
+/** Starts the Python launcher, which runs a job on Paddle. */
+public final class Launcher {
+  static final DiagnosticType MISSING =
+      DiagnosticType.error(
+          "launcher-missing",
+          "cannot start the launcher: %s",
+          "start Scull with its ./scull script, with python3 on the PATH or SCULL_PYTHON set");
+
+  private static final String FOLDER_PROPERTY = "scull.launcher";
+  private static final long SECONDS_TO_STOP = 10;
+
+  private Launcher() {}
+
+  /** Runs {@code python -m scull} on this process's own streams, and gives its exit status. */
+  public static int run(List<String> arguments) {
+    String folder = System.getProperty(FOLDER_PROPERTY);
+    if (folder == null) {
+      throw new UsageException(
+          MISSING.with("the property " + FOLDER_PROPERTY + " does not name its folder"));
+    }
+    // Run as a script, since -m would put the user's working folder ahead of the package.
+    List<String> command =
+        new ArrayList<>(
+            List.of(
+                Optional.ofNullable(Strings.emptyToNull(System.getenv("SCULL_PYTHON")))
+                    .orElse("python3"),
+                Path.of(folder, "launch.py").toString()));
+    command.addAll(arguments);
+    try {
+      Process launcher = new ProcessBuilder(command).inheritIO().start();
+      Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(launcher)));
+      return launcher.onExit().join().exitValue();
+    } catch (IOException e) {
+      throw new UsageException(MISSING.with(FailureReason.of(e)));
+    }
+  }
+
+  /** The prompt must not come back while the launcher is still ending the job's processes. */
+  private static void stop(Process launcher) {
+    launcher.destroy();
+    try {
+      launcher.waitFor(SECONDS_TO_STOP, TimeUnit.SECONDS);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+  }
+}

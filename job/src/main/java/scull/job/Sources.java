@@ -1,0 +1,95 @@
+package scull.job;
+
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
+import com.google.common.base.Splitter;
+import com.google.common.collect.ImmutableList;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+import scull.ir.Program;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.UsageException;
+import scull.job.json.Json;
+import scull.plan.model.Source;
+import scull.serialization.program.ProgramFiles;
+
+/** Reads training programs from where users keep them. */
+public final class Sources {
+  static final DiagnosticType NO_MODEL =
+      DiagnosticType.error(
+          "not-a-model",
+          "%s %s",
+          "name a folder that holds main.pb and startup.pb, or give --main and --startup");
+
+  private static final String DESCRIPTION = "model.json";
+  private static final ImmutableList<String> EXTENSIONS =
+      ImmutableList.of(".pb", ".pb.gz", ".pbtxt", ".pbtxt.gz", ".scull", ".scull.gz");
+
+  private Sources() {}
+
+  /** A folder with a main and a startup program in any format, and perhaps a model.json. */
+  public static Source read(Path folder) {
+    if (!Files.isDirectory(folder)) {
+      if (Files.exists(folder)) {
+        // Whatever is wrong with the file itself says more than that it is no folder.
+        ProgramFiles.read(folder);
+      }
+      throw new UsageException(
+          NO_MODEL.with(
+              folder,
+              Files.exists(folder) ? "is one program, and a model is two" : "does not exist"));
+    }
+    return read(require(folder, "main"), require(folder, "startup"), Optional.of(folder));
+  }
+
+  /**
+   * @param folder where model.json may be
+   */
+  public static Source read(Path main, Path startup, Optional<Path> folder) {
+    return described(ProgramFiles.read(main), ProgramFiles.read(startup), folder);
+  }
+
+  /** A model folder, or a lone program, which then has an empty startup program. */
+  public static Source readLoosely(Path fileOrFolder) {
+    return Files.isDirectory(fileOrFolder)
+        ? read(fileOrFolder)
+        : Source.of(ProgramFiles.read(fileOrFolder), Program.empty());
+  }
+
+  /** The file of a model folder's {@code main} or {@code startup} program. */
+  public static Path require(Path folder, String program) {
+    return EXTENSIONS.stream()
+        .map(extension -> folder.resolve(program + extension))
+        .filter(Files::exists)
+        .findFirst()
+        .orElseThrow(() -> new UsageException(NO_MODEL.with(folder, "has no " + program + ".pb")));
+  }
+
+  private static Source described(Program main, Program startup, Optional<Path> folder) {
+    Map<String, Object> facts =
+        folder
+            .map(found -> found.resolve(DESCRIPTION))
+            .filter(Files::exists)
+            .map(Json::read)
+            .orElse(Map.of());
+    Object feeds = facts.get("feeds");
+    return new Source(
+        folder
+            .map(found -> found.toAbsolutePath().normalize().getFileName())
+            .map(Path::toString)
+            .orElse("main"),
+        main,
+        startup,
+        Json.strings(facts.get("loss")).stream().findFirst(),
+        feeds instanceof String names
+            ? ImmutableList.copyOf(Splitter.on(',').trimResults().split(names))
+            : Json.strings(feeds),
+        Stream.of("fetches", "predictions", "prediction")
+            .flatMap(key -> Json.strings(facts.get(key)).stream())
+            .collect(toImmutableList()),
+        Json.strings(facts.get("lr_scheduler")).stream().findFirst());
+  }
+}

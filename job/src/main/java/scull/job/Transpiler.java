@@ -1,0 +1,108 @@
+package scull.job;
+
+import java.util.List;
+import java.util.Set;
+import scull.ir.Op;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.Wording;
+import scull.ir.op.RemoteOps;
+import scull.job.tables.TablesJob;
+import scull.job.tables.TrainerPasses;
+import scull.passes.Pipeline;
+import scull.passes.Role;
+import scull.plan.Plan;
+import scull.plan.Planner;
+import scull.plan.ProgramPlan;
+import scull.plan.model.Feed;
+import scull.plan.model.Model;
+import scull.plan.model.Parameter;
+import scull.plan.model.Source;
+import scull.plan.spec.JobSpec;
+import scull.plan.spec.JobSpecChecks;
+
+/** The library's front door: from training programs to a job. */
+public final class Transpiler {
+  static final DiagnosticType NOT_TRAINING =
+      DiagnosticType.error(
+          "not-training",
+          "program \"%s\" %s",
+          "save the main program after optimizer.minimize(loss), and before any Fleet rewrite");
+  static final DiagnosticType UNORDERED =
+      DiagnosticType.notice(
+          "feeds-unordered",
+          "the order of the data's slots is not stated, so this job can run only on --synthetic data",
+          "give the order with --feeds; the feeds are %s");
+
+  private Transpiler() {}
+
+  /**
+   * Plans and rewrites a job. Several sources make one job whose programs share parameters by name.
+   *
+   * @param diagnostics receives notices and warnings
+   * @throws ScullException with all diagnostics, if one is an error
+   */
+  public static Job transpile(List<Source> sources, JobSpec spec, Diagnostics diagnostics) {
+    JobSpecChecks.check(spec, diagnostics);
+    sources.forEach(source -> requireLocalTraining(source, diagnostics));
+    diagnostics.throwIfErrors();
+    Plan plan = Planner.plan(sources, spec, diagnostics);
+    for (ProgramPlan program : plan.programs()) {
+      Model model = program.model();
+      if (model.loss().isEmpty()
+          || model.parameters().values().stream().noneMatch(Parameter::isTrained)) {
+        diagnostics.report(
+            NOT_TRAINING.with(
+                model.source().name(),
+                model.loss().isEmpty() ? "has no loss" : "updates no parameter"));
+      } else if (!model.feedsAreOrdered()) {
+        diagnostics.report(
+            UNORDERED.with(Wording.list(model.feeds().stream().map(Feed::name).toList())));
+      }
+    }
+    diagnostics.throwIfErrors();
+    TablesJob job = TablesJob.of(plan, diagnostics);
+    diagnostics.throwIfErrors();
+    return new Job(plan, job.roles(), job.files());
+  }
+
+  /**
+   * Runs the named passes on one program.
+   *
+   * @throws UsageException if there is no such pass
+   */
+  public static Role optimize(
+      Source source,
+      JobSpec spec,
+      List<String> passes,
+      Diagnostics diagnostics,
+      Pipeline.Observer observer) {
+    TrainerPasses.requireKnown(passes);
+    JobSpecChecks.check(spec, diagnostics);
+    diagnostics.throwIfErrors();
+    ProgramPlan plan = Planner.plan(List.of(source), spec, diagnostics).programs().get(0);
+    return TrainerPasses.run(plan, TrainerPasses.named(passes, plan), diagnostics, observer);
+  }
+
+  private static void requireLocalTraining(Source source, Diagnostics diagnostics) {
+    source
+        .main()
+        .allOps()
+        .map(Op::type)
+        .filter(
+            Set.of(
+                    RemoteOps.PULL,
+                    RemoteOps.PUSH,
+                    RemoteOps.SEND,
+                    "recv",
+                    "listen_and_serv",
+                    "send_and_recv")
+                ::contains)
+        .findFirst()
+        .ifPresent(
+            type ->
+                diagnostics.report(
+                    NOT_TRAINING.with(
+                        source.name(), "is already rewritten: it has a " + type + " op")));
+  }
+}

@@ -1,0 +1,149 @@
+package scull.job.json;
+
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.core.JsonToken;
+import com.fasterxml.jackson.core.util.DefaultIndenter;
+import com.fasterxml.jackson.core.util.DefaultPrettyPrinter;
+import com.fasterxml.jackson.core.util.Separators;
+import com.google.common.base.Ascii;
+import com.google.common.collect.ImmutableList;
+import java.io.IOException;
+import java.io.StringWriter;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.OptionalDouble;
+import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.UsageException;
+import scull.serialization.files.FailureReason;
+import scull.serialization.files.InputFiles;
+
+/**
+ * JSON as plain maps, lists and scalars. Jackson's object mapper would double the start-up time.
+ */
+public final class Json {
+  static final DiagnosticType MALFORMED =
+      DiagnosticType.error(
+          "malformed-json", "%s is not a JSON object: %s", "correct the file, or write it again");
+
+  private static final JsonFactory FACTORY = new JsonFactory();
+
+  private Json() {}
+
+  /** An object whose keys keep this order. An empty optional stands for null. */
+  public static Map<String, Object> object(Object... keysAndValues) {
+    Map<String, Object> object = new LinkedHashMap<>();
+    for (int i = 0; i < keysAndValues.length; i += 2) {
+      object.put((String) keysAndValues[i], keysAndValues[i + 1]);
+    }
+    return object;
+  }
+
+  public static String write(Object value) {
+    StringWriter text = new StringWriter();
+    try (JsonGenerator json = FACTORY.createGenerator(text)) {
+      Separators separators =
+          Separators.createDefaultInstance().withObjectFieldValueSpacing(Separators.Spacing.AFTER);
+      json.setPrettyPrinter(
+          new DefaultPrettyPrinter(separators).withObjectIndenter(new DefaultIndenter("  ", "\n")));
+      write(json, value);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return text + "\n";
+  }
+
+  private static void write(JsonGenerator json, @Nullable Object value) throws IOException {
+    if (value instanceof Map<?, ?> object) {
+      json.writeStartObject();
+      for (Map.Entry<?, ?> field : object.entrySet()) {
+        json.writeFieldName(field.getKey().toString());
+        write(json, field.getValue());
+      }
+      json.writeEndObject();
+    } else if (value instanceof Collection<?> items) {
+      json.writeStartArray();
+      for (Object item : items) {
+        write(json, item);
+      }
+      json.writeEndArray();
+    } else if (value instanceof Optional<?> optional) {
+      write(json, optional.orElse(null));
+    } else if (value instanceof OptionalLong optional) {
+      write(json, optional.isPresent() ? optional.getAsLong() : null);
+    } else if (value instanceof OptionalDouble optional) {
+      write(json, optional.isPresent() ? optional.getAsDouble() : null);
+    } else if (value instanceof Enum<?> constant) {
+      json.writeString(Ascii.toLowerCase(constant.name()));
+    } else {
+      json.writeObject(value);
+    }
+  }
+
+  /** Reads an object. Numbers and booleans come as their text, and nulls are left out. */
+  public static Map<String, Object> read(Path file) {
+    try (JsonParser json = FACTORY.createParser(InputFiles.read(file, head -> {}))) {
+      if (json.nextToken() != JsonToken.START_OBJECT) {
+        throw new UsageException(MALFORMED.with(file, "it does not start with {"));
+      }
+      return readObject(json);
+    } catch (JsonProcessingException e) {
+      throw new UsageException(
+          MALFORMED
+              .with(file, e.getOriginalMessage())
+              .at(e.getLocation() == null ? "" : file + ":" + e.getLocation().getLineNr()));
+    } catch (IOException e) {
+      throw new UsageException(MALFORMED.with(file, FailureReason.of(e)));
+    }
+  }
+
+  private static Map<String, Object> readObject(JsonParser json) throws IOException {
+    Map<String, Object> object = new LinkedHashMap<>();
+    while (json.nextToken() == JsonToken.FIELD_NAME) {
+      String key = json.currentName();
+      if (json.nextToken() != JsonToken.VALUE_NULL) {
+        object.put(key, readValue(json));
+      }
+    }
+    return object;
+  }
+
+  private static Object readValue(JsonParser json) throws IOException {
+    if (json.currentToken() == JsonToken.START_OBJECT) {
+      return readObject(json);
+    }
+    if (json.currentToken() != JsonToken.START_ARRAY) {
+      return json.getText();
+    }
+    List<Object> items = new ArrayList<>();
+    while (json.nextToken() != JsonToken.END_ARRAY) {
+      items.add(readValue(json));
+    }
+    return items;
+  }
+
+  /** The strings in a value: itself, its items, or its fields' values. */
+  public static ImmutableList<String> strings(@Nullable Object value) {
+    Collection<?> items =
+        value instanceof Map<?, ?> object
+            ? object.values()
+            : value instanceof List<?> list ? list : Collections.singleton(value);
+    return items.stream()
+        .filter(String.class::isInstance)
+        .map(String.class::cast)
+        .collect(toImmutableList());
+  }
+}

@@ -1,0 +1,83 @@
+package scull.job.tables;
+
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.Streams;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import scull.ir.VarType;
+import scull.ir.analysis.Dataflow;
+import scull.passes.sync.Exchange;
+import scull.plan.Plan;
+import scull.plan.spec.JobSpec;
+import scull.plan.spec.Mode;
+import scull.serialization.tables.ServerTable;
+
+/**
+ * The tables through which trainers talk to each other, since Paddle's own barrier can deadlock.
+ * Each is written by one trainer and read by all.
+ *
+ * @param mailboxes for each trainer, its progress
+ * @param outboxes for each trainer in sync mode, its gradients
+ * @param barrier the one that the geo communicator needs
+ */
+record Coordination(
+    ImmutableList<Integer> mailboxes,
+    long mailboxSize,
+    ImmutableList<Integer> outboxes,
+    long outboxSize,
+    Optional<Integer> barrier) {
+  /**
+   * The floats of a message. A mailbox holds that many for each server, so that the first holds it
+   * whole.
+   */
+  private static final int MESSAGE = 16;
+
+  private static final int HEADER_PER_VALUE = 24;
+
+  /**
+   * What is left for sparse rows, whose number varies. More than fits travels in further rounds.
+   */
+  private static final long ROOM_FOR_ROWS = 1 << 16;
+
+  private static final long LARGEST_OUTBOX = 1 << 24;
+
+  static Coordination of(Plan plan, List<Trainer> trainers) {
+    JobSpec spec = plan.spec();
+    int first = plan.tableCount();
+    int outboxes = spec.mode() == Mode.SYNC && spec.trainers() > 1 ? spec.trainers() : 0;
+    return new Coordination(
+        ids(first, spec.trainers()),
+        (long) MESSAGE * spec.servers(),
+        ids(first + spec.trainers(), outboxes),
+        Math.min(
+            LARGEST_OUTBOX, trainers.stream().mapToLong(Coordination::exchanged).max().orElse(0)),
+        spec.mode() == Mode.GEO ? Optional.of(first + spec.trainers()) : Optional.empty());
+  }
+
+  List<ServerTable> tables() {
+    return Streams.<ServerTable>concat(
+            mailboxes.stream().map(id -> new ServerTable.Dense(id, "mailbox", mailboxSize, false)),
+            outboxes.stream().map(id -> new ServerTable.Dense(id, "outbox", outboxSize, false)),
+            barrier.stream().map(ServerTable.OpenBarrier::new))
+        .toList();
+  }
+
+  private static long exchanged(Trainer trainer) {
+    Dataflow flow = Dataflow.of(trainer.role().main());
+    long floats = HEADER_PER_VALUE;
+    for (Exchange exchange : trainer.exchanges()) {
+      VarType type = flow.var(exchange.name()).orElseThrow().type();
+      long values = type.tensor().orElseThrow().elements().orElse(ROOM_FOR_ROWS);
+      floats +=
+          HEADER_PER_VALUE + (type.kind() == VarType.Kind.SELECTED_ROWS ? ROOM_FOR_ROWS : values);
+    }
+    return floats;
+  }
+
+  private static ImmutableList<Integer> ids(int first, int count) {
+    return IntStream.range(first, first + count).boxed().collect(toImmutableList());
+  }
+}

@@ -1,0 +1,27 @@
+package scull.job.tables;
+
+import scull.plan.ProgramPlan;
+import scull.plan.SparseTable;
+
+/** Where each part of a job lies in its folder. No name of the user's ever becomes a path. */
+final class JobPaths {
+  static final String TABLES = "tables.pbtxt";
+
+  private JobPaths() {}
+
+  static String input(ProgramPlan plan) {
+    return ofProgram(plan, "input");
+  }
+
+  static String role(ProgramPlan plan) {
+    return ofProgram(plan, "trainer");
+  }
+
+  static String seed(SparseTable table) {
+    return "seeds/" + table.id() + ".pb";
+  }
+
+  private static String ofProgram(ProgramPlan plan, String folder) {
+    return plan.index() == 0 ? folder : "program-" + plan.index() + "/" + folder;
+  }
+}

@@ -1,0 +1,282 @@
+package scull.job.tables;
+
+import static com.google.common.collect.ImmutableMap.toImmutableMap;
+import static scull.job.json.Json.object;
+
+import com.google.common.collect.ListMultimap;
+import com.google.common.collect.Multimaps;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
+import scull.ir.Op;
+import scull.ir.TensorType;
+import scull.ir.Var;
+import scull.ir.VarType;
+import scull.ir.analysis.Dataflow;
+import scull.ir.op.RemoteOps;
+import scull.ir.op.Slots;
+import scull.plan.DenseTable;
+import scull.plan.Names;
+import scull.plan.ProgramPlan;
+import scull.plan.SparseTable;
+import scull.plan.model.Feed;
+import scull.plan.model.Model;
+import scull.plan.model.Rate;
+import scull.plan.spec.Mode;
+import scull.plan.spec.Schedule;
+
+/** One trainer's entry in job.json. */
+final class RoleManifest {
+  private RoleManifest() {}
+
+  static Map<String, Object> of(Trainer trainer) {
+    ProgramPlan plan = trainer.plan();
+    Model model = plan.model();
+    return object(
+        "program", model.source().name(),
+        "folder", JobPaths.role(plan),
+        "input", JobPaths.input(plan),
+        "loss", model.loss(),
+        "loss_sums", plan.batchUse().sums(),
+        "feeds_ordered", model.feedsAreOrdered(),
+        "feeds", model.feeds().stream().map(RoleManifest::feed).toList(),
+        "scored",
+            trainer.scored().stream()
+                .map(pair -> object("prediction", pair.prediction(), "label", pair.label()))
+                .toList(),
+        "send_contexts", sendContexts(trainer),
+        "recv_contexts",
+            plan.dense().stream()
+                .map(
+                    table ->
+                        object(
+                            "table",
+                            table.id(),
+                            "into",
+                            plan.receivers(table),
+                            "trained",
+                            table.trainedBy().contains(plan.index())))
+                .toList(),
+        "sparse_tables", plan.sparse().values().stream().map(SparseTable::id).toList(),
+        "held", held(trainer),
+        "bindings", bindings(trainer),
+        "exchanges",
+            trainer.exchanges().stream()
+                .map(exchange -> object("name", exchange.name(), "combine", exchange.combination()))
+                .toList(),
+        "schedules",
+            plan.schedules().entrySet().stream()
+                .collect(
+                    toImmutableMap(
+                        Map.Entry::getKey,
+                        rate ->
+                            schedule(
+                                rate.getValue(),
+                                Rate.initialValue(model, rate.getKey()).orElseThrow()))));
+  }
+
+  private static Map<String, Object> feed(Feed feed) {
+    TensorType type = feed.type();
+    return object(
+        "name",
+        feed.name(),
+        "dtype",
+        type.dataType().label(),
+        "shape",
+        type.shape(),
+        "lod_level",
+        type.lodLevel(),
+        "limit",
+        feed.limit(),
+        "rows",
+        feed.rows());
+  }
+
+  /** What goes to each table. In geo mode these are the communicator's contexts. */
+  private static List<Map<String, Object>> sendContexts(Trainer trainer) {
+    ProgramPlan plan = trainer.plan();
+    Map<Integer, List<String>> sent = trainer.sent();
+    ListMultimap<Integer, Op> pushes =
+        Multimaps.index(trainer.ops(RemoteOps.PUSH), RemoteOps::tableId);
+    List<Map<String, Object>> contexts = new ArrayList<>();
+    for (SparseTable table : plan.sparse().values()) {
+      List<String> tensors =
+          sent.getOrDefault(
+              table.id(),
+              pushes.get(table.id()).stream()
+                  .flatMap(push -> RemoteOps.gradients(push).stream())
+                  .toList());
+      if (!tensors.isEmpty()) {
+        contexts.add(
+            object(
+                "name",
+                Slots.gradientOf(table.name()),
+                "table",
+                table.id(),
+                "sparse",
+                true,
+                "tensors",
+                tensors));
+      }
+    }
+    for (DenseTable table : plan.trainedDense()) {
+      List<String> tensors =
+          plan.mode() == Mode.GEO
+              ? table.parameters().stream().map(Slots::gradientOf).toList()
+              : sent.getOrDefault(table.id(), List.of());
+      if (!tensors.isEmpty()) {
+        contexts.add(
+            object(
+                "name", table.context(), "table", table.id(), "sparse", false, "tensors", tensors));
+      }
+    }
+    return contexts;
+  }
+
+  /** The user's variables that last from step to step on a trainer. */
+  private static List<Map<String, Object>> held(Trainer trainer) {
+    ProgramPlan plan = trainer.plan();
+    Dataflow flow = Dataflow.of(trainer.role().main());
+    Dataflow startup = Dataflow.of(trainer.role().startup());
+    List<Map<String, Object>> held = new ArrayList<>();
+    for (Var var : flow.program().root().vars()) {
+      String name = var.name();
+      boolean isParameter = plan.model().parameters().containsKey(name);
+      boolean initialized = !startup.writers(name).isEmpty();
+      boolean lasts =
+          var.persistable()
+              && var.type().kind() == VarType.Kind.LOD_TENSOR
+              && (initialized
+                  || !flow.readers(new Dataflow.Definition(name, Dataflow.ENTRY)).isEmpty());
+      if ((isParameter || lasts)
+          && plan.remote(name).isEmpty()
+          && !name.startsWith(plan.names().prefix())) {
+        TensorType type = var.tensor().orElseThrow();
+        held.add(
+            object(
+                "name",
+                name,
+                "dtype",
+                type.dataType().label(),
+                "shape",
+                type.shape(),
+                "parameter",
+                isParameter,
+                "initialized",
+                initialized,
+                "changes",
+                !flow.writers(name).isEmpty()));
+      }
+    }
+    return held;
+  }
+
+  /** The variables that the launcher sets or reads. It touches no others, weights aside. */
+  private static Map<String, Object> bindings(Trainer trainer) {
+    Names names = trainer.plan().names();
+    Dataflow flow = Dataflow.of(trainer.role().main());
+    Function<String, Optional<String>> ifUsed = name -> flow.var(name).map(Var::name);
+    List<Map<String, Object>> markers = new ArrayList<>();
+    for (int push = 0; flow.var(names.markerIds(push)).isPresent(); push++) {
+      markers.add(
+          object(
+              "table",
+              RemoteOps.tableId(flow.op(flow.readers(names.markerIds(push)).get(0))),
+              "ids",
+              names.markerIds(push),
+              "rows",
+              names.markerRows(push)));
+    }
+    return object(
+        "steps",
+        names.steps(),
+        "loss_total",
+        names.lossTotal(),
+        "other_steps",
+        ifUsed.apply(names.otherSteps()),
+        "batch_share",
+        ifUsed.apply(names.batchShare()),
+        "even_share",
+        ifUsed.apply(names.evenShare()),
+        "markers",
+        markers);
+  }
+
+  /**
+   * As a class of paddle.optimizer.lr with its arguments, so that a local run can use Paddle's own.
+   */
+  private static Map<String, Object> schedule(Schedule schedule, double base) {
+    if (schedule instanceof Schedule.Piecewise piecewise) {
+      return object(
+          "class",
+          "PiecewiseDecay",
+          "boundaries",
+          piecewise.boundaries(),
+          "values",
+          piecewise.values());
+    }
+    if (schedule instanceof Schedule.Exponential decay) {
+      return object(
+          "class",
+          "ExponentialDecay",
+          "learning_rate",
+          decay.base().orElse(base),
+          "gamma",
+          decay.gamma());
+    }
+    if (schedule instanceof Schedule.NaturalExp decay) {
+      return object(
+          "class",
+          "NaturalExpDecay",
+          "learning_rate",
+          decay.base().orElse(base),
+          "gamma",
+          decay.gamma());
+    }
+    if (schedule instanceof Schedule.InverseTime decay) {
+      return object(
+          "class",
+          "InverseTimeDecay",
+          "learning_rate",
+          decay.base().orElse(base),
+          "gamma",
+          decay.gamma());
+    }
+    if (schedule instanceof Schedule.Noam noam) {
+      return object(
+          "class",
+          "NoamDecay",
+          "learning_rate",
+          noam.base(),
+          "d_model",
+          noam.modelWidth(),
+          "warmup_steps",
+          noam.warmupSteps());
+    }
+    if (schedule instanceof Schedule.Cosine cosine) {
+      return object(
+          "class",
+          "CosineAnnealingDecay",
+          "learning_rate",
+          cosine.base().orElse(base),
+          "T_max",
+          cosine.period(),
+          "eta_min",
+          cosine.minimum());
+    }
+    Schedule.Warmup warmup = (Schedule.Warmup) schedule;
+    return object(
+        "class",
+        "LinearWarmup",
+        "warmup_steps",
+        warmup.steps(),
+        "start_lr",
+        warmup.start(),
+        "end_lr",
+        warmup.end(),
+        "learning_rate",
+        warmup.after().<Object>map(after -> schedule(after, warmup.end())).orElse(warmup.end()));
+  }
+}

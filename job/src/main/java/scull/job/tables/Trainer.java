@@ -1,0 +1,99 @@
+package scull.job.tables;
+
+import static com.google.common.collect.ImmutableMap.toImmutableMap;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ListMultimap;
+import com.google.common.collect.Multimaps;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import scull.ir.Op;
+import scull.ir.Program;
+import scull.ir.diagnostic.Diagnostics;
+import scull.ir.op.RemoteOps;
+import scull.ir.op.Slots;
+import scull.job.worker.WorkerFacts;
+import scull.passes.Pipeline;
+import scull.passes.Role;
+import scull.passes.sync.Exchange;
+import scull.plan.ProgramPlan;
+import scull.plan.SparseTable;
+import scull.plan.model.Losses;
+import scull.plan.spec.Mode;
+
+/**
+ * One program of a job, rewritten.
+ *
+ * @param evaluation computes the loss and {@code scored} on held-out data
+ * @param exchanges in sync mode, what the trainers combine at each step
+ */
+record Trainer(
+    ProgramPlan plan,
+    Role role,
+    Program evaluation,
+    ImmutableList<Losses.Scored> scored,
+    ImmutableList<Exchange> exchanges) {
+  static Trainer of(ProgramPlan plan, Diagnostics diagnostics) {
+    Role role =
+        TrainerPasses.run(plan, TrainerPasses.training(plan), diagnostics, Pipeline.Observer.NONE);
+    ImmutableList<Losses.Scored> scored = Losses.scored(plan.model().flow());
+    Program evaluation =
+        TrainerPasses.run(
+                plan, TrainerPasses.evaluation(plan, scored), diagnostics, Pipeline.Observer.NONE)
+            .main();
+    return new Trainer(
+        plan,
+        role,
+        evaluation,
+        scored,
+        plan.mode() == Mode.SYNC
+            ? Exchange.findAll(role.main(), plan.names())
+            : ImmutableList.of());
+  }
+
+  /** The ops of one type, in the order in which they run. */
+  List<Op> ops(String type) {
+    return role.main().root().ops().stream().filter(op -> op.type().equals(type)).toList();
+  }
+
+  /** What is sent to each dense table at every step, by table id. */
+  Map<Integer, List<String>> sent() {
+    return ops(RemoteOps.SEND).stream()
+        .collect(toImmutableMap(RemoteOps::tableId, op -> op.input(Slots.X)));
+  }
+
+  WorkerFacts facts() {
+    Map<Integer, List<String>> sent = sent();
+    ListMultimap<Integer, Op> pulls = Multimaps.index(ops(RemoteOps.PULL), RemoteOps::tableId);
+    ListMultimap<Integer, Op> pushes = Multimaps.index(ops(RemoteOps.PUSH), RemoteOps::tableId);
+    return new WorkerFacts(
+        role.main(),
+        plan.model().loss().orElseThrow(),
+        plan.dense().stream()
+            .map(
+                table ->
+                    new WorkerFacts.DenseFacts(
+                        table.id(),
+                        plan.receivers(table),
+                        sent.getOrDefault(table.id(), List.of())))
+            .toList(),
+        plan.sparse().values().stream()
+            .filter(SparseTable::isRemote)
+            .map(
+                table ->
+                    new WorkerFacts.SparseFacts(
+                        table.id(),
+                        table.name(),
+                        table.width(),
+                        table.countsShows(),
+                        names(pulls.get(table.id()), RemoteOps::ids),
+                        names(pulls.get(table.id()), Op::outputNames),
+                        names(pushes.get(table.id()), RemoteOps::gradients)))
+            .toList());
+  }
+
+  private static List<String> names(List<Op> ops, Function<Op, List<String>> of) {
+    return ops.stream().flatMap(op -> of.apply(op).stream()).toList();
+  }
+}

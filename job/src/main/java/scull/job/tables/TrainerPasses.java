@@ -1,0 +1,134 @@
+package scull.job.tables;
+
+import static com.google.common.collect.ImmutableSet.toImmutableSet;
+import static java.util.Objects.requireNonNull;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
+import com.google.common.collect.ImmutableSet;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.UsageException;
+import scull.ir.diagnostic.Wording;
+import scull.passes.Pass;
+import scull.passes.Pipeline;
+import scull.passes.Role;
+import scull.passes.dense.AccumulateSummaries;
+import scull.passes.dense.SendChangedRows;
+import scull.passes.dense.SendWeightChanges;
+import scull.passes.eval.KeepPrediction;
+import scull.passes.lookup.FakeInitTables;
+import scull.passes.lookup.FlattenIds;
+import scull.passes.lookup.FuseLookups;
+import scull.passes.prune.PruneDeadOps;
+import scull.passes.prune.PruneVars;
+import scull.passes.push.PushGradients;
+import scull.passes.step.CountSteps;
+import scull.passes.step.FollowGlobalStep;
+import scull.passes.sync.SplitSyncStep;
+import scull.plan.ProgramPlan;
+import scull.plan.model.Losses;
+
+/**
+ * The passes that make a trainer on the tables runtime: by name, and in the order that each mode
+ * needs.
+ */
+public final class TrainerPasses {
+  static final DiagnosticType UNKNOWN_PASS =
+      DiagnosticType.error("unknown-pass", "there is no pass \"%s\"", "%2$s The passes are %3$s");
+
+  private static final ImmutableMap<String, Function<ProgramPlan, Pass>> BY_NAME =
+      ImmutableMap.<String, Function<ProgramPlan, Pass>>builder()
+          .put(Pass.nameOf(PruneDeadOps.class), plan -> new PruneDeadOps(plan.model().kept()))
+          .put(Pass.nameOf(PruneVars.class), plan -> new PruneVars(plan.model().kept()))
+          .put(Pass.nameOf(FollowGlobalStep.class), FollowGlobalStep::new)
+          .put(Pass.nameOf(PushGradients.class), PushGradients::new)
+          .put(Pass.nameOf(FlattenIds.class), FlattenIds::new)
+          .put(Pass.nameOf(FuseLookups.class), FuseLookups::new)
+          .put(Pass.nameOf(FakeInitTables.class), FakeInitTables::new)
+          .put(Pass.nameOf(AccumulateSummaries.class), AccumulateSummaries::new)
+          .put(Pass.nameOf(SendWeightChanges.class), SendWeightChanges::new)
+          .put(Pass.nameOf(SendChangedRows.class), SendChangedRows::new)
+          .put(Pass.nameOf(CountSteps.class), CountSteps::new)
+          .put(Pass.nameOf(SplitSyncStep.class), SplitSyncStep::new)
+          .put(Pass.nameOf(KeepPrediction.class), plan -> new KeepPrediction(plan.model().kept()))
+          .buildOrThrow();
+
+  private TrainerPasses() {}
+
+  public static ImmutableSet<String> names() {
+    return BY_NAME.keySet();
+  }
+
+  public static void requireKnown(List<String> passes) {
+    passes.stream()
+        .filter(name -> !BY_NAME.containsKey(name))
+        .findFirst()
+        .ifPresent(
+            name -> {
+              throw new UsageException(
+                  UNKNOWN_PASS.with(
+                      name, Wording.suggestion(name, names()), String.join(", ", names())));
+            });
+  }
+
+  public static List<Pass> named(List<String> passes, ProgramPlan plan) {
+    requireKnown(passes);
+    return passes.stream().map(name -> requireNonNull(BY_NAME.get(name)).apply(plan)).toList();
+  }
+
+  /** Runs passes on the user's programs. */
+  public static Role run(
+      ProgramPlan plan, List<Pass> passes, Diagnostics diagnostics, Pipeline.Observer observer) {
+    Role input = new Role(JobPaths.role(plan), plan.model().main(), plan.model().startup());
+    return new Pipeline(ImmutableList.copyOf(passes))
+        .run(ImmutableList.of(input), diagnostics, observer)
+        .get(0);
+  }
+
+  static List<Pass> training(ProgramPlan plan) {
+    // The launcher reads and writes every dense parameter, even one that no op still uses.
+    ImmutableSet<String> kept =
+        Stream.concat(
+                plan.model().kept().stream(),
+                plan.dense().stream().flatMap(table -> table.parameters().stream()))
+            .collect(toImmutableSet());
+    List<Pass> passes =
+        new ArrayList<>(
+            List.of(
+                new FollowGlobalStep(plan),
+                new PushGradients(plan),
+                new AccumulateSummaries(plan),
+                new FakeInitTables(plan),
+                // Pruning comes before fusion, so that rows which nothing reads are not pulled.
+                new PruneDeadOps(kept),
+                new FuseLookups(plan),
+                new CountSteps(plan)));
+    passes.add(
+        switch (plan.mode()) {
+          case ASYNC, HALF_ASYNC -> new SendWeightChanges(plan);
+          case SYNC -> new SplitSyncStep(plan);
+          case GEO -> new SendChangedRows(plan);
+        });
+    passes.add(new PruneVars(kept));
+    return passes;
+  }
+
+  /** The forward pass alone, as far as the loss and what is scored. */
+  static List<Pass> evaluation(ProgramPlan plan, List<Losses.Scored> scored) {
+    ImmutableSet<String> results =
+        Stream.concat(
+                plan.model().loss().stream(),
+                scored.stream().flatMap(pair -> Stream.of(pair.prediction(), pair.label())))
+            .collect(toImmutableSet());
+    return List.of(
+        new KeepPrediction(results),
+        new FuseLookups(plan, true),
+        new FakeInitTables(plan),
+        new PruneVars(results));
+  }
+}
