@@ -1,0 +1,63 @@
+"""The launcher's command line. It loads Paddle only once the job is in its own namespaces."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+from scull.environment import paddle_python
+from scull.errors import ScullError, UsageError
+from scull.job import Job
+from scull.process.isolation import isolate
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        _run(options)
+    except ScullError as error:
+        print(error.render(), file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        if options.debug:
+            traceback.print_exc()
+        failure = ScullError("launcher", f"{type(error).__name__}: {error}", "--debug shows where")
+        print(failure.render(), file=sys.stderr)
+        return 1
+    return 0
+
+
+def _run(options: argparse.Namespace) -> None:
+    if bool(options.data) == options.synthetic:
+        raise UsageError("data-option", "give either --data or --synthetic", "see scull run --help")
+    job = Job.read(options.job)
+    python = paddle_python()
+    if not os.environ.get("SCULL_PYTHON") and Path(sys.prefix) != python.parent.parent:
+        os.execve(python, [str(python), *sys.argv], {**os.environ, "SCULL_PYTHON": str(python)})
+    isolate()
+    # Only now: NumPy starts threads, after which a process cannot enter a user namespace.
+    from scull.run import run
+
+    run(job, options)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("scull")
+    run = parser.add_subparsers(dest="command", required=True).add_parser("run")
+    run.add_argument("job", type=Path)
+    for flag in ("--data", "--eval"):
+        run.add_argument(flag, action="append", default=[])
+    for flag in ("--synthetic", "--shuffle", "--compare", "--json", "--debug"):
+        run.add_argument(flag, action="store_true")
+    for flag, default in (("--batch-size", 32), ("--epochs", 1), ("--steps", None), ("--seed", 0)):
+        run.add_argument(flag, type=int, default=default)
+    for flag in ("--load", "--save", "--log-dir"):
+        run.add_argument(flag, type=Path)
+    run.add_argument("--pipe-command")
+    return parser

@@ -1,0 +1,107 @@
+"""Turns what the roles report into progress lines and the run's results."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from collections import defaultdict
+from typing import Any
+
+from scull.errors import warn
+from scull.job import Job
+
+
+class Results:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._passes: dict[tuple[int, int], list[dict[str, Any]]] = defaultdict(list)
+        self._epochs: list[dict[str, Any]] = []
+        self._fields: dict[str, Any] = {"mode": job.mode, "epochs": self._epochs}
+
+    def on_event(self, role: str, event: dict[str, Any]) -> None:
+        kind = event.pop("kind")
+        if kind == "status":
+            _show(event["text"])
+        elif kind == "progress":
+            _show(f"{role}: step {event['steps']:,}, loss {event['loss']:.4f}")
+        elif kind == "pass":
+            reports = self._passes[event["epoch"], event["role"]]
+            reports.append({**event, "trainer": role})
+            if len(reports) == self._job.trainers:
+                self._finish_pass(sorted(reports, key=lambda report: report["trainer"]))
+        else:
+            self._fields.setdefault(kind, []).append(event)
+
+    def _finish_pass(self, reports: list[dict[str, Any]]) -> None:
+        samples = sum(report["samples"] for report in reports)
+        if not samples:
+            return
+        steps = [report["steps"] for report in reports]
+        epoch = {
+            "epoch": reports[0]["epoch"] + 1,
+            "program": self._job.roles[reports[0]["role"]].program,
+            "loop": reports[0]["loop"],
+            "trainer_steps": steps,
+            "samples": samples,
+            "seconds": max(report["seconds"] for report in reports),
+            "loss": sum(report["loss_total"] for report in reports) / sum(steps),
+        }
+        if self._job.mode == "half-async":
+            epoch["largest_lead"] = max(report["largest_lead"] for report in reports)
+        if not math.isfinite(epoch["loss"]) and self._is_finite():
+            warn("loss-not-finite", "the loss is not finite", "lower the rate, or check the data")
+        self._epochs.append(epoch)
+        _show(
+            f"epoch {epoch['epoch']}{self._of(epoch)}: {samples:,} samples"
+            f" in {epoch['seconds']:.1f} s, loss {epoch['loss']:.4f}"
+        )
+
+    def _is_finite(self) -> bool:
+        return all(math.isfinite(epoch["loss"]) for epoch in self._epochs)
+
+    def _of(self, result: dict[str, Any]) -> str:
+        return f" of {result['program']}" if len(self._job.roles) > 1 else ""
+
+    def json(self) -> str:
+        return json.dumps(_finite(self._fields), indent=2) + "\n"
+
+    def text(self) -> str:
+        samples = sum(epoch["samples"] for epoch in self._epochs)
+        lines = [f"trained on {samples:,} samples"]
+        if self._epochs:
+            lines[0] += f"; mean loss of the last epoch {self._epochs[-1]['loss']:.4f}"
+        for result in self._fields.get("eval", ()):
+            aucs = "".join(f", AUC {auc:.4f}" for auc in result["auc"].values() if auc is not None)
+            lines.append(
+                f"held out{self._of(result)}: {result['samples']:,} samples,"
+                f" loss {result['loss']:.4f}{aucs}"
+            )
+        lines += [f"saved {saved['folder']}" for saved in self._fields.get("saved", ())]
+        if "compare" in self._fields:
+            lines += _comparison(self._fields["compare"])
+        return "".join(f"{line}\n" for line in lines)
+
+
+def _comparison(rows: list[dict[str, Any]]) -> list[str]:
+    width = max(len("parameter"), *(len(row["parameter"]) for row in rows))
+    lines = ["", f"{'parameter':{width}}  verdict      largest difference  largest change"]
+    for row in rows:
+        lines.append(
+            f"{row['parameter']:{width}}  {row['verdict']:11}"
+            f"  {row['difference']:<18.2e}  {row['change']:.2e}"
+        )
+    return lines
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _show(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)

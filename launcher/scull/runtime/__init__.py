@@ -1,0 +1,1 @@
+"""Paddle's C++ runtime: its executor, its tables and their clients."""

@@ -1,0 +1,106 @@
+"""Paddle's executor and variables. Paddle is imported here, and nowhere before."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scull.data.feeds import Batch
+from scull.errors import UsageError
+
+# Paddle reads its flags on import. Version 3 would otherwise expect PIR programs.
+os.environ["FLAGS_enable_pir_api"] = "0"  # noqa: SIM112
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")
+    import paddle
+    from paddle.base import core
+
+__all__ = ["Runner", "Variables", "core", "executor", "paddle", "read_program"]
+
+paddle.enable_static()
+
+
+def executor() -> Any:
+    place = core.Place()
+    place.set_place(core.CPUPlace())
+    return core.Executor(place)
+
+
+def read_program(path: Path) -> Any:
+    try:
+        return core.ProgramDesc(path.read_bytes())
+    except (OSError, ValueError, RuntimeError):
+        raise UsageError(
+            "damaged-job", f"Paddle cannot read the program {path}", "transpile the job again"
+        ) from None
+
+
+class Variables:
+    """A Paddle scope, read and written as arrays."""
+
+    def __init__(self, scope: Any = None) -> None:
+        self.scope = core.Scope() if scope is None else scope
+
+    def is_set(self, name: str) -> bool:
+        variable = self.scope.find_var(name)
+        return variable is not None and bool(variable.get_tensor()._is_initialized())
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return np.array(self.scope.find_var(name).get_tensor())
+
+    def __setitem__(self, name: str, value: NDArray[Any]) -> None:
+        self._tensor(name).set(value, core.CPUPlace())
+
+    def fill(self, name: str, value: float) -> None:
+        """Sets every element, and keeps the variable's shape and type."""
+        self[name] = np.full_like(self[name], value)
+
+    def feed(self, batch: Batch) -> None:
+        for name, column in batch.columns.items():
+            tensor = self._tensor(name)
+            tensor.set(column.values, core.CPUPlace())
+            if column.lengths is not None:
+                tensor.set_recursive_sequence_lengths([column.lengths])
+
+    def _tensor(self, name: str) -> Any:
+        return (self.scope.find_var(name) or self.scope.var(name)).get_tensor()
+
+
+class Runner:
+    """A program that is prepared once and run many times."""
+
+    def __init__(self, program: Any, kept: Iterable[str] = ()) -> None:
+        """Paddle frees every temporary that is not `kept` after its last use."""
+        self._program = program
+        self._executor = executor()
+        self._prepared = self._executor.prepare(program, 0, list(kept), False)
+
+    @contextmanager
+    def step(self, stored: Variables) -> Iterator[Variables]:
+        """The temporaries of one step, through which the stored variables are seen too."""
+        temporaries = stored.scope.new_scope()
+        self._executor.create_variables(self._program, temporaries, 0)
+        try:
+            yield Variables(temporaries)
+        finally:
+            stored.scope.drop_kids()
+
+    def run(self, step: Variables) -> None:
+        self._executor.run_prepared_ctx(self._prepared, step.scope, False, False, True)
+
+    def run_on(
+        self, stored: Variables, batch: Batch | None = None, fetch: Sequence[str] = ()
+    ) -> list[NDArray[Any]]:
+        """One whole step. What is fetched must be stored or kept."""
+        with self.step(stored) as step:
+            if batch is not None:
+                step.feed(batch)
+            self.run(step)
+            return [step[name] for name in fetch]

@@ -1,0 +1,168 @@
+"""Trains the input on one machine, from the job's own start, and compares the weights."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scull.data.feeds import Batch, concatenate
+from scull.data.stream import Stream
+from scull.errors import ScullError, UsageError
+from scull.job import Job, JobRole
+from scull.process.supervisor import Reporter
+from scull.request import Request, feeds_of
+from scull.runtime.engine import Runner, Variables, core, paddle, read_program
+from scull.training.replica import Replica
+from scull.weights import tensors
+
+_LARGEST_TABLE = 1 << 29
+_LOD_TENSOR = 7
+
+
+def require_comparable(job: Job) -> None:
+    for table in job.sparse:
+        if not 0 < table.rows * table.width <= _LARGEST_TABLE:
+            raise UsageError(
+                "compare-size",
+                f'--compare cannot hold table "{table.name}", of {table.rows:,} rows',
+                "compare a copy of the model whose tables are between one row and 2 GiB",
+            )
+
+
+def record_start(request: Request, replicas: Sequence[Replica]) -> None:
+    _record_weights(request, replicas, request.scratch / "first")
+    for replica in replicas:
+        for each in replica.role.state:
+            path = _file(request.scratch / f"state-{replica.index}", each.name)
+            tensors.write(path, replica.variables[each.name])
+
+
+def record_end(request: Request, replicas: Sequence[Replica]) -> None:
+    _record_weights(request, replicas, request.scratch / "last")
+
+
+def _record_weights(request: Request, replicas: Sequence[Replica], folder: Path) -> None:
+    for replica in replicas:
+        for name in _weights(replica.role):
+            table = next((table for table in request.job.remote if table.name == name), None)
+            value = replica.client.whole(table) if table else replica.variables[name]
+            tensors.write(_file(folder, name), value)
+
+
+def train_locally(request: Request, reporter: Reporter) -> None:
+    job, scratch = request.job, request.scratch
+    reporter.send(kind="status", text="training the input locally")
+    names = list(dict.fromkeys(name for role in job.roles for name in _weights(role)))
+    weights = {name: tensors.read(_file(scratch / "first", name)) for name in names}
+    programs = [_LocalProgram(request, index, role) for index, role in enumerate(job.roles)]
+    for passes in zip(*(program.epochs() for program in programs)):
+        for program, batches in zip(programs, passes):
+            program.train(weights, batches)
+
+    unread = {table.name: table.unread_row for table in job.sparse}
+    for name in names:
+        first, last = (tensors.read(_file(scratch / each, name)) for each in ("first", "last"))
+        difference = np.abs(last - weights[name])
+        # Paddle's local gradient trains a padding row, although no lookup ever reads it.
+        if (row := unread.get(name)) is not None and 0 <= row < len(difference):
+            difference[row] = 0
+        reporter.send(
+            kind="compare",
+            parameter=name,
+            verdict=job.verdicts[name],
+            difference=float(difference.max()),
+            change=float(np.abs(last - first).max()),
+        )
+
+
+class _LocalProgram:
+    """Sync steps are taken on the combined batch. In other modes the trainers take turns."""
+
+    def __init__(self, request: Request, index: int, role: JobRole) -> None:
+        self._role = role
+        self._combines = request.job.mode == "sync"
+        self._variables = Variables()
+        feeds, trainers = feeds_of(role), request.job.trainers
+        self._streams = [Stream(request.data, feeds, rank, trainers) for rank in range(trainers)]
+        Runner(self._program("startup.pb")).run_on(self._variables)
+        self._main = Runner(self._program("main.pb"))
+        for each in role.state:
+            path = _file(request.scratch / f"state-{index}", each.name)
+            self._variables[each.name] = tensors.read(path)
+        self._schedules = {rate: _scheduler(each) for rate, each in role.schedules.items()}
+        for _ in range(request.start.steps(index)):
+            self._advance_schedules()
+
+    def _program(self, name: str) -> Any:
+        """A sparse_embedding weight is declared as selected rows, in which no lookup works."""
+        program = read_program(self._role.input / name)
+        for weight in _weights(self._role):
+            if declared := program.block(0).find_var(weight.encode()):
+                shape, dtype = declared.shape(), declared.dtype()
+                declared.set_type(core.VarDesc.VarType(_LOD_TENSOR))
+                declared.set_shape(shape)
+                declared.set_dtype(dtype)
+        return program
+
+    def epochs(self) -> Iterator[Iterator[Batch]]:
+        for passes in zip(*(stream.epochs() for stream in self._streams)):
+            yield self._batches(passes)
+
+    def _batches(self, passes: Sequence[Iterator[Any]]) -> Iterator[Batch]:
+        parser = self._streams[0].parser
+        for step in itertools.zip_longest(*passes):
+            batches = [parser.batch(lines) for lines in step if lines]
+            yield from [concatenate(batches)] if self._combines else batches
+
+    def train(self, weights: dict[str, NDArray[Any]], batches: Iterator[Batch]) -> None:
+        for name in _weights(self._role):
+            self._variables[name] = weights[name]
+        for batch in batches:
+            for rate, scheduler in self._schedules.items():
+                self._variables.fill(rate, scheduler())
+            self._step(batch)
+            self._advance_schedules()
+        weights.update({name: self._variables[name] for name in _weights(self._role)})
+
+    def _step(self, batch: Batch) -> None:
+        try:
+            self._main.run_on(self._variables, batch)
+        except ValueError as error:
+            hashed = [table for table in self._role.sparse if not table.bounded]
+            if not hashed or "lookup_table" not in str(error):
+                raise
+            raise ScullError(
+                "compare-keys",
+                f'the data has keys beyond the {hashed[0].rows:,} rows of table "{hashed[0].name}"'
+                " or another hashed table, and a local run has no row for them",
+                "compare on --synthetic data, or on keys below the table's size",
+            ) from None
+
+    def _advance_schedules(self) -> None:
+        for scheduler in self._schedules.values():
+            scheduler.step()
+
+
+def _scheduler(schedule: dict[str, Any]) -> Any:
+    """Paddle's own class, so that the comparison also tests the ops that Scull writes for it."""
+    arguments = {
+        key: _scheduler(value) if isinstance(value, dict) else value
+        for key, value in schedule.items()
+        if key != "class"
+    }
+    return getattr(paddle.optimizer.lr, schedule["class"])(**arguments)
+
+
+def _weights(role: JobRole) -> list[str]:
+    dense = [name for receipt in role.receipts for name in receipt.table.parameters]
+    return [*(table.name for table in role.sparse), *dense]
+
+
+def _file(folder: Path, name: str) -> Path:
+    folder.mkdir(exist_ok=True)
+    return folder / tensors.file_name(name)

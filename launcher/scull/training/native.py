@@ -1,0 +1,105 @@
+"""The async and geo loop in Paddle's multi-threaded C++ trainer.
+
+Paddle's reader aborts on a malformed line without saying where, so it reads from pipes that are
+filled here, with lines that have been checked.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import text_format
+from paddle.base.proto import data_feed_pb2, trainer_desc_pb2
+
+from scull.data.feeds import Feed
+from scull.job import Job
+from scull.runtime.engine import core, executor
+from scull.training.turn import Turn
+
+_SLOT_TYPES = {"int64": "uint64", "float32": "float"}
+_SECONDS_BETWEEN_TRADES = 0.01
+_SECONDS_BETWEEN_LOOKS = 0.2
+
+
+def can_read(feed: Feed) -> bool:
+    """Paddle's reader knows two types, and shapes a sequence only as a column."""
+    inner = feed.shape[1:]
+    has_shape = inner == (1,) if feed.lod_level else bool(feed.shape) and -1 not in inner
+    return feed.dtype in _SLOT_TYPES and has_shape
+
+
+def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None:
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    pipes = [folder / str(thread) for thread in range(job.threads)]
+    for pipe in pipes:
+        os.mkfifo(pipe)
+    dataset = _dataset(turn, pipes, batch_size)
+    # An executor that has run this loop once crashes if it is used again.
+    engine = executor()
+    replica = turn.replica
+    trainer = engine.init_for_dataset(
+        replica.main, _description(job, turn), replica.variables.scope, dataset
+    )
+    finished = threading.Event()
+    # Not a with block: if Paddle fails, nothing would ever unblock the threads that it waits for.
+    threads = ThreadPoolExecutor(2)
+    tasks = [threads.submit(_fill, turn, pipes), threads.submit(_watch, turn, finished)]
+    engine.run_from_dataset(trainer)
+    engine.release_trainer(trainer)
+    dataset.destroy_readers()
+    finished.set()
+    for task in tasks:
+        task.result()
+    threads.shutdown()
+
+
+def _fill(turn: Turn, pipes: list[Path]) -> None:
+    """Deals batches in turn, as Paddle pulls weights only when all threads have stepped."""
+    with ExitStack() as stack:
+        sinks = [stack.enter_context(pipe.open("wb")) for pipe in pipes]
+        for sink, lines in zip(itertools.cycle(sinks), turn.batches()):
+            sink.write(b"".join(map(turn.parser.checked, lines)))
+            sink.flush()
+
+
+def _watch(turn: Turn, finished: threading.Event) -> None:
+    trades = turn.replica.follows_schedule and turn.peers.count > 1
+    while not finished.wait(_SECONDS_BETWEEN_TRADES if trades else _SECONDS_BETWEEN_LOOKS):
+        if trades:
+            turn.trade_steps()
+        turn.report_progress()
+
+
+def _description(job: Job, turn: Turn) -> bytes:
+    text = (turn.replica.role.folder / "trainer.pbtxt").read_text(encoding="utf-8")
+    description = text_format.Parse(text, trainer_desc_pb2.TrainerDesc())
+    description.trainer_id = description.mpi_rank = turn.peers.rank
+    description.mpi_size = job.trainers
+    return bytes(description.SerializeToString())
+
+
+def _dataset(turn: Turn, pipes: list[Path], batch_size: int) -> Any:
+    description = data_feed_pb2.DataFeedDesc(
+        name="MultiSlotDataFeed", batch_size=batch_size, pipe_command="cat"
+    )
+    for feed in turn.parser.feeds:
+        description.multi_slot_desc.slots.add(
+            name=feed.name,
+            type=_SLOT_TYPES[feed.dtype],
+            is_used=True,
+            is_dense=not feed.lod_level,
+            shape=() if feed.lod_level else (-1, *feed.shape[1:]),
+        )
+    dataset = core.Dataset("MultiSlotDataset")
+    dataset.set_thread_num(len(pipes))
+    dataset.set_filelist([str(pipe) for pipe in pipes])
+    dataset.set_data_feed_desc(text_format.MessageToString(description))
+    dataset.create_readers()
+    return dataset

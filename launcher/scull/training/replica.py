@@ -1,0 +1,53 @@
+"""One of the job's programs, as one trainer holds it."""
+
+from __future__ import annotations
+
+from scull.job import JobRole
+from scull.runtime.engine import Runner, Variables, read_program
+from scull.runtime.tables import Client
+
+
+class Replica:
+    """Each program has its own variables, so that only parameters are shared, through tables."""
+
+    def __init__(self, index: int, role: JobRole, client: Client) -> None:
+        self.index = index
+        self.role = role
+        self.client = client
+        self.variables = Variables()
+        self.main = read_program(role.folder / "main.pb")
+        self.earlier_steps = 0
+        """The steps of earlier runs, and those of other trainers in earlier passes."""
+        Runner(read_program(role.folder / "startup.pb")).run_on(self.variables)
+
+    @property
+    def steps(self) -> int:
+        return int(self.variables[self.role.bindings.steps][0])
+
+    @property
+    def loss_total(self) -> float:
+        return float(self.variables[self.role.bindings.loss_total][0])
+
+    @property
+    def follows_schedule(self) -> bool:
+        return self.role.bindings.other_steps is not None
+
+    def set_other_steps(self, in_this_pass: int) -> None:
+        if self.role.bindings.other_steps is not None:
+            self.variables.fill(self.role.bindings.other_steps, self.earlier_steps + in_this_pass)
+
+    def receive(self) -> None:
+        """Pulls what training changes, to where the next step takes it from."""
+        for receipt in self.role.receipts:
+            if receipt.trained:
+                self.client.pull(receipt.table.id, self.variables, receipt.into)
+
+    def pull_weights(self) -> None:
+        """Sets every dense parameter to the servers' value."""
+        for receipt in self.role.receipts:
+            self.client.pull(receipt.table.id, self.variables, receipt.table.parameters)
+
+    def put_trained_weights(self) -> None:
+        for receipt in self.role.receipts:
+            if receipt.trained:
+                self.client.put(receipt.table.id, self.variables, receipt.table.parameters)

@@ -1,0 +1,33 @@
+"""The async, half-async and geo loop, stepped from Python."""
+
+from __future__ import annotations
+
+from scull.job import Job
+from scull.runtime.engine import Runner
+from scull.runtime.peers import wait_until
+from scull.training.turn import Turn
+
+
+def step_through(job: Job, turn: Turn) -> None:
+    replica = turn.replica
+    main = Runner(replica.main)
+    for lines in turn.batches():
+        batch = turn.parser.batch(lines)
+        if job.mode == "half-async":
+            wait_until(lambda: _may_step(job, turn))
+        elif replica.follows_schedule:
+            turn.trade_steps()
+        if job.mode != "geo":
+            replica.receive()
+        main.run_on(replica.variables, batch)
+        turn.report_progress()
+
+
+def _may_step(job: Job, turn: Turn) -> bool:
+    """A trainer that has gone on to the next meeting is out of data, and holds nobody back."""
+    meetings = turn.peers.note.meetings
+    working = [note.steps for note in turn.trade_steps() if note.meetings == meetings]
+    lead = turn.steps - min(working, default=turn.steps)
+    if lead <= job.max_lead:
+        turn.largest_lead = max(turn.largest_lead, lead)
+    return lead <= job.max_lead

@@ -1,0 +1,118 @@
+"""The sync loop: every step is one step on the trainers' combined batch."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scull.job import SparseTable
+from scull.runtime.engine import Runner, core
+from scull.runtime.peers import wait_until
+from scull.training.exchange import Exchange
+from scull.training.replica import Replica
+from scull.training.turn import Turn
+from scull.weights.shards import marker_keys
+
+_SEGMENT = "scull_segment"
+_SECONDS_FOR_MARKERS = 0.5
+
+
+def step_together(turn: Turn) -> None:
+    """A trainer that is out of data goes on applying the others' gradients, until all are."""
+    replica, peers = turn.replica, turn.peers
+    bindings = replica.role.bindings
+    compute, update, push = _segments(replica.main)
+    exchange = Exchange(replica.role.exchanges, peers)
+    markers = _Markers(replica, peers.rank)
+    batches = turn.batches()
+    while True:
+        lines = next(batches, [])
+        batch = turn.parser.batch(lines) if lines else None
+        # Once all are here, the last step's pushes have been applied.
+        sizes = peers.meet(len(lines))
+        if not any(sizes):
+            return
+        if bindings.batch_share:
+            replica.variables.fill(bindings.batch_share, len(lines) / sum(sizes))
+        if bindings.even_share:
+            replica.variables.fill(bindings.even_share, 1 / np.count_nonzero(sizes))
+        with compute.step(replica.variables) as step:
+            if batch:
+                step.feed(batch)
+                compute.run(step)
+            # Once this is done, every trainer has pulled its rows.
+            exchange.combine(step, contributes=batch is not None)
+            update.run(step)
+            if batch:
+                markers.prepare()
+                push.run(step)
+                markers.await_change()
+        turn.report_progress()
+
+
+def _segments(main: Any) -> list[Runner]:
+    """The compute, update and push parts of a step. Each keeps what the later ones use."""
+    block = main.block(0)
+    ops = [block.op(index) for index in range(block.op_size())]
+    labels = [op.attr(_SEGMENT) for op in ops]
+    runners = []
+    first = 0
+    for label in ("compute", "update", "push"):
+        end = first + labels.count(label)
+        part = core.ProgramDesc(main)
+        part.block(0)._remove_op(end, len(ops))
+        part.block(0)._remove_op(0, first)
+        later = {name for op in ops[end:] for name in op.input_arg_names() + op.output_arg_names()}
+        runners.append(Runner(part, kept=later))
+        first = end
+    return runners
+
+
+class _Markers:
+    """Tells when this trainer's pushes have been applied, far sooner than a flush would.
+
+    Each push carries one more row for every shard. Its key is above the model's, and a shard takes
+    keys in order, so when all those rows have changed the push is done.
+    """
+
+    def __init__(self, replica: Replica, rank: int) -> None:
+        self._replica = replica
+        self._sign = 1.0
+        tables = {table.id: table for table in replica.role.sparse}
+        self._pushes = replica.role.bindings.markers
+        self._watched: list[tuple[SparseTable, NDArray[np.int64]]] = []
+        for index, push in enumerate(self._pushes):
+            table = tables[push["table"]]
+            keys = marker_keys(rank * len(self._pushes) + index, table.shards)
+            replica.variables[push["ids"]] = keys.reshape(-1, 1)
+            if table.rule["rate"]:
+                self._watched.append((table, keys))
+        self._last = self._read()
+
+    def prepare(self) -> None:
+        # Alternating keeps the rows small, so that no step is lost to rounding.
+        self._sign = -self._sign
+        tables = {table.id: table for table in self._replica.role.sparse}
+        for push in self._pushes:
+            table = tables[push["table"]]
+            rows = np.full((table.shards, table.width), -self._sign, np.float32)
+            self._replica.variables[push["rows"]] = rows
+
+    def await_change(self) -> None:
+        before = self._last
+
+        def all_changed() -> bool:
+            self._last = self._read()
+            return bool((self._last != before).all())
+
+        # A table that admits keys by chance may not have made the rows yet.
+        if not wait_until(all_changed, _SECONDS_FOR_MARKERS):
+            self._replica.client.flush()
+            self._last = self._read()
+
+    def _read(self) -> NDArray[np.float32]:
+        client = self._replica.client
+        columns = [client.rows(table, keys)[:, 0] for table, keys in self._watched]
+        return np.concatenate([np.zeros(0, np.float32), *columns])

@@ -1,0 +1,62 @@
+"""One pass of one program over a trainer's data, and what it tells others on the way."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+
+from scull.data.multislot import Parser
+from scull.data.sources import Line
+from scull.process.supervisor import Reporter
+from scull.runtime.peers import Note, Peers
+from scull.training.replica import Replica
+
+_SECONDS_BETWEEN_REPORTS = 2
+
+
+class Turn:
+    def __init__(
+        self,
+        replica: Replica,
+        parser: Parser,
+        batches: Iterator[list[Line]],
+        peers: Peers,
+        reporter: Reporter,
+    ) -> None:
+        self.replica = replica
+        self.parser = parser
+        self.peers = peers
+        self.steps = 0
+        """The batches handed out so far, which in Paddle's own loop is ahead of the steps taken."""
+        self.samples = 0
+        self.largest_lead = 0
+        self._batches = batches
+        self._reporter = reporter
+        self._first_step = replica.steps
+        self._reported = (time.monotonic(), replica.steps, replica.loss_total)
+        peers.post(turn=peers.note.turn + 1, steps=0)
+        replica.set_other_steps(0)
+
+    def batches(self) -> Iterator[list[Line]]:
+        for lines in self._batches:
+            self.steps += 1
+            self.samples += len(lines)
+            yield lines
+
+    def trade_steps(self) -> list[Note]:
+        """Posts this trainer's steps, and moves its schedule on by the others', which it gives."""
+        self.peers.post(steps=self.replica.steps - self._first_step)
+        turn = self.peers.note.turn
+        notes = [n if n.turn == turn else n._replace(steps=0) for n in self.peers.others()]
+        self.replica.set_other_steps(sum(note.steps for note in notes))
+        return notes
+
+    def report_progress(self) -> None:
+        then, steps_then, loss_then = self._reported
+        if time.monotonic() - then < _SECONDS_BETWEEN_REPORTS:
+            return
+        steps, loss = self.replica.steps, self.replica.loss_total
+        if steps > steps_then:
+            mean = (loss - loss_then) / (steps - steps_then)
+            self._reporter.send(kind="progress", steps=steps, loss=mean)
+            self._reported = (time.monotonic(), steps, loss)

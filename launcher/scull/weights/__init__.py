@@ -1,0 +1,1 @@
+"""Weights in files: tensors, table shards and checkpoints. Nothing here needs Paddle."""

@@ -1,0 +1,196 @@
+"""The text files in which Paddle's servers save and load a sparse table.
+
+A line holds a key; its slot, unseen time and delta score; its show and click counts; its first
+weight with that weight's optimizer state; and the other weights with theirs.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scull.errors import ScullError
+from scull.job import SparseTable
+
+# Sync mode keeps its marker rows among the last 2^24 keys but 2^32.
+_FIRST_MARKER = 2**64 - 2**32
+_MARKERS = 2**24
+_COUNTS_AT = 4
+_VALUES_AT_ONCE = 1 << 20
+_BYTES_PER_NUMBER = 15
+_TRIPLES = np.array([list(b"%03d" % n) for n in range(1000)], np.uint8)
+
+
+class Rows(NamedTuple):
+    keys: NDArray[np.uint64]
+    weights: NDArray[np.float32]
+
+
+class Layout(NamedTuple):
+    """What decides the columns of a line."""
+
+    width: int
+    accessor: str
+    rule: str
+
+    @staticmethod
+    def of(table: SparseTable) -> Layout:
+        return Layout(table.width, table.accessor, table.rule["name"])
+
+    @property
+    def counts(self) -> int:
+        """How many of a row's columns are its show and click counts."""
+        return 2 if self.accessor == "ctr" else 0
+
+    def state_size(self, weights: int) -> int:
+        return {"sgd": 0, "adagrad": weights, "adam": 2 * weights + 2}[self.rule]
+
+
+def folder_of(table: SparseTable, parent: Path) -> Path:
+    return parent / f"{table.id:03d}"
+
+
+def file_of(folder: Path, shard: int) -> Path:
+    """Servers take the files in the order of their names, whichever server a name mentions."""
+    return folder / f"part-000-{shard:05d}"
+
+
+def marker_keys(number: int, shards: int) -> NDArray[np.int64]:
+    """One key in each shard, and different ones for each number."""
+    first = _FIRST_MARKER + number * shards - 2**64
+    return np.arange(first, first + shards, dtype=np.int64)
+
+
+def lines(files: Iterable[Path]) -> Iterator[tuple[int, bytes]]:
+    """The model's own rows, each with its key."""
+    for path in files:
+        with path.open("rb") as file:
+            for line in file:
+                key = int(line[: line.index(b" ")])
+                if not _FIRST_MARKER <= key < _FIRST_MARKER + _MARKERS:
+                    yield key, line
+
+
+def copy(files: Iterable[Path], folder: Path, shards: int) -> None:
+    """Deals saved rows out to a number of shards."""
+    _create(folder, shards)
+    rows = lines(files)
+    while part := list(itertools.islice(rows, 1 << 16)):
+        by_shard: dict[int, list[bytes]] = {}
+        for key, line in part:
+            by_shard.setdefault(key % shards, []).append(line)
+        for shard, texts in by_shard.items():
+            with file_of(folder, shard).open("ab") as file:
+                file.writelines(texts)
+
+
+def read(files: Iterable[Path], layout: Layout) -> Iterator[Rows]:
+    """The rows as a lookup gives them. Weights that a row does not have yet read as zero."""
+    first = _COUNTS_AT + 2
+    others = first + 1 + layout.state_size(1)
+    rows = lines(files)
+    while part := list(itertools.islice(rows, max(1, _VALUES_AT_ONCE // layout.width))):
+        weights = np.zeros((len(part), layout.width), np.float32)
+        for row, (_, line) in zip(weights, part):
+            fields = line.split()
+            values = fields[first - layout.counts : first + 1]
+            values += fields[others : others + layout.width - len(values)]
+            row[: len(values)] = [float(value) for value in values]
+        yield Rows(np.array([key for key, _ in part], np.uint64), weights)
+
+
+def write(table: SparseTable, folder: Path, parts: Iterable[Rows]) -> None:
+    """Rows that no optimizer has touched yet. Nine digits keep every float as it is."""
+    _create(folder, table.shards)
+    step = max(1, _VALUES_AT_ONCE // table.width)
+    for keys, weights in parts:
+        for first in range(0, len(keys), step):
+            some = keys[first : first + step]
+            text = _text(table, some, weights[first : first + step])
+            shard_of = some % np.uint64(table.shards)
+            for shard in np.unique(shard_of).tolist():
+                with file_of(folder, shard).open("ab") as file:
+                    file.write(text[shard_of == shard].data)
+
+
+def require_room(table: SparseTable, scratch: Path) -> None:
+    layout = Layout.of(table)
+    state = layout.state_size(table.width)
+    memory = table.rows * (4 * (table.width + state) + 100)
+    disk = table.rows * (_BYTES_PER_NUMBER * table.width + 2 * state + 60)
+    for need, room, where in (
+        (memory, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), "memory"),
+        (disk, shutil.disk_usage(scratch).free, f"disk in {scratch.parent}"),
+    ):
+        if need > room:
+            raise ScullError(
+                "seed-too-large",
+                f'seeding table "{table.name}" needs {need / 2**30:.1f} GiB of {where},'
+                f" and there are {room / 2**30:.1f}",
+                'set "seed: false" for the table in job.yaml: rows are then made as they train',
+            )
+
+
+def _create(folder: Path, shards: int) -> None:
+    """Paddle loads nothing, and says nothing, unless every shard has its file."""
+    folder.mkdir(parents=True)
+    for shard in range(shards):
+        file_of(folder, shard).touch()
+
+
+def _text(table: SparseTable, keys: NDArray[np.uint64], weights: NDArray[Any]) -> NDArray[np.uint8]:
+    """One line of fixed length for each row. Formatting in Python would be twenty times slower."""
+    layout = Layout.of(table)
+    own = weights[:, layout.counts :]
+
+    def same(text: str) -> NDArray[np.uint8]:
+        return np.broadcast_to(np.frombuffer(text.encode(), np.uint8), (len(keys), len(text)))
+
+    def state(count: int) -> NDArray[np.uint8]:
+        if layout.rule == "adam":
+            return same(" 0" * 2 * count + f" {table.rule['beta1']} {table.rule['beta2']}")
+        return same(" 0" * layout.state_size(count))
+
+    # Counts start at zero, whatever the initializer put in their columns.
+    pieces: Sequence[NDArray[np.uint8]] = (
+        _digits(keys, 7),
+        same(" 0 0 0 0 0"),
+        _numbers(own[:, :1]),
+        state(1),
+        _numbers(own[:, 1:]),
+        state(own.shape[1] - 1),
+        same("\n"),
+    )
+    return np.concatenate(pieces, axis=1)
+
+
+def _numbers(values: NDArray[Any]) -> NDArray[np.uint8]:
+    """Each value as, for example, " -123456789e-09"."""
+    sizes = np.abs(values).astype(np.float64)
+    if not np.isfinite(sizes).all():
+        raise ScullError("bad-weights", "a table's rows hold NaN or infinity", "load other weights")
+    exponents = np.floor(np.log10(np.where(sizes > 0, sizes, 1))).astype(np.int32) - 8
+    mantissas = np.minimum(np.rint(sizes * 10.0**-exponents), 999_999_999).astype(np.uint32)
+    text = np.empty((*values.shape, _BYTES_PER_NUMBER), np.uint8)
+    text[..., 0] = ord(" ")
+    text[..., 1] = np.where(values < 0, ord("-"), ord("+"))
+    text[..., 2:11] = _digits(mantissas, 3)
+    text[..., 12:] = _TRIPLES[np.abs(exponents)]
+    text[..., 11] = ord("e")
+    text[..., 12] = np.where(exponents < 0, ord("-"), ord("+"))
+    return text.reshape(len(values), -1)
+
+
+def _digits(numbers: NDArray[Any], triples: int) -> NDArray[np.uint8]:
+    parts = []
+    for _ in range(triples):
+        numbers, triple = np.divmod(numbers, numbers.dtype.type(1000))
+        parts.append(_TRIPLES.take(triple.astype(np.intp), axis=0))
+    return np.concatenate(parts[::-1], axis=-1)
