@@ -9,9 +9,10 @@ import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
+from scull.classic.command import run_classic
 from scull.environment import paddle_python
 from scull.errors import ScullError, UsageError
-from scull.job import Job
+from scull.job import Job, read_job_fields
 from scull.process.isolation import isolate
 
 
@@ -36,6 +37,11 @@ def main(arguments: Sequence[str]) -> int:
 def _run(options: argparse.Namespace) -> None:
     if bool(options.data) == options.synthetic:
         raise UsageError("data-option", "give either --data or --synthetic", "see scull run --help")
+    fields = read_job_fields(options.job)
+    # Up to here, everything also runs on the classic runtime's Python 3.7.
+    if fields.get("runtime") == "classic":
+        run_classic(fields, options)
+        return
     job = Job.read(options.job)
     python = paddle_python()
     if not os.environ.get("SCULL_PYTHON") and Path(sys.prefix) != python.parent.parent:

@@ -12,7 +12,7 @@ import platform
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from scull.errors import ScullError, UsageError, notice, quote_output
@@ -20,22 +20,21 @@ from scull.errors import ScullError, UsageError, notice, quote_output
 DEFAULT_PADDLE = "2.6.2"
 # The minor versions of Python 3 that run the launcher and for which Paddle has wheels.
 _PYTHONS = {"2.6.2": range(9, 13), "3.0.0": range(9, 14)}
+CLASSIC_PADDLE = "1.8.5"
+# What Paddle 1.8.5 imports. Its own list of requirements no longer resolves.
+_CLASSIC_NEEDS = (
+    "numpy<1.22 protobuf<3.21 six decorator gast==0.3.3 astor requests Pillow scipy prettytable"
+    " pyyaml funcsigs objgraph rarfile graphviz nltk opencv-python-headless<4.6"
+)
+_OWN_CLASSIC = "or set SCULL_CLASSIC_PYTHON to a Python 3.7 that has paddlepaddle 1.8.5"
 _OWN_PYTHON = "or set SCULL_PYTHON to a Python that has paddlepaddle"
 
 
 def paddle_python(version: str | None = None) -> Path:
     """$SCULL_PYTHON, or else a cached environment with `version`, $SCULL_PADDLE or 2.6.2."""
-    chosen = os.environ.get("SCULL_PYTHON")
+    chosen = _chosen("SCULL_PYTHON")
     if chosen:
-        found = shutil.which(os.path.expanduser(chosen))
-        if found is None:
-            raise UsageError(
-                "python-missing",
-                f'SCULL_PYTHON is "{chosen}", which is not a program',
-                "give the path of a Python that has paddlepaddle, or unset it",
-            )
-        # Not resolved: a virtual environment's python is a link to one that lacks its packages.
-        return Path(found).absolute()
+        return chosen
     version = version or os.environ.get("SCULL_PADDLE") or DEFAULT_PADDLE
     if version not in _PYTHONS:
         raise UsageError(
@@ -48,10 +47,45 @@ def paddle_python(version: str | None = None) -> Path:
     return cached_python(f"paddle-{version}", requirements, "paddle", _PYTHONS[version])
 
 
+def classic_python() -> Path:
+    """$SCULL_CLASSIC_PYTHON, or else a cached Python 3.7 with Paddle 1.8.5."""
+    requirements = [f"paddlepaddle=={CLASSIC_PADDLE}", *_CLASSIC_NEEDS.split()]
+    return _chosen("SCULL_CLASSIC_PYTHON") or _cached(
+        f"paddle-{CLASSIC_PADDLE}", requirements, lambda: _classic_installer(requirements)
+    )
+
+
 def cached_python(
     name: str, requirements: Sequence[str], module: str, minors: range = range(9, 100)
 ) -> Path:
     """The interpreter of a virtual environment that has the requirements and imports `module`."""
+
+    def installer() -> Callable[[Path], None]:
+        base = _base_python(minors, requirements[0])
+        return lambda python: _install(base, python, requirements, module)
+
+    return _cached(name, requirements, installer)
+
+
+def _chosen(variable: str) -> Path | None:
+    chosen = os.environ.get(variable)
+    if not chosen:
+        return None
+    found = shutil.which(os.path.expanduser(chosen))
+    if found is None:
+        raise UsageError(
+            "python-missing",
+            f'{variable} is "{chosen}", which is not a program',
+            "give the path of a Python that has paddlepaddle, or unset it",
+        )
+    # Not resolved: a virtual environment's python is a link to one that lacks its packages.
+    return Path(found).absolute()
+
+
+def _cached(
+    name: str, requirements: Sequence[str], installer: Callable[[], Callable[[Path], None]]
+) -> Path:
+    """`installer` finds the tools, before anything is announced or removed."""
     folder = cache_folder() / name
     python = folder / "bin" / "python"
     receipt = folder / "installed.txt"
@@ -71,10 +105,10 @@ def cached_python(
                 notice("environment", f"waiting for another process to set up {folder}")
                 fcntl.flock(lock, fcntl.LOCK_EX)
             if not is_ready():
-                base = _base_python(minors, requirements[0])
+                install = installer()
                 notice("environment", f"installing {requirements[0]} in {folder} (first use only)")
                 shutil.rmtree(folder, ignore_errors=True)
-                _install(base, python, requirements, module)
+                install(python)
                 # Written last: without it, the folder counts as half made.
                 receipt.write_text(wanted)
     except OSError as error:
@@ -109,24 +143,61 @@ def _base_python(minors: range, requirement: str) -> str:
 
 
 def _install(base: str, python: Path, requirements: Sequence[str], module: str) -> None:
-    if output := _failure([base, "-m", "venv", str(python.parent.parent)]):
+    output = _failure([base, "-m", "venv", str(python.parent.parent)])
+    if output:
         raise _failed(
             f"{base} cannot make a virtual environment",
             output,
             f"install its venv module (on Debian, python3-venv), {_OWN_PYTHON}",
         )
+    _pip(python, ["--only-binary=:all:", *requirements], requirements[0], _OWN_PYTHON)
+    _require_loads(python, module, requirements[0], _OWN_PYTHON)
+
+
+def _classic_installer(requirements: Sequence[str]) -> Callable[[Path], None]:
+    micromamba = shutil.which(os.environ.get("MAMBA_EXE") or "micromamba")
+    if micromamba is None:
+        raise ScullError(
+            "micromamba-missing",
+            "the classic runtime needs Python 3.7, and micromamba, which fetches it,"
+            " is not on the PATH",
+            f"install micromamba, {_OWN_CLASSIC}",
+        )
+
+    def install(python: Path) -> None:
+        folder = python.parent.parent
+        create = [micromamba, "create", "--yes", "--quiet", "--prefix", str(folder)]
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        output = _failure([*create, *channel, "python=3.7", "pip"])
+        if output:
+            remedy = f"check that conda-forge can be reached, {_OWN_CLASSIC}"
+            raise _failed("micromamba cannot install Python 3.7", output, remedy)
+        paddle, *needs = requirements
+        _pip(python, ["--prefer-binary", "--no-compile", *needs], paddle, _OWN_CLASSIC)
+        _pip(python, ["--no-deps", paddle], paddle, _OWN_CLASSIC)
+        _require_loads(python, "paddle.fluid", paddle, _OWN_CLASSIC)
+
+    return install
+
+
+def _pip(python: Path, arguments: list[str], goal: str, otherwise: str) -> None:
     pip = [str(python), "-m", "pip", "install", "--disable-pip-version-check", "--no-input"]
-    if output := _failure([*pip, "--only-binary=:all:", *requirements]):
-        raise _pip_error(requirements[0], output)
-    if output := _failure([str(python), "-c", f"import {module}"]):
+    output = _failure([*pip, *arguments])
+    if output:
+        raise _pip_error(goal, output, otherwise)
+
+
+def _require_loads(python: Path, module: str, requirement: str, otherwise: str) -> None:
+    output = _failure([str(python), "-c", f"import {module}"])
+    if output:
         raise _failed(
-            f"{requirements[0]} was installed, but does not load",
+            f"{requirement} was installed, but does not load",
             output,
-            f"install the system library that it names (on Debian, libgomp1), {_OWN_PYTHON}",
+            f"install the system library that it names (on Debian, libgomp1), {otherwise}",
         )
 
 
-def _pip_error(requirement: str, output: str) -> ScullError:
+def _pip_error(requirement: str, output: str, otherwise: str) -> ScullError:
     # Without a network, pip also ends by saying that nothing matches.
     if any(sign in output for sign in ("Retrying (", "ConnectionError", "Could not fetch URL")):
         cause, remedy = "the package index cannot be reached", "check the network and pip's proxy"
@@ -135,7 +206,7 @@ def _pip_error(requirement: str, output: str) -> ScullError:
         remedy = "use Python 3.11 on x86-64 Linux"
     else:
         cause, remedy = "pip failed", "mend what pip reports"
-    return _failed(f"cannot install {requirement}: {cause}", output, f"{remedy}, {_OWN_PYTHON}")
+    return _failed(f"cannot install {requirement}: {cause}", output, f"{remedy}, {otherwise}")
 
 
 def _failed(message: str, output: str, remedy: str) -> ScullError:
@@ -161,10 +232,10 @@ def _failure(command: list[str]) -> str | None:
 
 def main() -> int:
     parser = argparse.ArgumentParser("python3 -m scull.environment", description=__doc__)
-    parser.add_argument("version", nargs="?", help=" or ".join(_PYTHONS))
+    parser.add_argument("version", nargs="?", help=" or ".join([*_PYTHONS, CLASSIC_PADDLE]))
     version = parser.parse_args().version
     try:
-        print(paddle_python(version))
+        print(classic_python() if version == CLASSIC_PADDLE else paddle_python(version))
     except ScullError as error:
         print(error.render(), file=sys.stderr)
         return error.exit_code

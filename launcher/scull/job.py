@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -138,14 +140,28 @@ class Job:
 
     @staticmethod
     def read(folder: Path) -> Job:
-        fields = read_manifest(folder / "job.json", "job", FORMAT_VERSION, "scull transpile")
-        try:
-            for name in fields["files"]:
-                if not (folder / name).is_file():
-                    raise _damaged(folder, f"{name} is missing")
+        fields = read_job_fields(folder)
+        with reading_fields(folder):
             return _job(folder.absolute(), fields)
-        except (KeyError, TypeError, AttributeError) as error:
-            raise _damaged(folder, f"job.json lacks or garbles {error}") from None
+
+
+def read_job_fields(folder: Path) -> dict[str, Any]:
+    """The content of job.json, on either runtime, if the folder has all its files."""
+    fields = read_manifest(folder / "job.json", "job", FORMAT_VERSION, "scull transpile")
+    with reading_fields(folder):
+        for name in fields["files"]:
+            if not (folder / name).is_file():
+                raise _damaged(folder, f"{name} is missing")
+    return fields
+
+
+@contextmanager
+def reading_fields(folder: Path) -> Iterator[None]:
+    """Blames job.json for a key that is missing or of the wrong kind."""
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError) as error:
+        raise _damaged(folder, f"job.json lacks or garbles {error}") from None
 
 
 def read_manifest(path: Path, kind: str, version: int, writer: str) -> dict[str, Any]:

@@ -6,18 +6,20 @@ import json
 import math
 import sys
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from scull.errors import warn
-from scull.job import Job
 
 
 class Results:
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, mode: str, trainers: int, programs: Sequence[str]) -> None:
+        self._mode = mode
+        self._trainers = trainers
+        self._programs = programs
         self._passes: dict[tuple[int, int], list[dict[str, Any]]] = defaultdict(list)
         self._epochs: list[dict[str, Any]] = []
-        self._fields: dict[str, Any] = {"mode": job.mode, "epochs": self._epochs}
+        self._fields: dict[str, Any] = {"mode": mode, "epochs": self._epochs}
 
     def on_event(self, role: str, event: dict[str, Any]) -> None:
         kind = event.pop("kind")
@@ -28,7 +30,7 @@ class Results:
         elif kind == "pass":
             reports = self._passes[event["epoch"], event["role"]]
             reports.append({**event, "trainer": role})
-            if len(reports) == self._job.trainers:
+            if len(reports) == self._trainers:
                 self._finish_pass(sorted(reports, key=lambda report: report["trainer"]))
         else:
             self._fields.setdefault(kind, []).append(event)
@@ -40,14 +42,14 @@ class Results:
         steps = [report["steps"] for report in reports]
         epoch = {
             "epoch": reports[0]["epoch"] + 1,
-            "program": self._job.roles[reports[0]["role"]].program,
+            "program": self._programs[reports[0]["role"]],
             "loop": reports[0]["loop"],
             "trainer_steps": steps,
             "samples": samples,
             "seconds": max(report["seconds"] for report in reports),
             "loss": sum(report["loss_total"] for report in reports) / sum(steps),
         }
-        if self._job.mode == "half-async":
+        if self._mode == "half-async":
             epoch["largest_lead"] = max(report["largest_lead"] for report in reports)
         if not math.isfinite(epoch["loss"]) and self._is_finite():
             warn("loss-not-finite", "the loss is not finite", "lower the rate, or check the data")
@@ -61,7 +63,7 @@ class Results:
         return all(math.isfinite(epoch["loss"]) for epoch in self._epochs)
 
     def _of(self, result: dict[str, Any]) -> str:
-        return f" of {result['program']}" if len(self._job.roles) > 1 else ""
+        return f" of {result['program']}" if len(self._programs) > 1 else ""
 
     def json(self) -> str:
         return json.dumps(_finite(self._fields), indent=2) + "\n"

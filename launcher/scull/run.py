@@ -3,52 +3,33 @@
 from __future__ import annotations
 
 import argparse
-import re
-import shutil
-import tempfile
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from scull.data.multislot import Parser
-from scull.data.sources import find_files
-from scull.data.stream import DataOptions
-from scull.errors import ScullError, UsageError, warn
 from scull.job import Job
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Role, supervise
 from scull.request import Request, feeds_of
 from scull.results import Results
+from scull.setting import held_out_data, training_data, workspace
 from scull.weights import checkpoint
 from scull.weights.start import Start
 
 
 def run(job: Job, options: argparse.Namespace) -> None:
-    data = _data(job, options)
-    held_out = None
-    if options.eval:
-        files = tuple(find_files(options.eval))
-        held_out = replace(data, files=files, synthetic=False, epochs=1, steps=None, shuffle=False)
+    for role in job.roles:
+        Parser(feeds_of(role))
+    data = training_data(options, job.trainers, all(role.feeds_ordered for role in job.roles))
+    held_out = held_out_data(options, data)
     if options.save:
         checkpoint.require_writable(options.save)
     start = Start.read(job, options.load)
 
-    logs = options.log_dir or Path(tempfile.mkdtemp(prefix="scull-logs-"))
-    results = Results(job)
-    keep_logs = bool(options.log_dir)
-    try:
-        with _scratch() as scratch:
-            request = Request(
-                job, data, held_out, start, options.save, options.compare, Path(scratch)
-            )
-            _launch(request, logs, results)
-    except ScullError as error:
-        keep_logs |= error.code == "role-died"
-        raise
-    finally:
-        if not keep_logs:
-            shutil.rmtree(logs, ignore_errors=True)
-    print(results.json() if options.json else results.text(), end="")
+    results = Results(job.mode, job.trainers, [role.program for role in job.roles])
+    with workspace(options, results) as (scratch, logs):
+        request = Request(job, data, held_out, start, options.save, options.compare, scratch)
+        _launch(request, logs, results)
 
 
 def _launch(request: Request, logs: Path, results: Results) -> None:
@@ -72,37 +53,3 @@ def _launch(request: Request, logs: Path, results: Results) -> None:
     supervise(roles, logs, results.on_event)
     if request.compare:
         supervise([Role("local", partial(compare.train_locally, request))], logs, results.on_event)
-
-
-def _data(job: Job, options: argparse.Namespace) -> DataOptions:
-    for role in job.roles:
-        Parser(feeds_of(role))
-        if (options.data or options.eval) and not role.feeds_ordered:
-            raise UsageError(
-                "feeds-unordered",
-                "the job does not say in which order the data has its slots",
-                "transpile it again with --feeds",
-            )
-    files = tuple(find_files(options.data)) if options.data else ()
-    if 0 < len(files) < job.trainers:
-        warn(
-            "idle-trainers",
-            f"only {len(files)} of the {job.trainers} trainers get a file",
-            "split the data into at least one file for each trainer",
-        )
-    return DataOptions(
-        files=files,
-        synthetic=options.synthetic,
-        batch_size=options.batch_size,
-        epochs=options.epochs,
-        steps=options.steps,
-        shuffle=options.shuffle,
-        seed=options.seed,
-        pipe_command=options.pipe_command,
-    )
-
-
-def _scratch() -> tempfile.TemporaryDirectory[str]:
-    """Paddle hands paths to a shell unquoted, so it only ever sees plain ones from here."""
-    is_plain = re.fullmatch(r"[\w/.-]+", tempfile.gettempdir(), re.ASCII)
-    return tempfile.TemporaryDirectory(prefix="scull-", dir=None if is_plain else "/tmp")

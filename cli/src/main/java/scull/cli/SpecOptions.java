@@ -7,13 +7,21 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
+import scull.plan.spec.RuntimeKind;
 import scull.plan.yaml.JobYaml;
 
 /** The options that describe a job. They override job.yaml. */
 final class SpecOptions {
-  /** The runtimes that this version has. */
+  /** The runtimes, as the command line spells them. */
   enum RuntimeName {
-    tables
+    tables(RuntimeKind.TABLES),
+    classic(RuntimeKind.CLASSIC);
+
+    private final RuntimeKind kind;
+
+    RuntimeName(RuntimeKind kind) {
+      this.kind = kind;
+    }
   }
 
   @Option(names = "--config", paramLabel = "job.yaml", description = "The job's settings.")
@@ -25,11 +33,10 @@ final class SpecOptions {
       description = "async (the default), sync, half-async or geo.")
   private @Nullable String mode;
 
-  @SuppressWarnings("unused") // Its only use, so far, is to refuse other names.
   @Option(
       names = "--runtime",
       paramLabel = "RUNTIME",
-      description = "tables: Paddle 2.6.2 or 3.0.0.")
+      description = "tables (the default): Paddle 2.6.2 or 3.0.0. classic: Paddle 1.8.5.")
   private @Nullable RuntimeName runtime;
 
   @Option(names = "--servers", paramLabel = "N", description = "Default: 2.")
@@ -51,6 +58,7 @@ final class SpecOptions {
   JobSpec spec() {
     JobSpec.Builder spec =
         (config == null ? JobSpec.builder() : JobYaml.read(config)).environment(System.getenv());
+    Optional.ofNullable(runtime).ifPresent(name -> spec.runtime(name.kind));
     Optional.ofNullable(mode).map(Mode::parse).ifPresent(spec::mode);
     Optional.ofNullable(servers)
         .ifPresent(count -> spec.servers(count).location(List.of("servers"), "--servers"));

@@ -4,6 +4,7 @@ import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.protobuf.ByteString;
 import java.nio.file.Path;
+import scull.job.runtime.Traffic;
 import scull.passes.Role;
 import scull.plan.Plan;
 
@@ -12,7 +13,8 @@ import scull.plan.Plan;
  *
  * @param files the content of its folder, by relative path
  */
-public record Job(Plan plan, ImmutableList<Role> roles, ImmutableMap<String, ByteString> files) {
+public record Job(
+    Plan plan, ImmutableList<Role> roles, ImmutableMap<String, ByteString> files, Traffic traffic) {
   /** Writes the folder whole or not at all. It replaces only an earlier job of Scull's. */
   public void write(Path folder) {
     JobFolder.write(folder, files);

@@ -7,7 +7,9 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.RemoteOps;
-import scull.job.tables.TablesJob;
+import scull.job.classic.ClassicRuntime;
+import scull.job.runtime.JobRuntime;
+import scull.job.tables.TablesRuntime;
 import scull.job.tables.TrainerPasses;
 import scull.passes.Pipeline;
 import scull.passes.Role;
@@ -46,7 +48,8 @@ public final class Transpiler {
     JobSpecChecks.check(spec, diagnostics);
     sources.forEach(source -> requireLocalTraining(source, diagnostics));
     diagnostics.throwIfErrors();
-    Plan plan = Planner.plan(sources, spec, diagnostics);
+    JobRuntime.Planned planned = runtimeOf(spec).plan(sources, spec, diagnostics);
+    Plan plan = planned.plan();
     for (ProgramPlan program : plan.programs()) {
       Model model = program.model();
       if (model.loss().isEmpty()
@@ -61,9 +64,16 @@ public final class Transpiler {
       }
     }
     diagnostics.throwIfErrors();
-    TablesJob job = TablesJob.of(plan, diagnostics);
+    JobRuntime.Rewritten job = planned.rewrite().get();
     diagnostics.throwIfErrors();
-    return new Job(plan, job.roles(), job.files());
+    return new Job(plan, job.roles(), job.files(), job.traffic());
+  }
+
+  private static JobRuntime runtimeOf(JobSpec spec) {
+    return switch (spec.runtime()) {
+      case TABLES -> new TablesRuntime();
+      case CLASSIC -> new ClassicRuntime();
+    };
   }
 
   /**

@@ -29,6 +29,8 @@ import java.util.Set;
  *     [tables, emb, width]}
  */
 public record JobSpec(
+    RuntimeKind runtime,
+    ClassicSpec classic,
     Mode mode,
     int servers,
     int trainers,
@@ -64,6 +66,8 @@ public record JobSpec(
 
   /** Starts from the defaults: async, 2 servers and 1 trainer. */
   public static final class Builder {
+    private RuntimeKind runtime = RuntimeKind.TABLES;
+    private ClassicSpec classic = ClassicSpec.DEFAULTS;
     private Mode mode = Mode.ASYNC;
     private int servers = 2;
     private int trainers = 1;
@@ -85,6 +89,16 @@ public record JobSpec(
     private ImmutableMap<String, String> environment = ImmutableMap.of();
 
     private Builder() {}
+
+    public Builder runtime(RuntimeKind value) {
+      runtime = value;
+      return this;
+    }
+
+    public Builder classic(ClassicSpec value) {
+      classic = value;
+      return this;
+    }
 
     public Builder mode(Mode value) {
       mode = value;
@@ -179,6 +193,8 @@ public record JobSpec(
 
     public JobSpec build() {
       return new JobSpec(
+          runtime,
+          classic,
           mode,
           servers,
           trainers,

@@ -17,6 +17,12 @@ public final class JobSpecChecks {
           "threads is %d, but %s mode runs one thread in each trainer",
           "add trainers instead, or choose async or geo mode");
 
+  private static final DiagnosticType NOT_CLASSIC =
+      DiagnosticType.warning(
+          "setting-unused",
+          "the settings under \"classic\" have no effect on the tables runtime",
+          "remove them, or choose --runtime classic");
+
   private JobSpecChecks() {}
 
   public static void check(JobSpec spec, Diagnostics diagnostics) {
@@ -29,6 +35,13 @@ public final class JobSpecChecks {
     }
     onlyIn(Mode.GEO, Count.K_STEPS, spec, diagnostics);
     onlyIn(Mode.HALF_ASYNC, Count.MAX_LEAD, spec, diagnostics);
+    if (spec.runtime() == RuntimeKind.CLASSIC) {
+      // Its planner reports the settings that it has no use for.
+      return;
+    }
+    if (!spec.classic().equals(ClassicSpec.DEFAULTS)) {
+      diagnostics.report(NOT_CLASSIC.with().at(spec.location("classic")));
+    }
     if (spec.mode().waitsBetweenSteps()
         && spec.stated().contains(Count.THREADS)
         && spec.threads() > 1) {

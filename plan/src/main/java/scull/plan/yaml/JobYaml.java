@@ -53,7 +53,7 @@ public final class JobYaml {
 
   private static void readJob(Mapping keys, JobSpec.Builder job) {
     keys.get("version").ifPresent(version -> version.integer(1, 1));
-    keys.get("runtime").ifPresent(runtime -> runtime.choice(ImmutableMap.of("tables", true)));
+    ClassicKeys.read(keys, job);
     ModeKeys.read(keys, job);
     count(keys, Count.SERVERS).ifPresent(job::servers);
     count(keys, Count.TRAINERS).ifPresent(job::trainers);

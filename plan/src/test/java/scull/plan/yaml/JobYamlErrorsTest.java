@@ -49,7 +49,7 @@ class JobYamlErrorsTest {
           """
           trainer: 2 | did you mean "trainers"?
           version: 2 | write 1
-          runtime: classic | did you mean "tables"?
+          runtime: table | did you mean "tables"?
           mode: asink | did you mean "async"?
           mode: FL | error[fl-mode]
           is_fl_ps_mode: true | error[fl-mode]

@@ -9,7 +9,6 @@ import java.util.ArrayList;
 import java.util.List;
 import scull.ir.diagnostic.Diagnostic;
 import scull.ir.diagnostic.Wording;
-import scull.ir.op.RemoteOps;
 import scull.job.Job;
 import scull.job.json.Json;
 import scull.job.tables.Manifest;
@@ -27,14 +26,12 @@ public record JobSummary(Job job, Path folder) {
     StringBuilder text =
         new StringBuilder(
             String.format(
-                "%s: %s, %s, %s; each step has %s, %s and %s\n\n",
+                "%s: %s, %s, %s; each step has %s\n\n",
                 folder,
                 spec.mode().label(),
                 Wording.count(spec.servers(), "server"),
                 Wording.count(spec.trainers(), "trainer"),
-                Wording.count(count(RemoteOps.PULL), "pull"),
-                Wording.count(count(RemoteOps.PUSH), "push").replace("pushs", "pushes"),
-                Wording.count(count(RemoteOps.SEND), "send")));
+                job.traffic().description()));
     List<List<String>> lines =
         new ArrayList<>(List.of(List.of("verdict", "held in", "parameters")));
     for (Verdict.Fidelity fidelity : Verdict.Fidelity.values()) {
@@ -54,6 +51,8 @@ public record JobSummary(Job job, Path folder) {
         object(
             "job",
             folder.toString(),
+            "runtime",
+            spec.runtime().label(),
             "mode",
             spec.mode().label(),
             "servers",
@@ -61,11 +60,11 @@ public record JobSummary(Job job, Path folder) {
             "trainers",
             spec.trainers(),
             "pulls",
-            count(RemoteOps.PULL),
+            job.traffic().pulls(),
             "pushes",
-            count(RemoteOps.PUSH),
+            job.traffic().pushes(),
             "sends",
-            count(RemoteOps.SEND),
+            job.traffic().sends(),
             "verdicts",
             Manifest.verdicts(job.plan()),
             "per_trainer",
@@ -108,13 +107,6 @@ public record JobSummary(Job job, Path folder) {
               lines.add(List.of(row.fidelity().label(), row.home(), Wording.list(parameters)));
               row.differences().forEach(how -> lines.add(List.of("", "", "- " + how)));
             });
-  }
-
-  private long count(String type) {
-    return job.roles().stream()
-        .flatMap(role -> role.main().allOps())
-        .filter(op -> op.type().equals(type))
-        .count();
   }
 
   private static int width(List<List<String>> lines, int column) {

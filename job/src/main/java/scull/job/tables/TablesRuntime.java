@@ -1,0 +1,35 @@
+package scull.job.tables;
+
+import java.util.List;
+import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.Wording;
+import scull.ir.op.RemoteOps;
+import scull.job.runtime.JobRuntime;
+import scull.job.runtime.Traffic;
+import scull.plan.Plan;
+import scull.plan.Planner;
+import scull.plan.model.Source;
+import scull.plan.spec.JobSpec;
+
+/** Paddle 2.6.2 and 3.0.0, whose servers are C++ tables. */
+public record TablesRuntime() implements JobRuntime {
+  @Override
+  public Planned plan(List<Source> sources, JobSpec spec, Diagnostics diagnostics) {
+    Plan plan = Planner.plan(sources, spec, diagnostics);
+    return new Planned(plan, () -> rewrite(plan, diagnostics));
+  }
+
+  private static Rewritten rewrite(Plan plan, Diagnostics diagnostics) {
+    TablesJob job = TablesJob.of(plan, diagnostics);
+    long pulls = Traffic.count(job.roles(), RemoteOps.PULL);
+    long pushes = Traffic.count(job.roles(), RemoteOps.PUSH);
+    long sends = Traffic.count(job.roles(), RemoteOps.SEND);
+    String description =
+        String.format(
+            "%s, %s and %s",
+            Wording.count(pulls, "pull"),
+            Wording.count(pushes, "push").replace("pushs", "pushes"),
+            Wording.count(sends, "send"));
+    return new Rewritten(job.roles(), job.files(), new Traffic(pulls, pushes, sends, description));
+  }
+}
