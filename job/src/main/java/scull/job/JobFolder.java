@@ -90,7 +90,11 @@ final class JobFolder {
     try (Stream<Path> entries = Files.walk(target)) {
       Optional<String> foreign =
           entries
-              .filter(path -> !Files.isDirectory(path, LinkOption.NOFOLLOW_LINKS))
+              .filter(
+                  path ->
+                      listed.isEmpty()
+                          ? !path.equals(target)
+                          : !Files.isDirectory(path, LinkOption.NOFOLLOW_LINKS))
               .map(path -> target.relativize(path).toString().replace(File.separatorChar, '/'))
               .filter(name -> !listed.contains(name))
               .findFirst();

@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
@@ -23,6 +24,12 @@ public final class Sources {
           "not-a-model",
           "%s %s",
           "name a folder that holds main.pb and startup.pb, or give --main and --startup");
+
+  static final DiagnosticType BAD_FEEDS =
+      DiagnosticType.error(
+          "model-feeds",
+          "\"feeds\" in %s is not a list of names",
+          "write it as in \"feeds\": [\"label\", \"user\"], in the order of the data's slots");
 
   private static final String DESCRIPTION = "model.json";
   private static final ImmutableList<String> EXTENSIONS =
@@ -75,7 +82,6 @@ public final class Sources {
             .filter(Files::exists)
             .map(Json::read)
             .orElse(Map.of());
-    Object feeds = facts.get("feeds");
     return new Source(
         folder
             .map(found -> found.toAbsolutePath().normalize().getFileName())
@@ -84,12 +90,21 @@ public final class Sources {
         main,
         startup,
         Json.strings(facts.get("loss")).stream().findFirst(),
-        feeds instanceof String names
-            ? ImmutableList.copyOf(Splitter.on(',').trimResults().split(names))
-            : Json.strings(feeds),
+        feeds(facts.get("feeds"), folder),
         Stream.of("fetches", "predictions", "prediction")
             .flatMap(key -> Json.strings(facts.get(key)).stream())
             .collect(toImmutableList()),
         Json.strings(facts.get("lr_scheduler")).stream().findFirst());
+  }
+
+  private static ImmutableList<String> feeds(@Nullable Object stated, Optional<Path> folder) {
+    if (stated instanceof String names) {
+      return ImmutableList.copyOf(Splitter.on(',').trimResults().omitEmptyStrings().split(names));
+    }
+    ImmutableList<String> names = Json.strings(stated);
+    if (stated != null && !names.equals(stated)) {
+      throw new UsageException(BAD_FEEDS.with(folder.orElseThrow().resolve(DESCRIPTION)));
+    }
+    return names;
   }
 }

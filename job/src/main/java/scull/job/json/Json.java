@@ -7,6 +7,7 @@ import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.JsonToken;
+import com.fasterxml.jackson.core.StreamReadFeature;
 import com.fasterxml.jackson.core.util.DefaultIndenter;
 import com.fasterxml.jackson.core.util.DefaultPrettyPrinter;
 import com.fasterxml.jackson.core.util.Separators;
@@ -39,7 +40,8 @@ public final class Json {
       DiagnosticType.error(
           "malformed-json", "%s is not a JSON object: %s", "correct the file, or write it again");
 
-  private static final JsonFactory FACTORY = new JsonFactory();
+  private static final JsonFactory FACTORY =
+      JsonFactory.builder().enable(StreamReadFeature.STRICT_DUPLICATE_DETECTION).build();
 
   private Json() {}
 
@@ -99,7 +101,11 @@ public final class Json {
       if (json.nextToken() != JsonToken.START_OBJECT) {
         throw new UsageException(MALFORMED.with(file, "it does not start with {"));
       }
-      return readObject(json);
+      Map<String, Object> object = readObject(json);
+      if (json.nextToken() != null) {
+        throw new UsageException(MALFORMED.with(file, "there is more after its closing }"));
+      }
+      return object;
     } catch (JsonProcessingException e) {
       throw new UsageException(
           MALFORMED
