@@ -131,6 +131,12 @@
             <systemPropertyVariables>
               <scull.root>${maven.multiModuleProjectDirectory}</scull.root>
             </systemPropertyVariables>
+            <properties>
+              <configurationParameters>
+                jqwik.reporting.onlyfailures = true
+                jqwik.database = target/jqwik-database
+              </configurationParameters>
+            </properties>
           </configuration>
         </plugin>
       </plugins>

@@ -22,8 +22,6 @@ final class MainTest {
 
   @TempDir Path folder;
 
-  private record Outcome(int status, String out, String err) {}
-
   @Test
   void convertsAndInspects() throws IOException {
     Path text = Files.writeString(folder.resolve("a.scull"), "y = relu(X: x)\n");
