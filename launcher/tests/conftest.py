@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from jobs import Workshop
 from scull import environment
 from scull.errors import ScullError
 
@@ -123,3 +124,19 @@ def wait_until_ended():
             time.sleep(0.02)
 
     return wait
+
+
+@pytest.fixture(scope="session")
+def models(run_paddle, tmp_path_factory):
+    """The folder of the models in training_models.py, always built with the default Paddle."""
+    folder = tmp_path_factory.mktemp("models")
+    builder = Path(__file__).with_name("training_models.py")
+    python = environment.paddle_python(environment.DEFAULT_PADDLE)
+    _run([python, builder, folder], 300, True, {"PYTHONPATH": str(ROOT / "testdata")}, None)
+    return folder
+
+
+@pytest.fixture
+def shop(scull, paddle_python, tmp_path):
+    """Transpiles and runs jobs in the test's folder."""
+    return Workshop(scull, tmp_path)

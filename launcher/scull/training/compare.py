@@ -21,7 +21,8 @@ from scull.training.replica import Replica
 from scull.weights import tensors
 
 _LARGEST_TABLE = 1 << 29
-_LOD_TENSOR = 7
+# By number, since Paddle 3 renamed the first.
+_LOD_TENSOR, _ROWS = core.VarDesc.VarType(7), core.VarDesc.VarType(8)
 
 
 def require_comparable(job: Job) -> None:
@@ -89,25 +90,14 @@ class _LocalProgram:
         self._variables = Variables()
         feeds, trainers = feeds_of(role), request.job.trainers
         self._streams = [Stream(request.data, feeds, rank, trainers) for rank in range(trainers)]
-        Runner(self._program("startup.pb")).run_on(self._variables)
-        self._main = Runner(self._program("main.pb"))
+        Runner(local_program(role, "startup.pb")).run_on(self._variables)
+        self._main = Runner(local_program(role, "main.pb"))
         for each in role.state:
             path = _file(request.scratch / f"state-{index}", each.name)
             self._variables[each.name] = tensors.read(path)
         self._schedules = {rate: _scheduler(each) for rate, each in role.schedules.items()}
         for _ in range(request.start.steps(index)):
             self._advance_schedules()
-
-    def _program(self, name: str) -> Any:
-        """A sparse_embedding weight is declared as selected rows, in which no lookup works."""
-        program = read_program(self._role.input / name)
-        for weight in _weights(self._role):
-            if declared := program.block(0).find_var(weight.encode()):
-                shape, dtype = declared.shape(), declared.dtype()
-                declared.set_type(core.VarDesc.VarType(_LOD_TENSOR))
-                declared.set_shape(shape)
-                declared.set_dtype(dtype)
-        return program
 
     def epochs(self) -> Iterator[Iterator[Batch]]:
         for passes in zip(*(stream.epochs() for stream in self._streams)):
@@ -146,6 +136,30 @@ class _LocalProgram:
     def _advance_schedules(self) -> None:
         for scheduler in self._schedules.values():
             scheduler.step()
+
+
+def local_program(role: JobRole, name: str) -> Any:
+    """An input program, with the declarations mended that keep Paddle from running it.
+
+    No lookup works in the selected rows that a sparse_embedding weight is declared as, and a sparse
+    gradient that is clipped by value is wrongly declared as dense.
+    """
+    program = read_program(role.input / name)
+    block = program.block(0)
+    for weight in _weights(role):
+        _retype(block.find_var(weight.encode()), _LOD_TENSOR)
+    for op in map(block.op, range(block.op_size())):
+        if op.type() == "clip" and block.find_var(op.input("X")[0].encode()).type() == _ROWS:
+            _retype(block.find_var(op.output("Out")[0].encode()), _ROWS)
+    return program
+
+
+def _retype(declared: Any, kind: Any) -> None:
+    if declared:
+        shape, dtype = declared.shape(), declared.dtype()
+        declared.set_type(kind)
+        declared.set_shape(shape)
+        declared.set_dtype(dtype)
 
 
 def _scheduler(schedule: dict[str, Any]) -> Any:

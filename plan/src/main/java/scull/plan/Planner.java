@@ -44,6 +44,12 @@ public final class Planner {
           "each trainer keeps its own %s",
           "no table holds this state; evaluation and checkpoints use trainer 0's");
 
+  static final DiagnosticType STALENESS =
+      DiagnosticType.notice(
+          "staleness",
+          "in %s mode %s",
+          "a verdict says whether each gradient is applied as written; only sync mode also equals local training");
+
   private Planner() {}
 
   /** Reports every finding, and throws if one is an error. */
@@ -110,6 +116,15 @@ public final class Planner {
             sparse,
             dense,
             findings.verdicts(parameters.keySet(), sparse, dense, spec.strict()));
+    if (spec.trainers() > 1 && spec.mode() != Mode.SYNC) {
+      diagnostics.report(
+          STALENESS.with(
+              spec.mode().label(),
+              "each trainer has its own optimizer state, and "
+                  + (spec.mode() == Mode.GEO
+                      ? "the servers average the changes that trainers make to their copies"
+                      : "works on weights that may be some steps old")));
+    }
     if (spec.trainers() > 1 && !plan.perTrainer().isEmpty()) {
       diagnostics.report(PER_TRAINER.with(Wording.list(plan.perTrainer())));
     }

@@ -9,6 +9,8 @@ import scull.plan.spec.Entry;
  * @param factor what the gradient is multiplied by
  * @param appliesRate whether it is also multiplied by the optimizer's current rate, because the
  *     servers know only fixed rates
+ * @param perSample whether it is also multiplied by the batch size
  * @param counts where shows and clicks come from
  */
-public record Push(double factor, boolean appliesRate, Optional<Entry.ShowClick> counts) {}
+public record Push(
+    double factor, boolean appliesRate, boolean perSample, Optional<Entry.ShowClick> counts) {}

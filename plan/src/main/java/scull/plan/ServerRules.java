@@ -21,12 +21,6 @@ import scull.plan.spec.TableSpec.Rule;
 final class ServerRules {
   private static final double DEFAULT_RATE = 0.001;
 
-  /**
-   * The servers' Adagrad divides by the gradients before the current one, so its sum of squares
-   * cannot start at zero. This start suits the gradients of a mean over a batch of about 100.
-   */
-  private static final double LEAST_ACCUMULATOR = 1e-4;
-
   private final String name;
   private final JobSpec job;
   private final TableSpec spec;
@@ -99,16 +93,21 @@ final class ServerRules {
           spec.learningRate().isPresent()
               || (!use.isScheduled() && rateOf(use).equals(OptionalDouble.of(rule.rate())));
       boolean appliesRate = !asWritten && use.optimizer().flatMap(Optimizer::rate).isPresent();
-      return new Push(appliesRate ? 1 / rule.rate() : 1, appliesRate, counts);
+      return new Push(appliesRate ? 1 / rule.rate() : 1, appliesRate, false, counts);
     }
     if (spec.learningRate().isEmpty()) {
       judgeFixedRate(use, rule);
     }
-    // Scaling by 1 / sqrt(a) turns the servers' sqrt(1 + sum) into the user's sqrt(a + sum).
-    return new Push(
-        rule instanceof ServerRule.Adagrad ? 1 / Math.sqrt(accumulatorStart(use)) : 1,
-        false,
-        counts);
+    if (rule instanceof ServerRule.Adam) {
+      return new Push(1, false, false, counts);
+    }
+    // Scaling by 1 / sqrt(a) turns the servers' sqrt(1 + sum) into the user's sqrt(a + sum). Their
+    // sum lacks the current gradient, so it cannot start at 0. Then a single sample's gradient,
+    // which is seldom above 1, stands in: the first steps stay within the rate, like the user's.
+    double start = accumulatorStart(use);
+    return start > 0
+        ? new Push(1 / Math.sqrt(start), false, false, counts)
+        : new Push(1, false, !BatchUse.of(use.model()).sums(), counts);
   }
 
   private void judgeRule(TableUse use, ServerRule rule) {
@@ -151,8 +150,7 @@ final class ServerRules {
           approximate(
               "the servers' Adagrad averages a row's gradients within a batch"
                   + perTrainer
-                  + ", and divides by the earlier steps' squares, starting from "
-                  + accumulatorStart(use),
+                  + ", and divides by the squares of the earlier steps only",
               use.atOptimizer(),
               "SGD is exact on the servers; or, " + toTrainers(use)));
     }
@@ -211,13 +209,11 @@ final class ServerRules {
   }
 
   private static double accumulatorStart(TableUse use) {
-    double stated =
-        use.optimizer()
-            .filter(Optimizer::isAdagrad)
-            .flatMap(Optimizer::accumulator)
-            .map(moment -> Rate.initialValue(use.model(), moment).orElse(0))
-            .orElse(0.0);
-    return stated > 0 ? stated : BatchUse.of(use.model()).sums() ? 1 : LEAST_ACCUMULATOR;
+    return use.optimizer()
+        .filter(Optimizer::isAdagrad)
+        .flatMap(Optimizer::accumulator)
+        .map(moment -> Rate.initialValue(use.model(), moment).orElse(0))
+        .orElse(0.0);
   }
 
   private String toTrainers(TableUse use) {

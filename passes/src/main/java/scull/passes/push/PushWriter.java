@@ -6,6 +6,7 @@ import com.google.common.collect.ListMultimap;
 import com.google.common.collect.MultimapBuilder;
 import com.google.common.collect.Streams;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
@@ -23,6 +24,7 @@ import scull.plan.IdLayout;
 import scull.plan.ProgramPlan;
 import scull.plan.Push;
 import scull.plan.SparseTable;
+import scull.plan.model.Feed;
 import scull.plan.spec.Mode;
 
 /** Writes push ops, in the forms that Paddle's kernel gets right. */
@@ -156,13 +158,27 @@ final class PushWriter {
 
   /** Scales a gradient, but not the columns in which it carries show and click counts. */
   private UnaryOperator<String> scaling(Emitter emit, Target target, Optional<String> share) {
-    if (target.push().factor() == 1 && target.rate().isEmpty() && share.isEmpty()) {
+    Optional<Feed> sized =
+        plan.model().feeds().stream()
+            .filter(feed -> target.push().perSample())
+            .min(Comparator.comparingInt(feed -> feed.type().lodLevel()));
+    if (target.push().factor() == 1
+        && target.rate().isEmpty()
+        && sized.isEmpty()
+        && share.isEmpty()) {
       return gradient -> gradient;
     }
     String factor = emit.constant(DataType.FLOAT32, target.push().factor(), 1);
     if (target.rate().isPresent()) {
       factor =
           emit.apply(Binary.MULTIPLY, factor, emit.cast(target.rate().get(), DataType.FLOAT32));
+    }
+    if (sized.isPresent()) {
+      factor =
+          emit.apply(
+              Binary.MULTIPLY,
+              factor,
+              emit.cast(emit.leadingExtents(sized.get().name(), 1), DataType.FLOAT32));
     }
     if (target.table().countsShows()) {
       String weights =

@@ -276,7 +276,8 @@ public final class Emitter {
             .withOutput(OUT, target));
   }
 
-  private String leadingExtents(String x, int count) {
+  /** The first extents of a tensor's shape at run time. */
+  public String leadingExtents(String x, int count) {
     String all =
         yielding(
             Op.of(SHAPE).withInput("Input", x),

@@ -1,0 +1,27 @@
+"""A quick part of scripts/corpus.py, which can try the whole corpus."""
+
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.mark.paddle
+@pytest.mark.shared("corpus")
+@pytest.mark.parametrize(
+    ("kind", "name", "last_cell"),
+    [
+        ("models", "slot_dnn", "yes"),
+        ("models", "word2vec", "yes"),
+        ("cases", "lookup_in_while", "e-0"),
+        ("cases", "v1_and_v2", "e-0"),
+    ],
+)
+def test_the_corpus_script_finds_no_fault(root, kind, name, last_cell):
+    command = [sys.executable, root / "scripts/corpus.py", kind, name]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stdout
+    row = done.stdout.splitlines()[1].split()
+    assert row[0] == name
+    assert "approximate" not in row
+    assert last_cell in row[-1]
