@@ -196,6 +196,22 @@ def summed_loss():
 
 
 @model
+def two_losses():
+    """One is a sum, and is differentiated without minimize, which leaves its seed unmarked."""
+    ids, label = inputs()
+    mean = paddle.mean(errors(table(ids), label))
+    total = paddle.sum(layer(label, "own") * label)
+    second_mean = paddle.mean(layer(label, "more") * label)
+    optimizers.SGD(0.1).minimize(mean)
+    block = paddle.static.default_main_program().global_block()
+    for loss, name in ((total, "own"), (second_mean, "more")):
+        weights = [block.var(f"{name}.w"), block.var(f"{name}.b")]
+        gradients = paddle.static.gradients(loss, weights)
+        optimizers.SGD(0.01).apply_gradients(list(zip(weights, gradients)))
+    return [ids, label], mean
+
+
+@model
 def tables_on_trainers():
     """Sparse gradients that no server rule takes, of more rows than one message holds."""
     ids, label = data("ids", [-1, 3000], "int64"), data("label", [-1, 1], "float32")

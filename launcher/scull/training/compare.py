@@ -139,27 +139,44 @@ class _LocalProgram:
 
 
 def local_program(role: JobRole, name: str) -> Any:
-    """An input program, with the declarations mended that keep Paddle from running it.
+    """An input program, with the two faults mended that keep Paddle from running it.
 
     No lookup works in the selected rows that a sparse_embedding weight is declared as, and a sparse
-    gradient that is clipped by value is wrongly declared as dense.
+    gradient cannot be clipped by value.
     """
     program = read_program(role.input / name)
     block = program.block(0)
     for weight in _weights(role):
-        _retype(block.find_var(weight.encode()), _LOD_TENSOR)
-    for op in map(block.op, range(block.op_size())):
-        if op.type() == "clip" and block.find_var(op.input("X")[0].encode()).type() == _ROWS:
-            _retype(block.find_var(op.output("Out")[0].encode()), _ROWS)
+        if declared := block.find_var(weight.encode()):
+            _declare_dense(declared, declared)
+    for index in reversed(range(block.op_size())):
+        if block.op(index).type() == "clip":
+            _clip_densely(block, index)
     return program
 
 
-def _retype(declared: Any, kind: Any) -> None:
-    if declared:
-        shape, dtype = declared.shape(), declared.dtype()
-        declared.set_type(kind)
-        declared.set_shape(shape)
-        declared.set_dtype(dtype)
+def _declare_dense(variable: Any, like: Any) -> None:
+    shape, dtype = like.shape(), like.dtype()
+    variable.set_type(_LOD_TENSOR)
+    variable.set_shape(shape)
+    variable.set_dtype(dtype)
+
+
+def _clip_densely(block: Any, index: int) -> None:
+    clip = block.op(index)
+    rows = block.find_var(clip.input("X")[0].encode())
+    if rows.type() != _ROWS:
+        return
+    dense = f"{rows.name()}@DENSE"
+    _declare_dense(block.var(dense.encode()), rows)
+    clip.set_input("X", [dense])
+    total, zeros = block._insert_op(index), block._insert_op(index)
+    zeros.set_type("fill_constant")
+    zeros._set_attr("shape", list(rows.shape()))
+    total.set_type("sum")
+    total.set_input("X", [dense, rows.name()])
+    for op in (zeros, total):
+        op.set_output("Out", [dense])
 
 
 def _scheduler(schedule: dict[str, Any]) -> Any:

@@ -61,6 +61,11 @@ final class OptCommandTest {
     scull("opt", CTR, "--passes=prune-vars", "--print-after=prune").assertFailed(2, "unknown-pass");
   }
 
+  @Test
+  void pushingAfterFusingIsRefused() {
+    scull("opt", CTR, "--passes=fuse-lookups,push-gradients").assertFailed(1, "pass-order");
+  }
+
   static Set<String> passes() {
     return TrainerPasses.names();
   }

@@ -7,6 +7,7 @@ import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.SourceLine;
 import scull.plan.model.Model;
+import scull.plan.model.NestedUpdates;
 import scull.plan.model.Parameter;
 import scull.plan.spec.Mode;
 
@@ -61,6 +62,30 @@ final class WholeModelFindings {
                       SourceLine.describe(coupling.op(), op),
                       "with one trainer it is exact"));
             });
+    NestedUpdates.withOwnGradients(model.main())
+        .ifPresent(
+            op ->
+                addToTrained(
+                    model,
+                    findings,
+                    Verdict.Difference.unsupported(
+                        flow.op(op).type()
+                            + " both computes gradients and applies them, so sync trainers cannot combine them",
+                        SourceLine.describe(op, flow.op(op)),
+                        "call minimize outside the branch or loop, or use half-async mode")));
+    if (program.batchUse().seeds().isEmpty()
+        && model.loss().isPresent()
+        && flow.program().allOps().anyMatch(op -> op.role().isBackward())) {
+      addToTrained(
+          model,
+          findings,
+          Verdict.Difference.unsupported(
+              "no gradient starts from the loss \""
+                  + model.loss().get()
+                  + "\", so sync trainers cannot weight theirs",
+              "",
+              "state the variable that is minimized as \"loss\" in job.yaml"));
+    }
     Set<String> told = new HashSet<>();
     program.batchUse().random().stream()
         .filter(op -> told.add(flow.op(op).type()))

@@ -104,7 +104,7 @@ final class PlannerTest {
             plan("", training(counted + SGD.replace(": lr", ": rate"))))) {
       assertThat(plan.sparse().get(0).rule()).contains(new ServerRule.Sgd(1));
       assertThat(plan.programs().get(0).pushes())
-          .containsEntry("emb", new Push(1, true, Optional.empty()));
+          .containsEntry("emb", new Push(1, true, false, Optional.empty()));
       assertThat(plan.perTrainer()).isEmpty();
     }
     assertThat(told()).isEmpty();
@@ -308,6 +308,28 @@ final class PlannerTest {
   void newNamesAvoidTheUsers() {
     assertThat(plan("", training(SGD) + "scull.steps = relu(X: scull1.x)").names().prefix())
         .isEqualTo("scull2.");
+  }
+
+  @Test
+  void anOptimizerInABranchStillMakesAParameter() {
+    String branch =
+        """
+        var v: float32[8, 1] persistable
+        var g: float32[8, 1]
+        z = mul(X: a, Y: v)
+        g = mul_grad(X: a) {op_role: 1}
+        conditional_block(Cond: loss) {sub_block: block 1}
+        block 1 parent 0 {
+          %s
+          ParamOut: v = sgd(Param: v, Grad: g, LearningRate: lr)
+        }
+        """;
+    assertThat(plan(TWO_IN_SYNC, training(SGD) + branch.formatted("")).dense().get(0).parameters())
+        .containsExactlyInAnyOrder("w", "v");
+    assertRefused(
+        TWO_IN_SYNC,
+        training(SGD) + branch.formatted("g = mul_grad(X: a) {op_role: 1}"),
+        "conditional_block both computes gradients and applies them");
   }
 
   private static String withRows(int rows) {

@@ -1,49 +1,44 @@
 package scull.passes.lookup;
 
 import java.util.List;
-import scull.ir.TensorType;
-import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.edit.Edit;
 import scull.ir.op.RemoteOps;
 import scull.passes.Role;
 import scull.passes.RolePass;
 import scull.plan.ProgramPlan;
+import scull.plan.SparseTable;
 
 /**
- * Frees the trainer from holding remote tables, and makes the tables that it does hold plain
- * tensors.
+ * Frees the trainer from holding remote tables, since a pull reads only the width of its table.
  *
  * <pre>
- * emb = uniform_random() {shape: [1000000, 8]}   =>   emb = fake_init() {shape: [1000000, 8]}
+ * emb = uniform_random() {shape: [1000000, 8]}   =&gt;   emb = fake_init() {shape: [1000000, 8]}
  * </pre>
  *
- * A pull reads only the width of its table. A {@code sparse_embedding} weight is declared as
- * selected rows, of which it has none, so a local lookup in it would fail.
+ * The other tables are prepared first: see {@link HoldLocalTables}.
  */
 public record FakeInitTables(ProgramPlan plan) implements RolePass {
   @Override
-  public Role apply(Role role) {
-    Edit main = new Edit(role.main(), plan.names().prefix());
-    Edit startup = new Edit(role.startup(), plan.names().prefix());
+  public Role apply(Role input) {
+    Role role = new HoldLocalTables(plan).apply(input);
+    Dataflow flow = Dataflow.of(role.main());
     Dataflow initial = Dataflow.of(role.startup());
-    for (String name : plan.model().embeddings().keySet()) {
-      if (!main.declares(name)) {
-        continue;
-      }
-      TensorType type = main.tensor(name);
-      if (plan.remote(name).isPresent()) {
-        initial.writers(name).forEach(startup::remove);
-        startup.declare(main.var(name));
-        startup.append(
-            List.of(
-                RemoteOps.fakeInit(
-                    name, List.of(Math.max(1, type.shape().get(0)), type.shape().get(1)))));
-      } else {
-        main.declare(main.var(name).withType(VarType.dense(type)));
-        startup.declare(main.var(name));
-      }
+    Edit startup = new Edit(role.startup(), plan.names().prefix());
+    for (SparseTable table : plan.sparse().values()) {
+      flow.var(table.name())
+          .filter(var -> table.isRemote())
+          .ifPresent(
+              var -> {
+                initial.writers(table.name()).forEach(startup::remove);
+                startup.declare(var);
+                startup.append(
+                    List.of(
+                        RemoteOps.fakeInit(
+                            table.name(),
+                            List.of(Math.max(1, table.rows()), (long) table.width()))));
+              });
     }
-    return role.with(main, startup);
+    return new Role(role.name(), role.main(), startup.apply());
   }
 }

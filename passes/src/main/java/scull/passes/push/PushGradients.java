@@ -8,10 +8,13 @@ import java.util.Optional;
 import java.util.stream.Stream;
 import scull.ir.OpRole;
 import scull.ir.analysis.Dataflow;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.ScullException;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
 import scull.ir.op.Lookup;
 import scull.ir.op.Optimizer;
+import scull.ir.op.RemoteOps;
 import scull.passes.Role;
 import scull.passes.RolePass;
 import scull.plan.ProgramPlan;
@@ -35,8 +38,21 @@ import scull.plan.spec.Mode;
  * batch's rows: see {@link BatchRows}.
  */
 public record PushGradients(ProgramPlan plan) implements RolePass {
+  static final DiagnosticType TOO_LATE =
+      DiagnosticType.error(
+          "pass-order",
+          "push-gradients finds a table's gradient by its lookups, and these are already fused",
+          "run it before fuse-lookups");
+
   @Override
   public Role apply(Role role) {
+    if (role.main().allOps().anyMatch(op -> op.type().equals(RemoteOps.PULL))
+        && role.main()
+            .allOps()
+            .flatMap(op -> Lookup.gradient(op).stream())
+            .anyMatch(lookup -> plan.remote(lookup.table()).isPresent())) {
+      throw new ScullException(TOO_LATE.with());
+    }
     Dataflow flow = Dataflow.of(role.main());
     Edit edit = new Edit(role.main(), plan.names().prefix());
     Edit startup = new Edit(role.startup(), plan.names().prefix());

@@ -18,7 +18,7 @@ import scull.passes.Role;
 import scull.passes.RolePass;
 import scull.passes.StoredValues;
 import scull.plan.ProgramPlan;
-import scull.plan.model.Losses;
+import scull.plan.model.BatchUse;
 
 /**
  * Sorts the ops of a step into {@link Segment}s, so that trainers can combine their gradients
@@ -30,7 +30,7 @@ import scull.plan.model.Losses;
 public record SplitSyncStep(ProgramPlan plan) implements RolePass {
   @Override
   public Role apply(Role input) {
-    Role role = plan.batchUse().sums() ? input : weighted(input);
+    Role role = weighted(input);
     Dataflow flow = Dataflow.of(role.main());
     Segment[] segments = assign(flow);
     List<Op> ops =
@@ -46,20 +46,20 @@ public record SplitSyncStep(ProgramPlan plan) implements RolePass {
     Dataflow flow = Dataflow.of(role.main());
     Edit main = new Edit(role.main(), plan.names().prefix());
     Edit startup = new Edit(role.startup(), plan.names().prefix());
-    for (int op : Losses.seeds(flow)) {
-      String share =
-          StoredValues.declare(
-              main, startup, plan.names().batchShare(), TensorType.of(DataType.FLOAT32), 1);
-      Emitter emit = main.emitter(OpRole.BACKWARD);
-      flow.writes(op)
-          .forEach(
-              seed ->
-                  emit.applyInto(
-                      seed,
-                      Emitter.Binary.MULTIPLY,
-                      seed,
-                      emit.cast(share, main.tensor(seed).dataType())));
-      main.insertAfter(op, emit.take());
+    for (BatchUse.Seed seed : plan.batchUse().seeds()) {
+      String gradient = seed.gradient();
+      if (seed.ofMean() && !flow.writers(gradient).isEmpty()) {
+        String share =
+            StoredValues.declare(
+                main, startup, plan.names().batchShare(), TensorType.of(DataType.FLOAT32), 1);
+        Emitter emit = main.emitter(OpRole.BACKWARD);
+        emit.applyInto(
+            gradient,
+            Emitter.Binary.MULTIPLY,
+            gradient,
+            emit.cast(share, main.tensor(gradient).dataType()));
+        main.insertAfter(flow.writers(gradient).get(0), emit.take());
+      }
     }
     return role.with(main, startup);
   }

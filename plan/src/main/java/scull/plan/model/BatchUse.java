@@ -1,6 +1,7 @@
 package scull.plan.model;
 
 import static com.google.common.collect.ImmutableList.toImmutableList;
+import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
@@ -13,6 +14,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.TensorType;
@@ -26,10 +29,18 @@ import scull.ir.op.Slots;
  * gradients add up to the gradient of their combined batch.
  *
  * @param sums whether the loss grows with the batch; otherwise it counts as a mean
+ * @param seeds one for each loss that is differentiated
  * @param coupling an op that makes the loss neither a plain mean nor a plain sum
  * @param random the random ops that the loss depends on
  */
-public record BatchUse(boolean sums, Optional<Coupling> coupling, ImmutableList<Integer> random) {
+public record BatchUse(
+    boolean sums,
+    ImmutableList<Seed> seeds,
+    Optional<Coupling> coupling,
+    ImmutableList<Integer> random) {
+  /** The variable from which a backward pass starts, and whether its loss is a mean. */
+  public record Seed(String gradient, boolean ofMean) {}
+
   /** An op, and how it ties the samples of a batch together. */
   public record Coupling(int op, String how) {}
 
@@ -60,12 +71,19 @@ public record BatchUse(boolean sums, Optional<Coupling> coupling, ImmutableList<
         .feeds()
         .forEach(
             feed -> walk.kinds.put(feed.name(), hasSteps(feed) ? Kind.RAGGED : Kind.PER_SAMPLE));
-    BitSet needed = flow.withSources(flow.lastWriters(model.loss().stream().toList()));
+    Set<String> losses =
+        Stream.concat(model.loss().stream(), Losses.seeded(flow)).collect(toImmutableSet());
+    BitSet needed = flow.withSources(flow.lastWriters(losses));
     needed.stream().forEach(walk::visit);
-    Kind loss = model.loss().map(walk::kindOf).orElse(Kind.MEAN);
     // Paddle seeds a loss that was never reduced with ones, which sums it.
+    Predicate<String> sums =
+        loss -> EnumSet.of(Kind.SUM, Kind.PER_SAMPLE, Kind.RAGGED).contains(walk.kindOf(loss));
     return new BatchUse(
-        loss == Kind.SUM || loss == Kind.PER_SAMPLE || loss == Kind.RAGGED,
+        model.loss().filter(sums).isPresent(),
+        losses.stream()
+            .filter(loss -> !flow.writers(Slots.gradientOf(loss)).isEmpty())
+            .map(loss -> new Seed(Slots.gradientOf(loss), !sums.test(loss)))
+            .collect(toImmutableList()),
         walk.couplings.stream().findFirst(),
         needed.stream()
             .filter(op -> OpTraits.has(flow.op(op), OpTraits.Trait.RANDOM))

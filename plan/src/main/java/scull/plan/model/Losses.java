@@ -8,7 +8,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Var;
@@ -42,25 +42,25 @@ public final class Losses {
         .flatMap(op -> op.outputNames().stream())
         .sorted(Comparator.comparing(name -> flow.writers(Slots.gradientOf(name)).isEmpty()))
         .findFirst()
-        .or(
-            () -> {
-              Set<String> seeded =
-                  seeds(flow).stream()
-                      .flatMap(op -> flow.writes(op).stream())
-                      .collect(toImmutableSet());
-              return flow.program().root().vars().stream()
-                  .map(Var::name)
-                  .filter(name -> seeded.contains(Slots.gradientOf(name)))
-                  .findFirst();
-            });
+        .or(() -> seeded(flow).findFirst());
   }
 
-  /** The ops that start a backward pass. */
-  public static List<Integer> seeds(Dataflow flow) {
-    return IntStream.range(0, flow.size())
-        .filter(op -> flow.op(op).role() == OpRole.LOSS_GRADIENT)
-        .boxed()
-        .toList();
+  /** The variables from which a backward pass starts. */
+  static Stream<String> seeded(Dataflow flow) {
+    Set<String> seeds =
+        flow.program().root().ops().stream()
+            .filter(Losses::isSeed)
+            .flatMap(op -> op.outputNames().stream())
+            .collect(toImmutableSet());
+    return flow.program().root().vars().stream()
+        .map(Var::name)
+        .filter(name -> seeds.contains(Slots.gradientOf(name)));
+  }
+
+  /** {@code minimize} marks its seed; {@code paddle.static.gradients} only fills one with ones. */
+  private static boolean isSeed(Op op) {
+    return op.role() == OpRole.LOSS_GRADIENT
+        || (op.type().startsWith("fill_") && op.number("value", 0) == 1);
   }
 
   /** What the program's auc ops measure or, if it has none, what its two-class losses compare. */

@@ -26,7 +26,7 @@ import scull.plan.spec.JobSpec;
 /**
  * What a training program is.
  *
- * @param main the user's program, with every feed marked as one
+ * @param main the user's program, with every feed and every update marked as one
  * @param feeds in the order of the data's slots, if {@code feedsAreOrdered}
  * @param kept what the user may want to read: the loss, metrics, predictions and the keep list
  * @param state what the forward pass carries from step to step, such as running means
@@ -67,7 +67,7 @@ public record Model(
         diagnostics);
     diagnostics.throwIfErrors();
 
-    Program main = Feeds.marked(source.main(), order);
+    Program main = NestedUpdates.marked(Feeds.marked(source.main(), order));
     Dataflow flow = Dataflow.of(main);
     checkReads(main, source.startup(), diagnostics);
     Optional<String> loss = stated.or(() -> Losses.find(flow));

@@ -194,6 +194,13 @@ public final class Emitter {
     return transpose(transpose(x));
   }
 
+  /** Sparse rows as a whole tensor. */
+  public String densify(String rows) {
+    String zeros = edit.temporary("zeros", edit.tensor(rows));
+    fill(zeros, 0);
+    return yielding(Op.of("sum").withInput(X, zeros, rows), edit.tensor(rows));
+  }
+
   public String matmul(String x, String y) {
     return yielding(
         Op.of("matmul_v2").withInput(X, x).withInput(Y, y),

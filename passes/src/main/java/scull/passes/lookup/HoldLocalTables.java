@@ -1,0 +1,49 @@
+package scull.passes.lookup;
+
+import java.util.List;
+import java.util.Optional;
+import scull.ir.Op;
+import scull.ir.VarType;
+import scull.ir.edit.Edit;
+import scull.ir.edit.Emitter;
+import scull.ir.op.Slots;
+import scull.passes.Role;
+import scull.passes.RolePass;
+import scull.plan.ProgramPlan;
+
+/**
+ * Mends what keeps Paddle from training a table that the trainer holds itself.
+ *
+ * <p>A {@code sparse_embedding} weight is declared as selected rows, of which it has none, so a
+ * lookup in it fails: it becomes a plain tensor. Clipping a sparse gradient by value crashes Paddle
+ * 2.6.2 and 3.0.0, so that gradient is made dense first.
+ */
+public record HoldLocalTables(ProgramPlan plan) implements RolePass {
+  @Override
+  public Role apply(Role role) {
+    Edit main = new Edit(role.main(), plan.names().prefix());
+    Edit startup = new Edit(role.startup(), plan.names().prefix());
+    for (String name : plan.model().embeddings().keySet()) {
+      if (main.declares(name) && plan.remote(name).isEmpty()) {
+        main.declare(main.var(name).withType(VarType.dense(main.tensor(name))));
+        startup.declare(main.var(name));
+      }
+    }
+    List<Op> ops = role.main().root().ops();
+    for (int index = 0; index < ops.size(); index++) {
+      Op op = ops.get(index);
+      Optional<String> rows =
+          op.firstInput(Slots.X)
+              .filter(
+                  x ->
+                      op.type().equals("clip")
+                          && main.var(x).type().kind() == VarType.Kind.SELECTED_ROWS);
+      if (rows.isPresent()) {
+        Emitter emit = main.emitter(op.role()).on(op.device());
+        emit.add(op.withInput(Slots.X, emit.densify(rows.get())));
+        main.replace(index, emit.take());
+      }
+    }
+    return role.with(main, startup);
+  }
+}
