@@ -15,6 +15,7 @@
     <module>serialization</module>
     <module>plan</module>
     <module>passes</module>
+    <module>heter</module>
     <module>job</module>
     <module>report</module>
     <module>cli</module>

@@ -14,7 +14,7 @@
   <dependencies>
     <dependency>
       <groupId>scull</groupId>
-      <artifactId>scull-passes</artifactId>
+      <artifactId>scull-heter</artifactId>
       <version>${project.version}</version>
     </dependency>
     <dependency>

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -115,6 +115,18 @@ class JobRole:
 
 
 @dataclass(frozen=True)
+class Stage:
+    """One stage of a heter job."""
+
+    role: JobRole
+    runs_on: str
+    replicas: int
+    computes_loss: bool
+    binding_sites: list[dict[str, Any]]
+    """The attributes that hold an address or a rank."""
+
+
+@dataclass(frozen=True)
 class Job:
     folder: Path
     mode: str
@@ -129,6 +141,13 @@ class Job:
     coordination: Coordination
     roles: list[JobRole]
     verdicts: dict[str, str]
+    stages: list[Stage] = field(default_factory=list)
+    """Empty, unless the job is a pipeline. Then its one role is the model as a whole."""
+
+    @property
+    def changing_tables(self) -> set[int]:
+        """The dense tables that training changes."""
+        return {each.table.id for role in self.roles for each in role.receipts if each.trained}
 
     @property
     def remote(self) -> list[SparseTable]:
@@ -195,6 +214,16 @@ def _job(folder: Path, fields: dict[str, Any]) -> Job:
         dense=list(dense.values()),
         coordination=Coordination(**fields["coordination"]),
         roles=[_role(folder, role, sparse, dense) for role in fields["roles"]],
+        stages=[
+            Stage(
+                role=_role(folder, {**fields["roles"][0], **stage}, sparse, dense),
+                **{
+                    key: stage[key]
+                    for key in ("runs_on", "replicas", "computes_loss", "binding_sites")
+                },
+            )
+            for stage in fields.get("heter", {"stages": []})["stages"]
+        ],
         verdicts={each["parameter"]: each["verdict"] for each in fields["verdicts"]},
         **{key: fields[key] for key in plain},
     )

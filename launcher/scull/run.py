@@ -34,6 +34,7 @@ def run(job: Job, options: argparse.Namespace) -> None:
 
 def _launch(request: Request, logs: Path, results: Results) -> None:
     # Paddle takes seconds to load, so every quick check comes first.
+    from scull.heter.launch import stage_roles
     from scull.runtime.tables import Cluster, serve
     from scull.training import compare
     from scull.training.trainer import train
@@ -41,15 +42,20 @@ def _launch(request: Request, logs: Path, results: Results) -> None:
     job = request.job
     if request.compare:
         compare.require_comparable(job)
-    cluster = Cluster([("127.0.0.1", port) for port in free_ports(job.servers)])
+    listeners = job.servers + sum(stage.replicas for stage in job.stages)
+    addresses = [("127.0.0.1", port) for port in free_ports(listeners)]
+    cluster = Cluster(addresses[: job.servers])
     roles = [
         Role(f"server-{index}", partial(serve, job, cluster, index), background=True)
         for index in range(job.servers)
     ]
-    roles += [
-        Role(f"trainer-{rank}", partial(train, request, cluster, rank))
-        for rank in range(job.trainers)
-    ]
+    if job.stages:
+        roles += stage_roles(request, cluster, addresses[job.servers :])
+    else:
+        roles += [
+            Role(f"trainer-{rank}", partial(train, request, cluster, rank))
+            for rank in range(job.trainers)
+        ]
     supervise(roles, logs, results.on_event)
     if request.compare:
         supervise([Role("local", partial(compare.train_locally, request))], logs, results.on_event)

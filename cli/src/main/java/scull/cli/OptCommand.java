@@ -50,7 +50,8 @@ final class OptCommand implements Runnable {
   @Option(
       names = {"-o", "--output"},
       paramLabel = "OUT",
-      description = "Where the main program goes. Default: standard output, as text.")
+      description =
+          "Where the main program goes. Default: standard output, as text. Stages go to files such as OUT.stage-0.pb.")
   private @Nullable Path output;
 
   @Option(
@@ -79,7 +80,7 @@ final class OptCommand implements Runnable {
     TrainerPasses.requireKnown(printAfter);
     PrintWriter err = command.commandLine().getErr();
     Diagnostics diagnostics = new Diagnostics();
-    Role result =
+    List<Role> roles =
         Transpiler.optimize(
             Sources.readLoosely(input),
             options.spec(),
@@ -87,13 +88,28 @@ final class OptCommand implements Runnable {
             diagnostics,
             new PassLog(err, pass -> printAfterAll || printAfter.contains(pass), timing));
     diagnostics.all().forEach(found -> err.println(found.render()));
-    if (output == null) {
-      command.commandLine().getOut().print(TextForm.print(result.main()));
-    } else {
-      ProgramFiles.write(result.main(), output);
+    for (Role role : roles) {
+      String stage = roles.size() > 1 ? role.name() : "";
+      if (output == null) {
+        command
+            .commandLine()
+            .getOut()
+            .print((stage.isEmpty() ? "" : "# " + stage + "\n") + TextForm.print(role.main()));
+      } else {
+        ProgramFiles.write(role.main(), ofStage(output, stage));
+      }
+      if (startupOutput != null) {
+        ProgramFiles.write(role.startup(), ofStage(startupOutput, stage));
+      }
     }
-    if (startupOutput != null) {
-      ProgramFiles.write(result.startup(), startupOutput);
-    }
+  }
+
+  /** For {@code out.pb}, such as {@code out.stage-0.pb}. */
+  private static Path ofStage(Path file, String stage) {
+    return stage.isEmpty()
+        ? file
+        : file.resolveSibling(
+            String.valueOf(file.getFileName())
+                .replaceFirst("(\\.[^.]+(\\.gz)?)?$", "." + stage + "$0"));
   }
 }

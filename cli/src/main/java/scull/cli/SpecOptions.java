@@ -39,6 +39,16 @@ final class SpecOptions {
       description = "tables (the default): Paddle 2.6.2 or 3.0.0. classic: Paddle 1.8.5.")
   private @Nullable RuntimeName runtime;
 
+  @Option(
+      names = "--heter",
+      description = "Split the program into a pipeline, by its device labels.")
+  private boolean heter;
+
+  @Option(
+      names = "--auto-place",
+      description = "Like --heter, but choose the cuts by estimated cost.")
+  private boolean autoPlace;
+
   @Option(names = "--servers", paramLabel = "N", description = "Default: 2.")
   private @Nullable Integer servers;
 
@@ -69,6 +79,9 @@ final class SpecOptions {
             names ->
                 spec.feeds(names.stream().map(String::strip).toList())
                     .location(List.of("feeds"), "--feeds"));
+    if (heter || autoPlace) {
+      spec.splitByDevice(autoPlace);
+    }
     return (strict ? spec.strict(true) : spec).build();
   }
 }

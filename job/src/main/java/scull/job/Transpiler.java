@@ -1,5 +1,6 @@
 package scull.job;
 
+import com.google.common.collect.ImmutableList;
 import java.util.List;
 import java.util.Set;
 import scull.ir.Op;
@@ -8,6 +9,7 @@ import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.RemoteOps;
 import scull.job.classic.ClassicRuntime;
+import scull.job.heter.HeterRuntime;
 import scull.job.runtime.JobRuntime;
 import scull.job.tables.TablesRuntime;
 import scull.job.tables.TrainerPasses;
@@ -66,22 +68,22 @@ public final class Transpiler {
     diagnostics.throwIfErrors();
     JobRuntime.Rewritten job = planned.rewrite().get();
     diagnostics.throwIfErrors();
-    return new Job(plan, job.roles(), job.files(), job.traffic());
+    return new Job(job.revisedPlan().orElse(plan), job.roles(), job.files(), job.traffic());
   }
 
   private static JobRuntime runtimeOf(JobSpec spec) {
     return switch (spec.runtime()) {
-      case TABLES -> new TablesRuntime();
+      case TABLES -> spec.heter().isPresent() ? new HeterRuntime() : new TablesRuntime();
       case CLASSIC -> new ClassicRuntime();
     };
   }
 
   /**
-   * Runs the named passes on one program.
+   * Runs the named passes on one program. The result has several roles if a pass splits it.
    *
    * @throws UsageException if there is no such pass
    */
-  public static Role optimize(
+  public static ImmutableList<Role> optimize(
       Source source,
       JobSpec spec,
       List<String> passes,
@@ -91,7 +93,7 @@ public final class Transpiler {
     JobSpecChecks.check(spec, diagnostics);
     diagnostics.throwIfErrors();
     ProgramPlan plan = Planner.plan(List.of(source), spec, diagnostics).programs().get(0);
-    return TrainerPasses.run(plan, TrainerPasses.named(passes, plan), diagnostics, observer);
+    return TrainerPasses.runAll(plan, TrainerPasses.named(passes, plan), diagnostics, observer);
   }
 
   private static void requireLocalTraining(Source source, Diagnostics diagnostics) {

@@ -44,17 +44,17 @@ record Coordination(
 
   private static final long LARGEST_OUTBOX = 1 << 24;
 
-  static Coordination of(Plan plan, List<Trainer> trainers) {
+  static Coordination of(Plan plan, List<Trainer> trainers, int clients) {
     JobSpec spec = plan.spec();
     int first = plan.tableCount();
     int outboxes = spec.mode() == Mode.SYNC && spec.trainers() > 1 ? spec.trainers() : 0;
     return new Coordination(
-        ids(first, spec.trainers()),
+        ids(first, clients),
         (long) MESSAGE * spec.servers(),
-        ids(first + spec.trainers(), outboxes),
+        ids(first + clients, outboxes),
         Math.min(
             LARGEST_OUTBOX, trainers.stream().mapToLong(Coordination::exchanged).max().orElse(0)),
-        spec.mode() == Mode.GEO ? Optional.of(first + spec.trainers()) : Optional.empty());
+        spec.mode() == Mode.GEO ? Optional.of(first + clients) : Optional.empty());
   }
 
   List<ServerTable> tables() {

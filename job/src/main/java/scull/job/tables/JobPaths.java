@@ -4,7 +4,10 @@ import scull.plan.ProgramPlan;
 import scull.plan.SparseTable;
 
 /** Where each part of a job lies in its folder. No name of the user's ever becomes a path. */
-final class JobPaths {
+public final class JobPaths {
+  /** In a heter job, the model before it is cut. */
+  public static final String WHOLE = "whole";
+
   static final String TABLES = "tables.pbtxt";
 
   private JobPaths() {}

@@ -3,6 +3,7 @@ package scull.job.tables;
 import static com.google.common.collect.ImmutableMap.toImmutableMap;
 import static scull.job.json.Json.object;
 
+import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ListMultimap;
 import com.google.common.collect.Multimaps;
 import java.util.ArrayList;
@@ -11,12 +12,14 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
 import scull.ir.Op;
+import scull.ir.Program;
 import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
+import scull.passes.Role;
 import scull.plan.DenseTable;
 import scull.plan.Names;
 import scull.plan.ProgramPlan;
@@ -28,7 +31,7 @@ import scull.plan.spec.Mode;
 import scull.plan.spec.Schedule;
 
 /** One trainer's entry in job.json. */
-final class RoleManifest {
+public final class RoleManifest {
   private RoleManifest() {}
 
   static Map<String, Object> of(Trainer trainer) {
@@ -36,7 +39,7 @@ final class RoleManifest {
     Model model = plan.model();
     return object(
         "program", model.source().name(),
-        "folder", JobPaths.role(plan),
+        "folder", trainer.role().name(),
         "input", JobPaths.input(plan),
         "loss", model.loss(),
         "loss_sums", plan.batchUse().sums(),
@@ -47,18 +50,7 @@ final class RoleManifest {
                 .map(pair -> object("prediction", pair.prediction(), "label", pair.label()))
                 .toList(),
         "send_contexts", sendContexts(trainer),
-        "recv_contexts",
-            plan.dense().stream()
-                .map(
-                    table ->
-                        object(
-                            "table",
-                            table.id(),
-                            "into",
-                            plan.receivers(table),
-                            "trained",
-                            table.trainedBy().contains(plan.index())))
-                .toList(),
+        "recv_contexts", recvContexts(plan),
         "sparse_tables", plan.sparse().values().stream().map(SparseTable::id).toList(),
         "held", held(trainer),
         "bindings", bindings(trainer),
@@ -75,6 +67,33 @@ final class RoleManifest {
                             schedule(
                                 rate.getValue(),
                                 Rate.initialValue(model, rate.getKey()).orElseThrow()))));
+  }
+
+  /** The fields in which one stage of a pipeline differs from the whole program. */
+  public static Map<String, Object> ofStage(ProgramPlan plan, Role stage) {
+    Trainer trainer =
+        new Trainer(plan, stage, Program.empty(), ImmutableList.of(), ImmutableList.of());
+    return object(
+        "send_contexts", sendContexts(trainer),
+        "recv_contexts", recvContexts(plan),
+        "sparse_tables",
+            trainer.ops(RemoteOps.PULL).stream().map(RemoteOps::tableId).distinct().toList(),
+        "held", held(trainer),
+        "bindings", bindings(trainer));
+  }
+
+  private static List<Map<String, Object>> recvContexts(ProgramPlan plan) {
+    return plan.dense().stream()
+        .map(
+            table ->
+                object(
+                    "table",
+                    table.id(),
+                    "into",
+                    plan.receivers(table),
+                    "trained",
+                    table.trainedBy().contains(plan.index())))
+        .toList();
   }
 
   private static Map<String, Object> feed(Feed feed) {

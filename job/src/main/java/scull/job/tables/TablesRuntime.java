@@ -6,6 +6,7 @@ import scull.ir.diagnostic.Wording;
 import scull.ir.op.RemoteOps;
 import scull.job.runtime.JobRuntime;
 import scull.job.runtime.Traffic;
+import scull.passes.Role;
 import scull.plan.Plan;
 import scull.plan.Planner;
 import scull.plan.model.Source;
@@ -19,17 +20,21 @@ public record TablesRuntime() implements JobRuntime {
     return new Planned(plan, () -> rewrite(plan, diagnostics));
   }
 
-  private static Rewritten rewrite(Plan plan, Diagnostics diagnostics) {
+  public static Rewritten rewrite(Plan plan, Diagnostics diagnostics) {
     TablesJob job = TablesJob.of(plan, diagnostics);
-    long pulls = Traffic.count(job.roles(), RemoteOps.PULL);
-    long pushes = Traffic.count(job.roles(), RemoteOps.PUSH);
-    long sends = Traffic.count(job.roles(), RemoteOps.SEND);
+    return new Rewritten(job.roles(), job.files(), traffic(job.roles()));
+  }
+
+  public static Traffic traffic(List<Role> roles) {
+    long pulls = Traffic.count(roles, RemoteOps.PULL);
+    long pushes = Traffic.count(roles, RemoteOps.PUSH);
+    long sends = Traffic.count(roles, RemoteOps.SEND);
     String description =
         String.format(
             "%s, %s and %s",
             Wording.count(pulls, "pull"),
             Wording.count(pushes, "push").replace("pushs", "pushes"),
             Wording.count(sends, "send"));
-    return new Rewritten(job.roles(), job.files(), new Traffic(pulls, pushes, sends, description));
+    return new Traffic(pulls, pushes, sends, description);
   }
 }

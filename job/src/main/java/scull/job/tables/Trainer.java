@@ -28,15 +28,21 @@ import scull.plan.spec.Mode;
  * @param evaluation computes the loss and {@code scored} on held-out data
  * @param exchanges in sync mode, what the trainers combine at each step
  */
-record Trainer(
+public record Trainer(
     ProgramPlan plan,
     Role role,
     Program evaluation,
     ImmutableList<Losses.Scored> scored,
     ImmutableList<Exchange> exchanges) {
   static Trainer of(ProgramPlan plan, Diagnostics diagnostics) {
-    Role role =
-        TrainerPasses.run(plan, TrainerPasses.training(plan), diagnostics, Pipeline.Observer.NONE);
+    return of(
+        plan,
+        TrainerPasses.run(plan, TrainerPasses.training(plan), diagnostics, Pipeline.Observer.NONE),
+        diagnostics);
+  }
+
+  /** Adds the evaluation to a role that is already rewritten. */
+  public static Trainer of(ProgramPlan plan, Role role, Diagnostics diagnostics) {
     ImmutableList<Losses.Scored> scored = Losses.scored(plan.model().flow());
     Program evaluation =
         TrainerPasses.run(
@@ -54,7 +60,7 @@ record Trainer(
 
   /** The ops of one type, in the order in which they run. */
   List<Op> ops(String type) {
-    return role.main().root().ops().stream().filter(op -> op.type().equals(type)).toList();
+    return role.main().allOps().filter(op -> op.type().equals(type)).toList();
   }
 
   /** What is sent to each dense table at every step, by table id. */

@@ -10,6 +10,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
 import java.util.stream.Stream;
+import scull.heter.cut.Cut;
+import scull.heter.place.Place;
+import scull.heter.transfer.Transfer;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
@@ -56,6 +59,9 @@ public final class TrainerPasses {
           .put(Pass.nameOf(CountSteps.class), CountSteps::new)
           .put(Pass.nameOf(SplitSyncStep.class), SplitSyncStep::new)
           .put(Pass.nameOf(KeepPrediction.class), plan -> new KeepPrediction(plan.model().kept()))
+          .put(Pass.nameOf(Place.class), Place::new)
+          .put(Pass.nameOf(Transfer.class), Transfer::new)
+          .put(Pass.nameOf(Cut.class), Cut::new)
           .buildOrThrow();
 
   private TrainerPasses() {}
@@ -84,37 +90,47 @@ public final class TrainerPasses {
   /** Runs passes on the user's programs. */
   public static Role run(
       ProgramPlan plan, List<Pass> passes, Diagnostics diagnostics, Pipeline.Observer observer) {
+    return runAll(plan, passes, diagnostics, observer).get(0);
+  }
+
+  /** Like {@link #run}, for passes that may split the program. */
+  public static ImmutableList<Role> runAll(
+      ProgramPlan plan, List<Pass> passes, Diagnostics diagnostics, Pipeline.Observer observer) {
     Role input = new Role(JobPaths.role(plan), plan.model().main(), plan.model().startup());
     return new Pipeline(ImmutableList.copyOf(passes))
-        .run(ImmutableList.of(input), diagnostics, observer)
-        .get(0);
+        .run(ImmutableList.of(input), diagnostics, observer);
+  }
+
+  /** The launcher reads and writes every dense parameter, even one that no op still uses. */
+  public static ImmutableSet<String> kept(ProgramPlan plan) {
+    return Stream.concat(
+            plan.model().kept().stream(),
+            plan.dense().stream().flatMap(table -> table.parameters().stream()))
+        .collect(toImmutableSet());
+  }
+
+  /** What every mode does first, and a pipeline too. */
+  public static List<Pass> preparation(ProgramPlan plan) {
+    return List.of(
+        new FollowGlobalStep(plan),
+        new PushGradients(plan),
+        new AccumulateSummaries(plan),
+        new FakeInitTables(plan),
+        // Pruning comes before fusion, so that rows which nothing reads are not pulled.
+        new PruneDeadOps(kept(plan)));
   }
 
   static List<Pass> training(ProgramPlan plan) {
-    // The launcher reads and writes every dense parameter, even one that no op still uses.
-    ImmutableSet<String> kept =
-        Stream.concat(
-                plan.model().kept().stream(),
-                plan.dense().stream().flatMap(table -> table.parameters().stream()))
-            .collect(toImmutableSet());
-    List<Pass> passes =
-        new ArrayList<>(
-            List.of(
-                new FollowGlobalStep(plan),
-                new PushGradients(plan),
-                new AccumulateSummaries(plan),
-                new FakeInitTables(plan),
-                // Pruning comes before fusion, so that rows which nothing reads are not pulled.
-                new PruneDeadOps(kept),
-                new FuseLookups(plan),
-                new CountSteps(plan)));
+    List<Pass> passes = new ArrayList<>(preparation(plan));
+    passes.add(new FuseLookups(plan));
+    passes.add(new CountSteps(plan));
     passes.add(
         switch (plan.mode()) {
           case ASYNC, HALF_ASYNC -> new SendWeightChanges(plan);
           case SYNC -> new SplitSyncStep(plan);
           case GEO -> new SendChangedRows(plan);
         });
-    passes.add(new PruneVars(kept));
+    passes.add(new PruneVars(kept(plan)));
     return passes;
   }
 

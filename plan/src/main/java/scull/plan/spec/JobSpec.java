@@ -15,6 +15,7 @@ import java.util.Set;
 /**
  * Everything the user decides about a job, from job.yaml and flags.
  *
+ * @param heter present if the program is to be split into a pipeline
  * @param threads training threads in each trainer
  * @param kSteps in geo mode, the steps between exchanges
  * @param maxLead in half-async mode, how many steps a trainer may be ahead of the slowest
@@ -31,6 +32,7 @@ import java.util.Set;
 public record JobSpec(
     RuntimeKind runtime,
     ClassicSpec classic,
+    Optional<HeterSpec> heter,
     Mode mode,
     int servers,
     int trainers,
@@ -68,6 +70,7 @@ public record JobSpec(
   public static final class Builder {
     private RuntimeKind runtime = RuntimeKind.TABLES;
     private ClassicSpec classic = ClassicSpec.DEFAULTS;
+    private Optional<HeterSpec> heter = Optional.empty();
     private Mode mode = Mode.ASYNC;
     private int servers = 2;
     private int trainers = 1;
@@ -98,6 +101,17 @@ public record JobSpec(
     public Builder classic(ClassicSpec value) {
       classic = value;
       return this;
+    }
+
+    public Builder heter(HeterSpec value) {
+      heter = Optional.of(value);
+      return this;
+    }
+
+    /** Asks for a pipeline, and keeps whatever settings it already has. */
+    public Builder splitByDevice(boolean autoPlace) {
+      HeterSpec stated = heter.orElse(HeterSpec.DEFAULTS);
+      return heter(autoPlace ? stated.withAutoPlace() : stated);
     }
 
     public Builder mode(Mode value) {
@@ -195,6 +209,7 @@ public record JobSpec(
       return new JobSpec(
           runtime,
           classic,
+          heter,
           mode,
           servers,
           trainers,

@@ -23,6 +23,15 @@ public final class JobSpecChecks {
           "the settings under \"classic\" have no effect on the tables runtime",
           "remove them, or choose --runtime classic");
 
+  private static final DiagnosticType NO_PIPELINE =
+      DiagnosticType.error(
+          "heter-unsupported", "a heter job cannot run %s", "%2$s, or do not split the program");
+  private static final DiagnosticType FIRST_STAGE =
+      DiagnosticType.error(
+          "stage-count",
+          "heter.replicas starts with %d, but trainers is %d",
+          "the trainers are the first stage: make the two agree, or state only one");
+
   private JobSpecChecks() {}
 
   public static void check(JobSpec spec, Diagnostics diagnostics) {
@@ -35,6 +44,7 @@ public final class JobSpecChecks {
     }
     onlyIn(Mode.GEO, Count.K_STEPS, spec, diagnostics);
     onlyIn(Mode.HALF_ASYNC, Count.MAX_LEAD, spec, diagnostics);
+    spec.heter().ifPresent(heter -> checkPipeline(spec, heter, diagnostics));
     if (spec.runtime() == RuntimeKind.CLASSIC) {
       // Its planner reports the settings that it has no use for.
       return;
@@ -51,6 +61,38 @@ public final class JobSpecChecks {
               .at(spec.location(Count.THREADS.key())));
     }
     WorkerFit.objection(spec).ifPresent(diagnostics::report);
+  }
+
+  private static void checkPipeline(JobSpec spec, HeterSpec heter, Diagnostics diagnostics) {
+    if (spec.runtime() == RuntimeKind.CLASSIC) {
+      diagnostics.report(
+          NO_PIPELINE
+              .with(
+                  "on the classic runtime, which has no pipeline trainer",
+                  "choose --runtime tables")
+              .at(spec.location("runtime")));
+    }
+    if (spec.mode() != Mode.ASYNC) {
+      diagnostics.report(
+          NO_PIPELINE
+              .with(
+                  "in "
+                      + spec.mode().label()
+                      + " mode: Paddle's pipeline never waits for other trainers, and has no geo communicator",
+                  "choose async mode")
+              .at(spec.location("mode")));
+    }
+    if (heter.microbatches() < 1 || heter.microbatches() > HeterSpec.MOST_MICROBATCHES) {
+      diagnostics.report(
+          COUNT_RANGE.with(
+              "heter.microbatches", heter.microbatches(), HeterSpec.MOST_MICROBATCHES));
+    }
+    if (heter.replicas().size() > 1 && heter.replicas().get(0) != spec.trainers()) {
+      diagnostics.report(
+          FIRST_STAGE
+              .with(heter.replicas().get(0), spec.trainers())
+              .at(spec.location("heter", "replicas")));
+    }
   }
 
   private static void onlyIn(Mode mode, Count count, JobSpec spec, Diagnostics diagnostics) {

@@ -12,6 +12,12 @@ public final class WorkerFit {
           "worker %s %s; its description is written to the job, but the launcher steps from Python, on one thread",
           "remove \"worker\"%3$s");
 
+  private static final DiagnosticType PIPELINED =
+      DiagnosticType.warning(
+          "worker-unused",
+          "worker has no effect on a heter job, whose stages all run on heter-section",
+          "remove it, and state microbatches and replicas under \"heter\"");
+
   private WorkerFit() {}
 
   /** Whether the launcher may hand the job to Paddle's C++ loop. */
@@ -21,6 +27,9 @@ public final class WorkerFit {
 
   /** The warning for a stated worker that the launcher must not use. */
   public static Optional<Diagnostic> objection(JobSpec spec) {
+    if (spec.heter().isPresent()) {
+      return spec.worker().map(worker -> PIPELINED.with().at(spec.location("worker")));
+    }
     Mode mode = spec.mode();
     String instead =
         mode.waitsBetweenSteps()

@@ -55,6 +55,7 @@ public final class JobYaml {
     keys.get("version").ifPresent(version -> version.integer(1, 1));
     ClassicKeys.read(keys, job);
     ModeKeys.read(keys, job);
+    keys.get("heter").ifPresent(heter -> HeterKeys.read(heter, job));
     count(keys, Count.SERVERS).ifPresent(job::servers);
     count(keys, Count.TRAINERS).ifPresent(job::trainers);
     count(keys, Count.THREADS).ifPresent(job::threads);

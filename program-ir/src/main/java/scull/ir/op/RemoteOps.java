@@ -2,6 +2,7 @@ package scull.ir.op;
 
 import com.google.common.collect.ImmutableList;
 import java.util.List;
+import java.util.stream.Stream;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.OpRole;
@@ -70,6 +71,16 @@ public final class RemoteOps {
         .with("slots", Value.ints(slots.stream().map(PushedSlot::slot).toList()))
         .with("dtype", FLOAT32)
         .withRole(OpRole.RPC);
+  }
+
+  /** A push of only these of its slots, and of the empty one at its end. */
+  public static Op withSlots(Op push, List<Integer> slots) {
+    List<Integer> kept = Stream.concat(slots.stream(), Stream.of(ids(push).size() - 1)).toList();
+    List<Long> numbers = push.integers("slots");
+    return push.withInput(Lookup.IDS, kept.stream().map(ids(push)::get).toList())
+        .withOutput(OUTPUTS, kept.stream().map(push.output(OUTPUTS)::get).toList())
+        .with(
+            "slots", Value.ints(kept.stream().map(slot -> numbers.get(slot).intValue()).toList()));
   }
 
   /** No names travel: the tensors are joined in this order, which must be the table's. */

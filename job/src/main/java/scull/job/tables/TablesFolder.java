@@ -1,0 +1,93 @@
+package scull.job.tables;
+
+import com.google.common.collect.ImmutableMap;
+import com.google.common.collect.ImmutableSet;
+import com.google.protobuf.ByteString;
+import com.google.protobuf.UnsafeByteOperations;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import scull.ir.Program;
+import scull.ir.VarType;
+import scull.ir.diagnostic.Diagnostics;
+import scull.ir.edit.Edit;
+import scull.job.json.Json;
+import scull.passes.Role;
+import scull.passes.prune.PruneDeadOps;
+import scull.passes.prune.PruneVars;
+import scull.plan.Plan;
+import scull.plan.SparseTable;
+import scull.plan.model.Source;
+import scull.plan.spec.CommunicatorFlags;
+import scull.serialization.program.ProgramFiles;
+import scull.serialization.trainer.TrainerDescription;
+
+/** Gathers the files of a job on the tables runtime. */
+public final class TablesFolder {
+  private final Plan plan;
+  private final List<Trainer> trainers;
+  private final Coordination coordination;
+  private final Map<String, ByteString> files = new LinkedHashMap<>();
+
+  /**
+   * Starts with the tables, and each trainer's input, programs and seeds.
+   *
+   * @param clients the processes that train
+   */
+  public TablesFolder(Plan plan, List<Trainer> trainers, int clients) {
+    this.plan = plan;
+    this.trainers = List.copyOf(trainers);
+    this.coordination = Coordination.of(plan, trainers, clients);
+    files.put(JobPaths.TABLES, ByteString.copyFromUtf8(ServerTables.of(plan, coordination).text()));
+    for (Trainer trainer : trainers) {
+      Source source = trainer.plan().model().source();
+      addPrograms(new Role(JobPaths.input(trainer.plan()), source.main(), source.startup()));
+      addPrograms(trainer.role());
+      files.put(trainer.role().name() + "/eval.pb", bytes(trainer.evaluation()));
+      for (SparseTable table : trainer.plan().sparse().values()) {
+        if (table.isRemote() && table.seeded()) {
+          files.computeIfAbsent(
+              JobPaths.seed(table), path -> bytes(initializer(source.startup(), table.name())));
+        }
+      }
+    }
+  }
+
+  /** A role's name is that of its folder. */
+  public void addPrograms(Role role) {
+    files.put(role.name() + "/main.pb", bytes(role.main()));
+    files.put(role.name() + "/startup.pb", bytes(role.startup()));
+  }
+
+  public void addDescription(Role role, TrainerDescription description) {
+    files.put(role.name() + "/trainer.pbtxt", ByteString.copyFromUtf8(description.text()));
+  }
+
+  /** Every file, with a job.json that also holds {@code moreFields}. */
+  public ImmutableMap<String, ByteString> finish(
+      Map<String, Object> moreFields, Diagnostics diagnostics) {
+    Map<String, String> communicator =
+        CommunicatorFlags.resolve(plan.spec(), System.getenv(), diagnostics);
+    Map<String, Object> manifest =
+        Manifest.of(plan, trainers, coordination, communicator, files.keySet());
+    manifest.putAll(moreFields);
+    return ImmutableMap.<String, ByteString>builder()
+        .putAll(files)
+        .put(Manifest.FILE, ByteString.copyFromUtf8(Json.write(manifest)))
+        .buildOrThrow();
+  }
+
+  /** The user's ops that fill one table, as a plain tensor. */
+  private static Program initializer(Program startup, String table) {
+    Edit edit =
+        new Edit(
+            new PruneVars(ImmutableSet.of()).apply(PruneDeadOps.slice(startup, List.of(table))),
+            "");
+    edit.declare(edit.var(table).withType(VarType.dense(edit.tensor(table))));
+    return edit.apply();
+  }
+
+  private static ByteString bytes(Program program) {
+    return UnsafeByteOperations.unsafeWrap(ProgramFiles.toBytes(program));
+  }
+}

@@ -1,0 +1,1 @@
+"""Runs a job that is cut into stages, on Paddle's HeterPipelineTrainer."""

@@ -1,0 +1,106 @@
+"""One stage's program, inside Paddle's HeterPipelineTrainer."""
+
+from __future__ import annotations
+
+import os
+import socket
+import tempfile
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import text_format
+from paddle.base.proto import trainer_desc_pb2
+
+from scull.heter.layout import Layout, Seat
+from scull.job import Stage
+from scull.request import Request
+from scull.runtime.engine import core
+from scull.runtime.peers import wait_until
+from scull.training import native
+from scull.training.turn import Turn
+
+_SECONDS_OF_SPINNING = 0.02
+
+# Paddle's trainer aborts the process if it is destroyed while its listener runs.
+_KEPT_ALIVE: list[Any] = []
+
+
+class Section:
+    """A process can hold only one, since Paddle's listener is a singleton."""
+
+    def __init__(self, request: Request, layout: Layout, seat: Seat, place: Any) -> None:
+        self._request = request
+        self._seat = seat
+        self._description = _description(request.job.stages[seat.stage], layout, seat)
+        where = core.Place()
+        where.set_place(place)
+        self._executor = core.Executor(where)
+        self._trainer: Any = None
+        self._threads = ThreadPoolExecutor(2)
+        self._neighbours = core.HeterClient(
+            layout.endpoints(seat.stage + 1), layout.endpoints(seat.stage - 1), seat.replica
+        )
+        _KEPT_ALIVE.append(self)
+
+    def feed(self, turn: Turn) -> list[Future[Any]]:
+        """In the first stage, starts a pass over the data. Gives the tasks that make it up."""
+        folder = Path(tempfile.mkdtemp(dir=self._request.scratch))
+        pipes = [folder / str(thread) for thread in range(self._request.job.threads)]
+        for pipe in pipes:
+            os.mkfifo(pipe)
+        self._attach(turn, pipes)
+        return [
+            self._threads.submit(self._executor.run_from_dataset, self._trainer),
+            self._threads.submit(native._fill, turn, pipes),
+        ]
+
+    def serve(self, turn: Turn) -> Future[Any]:
+        """In a later stage, starts the loop, which never ends. Returns once it takes messages."""
+        self._attach(turn, [Path(os.devnull)])
+        thread = self._threads.submit(threading.get_ident).result()
+        loop = self._threads.submit(self._executor.run_from_dataset, self._trainer)
+        wait_until(lambda: loop.done() or _listens(self._seat.address))
+        # The port opens before the loop has given the listener its scopes, and a message in between
+        # would crash it. Afterwards the loop spins, which is the only sign that it gives.
+        clock = time.pthread_getcpuclockid(thread)
+        enough = time.clock_gettime(clock) + _SECONDS_OF_SPINNING
+        wait_until(lambda: loop.done() or time.clock_gettime(clock) > enough)
+        return loop
+
+    def _attach(self, turn: Turn, files: list[Path]) -> None:
+        dataset = native._dataset(turn, files, self._request.data.batch_size)
+        if self._trainer is None:
+            self._trainer = self._executor.init_for_dataset(
+                core.ProgramDesc(), self._description, turn.replica.variables.scope, dataset
+            )
+        else:
+            self._trainer.ResetDataset(dataset)
+        self._dataset = dataset
+
+
+def _description(stage: Stage, layout: Layout, seat: Seat) -> bytes:
+    text = (stage.role.folder / "trainer.pbtxt").read_text(encoding="utf-8")
+    description = text_format.Parse(text, trainer_desc_pb2.TrainerDesc())
+    description.trainer_id = seat.replica
+    program = description.heter_section_param.section_config.program_desc
+    program.ParseFromString((stage.role.folder / "main.pb").read_bytes())
+    values = layout.bound_values(seat)
+    for site in stage.binding_sites:
+        op = program.blocks[site["block"]].ops[site["op"]]
+        (attribute,) = (each for each in op.attrs if each.name == site["attribute"])
+        value = values[site["value"]]
+        if isinstance(value, list):
+            attribute.strings[:] = value
+        elif isinstance(value, str):
+            attribute.s = value
+        else:
+            attribute.i = value
+    return bytes(description.SerializeToString())
+
+
+def _listens(address: tuple[str, int]) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(address) == 0
