@@ -3,10 +3,26 @@
 from __future__ import annotations
 
 import argparse
+import importlib.util
+import os
+import sys
 from typing import Any
 
-from scull.errors import UsageError
+from scull.environment import cached_python, classic_python
+from scull.process.isolation import isolate
 
 
 def run_classic(fields: dict[str, Any], options: argparse.Namespace) -> None:
-    raise UsageError("runtime-missing", "this version cannot run classic jobs", "upgrade Scull")
+    minor = sys.version_info.minor
+    if minor <= 7 and os.environ.get("SCULL_PYTHON"):
+        # No later Paddle runs on it, so this is the interpreter that the user means for the roles.
+        os.environ.setdefault("SCULL_CLASSIC_PYTHON", sys.executable)
+    python = classic_python()
+    if minor < 9 or importlib.util.find_spec("numpy") is None:
+        supervisor = cached_python("supervisor", ["numpy"], "numpy", range(9, 20))
+        os.execv(supervisor, [str(supervisor), *sys.argv])
+    isolate()
+    # Only now: NumPy starts threads, after which a process cannot enter a user namespace.
+    from scull.classic.run import run
+
+    run(fields, options, python)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -37,7 +36,7 @@ class Slot:
         self.inner_shape = feed.shape[1:]
         self.is_fixed = feed.lod_level == 0 and -1 not in self.inner_shape
         # The count of a fixed slot; any other's count is a multiple of it.
-        self.width = math.prod(extent for extent in self.inner_shape if extent != -1)
+        self.width = int(np.prod([extent for extent in self.inner_shape if extent != -1]))
         self.legal_integers = range(0) if self.is_float else _legal_integers(feed)
 
         value = self._value_pattern()

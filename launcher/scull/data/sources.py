@@ -108,7 +108,7 @@ def _in_order(files: Sequence[Path], pipe_command: str | None) -> Generator[Line
         with _piped(path, pipe_command) if pipe_command else _opened(path) as content:
             for number, raw in enumerate(content, 1):
                 # Joining files with cat leaves a BOM on later lines too.
-                text = raw.removeprefix(codecs.BOM_UTF8).strip()
+                text = _without_bom(raw).strip()
                 if text:
                     yield Line(path, number, text, bool(pipe_command))
 
@@ -192,6 +192,10 @@ def _piped(path: Path, command: str) -> Iterator[IO[bytes]]:
 def _feed(path: Path, sink: IO[bytes]) -> None:
     # A command such as head may stop reading early, and is judged by its exit code alone.
     with suppress(BrokenPipeError), sink, _opened(path) as content, suppress(BrokenPipeError):
-        sink.write(content.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8))
-        while chunk := content.read(1 << 16):
+        sink.write(_without_bom(content.read(len(codecs.BOM_UTF8))))
+        for chunk in iter(lambda: content.read(1 << 16), b""):
             sink.write(chunk)
+
+
+def _without_bom(data: bytes) -> bytes:
+    return data[len(codecs.BOM_UTF8) :] if data.startswith(codecs.BOM_UTF8) else data

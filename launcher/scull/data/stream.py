@@ -63,7 +63,10 @@ class Stream:
         def batches(epoch: int) -> Generator[list[Line], None, None]:
             nonlocal taken
             with closing(self._lines(epoch)) as lines:
-                while taken != steps and (batch := list(islice(lines, options.batch_size))):
+                while taken != steps:
+                    batch = list(islice(lines, options.batch_size))
+                    if not batch:
+                        return
                     taken += 1
                     yield batch
 

@@ -66,10 +66,10 @@ def _rehearse() -> None:
             code = error.errno or code
         finally:
             os._exit(code)
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    if code != 0:
+    status = os.waitpid(child, 0)[1]
+    if status != 0:
         # A seccomp filter may answer with a signal.
-        code = code if code > 0 else errno.EPERM
+        code = os.WEXITSTATUS(status) if os.WIFEXITED(status) else errno.EPERM
         raise OSError(code, os.strerror(code))
 
 

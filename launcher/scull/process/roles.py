@@ -21,10 +21,10 @@ class Reporter:
     """A role's line to the supervisor. Any thread may use it."""
 
     def __init__(self, channel: int) -> None:
-        self._channel = channel
+        self.channel = channel
         self._lock = threading.Lock()
 
-    def send(self, /, **fields: Any) -> None:
+    def send(self, **fields: Any) -> None:
         """Delivers JSON values, or numpy ones, to the supervisor's `on_event`."""
         self._write({"event": fields})
 
@@ -32,7 +32,7 @@ class Reporter:
         data = memoryview(json.dumps(message, default=_as_builtin).encode() + b"\n")
         with self._lock:
             while data:
-                data = data[os.write(self._channel, data) :]
+                data = data[os.write(self.channel, data) :]
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,13 @@ def perform(role: Role, log: int, channel: int) -> int:
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-    reporter = Reporter(channel)
+    return attend(role.run, Reporter(channel))
+
+
+def attend(run: Callable[[Reporter], None], reporter: Reporter) -> int:
+    """Runs a role's body, tells the supervisor of its error, and returns the exit code."""
     try:
-        role.run(reporter)
+        run(reporter)
         return 0
     except ScullError as error:
         print(error.render())

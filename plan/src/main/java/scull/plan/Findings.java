@@ -18,18 +18,18 @@ import scull.plan.Verdict.Difference;
 import scull.plan.Verdict.Fidelity;
 
 /** Gathers what differs for each parameter, and turns that into verdicts and diagnostics. */
-final class Findings {
+public final class Findings {
   static final DiagnosticType APPROXIMATE = DiagnosticType.warning("approximate", "%s: %s", "%3$s");
   static final DiagnosticType UNSUPPORTED = DiagnosticType.error("unsupported", "%s: %s", "%3$s");
 
   private final Diagnostics diagnostics;
   private final SetMultimap<String, Difference> differences = LinkedHashMultimap.create();
 
-  Findings(Diagnostics diagnostics) {
+  public Findings(Diagnostics diagnostics) {
     this.diagnostics = diagnostics;
   }
 
-  void add(String parameter, Difference difference) {
+  public void add(String parameter, Difference difference) {
     differences.put(parameter, difference);
   }
 
@@ -37,23 +37,13 @@ final class Findings {
     diagnostics.report(diagnostic);
   }
 
-  /** Reports each difference once, with all the parameters that it concerns. */
+  /** Adds what affects every trained parameter of a program at once. */
+  public void addWholeModel(ProgramPlan program) {
+    WholeModelFindings.add(program, this);
+  }
+
   ImmutableList<Verdict> verdicts(
       Set<String> parameters, List<SparseTable> sparse, List<DenseTable> dense, boolean strict) {
-    SetMultimap<Difference, String> concerned = LinkedHashMultimap.create();
-    differences.forEach(
-        (parameter, difference) -> concerned.put(difference, "\"" + parameter + "\""));
-    concerned
-        .asMap()
-        .forEach(
-            (difference, names) -> {
-              DiagnosticType type =
-                  difference.fidelity() == Fidelity.UNSUPPORTED ? UNSUPPORTED : APPROXIMATE;
-              Diagnostic diagnostic =
-                  type.with(Wording.list(names), difference.how(), difference.wayOut())
-                      .at(difference.location());
-              diagnostics.report(strict ? diagnostic.withLevel(Level.ERROR) : diagnostic);
-            });
     Map<String, String> homes = new HashMap<>();
     sparse.forEach(
         table ->
@@ -68,6 +58,26 @@ final class Findings {
                         homes.put(
                             name,
                             (table.summary() ? "summary" : "dense") + " table " + table.id())));
+    return verdicts(parameters, homes, strict);
+  }
+
+  /** Reports each difference once, with all the parameters that it concerns. */
+  public ImmutableList<Verdict> verdicts(
+      Set<String> parameters, Map<String, String> homes, boolean strict) {
+    SetMultimap<Difference, String> concerned = LinkedHashMultimap.create();
+    differences.forEach(
+        (parameter, difference) -> concerned.put(difference, "\"" + parameter + "\""));
+    concerned
+        .asMap()
+        .forEach(
+            (difference, names) -> {
+              DiagnosticType type =
+                  difference.fidelity() == Fidelity.UNSUPPORTED ? UNSUPPORTED : APPROXIMATE;
+              Diagnostic diagnostic =
+                  type.with(Wording.list(names), difference.how(), difference.wayOut())
+                      .at(difference.location());
+              diagnostics.report(strict ? diagnostic.withLevel(Level.ERROR) : diagnostic);
+            });
     return parameters.stream()
         .map(
             name ->

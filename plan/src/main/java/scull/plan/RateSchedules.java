@@ -24,14 +24,14 @@ import scull.plan.spec.JobSpec;
 import scull.plan.spec.Schedule;
 
 /** Ties each schedule of job.yaml to the rate variable that it drives. */
-final class RateSchedules {
+public final class RateSchedules {
   static final DiagnosticType NO_RATE =
       DiagnosticType.error("schedule-rate", "job.yaml states a schedule, but %s", "%2$s");
 
   private RateSchedules() {}
 
   /** For each program, the schedules by rate variable. */
-  static List<ImmutableMap<String, Schedule>> bind(
+  public static List<ImmutableMap<String, Schedule>> bind(
       JobSpec spec, List<Model> models, Diagnostics diagnostics) {
     List<Set<String>> rates =
         models.stream()

@@ -12,7 +12,7 @@ import scull.plan.spec.Entry;
 import scull.plan.spec.JobSpec;
 
 /** Checks the names and widths in job.yaml against the programs. */
-final class SpecAgainstModel {
+public final class SpecAgainstModel {
   static final DiagnosticType UNKNOWN_TABLE =
       DiagnosticType.error(
           "unknown-table",
@@ -31,7 +31,7 @@ final class SpecAgainstModel {
 
   private SpecAgainstModel() {}
 
-  static void check(JobSpec spec, List<Model> models, Diagnostics diagnostics) {
+  public static void check(JobSpec spec, List<Model> models, Diagnostics diagnostics) {
     Map<String, Embedding> embeddings = new LinkedHashMap<>();
     models.forEach(model -> embeddings.putAll(model.embeddings()));
     spec.tables()

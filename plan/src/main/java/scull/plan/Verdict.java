@@ -28,11 +28,11 @@ public record Verdict(String parameter, String home, ImmutableList<Difference> d
    * @param location the op or the line of job.yaml that causes it
    */
   public record Difference(Fidelity fidelity, String how, String location, String wayOut) {
-    static Difference approximate(String how, String location, String wayOut) {
+    public static Difference approximate(String how, String location, String wayOut) {
       return new Difference(Fidelity.APPROXIMATE, how, location, wayOut);
     }
 
-    static Difference unsupported(String how, String location, String wayOut) {
+    public static Difference unsupported(String how, String location, String wayOut) {
       return new Difference(Fidelity.UNSUPPORTED, how, location, wayOut);
     }
   }

@@ -1,21 +1,28 @@
 package scull.job.classic;
 
 import java.util.List;
-import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.Program;
 import scull.ir.diagnostic.Diagnostics;
-import scull.ir.diagnostic.UsageException;
 import scull.job.runtime.JobRuntime;
+import scull.passes.Role;
+import scull.passes.prune.PruneDeadOps;
+import scull.plan.classic.ClassicPlan;
+import scull.plan.classic.ClassicPlanner;
+import scull.plan.model.Model;
 import scull.plan.model.Source;
 import scull.plan.spec.JobSpec;
 
 /** Paddle 1.8.5, whose servers are programs. */
 public record ClassicRuntime() implements JobRuntime {
-  private static final DiagnosticType MISSING =
-      DiagnosticType.error(
-          "runtime-missing", "this version cannot write classic jobs", "use --runtime tables");
-
   @Override
   public Planned plan(List<Source> sources, JobSpec spec, Diagnostics diagnostics) {
-    throw new UsageException(MISSING.with());
+    ClassicPlan plan = ClassicPlanner.plan(sources, spec, ClassicRuntime::pruned, diagnostics);
+    return new Planned(plan.plan(), () -> new ClassicJob(plan, diagnostics).write());
+  }
+
+  private static Program pruned(Model model) {
+    return new PruneDeadOps(model.kept())
+        .apply(new Role("input", model.main(), model.startup()))
+        .main();
   }
 }

@@ -23,7 +23,7 @@ import scull.ir.analysis.Dataflow;
  * other. With one kind this gives the fewest groups; with several, finding the fewest is NP-hard,
  * and a kind whose ops are all ready is preferred.
  */
-final class Grouping<K> {
+public final class Grouping<K> {
   private final Map<Integer, K> kinds;
   private final List<List<Integer>> successors = new ArrayList<>();
   private final int[] waitingFor;
@@ -38,7 +38,7 @@ final class Grouping<K> {
    *
    * @param kinds the ops that may be grouped; any other op is a group of its own
    */
-  static <K> List<List<Integer>> of(Dataflow flow, Map<Integer, K> kinds) {
+  public static <K> List<List<Integer>> of(Dataflow flow, Map<Integer, K> kinds) {
     Grouping<K> grouping = new Grouping<>(flow, kinds);
     return grouping.nearOriginalOrder(grouping.schedule());
   }

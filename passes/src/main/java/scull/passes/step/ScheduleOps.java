@@ -18,8 +18,8 @@ import scull.plan.spec.Schedule;
  *
  * @param base the rate of a schedule that states none
  */
-record ScheduleOps(Emitter emit, double base) {
-  String rate(Schedule schedule, String step) {
+public record ScheduleOps(Emitter emit, double base) {
+  public String rate(Schedule schedule, String step) {
     if (schedule instanceof Schedule.Piecewise piecewise) {
       String rate = number(piecewise.values().get(0));
       for (int i = 0; i < piecewise.boundaries().size(); i++) {

@@ -1,0 +1,141 @@
+package scull.job.classic;
+
+import static com.google.common.collect.ImmutableSet.toImmutableSet;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
+import com.google.errorprone.annotations.CanIgnoreReturnValue;
+import com.google.protobuf.ByteString;
+import com.google.protobuf.UnsafeByteOperations;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import scull.ir.Program;
+import scull.ir.analysis.WellFormedness;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.Wording;
+import scull.ir.op.RemoteOps;
+import scull.job.json.Json;
+import scull.job.runtime.JobRuntime;
+import scull.job.runtime.Traffic;
+import scull.job.tables.Manifest;
+import scull.passes.Role;
+import scull.passes.classic.CheckpointPrograms;
+import scull.passes.classic.LocalTraining;
+import scull.passes.classic.Rpc;
+import scull.passes.classic.ServerPrograms;
+import scull.passes.classic.TrainerPrograms;
+import scull.passes.classic.lower.Lowering;
+import scull.plan.classic.ClassicPlan;
+import scull.plan.model.Losses;
+import scull.plan.model.Model;
+import scull.plan.spec.CommunicatorFlags;
+import scull.serialization.program.ProgramFiles;
+
+/** Writes the files of a classic job. Every program but the input is lowered, as the last step. */
+final class ClassicJob {
+  static final DiagnosticType BROKEN =
+      DiagnosticType.error(
+          "broken-pass", "%s is not well formed: %s", "please report this, with the program");
+
+  private final ClassicPlan plan;
+  private final Diagnostics diagnostics;
+  private final Map<String, ByteString> files = new LinkedHashMap<>();
+
+  ClassicJob(ClassicPlan plan, Diagnostics diagnostics) {
+    this.plan = plan;
+    this.diagnostics = diagnostics;
+  }
+
+  JobRuntime.Rewritten write() {
+    Model model = plan.program().model();
+    files.put("input/main.pb", bytes(model.source().main()));
+    files.put("input/startup.pb", bytes(model.source().startup()));
+    // First, so that a refusal names the user's op, and does so once.
+    add(new Role("lowered", plan.main(), plan.startup()));
+    add(LocalTraining.reference(plan));
+
+    List<Role> roles = new ArrayList<>();
+    for (int rank = 0; rank < plan.spec().trainers(); rank++) {
+      roles.add(addTrainer(new TrainerPrograms(plan, rank)));
+    }
+    for (int server = 0; server < plan.spec().servers(); server++) {
+      Role role = add(ServerPrograms.of(plan, server));
+      add(role.name() + "/load.pb", CheckpointPrograms.loadOnServer(plan, server));
+      roles.add(role);
+    }
+    String manifest =
+        Json.write(
+            ClassicManifest.of(
+                plan,
+                CommunicatorFlags.resolve(plan.spec(), System.getenv(), diagnostics),
+                files.keySet()));
+    files.put(Manifest.FILE, ByteString.copyFromUtf8(manifest));
+    return new JobRuntime.Rewritten(
+        ImmutableList.copyOf(roles), ImmutableMap.copyOf(files), traffic(roles.subList(0, 1)));
+  }
+
+  private Role addTrainer(TrainerPrograms trainer) {
+    Role role = add(trainer.role());
+    String folder = role.name() + "/";
+    add(folder + "load.pb", CheckpointPrograms.loadOnTrainer(plan));
+    if (plan.isGeo()) {
+      add(folder + "exchange.pb", trainer.geoExchange());
+    } else if (plan.isSync() && plan.spec().trainers() > 1) {
+      add(folder + "idle.pb", trainer.idle());
+    }
+    if (trainer.rank() == 0) {
+      Model model = plan.program().model();
+      Stream<String> scored =
+          Losses.scored(model.flow()).stream()
+              .flatMap(pair -> Stream.of(pair.prediction(), pair.label()));
+      add(
+          folder + "eval.pb",
+          trainer.evaluation(
+              Stream.concat(model.loss().stream(), scored).collect(toImmutableSet())));
+      add(folder + "refresh.pb", trainer.refresh());
+      add(folder + "save.pb", CheckpointPrograms.save(plan));
+    }
+    return role;
+  }
+
+  private Traffic traffic(List<Role> trainer) {
+    long pulls = Traffic.count(trainer, RemoteOps.PULL);
+    long sends = Traffic.count(trainer, RemoteOps.SEND);
+    String description =
+        plan.isGeo()
+            ? "no traffic, but an exchange follows every "
+                + Wording.count(plan.spec().kSteps(), "step")
+            : String.format(
+                "%s, %s and %s",
+                Wording.count(pulls, "pull"),
+                Wording.count(sends, "send"),
+                Wording.count(Traffic.count(trainer, Rpc.RECV), "recv"));
+    return new Traffic(pulls, 0, sends, description);
+  }
+
+  @CanIgnoreReturnValue
+  private Role add(Role role) {
+    return new Role(
+        role.name(),
+        add(role.name() + "/main.pb", role.main()),
+        add(role.name() + "/startup.pb", role.startup()));
+  }
+
+  @CanIgnoreReturnValue
+  private Program add(String path, Program program) {
+    WellFormedness.checkStructure(program)
+        .forEach(fault -> diagnostics.report(BROKEN.with(path, fault.message())));
+    Program lowered = new Lowering(plan.names().prefix()).apply(program, diagnostics);
+    diagnostics.throwIfErrors();
+    files.put(path, bytes(lowered));
+    return lowered;
+  }
+
+  private static ByteString bytes(Program program) {
+    return UnsafeByteOperations.unsafeWrap(ProgramFiles.toBytes(program));
+  }
+}

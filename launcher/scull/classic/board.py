@@ -1,0 +1,56 @@
+"""A shared file through which the trainers of one machine count steps and wait for each other."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+_MEETINGS, _STEPS, _VALUES = 0, 1, 2
+_COLUMNS = 4
+_LONGEST_PAUSE = 0.005
+
+
+def wait_until(condition: Callable[[], bool]) -> None:
+    """There is no time limit: when a role dies, the supervisor ends the others."""
+    pause = 0.00005
+    while not condition():
+        time.sleep(pause)
+        pause = min(pause * 1.5, _LONGEST_PAUSE)
+
+
+class Board:
+    """Each trainer writes only its own row."""
+
+    def __init__(self, path: Path, rank: int) -> None:
+        self._rows = np.memmap(path, np.int64, "r+").reshape(-1, _COLUMNS)
+        self._rank = rank
+        self._own = self._rows[rank]
+
+    @staticmethod
+    def create(path: Path, trainers: int) -> None:
+        np.zeros((trainers, _COLUMNS), np.int64).tofile(path)
+
+    def meet(self, value: int = 0) -> list[int]:
+        """Waits for all trainers, and gives the value that each brought."""
+        meeting = int(self._own[_MEETINGS]) + 1
+        # Two columns suffice, as nobody gets two meetings ahead.
+        column = _VALUES + meeting % 2
+        self._own[column] = value
+        self._own[_MEETINGS] = meeting
+        wait_until(lambda: bool((self._rows[:, _MEETINGS] >= meeting).all()))
+        return [int(each) for each in self._rows[:, column]]
+
+    def count_step(self) -> None:
+        self._own[_STEPS] += 1
+
+    def steps(self) -> list[int]:
+        return [int(each) for each in self._rows[:, _STEPS]]
+
+    def lead(self, since: list[int]) -> int:
+        """This trainer's steps beyond the slowest's. One that waits at a meeting does not count."""
+        taken = self._rows[:, _STEPS] - since
+        working = self._rows[:, _MEETINGS] <= self._own[_MEETINGS]
+        return int(taken[self._rank] - taken[working].min())

@@ -1,0 +1,73 @@
+"""Converts between Scull's checkpoints and the files of a job's save and load programs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scull.classic.job import ClassicJob, Order, Stored
+from scull.job import Job
+from scull.weights import checkpoint, tensors
+from scull.weights.start import Start
+
+
+def read_start(job: ClassicJob, folder: Path | None) -> Start:
+    """To `Start`, a classic job is one program that holds every variable, and has no tables."""
+    held = [each.held for each in job.stored]
+    role = SimpleNamespace(held=held, state=[each for each in held if not each.parameter])
+    view = SimpleNamespace(roles=[role], sparse=[], verdicts=job.verdicts)
+    return Start.read(cast(Job, view), folder)
+
+
+def stage(order: Order, start: Start) -> None:
+    """Writes a file for each variable that --load has a value for."""
+    order.loading.mkdir()
+    for each in order.job.stored:
+        value = start.value(0, each.held)
+        if value is not None:
+            tensors.write(order.loading / each.file, np.atleast_1d(value))
+    steps = np.array([start.steps(0)], np.float64)
+    tensors.write(order.loading / order.job.bindings.steps_file, steps)
+
+
+def publish(order: Order, steps: int, folder: Path) -> None:
+    with checkpoint.Writer(folder) as writer:
+        state = {}
+        for each in order.job.stored:
+            if each.held.parameter or not each.held.initialized:
+                writer.add_weight(each.held.name, _saved(order.last, each))
+            # What no step changes, such as a rate, is the program's to say when it resumes.
+            if each.held.changes and not each.held.parameter:
+                state[each.held.name] = _saved(order.last, each)
+        writer.add_program(steps, state)
+
+
+def stage_local(order: Order, steps: int) -> None:
+    """Gives the local run the values from which the job started."""
+    order.local.mkdir()
+    for each in order.job.stored:
+        np.save(order.local / each.file, np.atleast_1d(_saved(order.first, each)))
+    np.save(order.local / order.job.bindings.steps_file, np.array([steps], np.float64))
+
+
+def differences(order: Order) -> Iterator[dict[str, Any]]:
+    for each in order.job.stored:
+        if each.held.parameter:
+            first, last = _saved(order.first, each), _saved(order.last, each)
+            yield {
+                "parameter": each.held.name,
+                "verdict": order.job.verdicts[each.held.name],
+                "difference": float(np.abs(last - np.load(order.local / f"{each.file}.npy")).max()),
+                "change": float(np.abs(last - first).max()),
+            }
+
+
+def _saved(folder: Path, stored: Stored) -> NDArray[Any]:
+    parts = [tensors.read(folder / name) for name in stored.saved_files]
+    whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return whole if stored.held.shape else whole.reshape(())

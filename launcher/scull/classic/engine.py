@@ -1,0 +1,116 @@
+"""Paddle 1.8.5's executor and variables. Paddle is imported here, and nowhere before."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scull.classic.job import Order
+from scull.data.feeds import Batch
+from scull.errors import UsageError
+
+try:
+    import paddle
+    from google.protobuf.message import DecodeError
+    from paddle.fluid import core
+    from paddle.fluid.proto import framework_pb2
+except ImportError:
+    paddle = None
+
+if paddle is None or not paddle.__version__.startswith("1.8."):
+    raise UsageError(
+        "paddle-version",
+        f"a classic job needs Paddle 1.8.5, and {sys.executable} does not have it",
+        "set SCULL_CLASSIC_PYTHON to a Python 3.7 that has, or unset it",
+    )
+
+
+class Engine:
+    """Runs a job's programs in one scope."""
+
+    def __init__(self, order: Order) -> None:
+        self._order = order
+        self.scope = core.Scope()
+        place = core.Place()
+        place.set_place(core.CPUPlace())
+        self._executor = core.Executor(place)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return np.array(self.scope.find_var(name).get_tensor())
+
+    def __setitem__(self, name: str, value: NDArray[Any]) -> None:
+        self.scope.var(name).get_tensor().set(value, core.CPUPlace())
+
+    def read(self, name: str) -> Any:
+        """A program with its binding sites filled."""
+        return _described(self._bound(name, self._order.saving))
+
+    def load(self, name: str) -> None:
+        """Runs a load program, for the variables that --load has a value for."""
+        program = self._bound(name, self._order.loading)
+        ops = program.blocks[0].ops
+        for index in reversed(range(len(ops))):
+            if not any(a.name == "file_path" and Path(a.s).exists() for a in ops[index].attrs):
+                del ops[index]
+        self.run(_described(program))
+
+    def run(self, program: Any) -> None:
+        self._executor.run(program, self.scope, 0, True, True, [])
+
+    def prepare(self, program: Any, fetch: Sequence[str] = ()) -> Step:
+        return Step(self._executor, self.scope, program, fetch)
+
+    def _bound(self, name: str, folder: Path) -> Any:
+        bindings, path = self._order.job.bindings, self._order.job.folder / name
+        addresses = dict(zip(bindings.endpoints, self._order.addresses))
+        program = framework_pb2.ProgramDesc()
+        try:
+            program.ParseFromString(path.read_bytes())
+        except (OSError, DecodeError):
+            program.Clear()
+        if not program.blocks:
+            raise UsageError(
+                "damaged-job", f"Paddle cannot read the program {path}", "transpile the job again"
+            )
+        for site in (each for block in program.blocks for op in block.ops for each in op.attrs):
+            if site.name in bindings.endpoint_attributes:
+                site.strings[:] = [addresses.get(each, each) for each in site.strings]
+                if site.s in addresses:
+                    site.s = addresses[site.s]
+            elif site.name in bindings.path_attributes and site.s.startswith(bindings.folder):
+                site.s = str(folder) + site.s[len(bindings.folder) :]
+        return program
+
+
+class Step:
+    """A program that is prepared once and run many times."""
+
+    def __init__(self, executor: Any, scope: Any, program: Any, fetch: Sequence[str]) -> None:
+        self._executor = executor
+        self._program = program
+        self._fetch = fetch
+        self._scope = scope.new_scope()
+        self._prepared = executor.prepare(program, 0, list(fetch), False)
+
+    def __call__(self, batch: Batch | None = None) -> list[NDArray[Any]]:
+        temporaries = self._scope.new_scope()
+        try:
+            self._executor.create_variables(self._program, temporaries, 0)
+            for name, column in batch.columns.items() if batch else ():
+                tensor = temporaries.var(name).get_tensor()
+                tensor.set(column.values, core.CPUPlace())
+                if column.lengths is not None:
+                    tensor.set_recursive_sequence_lengths([column.lengths])
+            self._executor.run_prepared_ctx(self._prepared, temporaries, False, False, True)
+            return [np.array(temporaries.find_var(name).get_tensor()) for name in self._fetch]
+        finally:
+            self._scope.drop_kids()
+
+
+def _described(program: Any) -> Any:
+    return core.ProgramDesc(program.SerializeToString())

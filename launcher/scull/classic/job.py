@@ -1,0 +1,118 @@
+"""A classic job, as job.json describes it, and what one run of it is asked to do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from scull.data.feeds import Feed
+from scull.data.stream import DataOptions
+from scull.job import Held, reading_fields
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A variable that lasts, with the file that it is loaded from and those that saving gives."""
+
+    held: Held
+    file: str
+    saved_files: list[str]
+
+
+@dataclass(frozen=True)
+class Bindings:
+    """All that the launcher changes in a program, or sets between steps."""
+
+    endpoints: list[str]
+    endpoint_attributes: list[str]
+    folder: str
+    path_attributes: list[str]
+    batch_share: str | None
+    steps: str | None
+    steps_file: str
+    tick: str | None
+
+
+@dataclass(frozen=True)
+class ClassicJob:
+    folder: Path
+    feeds: list[Feed]
+    stored: list[Stored]
+    bindings: Bindings
+    verdicts: dict[str, str]
+    mode: str
+    servers: int
+    trainers: int
+    max_lead: int
+    k_steps: int
+    communicator: dict[str, str]
+    program: str
+    loss: str
+    loss_sums: bool
+    feeds_ordered: bool
+    scored: list[dict[str, str]]
+
+    @staticmethod
+    def of(folder: Path, manifest: dict[str, Any]) -> ClassicJob:
+        with reading_fields(folder):
+            made = {
+                "folder": folder.absolute(),
+                "feeds": [Feed(**{**f, "shape": tuple(f["shape"])}) for f in manifest["feeds"]],
+                "stored": [
+                    Stored(Held(**_picked(Held, each)), each["file"], each["saved_files"])
+                    for each in manifest["stored"]
+                ],
+                "bindings": Bindings(**manifest["bindings"]),
+                "verdicts": {each["parameter"]: each["verdict"] for each in manifest["verdicts"]},
+            }
+            return ClassicJob(**_picked(ClassicJob, {**manifest, **made}))
+
+
+@dataclass(frozen=True)
+class Order:
+    """What every role is told. Its folders lie in `scratch`, which all of them see."""
+
+    job: ClassicJob
+    data: DataOptions
+    held_out: DataOptions | None
+    addresses: list[str]
+    scratch: Path
+    saves_first: bool
+    saves_last: bool
+
+    @property
+    def loading(self) -> Path:
+        """The values of --load."""
+        return self.scratch / "loading"
+
+    @property
+    def saving(self) -> Path:
+        """Where the save program writes. It then becomes `first` or `last`."""
+        return self.scratch / "saving"
+
+    @property
+    def first(self) -> Path:
+        return self.scratch / "first"
+
+    @property
+    def last(self) -> Path:
+        return self.scratch / "last"
+
+    @property
+    def local(self) -> Path:
+        """NumPy files from which the local run of --compare starts, and which it replaces."""
+        return self.scratch / "local"
+
+    @property
+    def board(self) -> Path:
+        return self.scratch / "board"
+
+
+def path_of(text: str) -> Path:
+    """How a pickled order makes its paths."""
+    return Path(text)
+
+
+def _picked(kind: Any, values: dict[str, Any]) -> dict[str, Any]:
+    return {field.name: values[field.name] for field in fields(kind)}

@@ -1,0 +1,35 @@
+"""Trains the input on one machine, from the job's own start, for --compare."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from scull.classic.engine import Engine
+from scull.classic.job import Order
+from scull.data.feeds import concatenate
+from scull.data.stream import Stream
+from scull.process.roles import Reporter
+
+
+def train_locally(order: Order, engine: Engine, reporter: Reporter) -> None:
+    """Sync steps are taken on the combined batch. In other modes the trainers take turns."""
+    job = order.job
+    reporter.send(kind="status", text="training the input locally")
+    engine.run(engine.read("reference/startup.pb"))
+    for each in job.stored:
+        engine[each.held.name] = np.load(order.local / f"{each.file}.npy")
+    if job.bindings.steps:
+        engine[job.bindings.steps] = np.load(order.local / f"{job.bindings.steps_file}.npy")
+
+    step = engine.prepare(engine.read("reference/main.pb"))
+    streams = [Stream(order.data, job.feeds, rank, job.trainers) for rank in range(job.trainers)]
+    for passes in zip(*(stream.epochs() for stream in streams)):
+        for dealt in itertools.zip_longest(*passes):
+            batches = [streams[0].parser.batch(lines) for lines in dealt if lines]
+            for batch in [concatenate(batches)] if job.mode == "sync" else batches:
+                step(batch)
+    for each in job.stored:
+        if each.held.parameter:
+            np.save(order.local / each.file, engine[each.held.name])

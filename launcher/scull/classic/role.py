@@ -1,0 +1,37 @@
+"""The start of each role's process, on Python 3.7."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+from functools import partial
+from pathlib import Path
+
+from scull.classic.job import Order
+from scull.process.roles import Reporter, attend
+
+
+def main() -> None:
+    order_file, kind, rank, channel = sys.argv[1:]
+    order = pickle.loads(Path(order_file).read_bytes())
+    os.set_inheritable(int(channel), False)
+    # Without Paddle's static destructors, which wait for servers that are gone.
+    os._exit(attend(partial(_play, order, kind, int(rank)), Reporter(int(channel))))
+
+
+def _play(order: Order, kind: str, rank: int, reporter: Reporter) -> None:
+    # Imported here, so that the supervisor hears of a wrong Paddle.
+    from scull.classic.engine import Engine
+    from scull.classic.local import train_locally
+    from scull.classic.trainer import Trainer
+
+    engine = Engine(order)
+    if kind == "server":
+        engine.run(engine.read(f"server-{rank}/startup.pb"))
+        engine.load(f"server-{rank}/load.pb")
+        engine.run(engine.read(f"server-{rank}/main.pb"))
+    elif kind == "trainer":
+        Trainer(order, engine, rank, reporter).run()
+    else:
+        train_locally(order, engine, reporter)

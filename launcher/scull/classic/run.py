@@ -1,0 +1,84 @@
+"""Supervises a classic job: checks the request, starts every role on Python 3.7, and reports."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import pickle
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from scull.classic import checkpoints
+from scull.classic.board import Board
+from scull.classic.job import ClassicJob, Order, path_of
+from scull.data.multislot import Parser
+from scull.process.isolation import free_ports
+from scull.process.supervisor import Reporter, Role, supervise
+from scull.results import Results
+from scull.setting import held_out_data, training_data, workspace
+from scull.weights import checkpoint
+
+_LAUNCHER = Path(__file__).parents[2]
+
+
+def run(fields: dict[str, Any], options: argparse.Namespace, python: Path) -> None:
+    job = ClassicJob.of(options.job, fields)
+    Parser(job.feeds)
+    data = training_data(options, job.trainers, job.feeds_ordered)
+    held_out = held_out_data(options, data)
+    if options.save:
+        checkpoint.require_writable(options.save)
+    start = checkpoints.read_start(job, options.load)
+
+    results = Results(job.mode, job.trainers, [job.program])
+    with workspace(options, results) as (scratch, logs):
+        addresses = [f"127.0.0.1:{port}" for port in free_ports(job.servers)]
+        saves = bool(options.save or options.compare)
+        order = Order(job, data, held_out, addresses, scratch, options.compare, saves)
+        checkpoints.stage(order, start)
+        Board.create(order.board, job.trainers)
+        order_file = scratch / "order"
+        order_file.write_bytes(_portable(order))
+
+        def role(kind: str, rank: int) -> Role:
+            name = kind if kind == "local" else f"{kind}-{rank}"
+            return Role(name, partial(_become, python, order_file, kind, rank), kind == "server")
+
+        roles = [role("server", index) for index in range(job.servers)]
+        roles += [role("trainer", rank) for rank in range(job.trainers)]
+        supervise(roles, logs, results.on_event)
+        if options.save:
+            taken = Board(order.board, 0).steps()
+            steps = start.steps(0) + (max(taken) if job.mode == "sync" else sum(taken))
+            checkpoints.publish(order, steps, options.save)
+            results.on_event("", {"kind": "saved", "folder": str(options.save)})
+        if options.compare:
+            checkpoints.stage_local(order, start.steps(0))
+            supervise([role("local", 0)], logs, results.on_event)
+            for row in checkpoints.differences(order):
+                results.on_event("", {"kind": "compare", **row})
+
+
+def _portable(order: Order) -> bytes:
+    """A pickle that Python 3.7 reads, although later versions keep Path in another module."""
+
+    class Pickler(pickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            return (path_of, (str(value),)) if isinstance(value, Path) else NotImplemented
+
+    buffer = io.BytesIO()
+    Pickler(buffer, protocol=4).dump(order)
+    return buffer.getvalue()
+
+
+def _become(python: Path, order_file: Path, kind: str, rank: int, reporter: Reporter) -> None:
+    os.set_inheritable(reporter.channel, True)
+    # gRPC would send even loopback traffic to a proxy.
+    hidden = {"http_proxy", "https_proxy", "grpc_proxy", "pythonpath", "pythonhome"}
+    environment = {key: value for key, value in os.environ.items() if key.lower() not in hidden}
+    # Not -m, which would put the user's working folder ahead of the package.
+    code = "import sys; sys.path[0] = sys.argv.pop(1); from scull.classic.role import main; main()"
+    arguments = [_LAUNCHER, order_file, kind, rank, reporter.channel]
+    os.execve(python, [str(python), "-c", code, *map(str, arguments)], environment)

@@ -1,0 +1,140 @@
+"""One trainer process, from its start to its end."""
+
+from __future__ import annotations
+
+import socket
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from scull.classic.board import Board, wait_until
+from scull.classic.engine import Engine
+from scull.classic.evaluation import evaluate
+from scull.classic.job import Order
+from scull.data.sources import Line
+from scull.data.stream import Stream
+from scull.process.roles import Reporter
+
+_SECONDS_BETWEEN_REPORTS = 2
+
+
+class _Tally:
+    """What one trainer has done in an epoch."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self.steps = self.samples = self.largest_lead = 0
+        self.loss_total = 0.0
+        self._reporter = reporter
+        self._reported = (time.monotonic(), 0, 0.0)
+
+    def add(self, samples: int, loss: float) -> None:
+        self.steps += 1
+        self.samples += samples
+        self.loss_total += loss
+        then, steps, total = self._reported
+        if time.monotonic() - then >= _SECONDS_BETWEEN_REPORTS:
+            mean = (self.loss_total - total) / (self.steps - steps)
+            self._reporter.send(kind="progress", steps=self.steps, loss=mean)
+            self._reported = (time.monotonic(), self.steps, self.loss_total)
+
+
+class Trainer:
+    def __init__(self, order: Order, engine: Engine, rank: int, reporter: Reporter) -> None:
+        self._order = order
+        self._job = job = order.job
+        self._engine = engine
+        self._reporter = reporter
+        self._rank = rank
+        self._folder = f"trainer-{rank}"
+        self._board = Board(order.board, rank)
+        self._stream = Stream(order.data, job.feeds, rank, job.trainers)
+        self._main = engine.prepare(engine.read(f"{self._folder}/main.pb"), [job.loss])
+
+    def run(self) -> None:
+        order, engine, leads = self._order, self._engine, self._rank == 0
+        for address in order.addresses:
+            wait_until(partial(_listens, address))
+        engine.run(engine.read(f"{self._folder}/startup.pb"))
+        engine.load(f"{self._folder}/load.pb")
+        if leads and order.saves_first:
+            self._save(order.first)
+        self._board.meet()
+        for epoch, batches in enumerate(self._stream.epochs()):
+            self._take_epoch(epoch, batches)
+        if leads and order.saves_last:
+            self._save(order.last)
+        if leads and order.held_out:
+            self._reporter.send(kind="eval", **evaluate(self._job, engine, order.held_out))
+
+    def _take_epoch(self, epoch: int, batches: Iterator[list[Line]]) -> None:
+        tally, began = _Tally(self._reporter), time.monotonic()
+        loops = {"sync": self._step_together, "geo": self._step_apart}
+        loops.get(self._job.mode, self._step_freely)(batches, tally)
+        seconds = time.monotonic() - began
+        self._board.meet()
+        self._reporter.send(
+            kind="pass",
+            epoch=epoch,
+            role=0,
+            loop="python",
+            steps=tally.steps,
+            samples=tally.samples,
+            seconds=seconds,
+            loss_total=tally.loss_total,
+            largest_lead=tally.largest_lead,
+        )
+
+    def _step_together(self, batches: Iterator[list[Line]], tally: _Tally) -> None:
+        """A trainer that is out of data goes on meeting the barriers, until all are."""
+        engine, share = self._engine, self._job.bindings.batch_share
+        idle = None
+        while True:
+            lines = next(batches, [])
+            total = sum(self._board.meet(len(lines)))
+            if not total:
+                return
+            if share:
+                engine[share] = np.array([len(lines) / total], np.float32)
+            if lines:
+                self._step(lines, tally)
+            else:
+                idle = idle or engine.prepare(engine.read(f"{self._folder}/idle.pb"))
+                idle()
+                self._board.count_step()
+
+    def _step_freely(self, batches: Iterator[list[Line]], tally: _Tally) -> None:
+        board = self._board
+        since = board.meet(board.steps()[self._rank])
+        for lines in batches:
+            if self._job.mode == "half-async":
+                wait_until(lambda: board.lead(since) <= self._job.max_lead)
+                tally.largest_lead = max(tally.largest_lead, board.lead(since))
+            self._step(lines, tally)
+
+    def _step_apart(self, batches: Iterator[list[Line]], tally: _Tally) -> None:
+        exchange = self._engine.prepare(self._engine.read(f"{self._folder}/exchange.pb"))
+        for lines in batches:
+            self._step(lines, tally)
+            if tally.steps % self._job.k_steps == 0:
+                exchange()
+        exchange()
+
+    def _step(self, lines: list[Line], tally: _Tally) -> None:
+        (loss,) = self._main(self._stream.parser.batch(lines))
+        self._board.count_step()
+        tally.add(len(lines), float(loss.mean()))
+
+    def _save(self, folder: Path) -> None:
+        self._order.saving.mkdir()
+        self._engine.run(self._engine.read("trainer-0/save.pb"))
+        self._order.saving.rename(folder)
+
+
+def _listens(address: str) -> bool:
+    """gRPC would wait for a late server too, but it backs off for seconds."""
+    host, _, port = address.rpartition(":")
+    with socket.socket() as probe:
+        return probe.connect_ex((host, int(port))) == 0

@@ -1,0 +1,220 @@
+package scull.passes.classic;
+
+import com.google.common.collect.ImmutableSet;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.UnaryOperator;
+import scull.ir.Block;
+import scull.ir.DataType;
+import scull.ir.Op;
+import scull.ir.OpRole;
+import scull.ir.Program;
+import scull.ir.TensorType;
+import scull.ir.Value;
+import scull.ir.Var;
+import scull.ir.VarType;
+import scull.ir.analysis.Dataflow;
+import scull.ir.edit.Edit;
+import scull.ir.edit.Emitter;
+import scull.ir.op.Slots;
+import scull.passes.Role;
+import scull.passes.prune.PruneDeadOps;
+import scull.passes.prune.PruneVars;
+import scull.plan.classic.ClassicPlan;
+import scull.plan.classic.Placement;
+import scull.plan.classic.Slice;
+import scull.plan.classic.Stored;
+import scull.plan.classic.Update;
+
+/**
+ * Writes one server. Its first block steps the rates, and is the parent of a block for each slice.
+ *
+ * <pre>
+ * w@GRAD.block0 = sum(X: [w@GRAD.block0.trainer_0, w@GRAD.block0.trainer_1])
+ * w.block0 = sgd(Param: w.block0, Grad: w@GRAD.block0, LearningRate: rate)
+ * </pre>
+ */
+public final class ServerPrograms {
+  private final ClassicPlan plan;
+  private final int server;
+  private final Blocks blocks;
+  private final Map<String, Var> global = new LinkedHashMap<>();
+  private final List<String> inputs = new ArrayList<>();
+  private final List<String> routes = new ArrayList<>();
+
+  private ServerPrograms(ClassicPlan plan, int server) {
+    this.plan = plan;
+    this.server = server;
+    this.blocks = new Blocks(plan.main());
+  }
+
+  public static Role of(ClassicPlan plan, int server) {
+    ServerPrograms programs = new ServerPrograms(plan, server);
+    return new Role("server-" + server, programs.serving(), programs.startup());
+  }
+
+  private Program serving() {
+    for (Stored stored : plan.stored()) {
+      piecesHere(stored).forEach(piece -> keep(piece.variable()));
+    }
+    plan.placements()
+        .forEach(placement -> placement.update().shared().forEach(name -> keep(plan.var(name))));
+    int rate = rateBlock();
+    List<Integer> optimizing = new ArrayList<>(List.of(rate));
+    for (Placement placement : plan.placements()) {
+      for (Slice slice : placement.slices()) {
+        if (slice.server() == server && !placement.update().ops().isEmpty()) {
+          optimizing.add(sliceBlock(placement, slice, rate, optimizing.size()));
+        }
+      }
+    }
+    List<Op> saves = CheckpointPrograms.savesOnServer(plan, server);
+    int checkpoint = Block.NONE;
+    if (!saves.isEmpty()) {
+      keep(Var.of(CheckpointPrograms.NOTIFIED_PATH, VarType.of(VarType.Kind.RAW)));
+      checkpoint = blocks.add(0, List.of(), saves);
+    }
+    Op listen = Rpc.listen(plan, server, inputs, optimizing, routes, checkpoint);
+    return blocks.finish(Block.of(0, Block.NONE, List.copyOf(global.values()), List.of(listen)));
+  }
+
+  private int rateBlock() {
+    Edit edit = new Edit(Program.empty(), plan.names().prefix());
+    plan.division().rateVariables().forEach(name -> edit.declare(plan.var(name)));
+    if (!plan.isGeo()) {
+      edit.append(Schedules.step(plan, edit, 1));
+    }
+    edit.append(plan.division().rate());
+    int block = addBlock(edit, 0);
+    plan.tick()
+        .ifPresent(
+            tick -> {
+              receive(Var.of(tick, TensorType.of(DataType.FLOAT32, 1)));
+              routes.add(tick + ":" + block);
+            });
+    return block;
+  }
+
+  private int sliceBlock(Placement placement, Slice slice, int parent, int ordinal) {
+    Update update = placement.update();
+    Edit edit = new Edit(Program.empty(), plan.names().prefix() + "update" + ordinal + ".");
+    update.own().forEach(name -> edit.declare(placement.declaration(plan.var(name), slice)));
+    Emitter emit = edit.emitter(OpRole.OPTIMIZE);
+    // The ops before the optimizer cannot take a slice without rows either, so its guard goes
+    // first.
+    boolean guardsFirst =
+        placement.isSliced() && update.ops().stream().noneMatch(SparseUpdates::isLazy);
+    UnaryOperator<String> rename = name -> placement.name(name, slice);
+    for (String gradient : update.gradients()) {
+      Var merged = edit.var(rename.apply(gradient));
+      List<String> terms = new ArrayList<>();
+      for (int rank = 0; rank < (plan.isSync() ? plan.spec().trainers() : 1); rank++) {
+        terms.add(plan.sentName(gradient, slice, rank));
+        receive(Var.of(terms.get(rank), merged.type()));
+      }
+      if (guardsFirst && SparseUpdates.isSparse(merged)) {
+        String table = rename.apply(update.parameters().get(0));
+        terms.add(SparseUpdates.zeroForLastRow(edit, emit, table, edit.tensor(table)));
+      }
+      if (!terms.equals(List.of(merged.name()))) {
+        emit.add(SparseUpdates.sum(terms, merged.name()));
+      }
+    }
+    edit.append(emit.take());
+    for (Op op : update.ops()) {
+      edit.append(
+          SparseUpdates.guarded(op.renameInputs(rename).renameOutputs(rename), edit, !guardsFirst));
+    }
+    int block = addBlock(edit, parent);
+    update.gradients().forEach(gradient -> routes.add(rename.apply(gradient) + ":" + block));
+    return block;
+  }
+
+  /** What lasts, or comes from outside, is declared in block 0. The rest is the block's own. */
+  private int addBlock(Edit edit, int parent) {
+    Block block = edit.apply().root();
+    block.vars().stream().filter(Var::persistable).forEach(this::keep);
+    return blocks.add(
+        parent,
+        block.vars().stream().filter(var -> !global.containsKey(var.name())).toList(),
+        block.ops());
+  }
+
+  private void receive(Var var) {
+    keep(var);
+    inputs.add(var.name());
+  }
+
+  private void keep(Var var) {
+    global.putIfAbsent(var.name(), var.with(Var.Flag.PERSISTABLE, true));
+  }
+
+  /** Runs each initializer at full size and then slices, so that seeded values equal local ones. */
+  private Program startup() {
+    Dataflow initial = Dataflow.of(plan.startup());
+    List<Stored> held =
+        plan.stored().stream()
+            .filter(
+                stored ->
+                    !piecesHere(stored).isEmpty() && !initial.writers(stored.name()).isEmpty())
+            .toList();
+    List<String> whole =
+        held.stream()
+            .filter(stored -> filling(initial, stored).isEmpty())
+            .map(Stored::name)
+            .toList();
+    Edit edit = new Edit(PruneDeadOps.slice(plan.startup(), whole), plan.names().prefix());
+    plan.startup()
+        .root()
+        .vars()
+        .forEach(var -> edit.declare(var.with(Var.Flag.PERSISTABLE, false)));
+    for (Stored stored : held) {
+      for (Stored.Piece piece : piecesHere(stored)) {
+        edit.declare(piece.variable());
+        String name = piece.variable().name();
+        if (stored.isSliced()) {
+          edit.append(
+              List.of(
+                  filling(initial, stored)
+                      .map(fill -> fill.with("shape", Value.longs(piece.shape())))
+                      .orElseGet(() -> rows(stored, piece))
+                      .withOutput(Slots.OUT, name)));
+        } else if (!name.equals(stored.name())) {
+          edit.append(
+              List.of(
+                  Op.of("assign").withInput(Slots.X, stored.name()).withOutput(Slots.OUT, name)));
+        }
+      }
+    }
+    if (!plan.isGeo()) {
+      Schedules.start(plan, edit);
+    }
+    return new PruneVars(ImmutableSet.of()).apply(Blocks.withoutUnused(edit.apply()));
+  }
+
+  /** A constant needs no full-size copy. */
+  private static Optional<Op> filling(Dataflow startup, Stored stored) {
+    return Optional.of(startup.op(startup.atExit(stored.name()).writer()))
+        .filter(
+            op ->
+                stored.isSliced()
+                    && op.type().equals("fill_constant")
+                    && op.inputNames().isEmpty());
+  }
+
+  private static Op rows(Stored stored, Stored.Piece piece) {
+    return Op.of("slice")
+        .withInput("Input", stored.name())
+        .with("axes", Value.ints(List.of(0)))
+        .with("starts", Value.ints(List.of(Math.toIntExact(piece.firstRow()))))
+        .with(
+            "ends", Value.ints(List.of(Math.toIntExact(piece.firstRow() + piece.shape().get(0)))));
+  }
+
+  private List<Stored.Piece> piecesHere(Stored stored) {
+    return stored.pieces().stream().filter(piece -> piece.server() == server).toList();
+  }
+}

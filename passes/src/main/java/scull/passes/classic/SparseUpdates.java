@@ -1,0 +1,114 @@
+package scull.passes.classic;
+
+import com.google.common.collect.ImmutableMap;
+import com.google.common.collect.ImmutableSet;
+import java.util.List;
+import scull.ir.DataType;
+import scull.ir.Op;
+import scull.ir.OpRole;
+import scull.ir.TensorType;
+import scull.ir.Value;
+import scull.ir.Var;
+import scull.ir.VarType;
+import scull.ir.edit.Edit;
+import scull.ir.edit.Emitter;
+import scull.ir.op.Optimizer;
+import scull.ir.op.Slots;
+
+/** Keeps Paddle 1.8.5's optimizer kernels from mishandling sparse gradients. */
+final class SparseUpdates {
+  private static final ImmutableSet<String> TAKE_SPARSE =
+      ImmutableSet.of("adagrad", "adam", "adamw", "momentum", "rmsprop", "sgd");
+  private static final String GRADIENT = "Grad";
+
+  private SparseUpdates() {}
+
+  static boolean isSparse(Var var) {
+    return var.type().kind() == VarType.Kind.SELECTED_ROWS;
+  }
+
+  /** Lazy Adam moves every row that the gradient lists, even with zeros. */
+  static boolean isLazy(Op op) {
+    return op.flag("lazy_mode");
+  }
+
+  /**
+   * A zero gradient for a table's last row, listed twice. Adding it mends three faults: adagrad and
+   * adam fail on a gradient without rows; momentum and rmsprop drop rows unless duplicates made
+   * Paddle sort them; and adam mistreats the rows above the largest id.
+   */
+  static String zeroForLastRow(Edit edit, Emitter emit, String table, TensorType type) {
+    String ids = emit.constant(DataType.INT64, (double) (type.shape().get(0) - 1), 2, 1);
+    String zeros = emit.constant(type.dataType(), 0, 2, type.shape().get(1));
+    String result = sparseTemporary(edit, type);
+    emit.add(
+        Op.of("lookup_table_grad")
+            .withInput("W", table)
+            .withInput("Ids", ids)
+            .withInput(Slots.gradientOf(Slots.OUT), zeros)
+            .withOutput(Slots.gradientOf("W"), result)
+            .with("is_sparse", Value.of(true)));
+    return result;
+  }
+
+  /** An update op, with what its kernel needs around it if its gradient is sparse. */
+  static List<Op> guarded(Op op, Edit edit, boolean addLastRow) {
+    Optimizer optimizer = Optimizer.of(op).orElse(null);
+    if (optimizer == null || !isSparse(edit.var(optimizer.gradient()))) {
+      return List.of(op);
+    }
+    Emitter emit = edit.emitter(OpRole.OPTIMIZE);
+    TensorType type = edit.tensor(optimizer.parameter());
+    if (!TAKE_SPARSE.contains(op.type())) {
+      String zeros = edit.temporary("zeros", type);
+      String dense = edit.temporary("dense", type);
+      emit.fill(zeros, 0);
+      emit.add(sum(List.of(zeros, optimizer.gradient()), dense));
+      emit.add(op.withInput(GRADIENT, dense));
+    } else if (isLazy(op)) {
+      countEveryStep(optimizer, edit, emit);
+    } else if (addLastRow && !optimizer.isSgd()) {
+      String padded = sparseTemporary(edit, type);
+      emit.add(
+          sum(
+              List.of(
+                  optimizer.gradient(), zeroForLastRow(edit, emit, optimizer.parameter(), type)),
+              padded));
+      emit.add(op.withInput(GRADIENT, padded));
+    } else {
+      return List.of(op);
+    }
+    return emit.take();
+  }
+
+  static Op sum(List<String> terms, String total) {
+    return Op.of("sum").withInput(Slots.X, terms).withOutput(Slots.OUT, total);
+  }
+
+  /** Adam leaves its powers of beta alone when a slice gets no rows, so other ops advance them. */
+  private static void countEveryStep(Optimizer adam, Edit edit, Emitter emit) {
+    ImmutableMap<String, Optimizer.AdamConstant> powers =
+        ImmutableMap.of(
+            "Beta1Pow", Optimizer.AdamConstant.BETA1, "Beta2Pow", Optimizer.AdamConstant.BETA2);
+    Op op = adam.op();
+    for (String slot : powers.keySet()) {
+      op =
+          op.withOutput(slot + "Out", edit.temporary("unused", edit.tensor(op.input(slot).get(0))));
+    }
+    emit.add(op);
+    powers.forEach(
+        (slot, beta) -> {
+          String power = adam.op().input(slot).get(0);
+          adam.variableOf(beta)
+              .ifPresentOrElse(
+                  factor -> emit.applyInto(power, Emitter.Binary.MULTIPLY, power, factor),
+                  () -> emit.scaleInto(power, power, adam.valueOf(beta), 0));
+        });
+  }
+
+  private static String sparseTemporary(Edit edit, TensorType type) {
+    String name = edit.temporary("sparse", type);
+    edit.declare(Var.of(name, VarType.of(VarType.Kind.SELECTED_ROWS, type)));
+    return name;
+  }
+}

@@ -1,0 +1,223 @@
+package scull.passes.classic.lower;
+
+import static com.google.common.collect.ImmutableList.toImmutableList;
+import static scull.passes.classic.lower.Site.require;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
+import com.google.common.collect.ImmutableSet;
+import com.google.common.primitives.Ints;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
+import scull.ir.Attribute;
+import scull.ir.DataType;
+import scull.ir.Op;
+import scull.ir.OpRole;
+import scull.ir.Slot;
+import scull.ir.TensorType;
+import scull.ir.Value;
+import scull.ir.op.OpTraits;
+
+/**
+ * Fits an op to what Paddle 1.8.5 declares of its type, and refuses it if that would change its
+ * meaning.
+ */
+final class Conformance {
+  /** Attributes that choose a kernel or describe a table, and never change a result here. */
+  private static final Pattern IMMATERIAL =
+      Pattern.compile(
+          "(?i)scale_(x|y|out|in.*|weights)|.*(mkldnn|cudnn|onednn|quant).*|[xy]_data_format|is_test|slot|entry|entry_config"
+              + "|table_class|place_type|force_cpu|grad_inplace|workspace_size_MB|overwrite|deterministic|name");
+
+  /** Newer attributes whose old behaviour is not their zero. */
+  private static final ImmutableMap<String, Value> OLD_BEHAVIOUR =
+      ImmutableMap.<String, Value>builder()
+          .put("use_softmax", Value.of(true))
+          .put("rescale_grad", Value.of(1f))
+          .put("in_dtype", Value.of(-1))
+          .put("out_dtype", Value.of(-1))
+          .put("dtype", Value.of(-1))
+          .put("softmax.data_format", Value.of("AnyLayout"))
+          .put("softplus.beta", Value.of(1f))
+          .put("softplus.threshold", Value.of(20f))
+          .put("prelu.data_format", Value.of("NCHW"))
+          .buildOrThrow();
+
+  private static final ImmutableSet<String> KEPT =
+      ImmutableSet.of(OpRole.ATTRIBUTE, Op.ROLE_VARS, Op.CALL_STACK, "op_namescope");
+
+  private Conformance() {}
+
+  static Op conform(Op op, Site site, Predicate<String> isRead) {
+    Signature own =
+        Signature.of(op.type()).orElseThrow(() -> new Site.Refusal("it has no such op for a CPU"));
+    Optional<Signature> forward = OpTraits.forwardType(op).flatMap(Signature::of);
+    if (forward.isPresent()
+        || own.inputs().size() + own.outputs().size() + own.attributes().size() == 0) {
+      // Paddle gives a gradient op no defaults, and its forward op has been judged already.
+      Signature signature = forward.orElse(own);
+      Map<String, Attribute> attributes = attributes(op, signature, false);
+      signature
+          .attributes()
+          .forEach(
+              (name, declared) ->
+                  declared
+                      .byDefault()
+                      .ifPresent(value -> attributes.putIfAbsent(name, Attribute.of(name, value))));
+      return new Op(
+          op.type(),
+          op.inputs(),
+          op.outputs(),
+          ImmutableList.copyOf(attributes.values()),
+          op.isTarget(),
+          op.residue());
+    }
+    Op fitted =
+        new Op(
+            op.type(),
+            known(op.inputs(), own.inputs(), name -> true, "input"),
+            known(
+                op.outputs(),
+                own.outputs(),
+                name -> isRead.test(name) && !op.inputNames().contains(name),
+                "output"),
+            ImmutableList.copyOf(attributes(op, own, true).values()),
+            op.isTarget(),
+            op.residue());
+    own.inputs()
+        .forEach(
+            (slot, required) ->
+                require(!required || has(op.inputs(), slot), "it needs the input " + slot));
+    for (Map.Entry<String, Boolean> slot : own.outputs().entrySet()) {
+      if (slot.getValue() && !has(op.outputs(), slot.getKey())) {
+        fitted =
+            fitted.withOutput(slot.getKey(), site.temporary(TensorType.of(DataType.FLOAT32, 1)));
+      }
+    }
+    return fitted;
+  }
+
+  private static boolean has(List<Slot> slots, String name) {
+    return slots.stream().anyMatch(slot -> slot.name().equals(name));
+  }
+
+  private static ImmutableList<Slot> known(
+      List<Slot> slots, Map<String, Boolean> declared, Predicate<String> matters, String kind) {
+    for (Slot slot : slots) {
+      if (!declared.containsKey(slot.name()) && slot.arguments().stream().anyMatch(matters)) {
+        throw new Site.Refusal("it lacks the " + kind + " " + slot.name());
+      }
+    }
+    return slots.stream()
+        .filter(slot -> declared.containsKey(slot.name()))
+        .collect(toImmutableList());
+  }
+
+  private static Map<String, Attribute> attributes(Op op, Signature signature, boolean judge) {
+    Map<String, Attribute> result = new LinkedHashMap<>();
+    for (Attribute attribute : op.attributes()) {
+      String name = attribute.name();
+      Signature.Declared declared = signature.attributes().get(name);
+      if (declared != null) {
+        Value value =
+            converted(attribute.value(), declared.kind())
+                .orElseThrow(
+                    () -> new Site.Refusal("it needs a constant of another kind for " + name));
+        result.put(name, Attribute.of(name, value));
+      } else if (KEPT.contains(name) || (!judge && isOld(attribute.value()))) {
+        result.put(name, attribute);
+      } else if (judge && !name.equals(Op.DEVICE) && !isNeutral(op, attribute)) {
+        throw new Site.Refusal("it lacks the attribute " + name);
+      }
+    }
+    return result;
+  }
+
+  private static boolean isOld(Value value) {
+    return !(value instanceof Value.Float64
+        || value instanceof Value.Float64s
+        || value instanceof Value.Scalar
+        || value instanceof Value.Scalars
+        || value instanceof Value.VarRef
+        || value instanceof Value.VarRefs
+        || value instanceof Value.Unrecognized);
+  }
+
+  private static boolean isNeutral(Op op, Attribute attribute) {
+    Value value = attribute.value();
+    Value old =
+        OLD_BEHAVIOUR.getOrDefault(
+            op.type() + "." + attribute.name(), OLD_BEHAVIOUR.get(attribute.name()));
+    if (old != null) {
+      return old.equals(value);
+    }
+    return value.equals(Value.of(""))
+        || value.equals(Value.texts(List.of()))
+        || numbers(value)
+            .filter(all -> all.isEmpty() || (all.size() == 1 && all.get(0).doubleValue() == 0))
+            .isPresent()
+        || IMMATERIAL.matcher(attribute.name()).matches();
+  }
+
+  private static Optional<Value> converted(Value value, String kind) {
+    Optional<List<? extends Number>> many = numbers(value);
+    Optional<Number> one = many.filter(all -> all.size() == 1).map(all -> all.get(0));
+    return switch (kind) {
+      case "INT" ->
+          one.filter(number -> number.doubleValue() == number.intValue())
+              .map(number -> Value.of(number.intValue()));
+      case "LONG" -> one.map(number -> Value.of(number.longValue()));
+      case "FLOAT" -> one.map(number -> Value.of(number.floatValue()));
+      case "BOOLEAN" -> one.map(number -> Value.of(number.doubleValue() != 0));
+      case "INTS" ->
+          many.map(
+              all ->
+                  Value.ints(
+                      all.stream().map(number -> Ints.saturatedCast(number.longValue())).toList()));
+      case "LONGS" -> many.map(all -> Value.longs(all.stream().map(Number::longValue).toList()));
+      case "FLOATS" -> many.map(all -> Value.floats(all.stream().map(Number::floatValue).toList()));
+      default -> Optional.of(value).filter(Conformance::isOld);
+    };
+  }
+
+  private static Optional<List<? extends Number>> numbers(Value value) {
+    if (value instanceof Value.Int32s || value instanceof Value.Int64s) {
+      return Optional.of(value.asLongs());
+    }
+    if (value instanceof Value.Float32s all) {
+      return Optional.of(all.values());
+    }
+    if (value instanceof Value.Float64s all) {
+      return Optional.of(all.values());
+    }
+    if (value instanceof Value.Bools all) {
+      return Optional.of(all.values().stream().map(each -> each ? 1 : 0).toList());
+    }
+    if (value instanceof Value.Scalars all) {
+      return Optional.of(all.values().stream().flatMap(each -> number(each).stream()).toList());
+    }
+    return number(value).map(List::of);
+  }
+
+  private static Optional<Number> number(Value value) {
+    if (value instanceof Value.Bool flag) {
+      return Optional.of(flag.value() ? 1 : 0);
+    }
+    if (value instanceof Value.Scalar.OfBool flag) {
+      return Optional.of(flag.value() ? 1 : 0);
+    }
+    if (value instanceof Value.Float32 exact) {
+      return Optional.of(exact.value());
+    }
+    if (value.asLong().isPresent()) {
+      return Optional.of(value.asLong().getAsLong());
+    }
+    return value.asDouble().isPresent()
+        ? Optional.of(value.asDouble().getAsDouble())
+        : Optional.empty();
+  }
+}

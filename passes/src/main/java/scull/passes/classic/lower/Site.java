@@ -1,0 +1,90 @@
+package scull.passes.classic.lower;
+
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import scull.ir.Op;
+import scull.ir.TensorType;
+import scull.ir.Var;
+import scull.ir.analysis.Scopes;
+import scull.ir.op.OpTraits;
+
+/** The block in which ops are being lowered. */
+final class Site {
+  /** Says why an op has no equivalent in Paddle 1.8.5. */
+  static final class Refusal extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    Refusal(String why) {
+      super(why, null, false, false);
+    }
+  }
+
+  private final Scopes scopes;
+  private final int block;
+  private final String prefix;
+  private final Map<String, Var> added = new LinkedHashMap<>();
+
+  Site(Scopes scopes, int block, String prefix) {
+    this.scopes = scopes;
+    this.block = block;
+    this.prefix = prefix + "lowered" + block + "_";
+  }
+
+  /** The type that a variable has before lowering. */
+  TensorType tensor(String name) {
+    return Optional.ofNullable(added.get(name))
+        .or(() -> scopes.find(block, name))
+        .flatMap(Var::tensor)
+        .orElseThrow(() -> new Refusal("\"" + name + "\" is not a tensor"));
+  }
+
+  TensorType input(Op op, String slot) {
+    return tensor(op.firstInput(slot).orElseThrow(() -> new Refusal("it lacks its input " + slot)));
+  }
+
+  TensorType output(Op op, String slot) {
+    return tensor(
+        op.firstOutput(slot).orElseThrow(() -> new Refusal("it lacks its output " + slot)));
+  }
+
+  String temporary(TensorType type) {
+    String name = prefix + added.size();
+    added.put(name, Var.of(name, type));
+    return name;
+  }
+
+  Collection<Var> added() {
+    return added.values();
+  }
+
+  static void require(boolean condition, String otherwise) {
+    if (!condition) {
+      throw new Refusal(otherwise);
+    }
+  }
+
+  static Op retyped(Op op, String type) {
+    String suffix = OpTraits.forwardType(op).isPresent() ? "_grad" : "";
+    return new Op(
+        type + suffix, op.inputs(), op.outputs(), op.attributes(), op.isTarget(), op.residue());
+  }
+
+  /** The op without the attributes and inputs of these names. */
+  static Op without(Op op, String... names) {
+    List<String> gone = List.of(names);
+    return new Op(
+        op.type(),
+        op.inputs().stream().filter(slot -> !gone.contains(slot.name())).collect(toImmutableList()),
+        op.outputs(),
+        op.attributes().stream()
+            .filter(attribute -> !gone.contains(attribute.name()))
+            .collect(toImmutableList()),
+        op.isTarget(),
+        op.residue());
+  }
+}

@@ -1,0 +1,208 @@
+package scull.plan.classic;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import scull.ir.DataType;
+import scull.ir.Program;
+import scull.ir.Var;
+import scull.ir.VarType;
+import scull.ir.analysis.Dataflow;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.Wording;
+import scull.ir.edit.Edit;
+import scull.ir.op.Lookup;
+import scull.plan.Findings;
+import scull.plan.Names;
+import scull.plan.Plan;
+import scull.plan.ProgramPlan;
+import scull.plan.RateSchedules;
+import scull.plan.SpecAgainstModel;
+import scull.plan.model.BatchUse;
+import scull.plan.model.Embedding;
+import scull.plan.model.Model;
+import scull.plan.model.Source;
+import scull.plan.spec.JobSpec;
+import scull.plan.spec.Mode;
+import scull.plan.spec.Schedule;
+import scull.plan.spec.TableSpec;
+
+/** Makes the {@link ClassicPlan} of a job. */
+public final class ClassicPlanner {
+  static final DiagnosticType PER_TRAINER =
+      DiagnosticType.notice(
+          "per-trainer-state",
+          "each trainer keeps its own %s",
+          "no server holds this state; evaluation and checkpoints use trainer 0's");
+
+  static final DiagnosticType HELD_WHOLE =
+      DiagnosticType.notice(
+          "classic-whole-table", "each trainer receives all of table \"%s\" %s", "");
+
+  private static final Pattern LOOKS_SLICED = Pattern.compile("\\.(block|trainer_)\\d+$");
+
+  private ClassicPlanner() {}
+
+  /**
+   * Reports every finding, and throws if one is an error.
+   *
+   * @param pruned gives a model's main program without its dead ops
+   */
+  public static ClassicPlan plan(
+      List<Source> sources,
+      JobSpec spec,
+      Function<Model, Program> pruned,
+      Diagnostics diagnostics) {
+    if (sources.size() != 1) {
+      diagnostics.report(Obstacles.PROGRAMS.with());
+      diagnostics.throwIfErrors();
+    }
+    Model model = Model.of(sources.get(0), spec, diagnostics);
+    SpecAgainstModel.check(spec, List.of(model), diagnostics);
+    Obstacles.reportUnusedSettings(spec, diagnostics);
+    ImmutableMap<String, Schedule> schedules =
+        RateSchedules.bind(spec, List.of(model), diagnostics).get(0);
+    diagnostics.throwIfErrors();
+
+    Names names = Names.avoiding(Stream.of(model.main(), model.startup()));
+    Program main = declared(pruned.apply(model), model, spec, names);
+    Program startup = withPlainTables(model.startup(), model).apply();
+    Dataflow flow = Dataflow.of(main);
+    Division division = divide(flow, model, spec, names);
+    String dot =
+        main.root().vars().stream().anyMatch(var -> LOOKS_SLICED.matcher(var.name()).find())
+            ? "." + names.prefix()
+            : ".";
+    Slicing slicing =
+        new Slicing(flow, spec.servers(), spec.classic().minBlockSize(), dot + "block");
+    ImmutableList<Placement> placements =
+        new Dispatcher(flow, spec.servers(), spec.classic().dispatch())
+            .dispatch(division.updates().stream().map(slicing::cut).toList());
+
+    ImmutableMap.Builder<String, Placement> remote = ImmutableMap.builder();
+    Set<String> distributed = new HashSet<>();
+    Map<String, String> homes = new HashMap<>();
+    for (Placement placement : placements) {
+      for (String name : placement.update().parameters()) {
+        homes.put(
+            name,
+            placement.isSliced()
+                ? placement.slices().size() + " slices"
+                : "server " + placement.slices().get(0).server());
+        Embedding table = model.embeddings().get(name);
+        if (table != null && isRemote(table, spec, diagnostics)) {
+          remote.put(name, placement);
+          if (table.lookups().stream()
+              .anyMatch(op -> new Lookup(model.flow().op(op)).isDistributed())) {
+            distributed.add(name);
+          }
+        }
+      }
+    }
+
+    ProgramPlan program =
+        new ProgramPlan(
+            0,
+            model,
+            spec,
+            names,
+            ImmutableMap.of(),
+            ImmutableList.of(),
+            ImmutableMap.of(),
+            schedules,
+            BatchUse.of(model));
+    Findings findings = new Findings(diagnostics);
+    findings.addWholeModel(program);
+    Obstacles.find(model, spec, flow, division, findings, diagnostics);
+    Plan plan =
+        new Plan(
+            spec,
+            names,
+            ImmutableList.of(program),
+            ImmutableList.of(),
+            ImmutableList.of(),
+            findings.verdicts(model.parameters().keySet(), homes, spec.strict()));
+    if (spec.trainers() > 1 && !plan.perTrainer().isEmpty()) {
+      diagnostics.report(PER_TRAINER.with(Wording.list(plan.perTrainer())));
+    }
+    diagnostics.throwIfErrors();
+    return new ClassicPlan(
+        plan,
+        main,
+        startup,
+        division,
+        placements,
+        remote.buildOrThrow(),
+        Stored.findAll(
+            flow, Dataflow.of(startup), division, placements, distributed, spec.servers()),
+        dot + "trainer_");
+  }
+
+  private static Division divide(Dataflow flow, Model model, JobSpec spec, Names names) {
+    if (spec.mode() == Mode.GEO) {
+      return Division.geo(
+          flow,
+          model.parameters().values().stream()
+              .map(
+                  each ->
+                      each.isTrained()
+                          ? Update.adding(each.name(), names.change(each.name()))
+                          : Update.frozen(each.name()))
+              .toList());
+    }
+    Division division = Division.of(flow, model.parameters().keySet(), false);
+    // Without barriers, gradients arrive one by one, so only a trainer can take their joint norm.
+    boolean joins = division.updates().stream().anyMatch(update -> update.gradients().size() > 1);
+    return joins && spec.mode() != Mode.SYNC
+        ? Division.of(flow, model.parameters().keySet(), true)
+        : division;
+  }
+
+  private static boolean isRemote(Embedding table, JobSpec spec, Diagnostics diagnostics) {
+    Optional<TableSpec.Placement> stated = spec.table(table.name()).placement();
+    boolean wanted = stated.map(TableSpec.Placement.SERVER::equals).orElse(table.asksToBeRemote());
+    boolean possible =
+        spec.mode() != Mode.GEO
+            && table.otherUse().isEmpty()
+            && table.type().dataType() == DataType.FLOAT32;
+    if (wanted && !possible) {
+      diagnostics.report(
+          HELD_WHOLE.with(
+              table.name(),
+              spec.mode() == Mode.GEO
+                  ? "at every exchange"
+                  : "at every step, since a pull of float32 rows cannot serve all its uses"));
+    }
+    return wanted && possible;
+  }
+
+  private static Program declared(Program main, Model model, JobSpec spec, Names names) {
+    Edit edit = withPlainTables(main, model);
+    if (spec.mode() == Mode.GEO) {
+      model
+          .parameters()
+          .values()
+          .forEach(each -> edit.declare(Var.of(names.change(each.name()), each.type())));
+    }
+    return edit.apply();
+  }
+
+  /** A {@code sparse_embedding} weight is declared as selected rows, of which it has none. */
+  private static Edit withPlainTables(Program program, Model model) {
+    Edit edit = new Edit(program, "");
+    model.embeddings().values().stream()
+        .filter(table -> edit.declares(table.name()))
+        .forEach(
+            table -> edit.declare(edit.var(table.name()).withType(VarType.dense(table.type()))));
+    return edit;
+  }
+}

@@ -1,0 +1,180 @@
+package scull.plan.classic;
+
+import static com.google.common.collect.ImmutableList.toImmutableList;
+import static com.google.common.collect.ImmutableSet.toImmutableSet;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Sets;
+import java.util.ArrayDeque;
+import java.util.BitSet;
+import java.util.Deque;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.stream.Stream;
+import scull.ir.Op;
+import scull.ir.OpRole;
+import scull.ir.Var;
+import scull.ir.analysis.Dataflow;
+import scull.ir.op.OpTraits;
+import scull.ir.op.Optimizer;
+
+/**
+ * A training step, divided between the trainers and the servers.
+ *
+ * @param trainer the ops that turn a batch into gradients
+ * @param rate the ops that depend on neither data nor weights, which every server runs first
+ */
+public record Division(
+    ImmutableList<Op> trainer,
+    ImmutableSet<String> trainerVariables,
+    ImmutableList<Op> rate,
+    ImmutableSet<String> rateVariables,
+    ImmutableList<Update> updates) {
+  /**
+   * @param clipOnTrainers whether update ops that touch nothing stored stay with the trainers
+   */
+  static Division of(Dataflow flow, Set<String> parameters, boolean clipOnTrainers) {
+    Set<String> varying = new HashSet<>(parameters);
+    for (int index = 0; index < flow.size(); index++) {
+      Op op = flow.op(index);
+      if (Optimizer.isUpdate(op) && op.role() != OpRole.LEARNING_RATE) {
+        flow.writes(index).stream().filter(flow::isPersistable).forEach(varying::add);
+      }
+    }
+    BitSet updates = new BitSet();
+    BitSet fixed = new BitSet();
+    BitSet trainer = new BitSet();
+    for (int index = 0; index < flow.size(); index++) {
+      Op op = flow.op(index);
+      Set<String> used = Sets.union(flow.reads(index), flow.writes(index));
+      if (flow.dependencies(index).stream().anyMatch(earlier -> updates.get(earlier.op()))) {
+        updates.set(index);
+      } else if (!op.role().isBackward()
+          && !OpTraits.has(op, OpTraits.Trait.RANDOM)
+          && used.stream().noneMatch(name -> varying.contains(name) || isFeed(flow, name))) {
+        fixed.set(index);
+        continue;
+      } else if (Optimizer.isUpdate(op)
+          && (!clipOnTrainers || used.stream().anyMatch(flow::isPersistable))) {
+        updates.set(index);
+      } else {
+        trainer.set(index);
+      }
+      varying.addAll(flow.writes(index));
+    }
+    BitSet rate = fixedSources(flow, updates, fixed);
+    fixed.stream().filter(op -> !rate.get(op)).forEach(trainer::set);
+    trainer.or(fixedSources(flow, trainer, fixed));
+    return new Division(
+        ops(flow, trainer),
+        variables(flow, trainer),
+        ops(flow, rate),
+        variables(flow, rate),
+        group(flow, updates, trainer, rate, parameters));
+  }
+
+  /** In geo mode the trainers run the whole step. */
+  static Division geo(Dataflow flow, List<Update> updates) {
+    BitSet all = new BitSet();
+    all.set(0, flow.size());
+    return new Division(
+        ops(flow, all),
+        variables(flow, all),
+        ImmutableList.of(),
+        ImmutableSet.of(),
+        ImmutableList.copyOf(updates));
+  }
+
+  /** The fixed ops that these ops need, in this step or through what they store for the next. */
+  private static BitSet fixedSources(Dataflow flow, BitSet readers, BitSet fixed) {
+    BitSet found = new BitSet();
+    Set<String> seen = new HashSet<>();
+    Deque<Integer> pending = new ArrayDeque<>(readers.stream().boxed().toList());
+    while (!pending.isEmpty()) {
+      for (String name : flow.reads(pending.pop())) {
+        for (int writer : seen.add(name) ? flow.writers(name) : List.<Integer>of()) {
+          if (fixed.get(writer) && !found.get(writer)) {
+            found.set(writer);
+            pending.add(writer);
+          }
+        }
+      }
+    }
+    return found;
+  }
+
+  /** Ops are joined by every variable that they use, except those that all servers can have. */
+  private static ImmutableList<Update> group(
+      Dataflow flow, BitSet updates, BitSet trainer, BitSet rate, Set<String> parameters) {
+    Set<String> own = new HashSet<>(parameters);
+    updates.stream().forEach(op -> own.addAll(flow.writes(op)));
+    Set<String> sent = new HashSet<>();
+    for (int op : updates.stream().toArray()) {
+      for (String name : flow.reads(op)) {
+        int writer = flow.before(op, name).writer();
+        boolean fromTrainer =
+            writer == Dataflow.ENTRY
+                ? isFeed(flow, name)
+                : trainer.get(writer) && !rate.get(writer);
+        if (fromTrainer && !parameters.contains(name)) {
+          sent.add(name);
+        }
+      }
+    }
+    own.addAll(sent);
+
+    ImmutableList.Builder<Update> groups = ImmutableList.builder();
+    BitSet left = (BitSet) updates.clone();
+    Set<String> seen = new HashSet<>();
+    for (int first = left.nextSetBit(0); first >= 0; first = left.nextSetBit(first)) {
+      TreeSet<Integer> members = new TreeSet<>();
+      Deque<Integer> pending = new ArrayDeque<>(List.of(first));
+      while (!pending.isEmpty()) {
+        int op = pending.pop();
+        if (left.get(op)) {
+          left.clear(op);
+          members.add(op);
+          for (String name : Sets.union(flow.reads(op), flow.writes(op))) {
+            if (own.contains(name) && seen.add(name)) {
+              pending.addAll(flow.readers(name));
+              pending.addAll(flow.writers(name));
+            }
+          }
+        }
+      }
+      ImmutableSet<String> used = variables(flow, members.stream());
+      groups.add(
+          new Update(
+              members.stream().map(flow::op).collect(toImmutableList()),
+              used.stream().filter(parameters::contains).collect(toImmutableList()),
+              used.stream().filter(sent::contains).collect(toImmutableList()),
+              used.stream().filter(own::contains).collect(toImmutableSet()),
+              used.stream().filter(name -> !own.contains(name)).collect(toImmutableSet())));
+    }
+    parameters.stream()
+        .filter(name -> !seen.contains(name))
+        .map(Update::frozen)
+        .forEach(groups::add);
+    return groups.build();
+  }
+
+  private static boolean isFeed(Dataflow flow, String name) {
+    return flow.var(name).filter(var -> var.is(Var.Flag.FEED)).isPresent();
+  }
+
+  private static ImmutableList<Op> ops(Dataflow flow, BitSet ops) {
+    return ops.stream().mapToObj(flow::op).collect(toImmutableList());
+  }
+
+  private static ImmutableSet<String> variables(Dataflow flow, BitSet ops) {
+    return variables(flow, ops.stream().boxed());
+  }
+
+  private static ImmutableSet<String> variables(Dataflow flow, Stream<Integer> ops) {
+    return ops.flatMap(op -> Stream.concat(flow.reads(op).stream(), flow.writes(op).stream()))
+        .collect(toImmutableSet());
+  }
+}
