@@ -1,0 +1,60 @@
+package scull.ir.build;
+
+import com.google.errorprone.annotations.CanIgnoreReturnValue;
+import java.util.List;
+import scull.ir.OpRole;
+import scull.ir.Value;
+
+/** Sends variables to the classic runtime's servers: {@code Send.to(b, "host:6170").add(x)}. */
+public final class Send {
+  private final ProgramBuilder program;
+  private final List<String> endpoints;
+  private List<String> dummyOutputs = List.of();
+  private boolean barrier = true;
+
+  private Send(ProgramBuilder program, List<String> endpoints) {
+    this.program = program;
+    this.endpoints = endpoints;
+  }
+
+  /**
+   * @param endpoints separated by commas: one for all variables, or one for each in order
+   */
+  public static Send to(ProgramBuilder program, String endpoints) {
+    return new Send(program, Endpoints.parse(endpoints));
+  }
+
+  /** Variables that the send only claims to write, so that their readers stay behind it. */
+  @CanIgnoreReturnValue
+  public Send dummyOutputs(String... variables) {
+    dummyOutputs = List.of(variables);
+    return this;
+  }
+
+  /**
+   * Whether a {@code send_barrier} follows, which lets the servers run their block. It does by
+   * default.
+   */
+  @CanIgnoreReturnValue
+  public Send barrier(boolean value) {
+    barrier = value;
+    return this;
+  }
+
+  public void add(String... variables) {
+    Value map = Endpoints.map("send", endpoints, List.of(variables));
+    program.withRole(
+        OpRole.RPC,
+        () -> {
+          program
+              .op("send")
+              .input("X", variables)
+              .output("Out", dummyOutputs)
+              .attribute("epmap", map)
+              .add();
+          if (barrier) {
+            Endpoints.barrier(program, "send_barrier", endpoints, dummyOutputs, List.of());
+          }
+        });
+  }
+}
