@@ -13,6 +13,7 @@
   <modules>
     <module>program-ir</module>
     <module>serialization</module>
+    <module>verify</module>
     <module>plan</module>
     <module>passes</module>
     <module>heter</module>

@@ -38,5 +38,10 @@
       <type>test-jar</type>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>scull</groupId>
+      <artifactId>scull-verify</artifactId>
+      <version>${project.version}</version>
+    </dependency>
   </dependencies>
 </project>

@@ -24,6 +24,12 @@ import picocli.CommandLine.ScopeType;
     subcommands = {
       TranspileCommand.class,
       RunCommand.class,
+      PredictCommand.class,
+      ExportCommand.class,
+      InferCommand.class,
+      CheckCommand.class,
+      ExplainCommand.class,
+      DiffCommand.class,
       InspectCommand.class,
       ConvertCommand.class,
       OptCommand.class,

@@ -1,0 +1,6 @@
+package scull.cli;
+
+import picocli.CommandLine.Command;
+
+@Command(name = "diff", hidden = true)
+final class DiffCommand {}
