@@ -25,8 +25,9 @@ SCHEDULES = [
 ]
 
 
-def test_every_optimizer_is_exact(shop, models):
-    shop.transpile(models / "every_optimizer", mode="sync")
+@pytest.mark.parametrize("name", ["every_optimizer", "merged_gradients"])
+def test_every_optimizer_is_exact(shop, models, name):
+    shop.transpile(models / name, mode="sync")
     assert_exact(shop.run(*SYNTHETIC))
 
 

@@ -212,6 +212,15 @@ def two_losses():
 
 
 @model
+def merged_gradients():
+    """Gradients are stored up, and applied in a branch at every second step."""
+    ids, label = inputs()
+    loss = paddle.mean(errors(layer(label * paddle.cast(ids, "float32") / 20, "hidden"), label))
+    paddle.incubate.optimizer.GradientMergeOptimizer(optimizers.SGD(0.1), k_steps=2).minimize(loss)
+    return [ids, label], loss
+
+
+@model
 def tables_on_trainers():
     """Sparse gradients that no server rule takes, of more rows than one message holds."""
     ids, label = data("ids", [-1, 3000], "int64"), data("label", [-1, 1], "float32")

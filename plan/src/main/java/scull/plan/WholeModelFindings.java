@@ -7,8 +7,8 @@ import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.SourceLine;
 import scull.plan.model.Model;
-import scull.plan.model.NestedUpdates;
 import scull.plan.model.Parameter;
+import scull.plan.model.UnmarkedUpdates;
 import scull.plan.spec.Mode;
 
 /** Finds what affects every trained parameter of a program at once. */
@@ -62,7 +62,7 @@ final class WholeModelFindings {
                       SourceLine.describe(coupling.op(), op),
                       "with one trainer it is exact"));
             });
-    NestedUpdates.withOwnGradients(model.main())
+    UnmarkedUpdates.withOwnGradients(model.main())
         .ifPresent(
             op ->
                 addToTrained(

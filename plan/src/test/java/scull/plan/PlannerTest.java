@@ -18,10 +18,13 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import scull.ir.Op;
 import scull.ir.diagnostic.Diagnostic;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.testing.Sketch;
+import scull.plan.model.Feed;
+import scull.plan.model.Model;
 import scull.plan.model.Source;
 import scull.plan.spec.JobSpec;
 import scull.plan.yaml.JobYaml;
@@ -330,6 +333,20 @@ final class PlannerTest {
         TWO_IN_SYNC,
         training(SGD) + branch.formatted("g = mul_grad(X: a) {op_role: 1}"),
         "conditional_block both computes gradients and applies them");
+  }
+
+  @Test
+  void whatAFeedOpOrAReaderWritesIsAFeed() {
+    Model model =
+        plan(
+                "",
+                "var queue: reader\nvar extra: float32[-1, 3]\nqueue = create_py_reader()\nextra = read(Reader: queue)\nunused = relu(X: extra)\n"
+                    + training(SGD))
+            .programs()
+            .get(0)
+            .model();
+    assertThat(model.feeds()).map(Feed::name).contains("extra");
+    assertThat(model.main().allOps()).map(Op::type).doesNotContain("read", "create_py_reader");
   }
 
   private static String withRows(int rows) {

@@ -7,6 +7,7 @@ import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
+import scull.ir.op.DataNorm;
 import scull.ir.op.Optimizer;
 import scull.plan.Names;
 
@@ -41,7 +42,7 @@ public record Exchange(String name, Combination combination) {
         if (computed && flow.tensor(name).isPresent()) {
           boolean gradient =
               writer != Dataflow.ENTRY
-                  && !flow.isPersistable(name)
+                  && !DataNorm.carries(flow.op(writer), name)
                   && (flow.op(writer).role().isBackward() || isGradientOf(flow.op(op), name));
           found.putIfAbsent(
               name,

@@ -1,8 +1,10 @@
 package scull.plan.model;
 
 import static com.google.common.collect.ImmutableList.toImmutableList;
+import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
 import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableSet;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
@@ -40,10 +42,13 @@ final class Feeds {
           "\"%s\" cannot be a feed: %s",
           "list each of the program's inputs once; scull inspect shows them");
 
+  private static final ImmutableSet<String> SUPPLIERS = ImmutableSet.of("feed", "read");
+
   private Feeds() {}
 
   /** Marks the listed feeds. Programs from before Paddle 1.6 mark none, so there, every input. */
-  static Program marked(Program program, List<String> order) {
+  static Program marked(Program saved, List<String> order) {
+    Program program = withoutReaders(saved);
     Dataflow flow = Dataflow.of(program);
     Set<String> listed = new HashSet<>(order);
     boolean marksNone = program.root().vars().stream().noneMatch(var -> var.is(Var.Flag.FEED));
@@ -61,6 +66,34 @@ final class Feeds {
                                 ? var.with(Var.Flag.FEED, true)
                                 : var)
                     .toList()));
+  }
+
+  /** The launcher supplies the data, so what a feed op or a reader would write becomes a feed. */
+  private static Program withoutReaders(Program program) {
+    List<Op> ops = program.root().ops();
+    Set<String> fed =
+        ops.stream()
+            .filter(op -> SUPPLIERS.contains(op.type()))
+            .flatMap(op -> op.outputNames().stream())
+            .collect(toImmutableSet());
+    List<Op> rest =
+        ops.stream()
+            .filter(
+                op ->
+                    !SUPPLIERS.contains(op.type())
+                        && !op.type().equals("fetch")
+                        && !op.type().endsWith("_reader"))
+            .toList();
+    return rest.size() == ops.size()
+        ? program
+        : program.withRoot(
+            program
+                .root()
+                .withOps(rest)
+                .withVars(
+                    program.root().vars().stream()
+                        .map(var -> fed.contains(var.name()) ? var.with(Var.Flag.FEED, true) : var)
+                        .toList()));
   }
 
   private static boolean isInput(Dataflow flow, Var var) {

@@ -67,7 +67,7 @@ public record Model(
         diagnostics);
     diagnostics.throwIfErrors();
 
-    Program main = NestedUpdates.marked(Feeds.marked(source.main(), order));
+    Program main = UnmarkedUpdates.marked(Feeds.marked(source.main(), order));
     Dataflow flow = Dataflow.of(main);
     checkReads(main, source.startup(), diagnostics);
     Optional<String> loss = stated.or(() -> Losses.find(flow));

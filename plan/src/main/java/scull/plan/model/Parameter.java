@@ -94,7 +94,7 @@ public record Parameter(
 
   /** The gradient op of data_norm lists the statistics as outputs, but on a CPU leaves them be. */
   private static boolean isConstant(Dataflow flow, String name) {
-    return flow.writers(name).stream().allMatch(op -> DataNorm.isGradient(flow.op(op)));
+    return flow.writers(name).stream().allMatch(op -> DataNorm.carries(flow.op(op), name));
   }
 
   private static boolean isRandom(Dataflow startup, String name) {

@@ -26,7 +26,7 @@ public final class Scopes {
       declarations.add(byName);
       Set<Integer> order = new LinkedHashSet<>(List.of(block.index()));
       for (int outer : new int[] {block.forwardBlock(), block.parent()}) {
-        if (outer != Block.NONE && block.index() > 0) {
+        if (outer != Block.NONE && outer != block.index() && block.index() > 0) {
           order.addAll(searchOrders.get(outer));
         }
       }

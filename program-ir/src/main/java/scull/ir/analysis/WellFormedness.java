@@ -63,7 +63,8 @@ public final class WellFormedness {
         faults.add(
             BAD_BLOCK.with(index, "has parent " + block.parent() + ", which is no earlier block"));
       }
-      if (index > 0 && (block.forwardBlock() < Block.NONE || block.forwardBlock() >= index)) {
+      // Paddle's gradient merging makes a block its own forward block.
+ if (index > 0 && (block.forwardBlock() < Block.NONE || block.forwardBlock() > index)) {
         faults.add(
             BAD_BLOCK.with(
                 index,

@@ -6,8 +6,8 @@ import java.util.Optional;
 import scull.ir.Op;
 
 /**
- * A view of the gradient op of {@code data_norm}. The "gradients" that it gives for the running
- * count, sum and sum of squares are those statistics of the batch, to be accumulated.
+ * A view of {@code data_norm}. The "gradients" that its gradient op gives for the running count,
+ * sum and sum of squares are those statistics of the batch, to be accumulated.
  */
 public record DataNorm(Op op) {
   private static final ImmutableList<String> STATISTICS =
@@ -19,6 +19,11 @@ public record DataNorm(Op op) {
 
   public static boolean isGradient(Op op) {
     return op.type().equals("data_norm_grad");
+  }
+
+  /** Whether a gradient op lists the variable as an output only because it is a statistic. */
+  public static boolean carries(Op op, String name) {
+    return isGradient(op) && STATISTICS.stream().anyMatch(slot -> op.output(slot).contains(name));
   }
 
   public List<String> statistics() {

@@ -24,7 +24,7 @@ final class WellFormednessTest {
       block 0 { };block 1 parent 0 { while() {sub_block: block 1} }    | block 1 runs block 1
       block 0 { };block 1 parent 2 { };block 2 parent 1 { }            | block 1 has parent 2
       block 0 { };block 1 { }                                          | block 1 has parent -1
-      block 0 { };block 1 parent 0 forward 1 { }                       | block 1 has forward block 1
+      block 0 { };block 1 parent 0 forward 2 { }                       | block 1 has forward block 2
       block 0 { };block 5 parent 0 { }                                 | block 1 calls itself block 5
       """)
   void refusesBadBlockReferences(String text, String message) {

@@ -8,35 +8,43 @@ import java.util.stream.IntStream;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Program;
+import scull.ir.analysis.Dataflow;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Optimizer;
 
-/** Finds the control-flow ops of block 0 whose blocks apply an optimizer. */
-public final class NestedUpdates {
-  private NestedUpdates() {}
+/** Finds the ops of block 0 that belong to the update, although their role does not say so. */
+public final class UnmarkedUpdates {
+  private UnmarkedUpdates() {}
 
-  /** Gives each such op the optimizer's role, which Paddle leaves out for a user's own branch. */
+  /** Gives the optimizer's role to branches that apply one, and to ops that store up gradients. */
   static Program marked(Program program) {
+    Dataflow flow = Dataflow.of(program);
     BitSet updating = blocksWith(program, op -> Optimizer.of(op).isPresent());
-    return updating.isEmpty()
+    Predicate<Op> isUnmarked =
+        op -> !op.role().isUpdate() && (runsAny(op, updating) || accumulates(flow, op));
+    List<Op> ops = program.root().ops();
+    return ops.stream().noneMatch(isUnmarked)
         ? program
         : program.withRoot(
             program
                 .root()
                 .withOps(
-                    program.root().ops().stream()
-                        .map(
-                            op ->
-                                runsAny(op, updating) && !op.role().isUpdate()
-                                    ? op.withRole(OpRole.OPTIMIZE)
-                                    : op)
+                    ops.stream()
+                        .map(op -> isUnmarked.test(op) ? op.withRole(OpRole.OPTIMIZE) : op)
                         .toList()));
+  }
+
+  /** As gradient merging does, over several steps. */
+  private static boolean accumulates(Dataflow flow, Op op) {
+    return op.role().isBackward()
+        && OpTraits.forwardType(op).isEmpty()
+        && op.outputNames().stream()
+            .anyMatch(name -> flow.isPersistable(name) && op.inputNames().contains(name));
   }
 
   /** An update op that also computes gradients, so that trainers cannot combine them first. */
   public static OptionalInt withOwnGradients(Program program) {
-    BitSet differentiating =
-        blocksWith(program, op -> op.role().isBackward() || OpTraits.forwardType(op).isPresent());
+    BitSet differentiating = blocksWith(program, op -> OpTraits.forwardType(op).isPresent());
     List<Op> ops = program.root().ops();
     return IntStream.range(0, ops.size())
         .filter(op -> ops.get(op).role().isUpdate() && runsAny(ops.get(op), differentiating))
