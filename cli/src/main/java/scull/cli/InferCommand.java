@@ -1,6 +1,88 @@
 package scull.cli;
 
+import java.nio.file.Path;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+import scull.ir.diagnostic.Diagnostics;
+import scull.job.serve.Inference;
+import scull.job.serve.SavedModels;
+import scull.passes.serve.Signature;
+import scull.plan.model.Source;
+import scull.report.serve.InferenceSummary;
+import scull.serialization.files.OutputFiles;
+import scull.serialization.program.ProgramFiles;
 
-@Command(name = "infer", hidden = true)
-final class InferCommand {}
+@Command(
+    name = "infer",
+    description = "Rewrites a program into a test program that pulls its embeddings from servers.",
+    sortOptions = false)
+final class InferCommand implements Runnable {
+  @Spec private CommandSpec command;
+
+  @Parameters(
+      paramLabel = "MODEL",
+      description = "A model folder, a training or forward program, or a saved inference model.")
+  private Path model;
+
+  @Option(
+      names = "--job",
+      paramLabel = "JOB",
+      description =
+          "The job whose tables it pulls from. Default: plan tables from the program alone.")
+  private @Nullable Path job;
+
+  @Option(
+      names = "--fetch",
+      split = ",",
+      paramLabel = "VAR",
+      description = "What to predict. Default: the fetches of a saved inference model.")
+  private List<String> fetches = List.of();
+
+  @Option(
+      names = {"-o", "--output"},
+      required = true,
+      paramLabel = "FILE",
+      description = "Where the test program goes: a .pb, .pdmodel, .pbtxt or .scull file.")
+  private Path output;
+
+  @Option(
+      names = "--startup-output",
+      paramLabel = "FILE",
+      description = "Where its startup program goes.")
+  private @Nullable Path startupOutput;
+
+  @Option(
+      names = "--tables-output",
+      paramLabel = "FILE",
+      description = "Where the description of the servers' tables goes.")
+  private @Nullable Path tablesOutput;
+
+  @Option(names = "--json", description = "Print JSON.")
+  private boolean json;
+
+  @Override
+  public void run() {
+    Source source = SavedModels.read(model);
+    Diagnostics diagnostics = new Diagnostics();
+    Inference inference =
+        job == null
+            ? Inference.alone(source, fetches, diagnostics)
+            : Inference.withTablesOf(job, source, fetches, diagnostics);
+    boolean wasSaved = !Signature.of(source.main()).fetches().isEmpty();
+    ProgramFiles.write(wasSaved ? inference.withSignature() : inference.main(), output);
+    if (startupOutput != null) {
+      ProgramFiles.write(inference.startup(), startupOutput);
+    }
+    if (tablesOutput != null) {
+      OutputFiles.write(tablesOutput, inference.tablesDescription());
+    }
+    diagnostics.all().forEach(found -> command.commandLine().getErr().println(found.render()));
+    InferenceSummary summary = new InferenceSummary(inference, output);
+    command.commandLine().getOut().print(json ? summary.json() : summary.text());
+  }
+}

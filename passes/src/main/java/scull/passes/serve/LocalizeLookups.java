@@ -1,0 +1,186 @@
+package scull.passes.serve;
+
+import static com.google.common.collect.ImmutableSet.toImmutableSet;
+
+import com.google.common.collect.ImmutableSet;
+import java.util.BitSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import scull.ir.Op;
+import scull.ir.OpRole;
+import scull.ir.Program;
+import scull.ir.VarType;
+import scull.ir.analysis.Dataflow;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.ScullException;
+import scull.ir.edit.Edit;
+import scull.ir.edit.Emitter;
+import scull.ir.op.Lookup;
+import scull.ir.op.RemoteOps;
+import scull.passes.Role;
+import scull.passes.RolePass;
+
+/**
+ * Makes a program run with no server, also one that Paddle's own rewriter produced.
+ *
+ * <pre>
+ * Outputs: [a, b] = distributed_lookup_table(Ids: [x, y], W: emb)        a = lookup_table(Ids: x, W: emb)
+ * loss = mean(X: a)                                                 =&gt;   b = lookup_table(Ids: y, W: emb)
+ * a@GRAD = mean_grad(...)                                                loss = mean(X: a)
+ * distributed_push_sparse(...)
+ * </pre>
+ *
+ * Communication goes, with the gradients that only it needed. An optimizer that moved to the
+ * servers is not in the program, so it does not come back. Every table becomes a plain tensor,
+ * which starts at zero, as a server's rows do, if the startup program only faked it.
+ */
+public record LocalizeLookups() implements RolePass {
+  static final DiagnosticType NOT_WHOLE =
+      DiagnosticType.error(
+          "not-whole",
+          "this is a server's or a pipeline stage's program, so it holds only a part of the model",
+          "give the program of a trainer that runs the whole model, or the one from before the rewrite");
+  static final DiagnosticType BAD_PULL =
+      DiagnosticType.error(
+          "bad-pull",
+          "a distributed_lookup_table op lacks its table, or an output for each of its ids",
+          "the file is damaged or was edited: save the program again");
+
+  private static final ImmutableSet<String> SERVING =
+      ImmutableSet.of("listen_and_serv", "heter_listen_and_serv", "send_and_recv");
+  private static final String RECEIVE = "recv";
+  private static final ImmutableSet<String> COMMUNICATION =
+      ImmutableSet.of(
+          RemoteOps.PUSH,
+          RemoteOps.SEND,
+          RECEIVE,
+          "send_barrier",
+          "fetch_barrier",
+          "checkpoint_notify",
+          "split_byref",
+          "split_selected_rows",
+          "split_ids");
+
+  /** Whether a rewriter has been at the program. */
+  public static boolean appliesTo(Program program) {
+    return program
+        .allOps()
+        .map(Op::type)
+        .anyMatch(
+            type ->
+                type.equals(RemoteOps.PULL)
+                    || COMMUNICATION.contains(type)
+                    || SERVING.contains(type));
+  }
+
+  @Override
+  public Role apply(Role role) {
+    Program main = withLookups(withoutCommunication(role.main()));
+    Set<String> tables =
+        main.allOps()
+            .flatMap(op -> Lookup.forward(op).stream())
+            .map(Lookup::table)
+            .collect(toImmutableSet());
+    return new Role(
+        role.name(),
+        withPlain(tables, main),
+        withPlain(tables, withZeros(withoutCommunication(role.startup()))));
+  }
+
+  private static Program withoutCommunication(Program program) {
+    if (!appliesTo(program)) {
+      return program;
+    }
+    Dataflow flow = Dataflow.of(program);
+    BitSet remote = new BitSet();
+    for (int index = 0; index < flow.size(); index++) {
+      Op op = flow.op(index);
+      if (SERVING.contains(op.type())) {
+        throw new ScullException(NOT_WHOLE.with().at(index, op));
+      }
+      remote.set(index, COMMUNICATION.contains(op.type()) || joinsReceivedSlices(flow, index));
+    }
+    BitSet roots = new BitSet();
+    for (int index = 0; index < flow.size(); index++) {
+      roots.set(index, !remote.get(index) && standsAlone(flow, index, remote));
+    }
+    BitSet kept = flow.withSources(roots);
+    kept.andNot(remote);
+    Program local =
+        program.withRoot(program.root().withOps(kept.stream().mapToObj(flow::op).toList()));
+    return new PruneBlocks().apply(local);
+  }
+
+  private static boolean joinsReceivedSlices(Dataflow flow, int index) {
+    return flow.op(index).type().equals("concat")
+        && flow.writes(index).stream().allMatch(flow::isPersistable)
+        && flow.reads(index).stream()
+            .map(name -> flow.before(index, name).writer())
+            .allMatch(writer -> writer != Dataflow.ENTRY && flow.op(writer).type().equals(RECEIVE));
+  }
+
+  /** Whether the op has a purpose other than to prepare what is sent. */
+  private static boolean standsAlone(Dataflow flow, int index, BitSet remote) {
+    Op op = flow.op(index);
+    if (op.role().isBackward()) {
+      return false;
+    }
+    if (flow.writes(index).stream().anyMatch(flow::isPersistable)) {
+      return true;
+    }
+    List<Integer> readers =
+        flow.writes(index).stream().flatMap(name -> flow.readers(name).stream()).toList();
+    boolean isSentConstant =
+        flow.reads(index).isEmpty() && !readers.isEmpty() && readers.stream().allMatch(remote::get);
+    return !isSentConstant
+        && (op.role() == OpRole.FORWARD
+            || op.role() == OpRole.LOSS
+            || op.role() == OpRole.UNSPECIFIED);
+  }
+
+  private static Program withLookups(Program program) {
+    return program.withBlocks(
+        program.blocks().stream()
+            .map(
+                block ->
+                    block.withOps(block.ops().stream().flatMap(LocalizeLookups::local).toList()))
+            .toList());
+  }
+
+  private static Stream<Op> local(Op op) {
+    Optional<Pull> pull = Pull.of(op);
+    if (pull.isEmpty()) {
+      boolean looksUp = Lookup.forward(op).or(() -> Lookup.gradient(op)).isPresent();
+      return Stream.of(looksUp ? Pull.withoutRemoteMarks(op) : op);
+    }
+    if (!pull.get().isComplete()) {
+      throw new ScullException(BAD_PULL.with());
+    }
+    return pull.get().lookups().stream();
+  }
+
+  private static Program withZeros(Program startup) {
+    Edit edit = new Edit(startup, "");
+    List<Op> ops = startup.root().ops();
+    for (int index = 0; index < ops.size(); index++) {
+      if (ops.get(index).type().equals("fake_init")) {
+        Emitter emit = edit.emitter(OpRole.FORWARD);
+        ops.get(index).outputNames().forEach(table -> emit.fill(table, 0));
+        edit.replace(index, emit.take());
+      }
+    }
+    return edit.apply();
+  }
+
+  private static Program withPlain(Set<String> tables, Program program) {
+    Edit edit = new Edit(program, "");
+    tables.stream()
+        .filter(edit::declares)
+        .map(edit::var)
+        .forEach(
+            var -> var.tensor().ifPresent(type -> edit.declare(var.withType(VarType.dense(type)))));
+    return edit.apply();
+  }
+}

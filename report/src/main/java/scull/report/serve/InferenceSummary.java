@@ -1,0 +1,71 @@
+package scull.report.serve;
+
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import scull.ir.Op;
+import scull.ir.diagnostic.Wording;
+import scull.ir.op.RemoteOps;
+import scull.job.json.Json;
+import scull.job.serve.Inference;
+import scull.plan.SparseTable;
+
+/** What {@code scull infer} says of a test program. */
+public record InferenceSummary(Inference inference, Path file) {
+  public String text() {
+    StringBuilder text =
+        new StringBuilder(
+            String.format(
+                "Wrote %s: %s, %s\n  feeds: %s\n  fetches: %s\n",
+                file,
+                Wording.count(inference.main().allOps().count(), "op"),
+                Wording.count(pulls().size(), "pull"),
+                Wording.list(inference.usedFeeds()),
+                Wording.list(inference.fetches())));
+    for (SparseTable table : inference.pulledTables()) {
+      text.append(
+          String.format(
+              Locale.ROOT,
+              "  table %d: %s, width %d, %s\n",
+              table.id(),
+              table.name(),
+              table.width(),
+              Wording.count(lookups(table), "lookup")));
+    }
+    return text.toString();
+  }
+
+  public String json() {
+    return Json.write(
+        Json.object(
+            "program", file.toString(),
+            "feeds", inference.usedFeeds(),
+            "fetches", inference.fetches(),
+            "pulls", pulls().size(),
+            "tables",
+                inference.pulledTables().stream()
+                    .map(
+                        table ->
+                            Json.object(
+                                "id",
+                                table.id(),
+                                "name",
+                                table.name(),
+                                "width",
+                                table.width(),
+                                "lookups",
+                                lookups(table)))
+                    .toList()));
+  }
+
+  private List<Op> pulls() {
+    return inference.main().allOps().filter(op -> op.type().equals(RemoteOps.PULL)).toList();
+  }
+
+  private long lookups(SparseTable table) {
+    return pulls().stream()
+        .filter(pull -> RemoteOps.tableId(pull) == table.id())
+        .mapToLong(pull -> RemoteOps.ids(pull).size())
+        .sum();
+  }
+}
