@@ -60,12 +60,17 @@ class Section:
     def serve(self, turn: Turn) -> Future[Any]:
         """In a later stage, starts the loop, which never ends. Returns once it takes messages."""
         self._attach(turn, [Path(os.devnull)])
-        thread = self._threads.submit(threading.get_ident).result()
-        loop = self._threads.submit(self._executor.run_from_dataset, self._trainer)
+        thread: Future[int] = Future()
+
+        def run() -> None:
+            thread.set_result(threading.get_ident())
+            self._executor.run_from_dataset(self._trainer)
+
+        loop = self._threads.submit(run)
         wait_until(lambda: loop.done() or _listens(self._seat.address))
         # The port opens before the loop has given the listener its scopes, and a message in between
         # would crash it. Afterwards the loop spins, which is the only sign that it gives.
-        clock = time.pthread_getcpuclockid(thread)
+        clock = time.pthread_getcpuclockid(thread.result())
         enough = time.clock_gettime(clock) + _SECONDS_OF_SPINNING
         wait_until(lambda: loop.done() or time.clock_gettime(clock) > enough)
         return loop

@@ -5,7 +5,10 @@ import static com.google.common.collect.ImmutableList.toImmutableList;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.stream.IntStream;
 import scull.heter.step.LinkOps;
 import scull.heter.step.Placement;
@@ -14,10 +17,10 @@ import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Var;
-import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.edit.Edit;
+import scull.ir.op.Lookup;
 import scull.ir.op.RemoteOps;
 import scull.passes.Pass;
 import scull.passes.Role;
@@ -105,15 +108,21 @@ public record Cut(ProgramPlan plan) implements Pass {
         role.name(), main, new PruneVars(ImmutableSet.of()).apply(SubBlocks.inUse(startup, 1)));
   }
 
-  /** A pull is where its first lookup was, and for the same reason. */
+  /** A pull is where its table's first lookup was, and for the same reason. */
   private static Role withPlacedPulls(Role role, Program before) {
-    Dataflow flow = Dataflow.of(before);
+    Map<String, Op> lookups = new HashMap<>();
+    before
+        .root()
+        .ops()
+        .forEach(
+            op -> Lookup.forward(op).ifPresent(lookup -> lookups.putIfAbsent(lookup.table(), op)));
     Block root = role.main().root();
     List<Op> ops = new ArrayList<>(root.ops());
     ops.replaceAll(
         op ->
-            op.type().equals(RemoteOps.PULL)
-                ? Placement.of(flow.op(flow.writers(op.outputNames().get(0)).get(0)))
+            op.type().equals(RemoteOps.PULL) && !op.role().isUpdate()
+                ? Optional.ofNullable(lookups.get(new Lookup(op).table()))
+                    .flatMap(Placement::of)
                     .map(
                         placement ->
                             placement.mark(op, Device.parse(op.device()).orElse(Device.CPU)))

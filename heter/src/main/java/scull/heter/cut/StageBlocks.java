@@ -36,7 +36,9 @@ record StageBlocks(int stage, List<Integer> replicas, String prefix) {
     boolean isLast = stage == replicas.size() - 1;
     int halves = isFirst || isLast ? 1 : 2;
     Program program =
-        SubBlocks.inUse(straight, straight.blocks().size() > 1 ? FIRST_SUB_BLOCK : halves + 1);
+        SubBlocks.inUse(
+            SubBlocks.keepingTemporaries(straight),
+            straight.blocks().size() > 1 ? FIRST_SUB_BLOCK : halves + 1);
     Edit edit = new Edit(program, prefix);
     List<Op> all = program.root().ops();
     int turn = Iterables.indexOf(all, op -> LinkOps.turnsBack(op, stage));

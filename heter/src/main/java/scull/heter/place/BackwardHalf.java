@@ -71,7 +71,7 @@ final class BackwardHalf {
         edit.replace(op, sums(op, placement));
       } else {
         edit.replace(op, List.of(marked(step.op(op), placement)));
-        step.flow().dependencies(op).forEach(earlier -> want(earlier.op(), placement.stage()));
+        step.predecessors(op).forEach(earlier -> want(earlier, placement.stage()));
       }
     }
     return edit.apply();
@@ -79,8 +79,7 @@ final class BackwardHalf {
 
   private void follow(int op, Optional<Integer> forward) {
     OptionalInt meeting =
-        step.flow().dependencies(op).stream()
-            .map(Dataflow.Dependency::op)
+        step.predecessors(op).stream()
             .filter(earlier -> step.isBackward(earlier) && placed.containsKey(earlier))
             .mapToInt(this::stage)
             .min();
@@ -126,7 +125,7 @@ final class BackwardHalf {
       }
     }
     ops.add(marked(ops.isEmpty() ? sum : sum.withInput(Slots.X, carried), last));
-    step.flow().dependencies(index).forEach(earlier -> want(earlier.op(), last.stage()));
+    step.predecessors(index).forEach(earlier -> want(earlier, last.stage()));
     return ops;
   }
 

@@ -118,10 +118,10 @@ final class ForwardGraph {
         nodes.add(new Problem.Node(Optional.empty(), 0));
         continue;
       }
-      for (Dataflow.Dependency earlier : step.flow().dependencies(op)) {
-        if (step.isForward(earlier.op())) {
-          orders.add(new Problem.Order(node(earlier.op()), node(op)));
-          leftCpu.set(op, leftCpu.get(op) || leftCpu.get(earlier.op()));
+      for (int earlier : step.predecessors(op)) {
+        if (step.isForward(earlier)) {
+          orders.add(new Problem.Order(node(earlier), node(op)));
+          leftCpu.set(op, leftCpu.get(op) || leftCpu.get(earlier));
         }
       }
       Optional<Device> pin = pin(op, leftCpu.get(op));

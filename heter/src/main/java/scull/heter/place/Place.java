@@ -71,7 +71,7 @@ public record Place(ProgramPlan plan) implements Pass {
             .flatMap(op -> Lookup.gradient(op).stream())
             .anyMatch(lookup -> plan.remote(lookup.table()).isPresent());
     Role role = trainsRemoteTable ? new PushGradients(plan).apply(input) : input;
-    Step step = new Step(plan.model(), role.main());
+    Step step = Step.of(plan.model(), role.main());
     Map<Integer, Integer> gradients = Gradients.pair(step);
     ForwardGraph graph = new ForwardGraph(plan, spec, step, gradients.values(), diagnostics);
     Problem problem = graph.problem();

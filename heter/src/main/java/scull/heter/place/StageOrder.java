@@ -31,6 +31,9 @@ final class StageOrder {
             new Candidate(
                 ImmutableList.of(Device.CPU),
                 problem.heldBack(problem.all(), Device.CPU, followers)));
+    if (candidates.get(0).pending().get(Problem.READER)) {
+      return Optional.empty();
+    }
     while (!candidates.isEmpty() && !candidates.get(0).pending().isEmpty()) {
       Map<BitSet, Candidate> longer = new LinkedHashMap<>();
       for (Candidate candidate : candidates) {

@@ -1,12 +1,17 @@
 package scull.heter.step;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.base.Ascii;
+import com.google.common.cache.Cache;
+import com.google.common.cache.CacheBuilder;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
 import com.google.common.collect.Sets;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.Deque;
 import java.util.HashSet;
@@ -36,13 +41,30 @@ public final class Step {
       ImmutableSet.of(
           DataType.FLOAT32, DataType.FLOAT64, DataType.INT32, DataType.INT64, DataType.BOOL);
 
+  /** Weak keys compare by identity, so a look-up never hashes a whole program. */
+  private static final Cache<Program, Step> CACHE =
+      CacheBuilder.newBuilder().weakKeys().softValues().concurrencyLevel(1).maximumSize(1).build();
+
   private final Model model;
   private final Program program;
   private final Dataflow flow;
   private final BitSet constant = new BitSet();
   private final BitSet backward = new BitSet();
 
-  public Step(Model model, Program program) {
+  private final List<List<Integer>> predecessors = new ArrayList<>();
+
+  /** The analysis of a program that derives from the model's. */
+  public static Step of(Model model, Program program) {
+    return requireNonNull(
+        CACHE
+            .asMap()
+            .compute(
+                program,
+                (unused, known) ->
+                    known != null && known.model.equals(model) ? known : new Step(model, program)));
+  }
+
+  private Step(Model model, Program program) {
     this.model = model;
     this.program = program;
     this.flow =
@@ -52,6 +74,7 @@ public final class Step {
     findConstants();
     for (int op = 0; op < flow.size(); op++) {
       Op each = op(op);
+      predecessors.add(Lists.transform(flow.dependencies(op), Dataflow.Dependency::op));
       backward.set(
           op,
           !constant.get(op)
@@ -59,8 +82,7 @@ public final class Step {
                   || each.role() == OpRole.RPC
                   || (Optimizer.isUpdate(each) && each.role() != OpRole.LEARNING_RATE)
                   || OpTraits.forwardType(each).isPresent()
-                  || flow.dependencies(op).stream()
-                      .anyMatch(earlier -> backward.get(earlier.op()))));
+                  || predecessors(op).stream().anyMatch(backward::get)));
     }
   }
 
@@ -131,6 +153,11 @@ public final class Step {
 
   public Op op(int index) {
     return program.root().ops().get(index);
+  }
+
+  /** The earlier ops that must stay ahead of this one. */
+  public List<Integer> predecessors(int op) {
+    return predecessors.get(op);
   }
 
   /** Whether any stage can work the op out for itself. Rate schedules count. */

@@ -125,9 +125,8 @@ public final class Boundaries {
       int turn = turn(op);
       if (!step.isConstant(op)
           && (stages[op] < 0
-              || step.flow().dependencies(op).stream()
-                  .anyMatch(
-                      earlier -> !step.isConstant(earlier.op()) && turn(earlier.op()) > turn))) {
+              || step.predecessors(op).stream()
+                  .anyMatch(earlier -> !step.isConstant(earlier) && turn(earlier) > turn))) {
         throw new ScullException(MISPLACED.with().at(op, step.op(op)));
       }
     }

@@ -19,7 +19,6 @@ import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Var;
-import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.passes.Pass;
@@ -69,7 +68,7 @@ public record Transfer(ProgramPlan plan) implements Pass {
       diagnostics.report(NOT_PLACED.with());
       return List.of(role);
     }
-    Step step = new Step(plan.model(), role.main());
+    Step step = Step.of(plan.model(), role.main());
     if (step.flow().var(LinkOps.MICROBATCH).isPresent()) {
       diagnostics.report(RESERVED.with(LinkOps.MICROBATCH));
     }
@@ -142,10 +141,7 @@ public record Transfer(ProgramPlan plan) implements Pass {
 
   private static void addConstants(Step step, BitSet ops) {
     for (int op = ops.length() - 1; op >= 0; op = ops.previousSetBit(op - 1)) {
-      step.flow().dependencies(op).stream()
-          .map(Dataflow.Dependency::op)
-          .filter(step::isConstant)
-          .forEach(ops::set);
+      step.predecessors(op).stream().filter(step::isConstant).forEach(ops::set);
     }
   }
 }

@@ -66,7 +66,7 @@ record Split(
         new Pipeline(ImmutableList.of(new Transfer(program), new Cut(program)))
             .run(ImmutableList.of(placed), diagnostics, (pass, roles, time) -> results.add(roles));
     StageTables tables = new StageTables(program, results.get(0));
-    Step step = new Step(program.model(), placed.main());
+    Step step = Step.of(program.model(), placed.main());
     ProgramPlan whole = tables.whole();
     reportDistantUpdates(step, whole, diagnostics);
     return Optional.of(
