@@ -216,7 +216,9 @@ def _failed(message: str, output: str, remedy: str) -> ScullError:
 def _failure(command: list[str]) -> str | None:
     """The command's output if it fails."""
     # Packages on the caller's PYTHONPATH would pass for installed.
-    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    # The trial import also leaves compiled modules behind, which saves every later one seconds.
+    hidden = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
+    environment = {key: value for key, value in os.environ.items() if key not in hidden}
     result = subprocess.run(
         command,
         stdin=subprocess.DEVNULL,

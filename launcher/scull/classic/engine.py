@@ -1,8 +1,7 @@
-"""Paddle 1.8.5's executor and variables. Paddle is imported here, and nowhere before."""
+"""Paddle 1.8.5's executor and variables."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,23 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.classic.job import Order
+from scull.classic.native import DecodeError, core, framework_pb2
 from scull.data.feeds import Batch
 from scull.errors import UsageError
-
-try:
-    import paddle
-    from google.protobuf.message import DecodeError
-    from paddle.fluid import core
-    from paddle.fluid.proto import framework_pb2
-except ImportError:
-    paddle = None
-
-if paddle is None or not paddle.__version__.startswith("1.8."):
-    raise UsageError(
-        "paddle-version",
-        f"a classic job needs Paddle 1.8.5, and {sys.executable} does not have it",
-        "set SCULL_CLASSIC_PYTHON to a Python 3.7 that has, or unset it",
-    )
 
 
 class Engine:
@@ -64,6 +49,9 @@ class Engine:
 
     def prepare(self, program: Any, fetch: Sequence[str] = ()) -> Step:
         return Step(self._executor, self.scope, program, fetch)
+
+    def communicator(self, program: Any, flags: dict[str, str]) -> Any:
+        return core.DistCommunicator("ASYNC", program, self.scope, flags)
 
     def _bound(self, name: str, folder: Path) -> Any:
         bindings, path = self._order.job.bindings, self._order.job.folder / name

@@ -32,6 +32,7 @@ class Bindings:
     steps: str | None
     steps_file: str
     tick: str | None
+    fences: list[dict[str, str]]
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from scull.classic.board import Board, wait_until
+from scull.classic.communicator import Communicator
 from scull.classic.engine import Engine
 from scull.classic.evaluation import evaluate
 from scull.classic.job import Order
@@ -51,6 +52,7 @@ class Trainer:
         self._folder = f"trainer-{rank}"
         self._board = Board(order.board, rank)
         self._stream = Stream(order.data, job.feeds, rank, job.trainers)
+        self._communicator: Communicator | None = None
         self._main = engine.prepare(engine.read(f"{self._folder}/main.pb"), [job.loss])
 
     def run(self) -> None:
@@ -62,8 +64,12 @@ class Trainer:
         if leads and order.saves_first:
             self._save(order.first)
         self._board.meet()
+        if self._job.communicator:
+            self._communicator = Communicator(self._job, engine, self._rank)
         for epoch, batches in enumerate(self._stream.epochs()):
             self._take_epoch(epoch, batches)
+        if self._communicator:
+            self._communicator.stop()
         if leads and order.saves_last:
             self._save(order.last)
         if leads and order.held_out:
@@ -113,6 +119,8 @@ class Trainer:
                 wait_until(lambda: board.lead(since) <= self._job.max_lead)
                 tally.largest_lead = max(tally.largest_lead, board.lead(since))
             self._step(lines, tally)
+        if self._communicator:
+            self._communicator.flush()
 
     def _step_apart(self, batches: Iterator[list[Line]], tally: _Tally) -> None:
         exchange = self._engine.prepare(self._engine.read(f"{self._folder}/exchange.pb"))

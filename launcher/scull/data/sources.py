@@ -135,14 +135,15 @@ def _opened(path: Path) -> Iterator[BufferedReader | gzip.GzipFile]:
                     yield unzipped
             else:
                 yield file
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error) as error:
+        # Before Python 3.8, gzip raises a plain OSError. Only the system's own have a number.
+        if isinstance(error, OSError) and error.errno is not None:
+            raise _unreadable(path, error) from None
         raise UsageError(
             "data-unreadable",
             f"{path} is a damaged or cut-off gzip file: {error}",
             "copy or compress it again",
         ) from None
-    except OSError as error:
-        raise _unreadable(path, error) from None
 
 
 def _unreadable(path: Path | str, error: OSError) -> UsageError:

@@ -24,6 +24,7 @@ import scull.job.runtime.Traffic;
 import scull.job.tables.Manifest;
 import scull.passes.Role;
 import scull.passes.classic.CheckpointPrograms;
+import scull.passes.classic.CommunicatorPrograms;
 import scull.passes.classic.LocalTraining;
 import scull.passes.classic.Rpc;
 import scull.passes.classic.ServerPrograms;
@@ -32,7 +33,6 @@ import scull.passes.classic.lower.Lowering;
 import scull.plan.classic.ClassicPlan;
 import scull.plan.model.Losses;
 import scull.plan.model.Model;
-import scull.plan.spec.CommunicatorFlags;
 import scull.serialization.program.ProgramFiles;
 
 /** Writes the files of a classic job. Every program but the input is lowered, as the last step. */
@@ -67,12 +67,8 @@ final class ClassicJob {
       add(role.name() + "/load.pb", CheckpointPrograms.loadOnServer(plan, server));
       roles.add(role);
     }
-    String manifest =
-        Json.write(
-            ClassicManifest.of(
-                plan,
-                CommunicatorFlags.resolve(plan.spec(), System.getenv(), diagnostics),
-                files.keySet()));
+    String manifest = Json.write(ClassicManifest.of(plan, files.keySet()));
+
     files.put(Manifest.FILE, ByteString.copyFromUtf8(manifest));
     return new JobRuntime.Rewritten(
         ImmutableList.copyOf(roles), ImmutableMap.copyOf(files), traffic(roles.subList(0, 1)));
@@ -86,6 +82,12 @@ final class ClassicJob {
       add(folder + "exchange.pb", trainer.geoExchange());
     } else if (plan.isSync() && plan.spec().trainers() > 1) {
       add(folder + "idle.pb", trainer.idle());
+    }
+    if (plan.communicates()) {
+      CommunicatorPrograms programs = new CommunicatorPrograms(plan, trainer.rank());
+      add(folder + "communicator.pb", programs.routes());
+      add(folder + "fence.pb", programs.fence());
+      add(folder + "echo.pb", programs.echo());
     }
     if (trainer.rank() == 0) {
       Model model = plan.program().model();

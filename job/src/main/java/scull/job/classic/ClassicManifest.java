@@ -14,6 +14,7 @@ import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.job.tables.Manifest;
 import scull.passes.classic.CheckpointPrograms;
+import scull.passes.classic.Fence;
 import scull.passes.classic.Rpc;
 import scull.passes.classic.Schedules;
 import scull.plan.classic.ClassicPlan;
@@ -30,8 +31,7 @@ import scull.plan.spec.JobSpec;
 final class ClassicManifest {
   private ClassicManifest() {}
 
-  static Map<String, Object> of(
-      ClassicPlan plan, Map<String, String> communicator, Set<String> files) {
+  static Map<String, Object> of(ClassicPlan plan, Set<String> files) {
     JobSpec spec = plan.spec();
     Model model = plan.program().model();
     return object(
@@ -43,7 +43,7 @@ final class ClassicManifest {
         "trainers", spec.trainers(),
         "max_lead", spec.maxLead(),
         "k_steps", spec.kSteps(),
-        "communicator", communicator,
+        "communicator", plan.communicator(),
         "dispatch", spec.classic().dispatch(),
         "min_block_size", spec.classic().minBlockSize(),
         "program", model.source().name(),
@@ -163,6 +163,16 @@ final class ClassicManifest {
         "steps_file",
         CheckpointPrograms.STEPS_FILE,
         "tick",
-        plan.tick());
+        plan.tick(),
+        "fences",
+        IntStream.range(0, plan.communicates() ? plan.spec().trainers() : 0)
+            .mapToObj(
+                rank ->
+                    object(
+                        "sent",
+                        Fence.of(plan, rank).sent().name(),
+                        "seen",
+                        Fence.of(plan, rank).seen().name()))
+            .toList());
   }
 }

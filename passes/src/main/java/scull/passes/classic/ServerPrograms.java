@@ -1,12 +1,14 @@
 package scull.passes.classic;
 
 import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Iterables;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
 import scull.ir.Block;
 import scull.ir.DataType;
 import scull.ir.Op;
@@ -71,6 +73,14 @@ public final class ServerPrograms {
         }
       }
     }
+    fences()
+        .forEach(
+            fence -> {
+              receive(fence.sent());
+              keep(fence.seen());
+              optimizing.add(blocks.add(rate, List.of(), List.of(fence.echo())));
+              routes.add(fence.sent().name() + ":" + Iterables.getLast(optimizing));
+            });
     List<Op> saves = CheckpointPrograms.savesOnServer(plan, server);
     int checkpoint = Block.NONE;
     if (!saves.isEmpty()) {
@@ -79,6 +89,11 @@ public final class ServerPrograms {
     }
     Op listen = Rpc.listen(plan, server, inputs, optimizing, routes, checkpoint);
     return blocks.finish(Block.of(0, Block.NONE, List.copyOf(global.values()), List.of(listen)));
+  }
+
+  private List<Fence> fences() {
+    int count = plan.communicates() && server == Fence.SERVER ? plan.spec().trainers() : 0;
+    return IntStream.range(0, count).mapToObj(rank -> Fence.of(plan, rank)).toList();
   }
 
   private int rateBlock() {
@@ -114,6 +129,9 @@ public final class ServerPrograms {
       for (int rank = 0; rank < (plan.isSync() ? plan.spec().trainers() : 1); rank++) {
         terms.add(plan.sentName(gradient, slice, rank));
         receive(Var.of(terms.get(rank), merged.type()));
+      }
+      if (plan.carriesSpareRow(placement, gradient)) {
+        terms.set(0, SparseUpdates.withoutSpareRow(edit, emit, merged.name()));
       }
       if (guardsFirst && SparseUpdates.isSparse(merged)) {
         String table = rename.apply(update.parameters().get(0));
@@ -189,6 +207,12 @@ public final class ServerPrograms {
         }
       }
     }
+    Emitter emit = edit.emitter(OpRole.FORWARD);
+    for (Fence fence : fences()) {
+      edit.declare(fence.seen());
+      emit.fill(fence.seen().name(), 0);
+    }
+    edit.append(emit.take());
     if (!plan.isGeo()) {
       Schedules.start(plan, edit);
     }

@@ -13,6 +13,7 @@ import scull.ir.VarType;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
 import scull.ir.op.Optimizer;
+import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
 
 /** Keeps Paddle 1.8.5's optimizer kernels from mishandling sparse gradients. */
@@ -38,7 +39,36 @@ final class SparseUpdates {
    * Paddle sort them; and adam mistreats the rows above the largest id.
    */
   static String zeroForLastRow(Edit edit, Emitter emit, String table, TensorType type) {
-    String ids = emit.constant(DataType.INT64, (double) (type.shape().get(0) - 1), 2, 1);
+    return zeroForRow(edit, emit, table, type, type.shape().get(0) - 1);
+  }
+
+  /** Writes {@code gradient} to {@code target}, with zeros for row -1. */
+  static void addSpareRow(Edit edit, Emitter emit, String gradient, String target) {
+    TensorType type = edit.tensor(gradient);
+    String table = edit.temporary("shape", type);
+    emit.add(RemoteOps.fakeInit(table, type.shape()));
+    emit.add(sum(List.of(gradient, zeroForRow(edit, emit, table, type, -1)), target));
+  }
+
+  private static Op split(String gradient, List<String> parts, List<Long> heights) {
+    return Op.of("split_selected_rows")
+        .withInput(Slots.X, gradient)
+        .withOutput(Slots.OUT, parts)
+        .with("height_sections", Value.longs(heights));
+  }
+
+  /** A split gives negative rows to its first part. */
+  static String withoutSpareRow(Edit edit, Emitter emit, String gradient) {
+    TensorType type = edit.tensor(gradient);
+    String rows = sparseTemporary(edit, type);
+    List<String> parts = List.of(sparseTemporary(edit, type), rows);
+    emit.add(split(gradient, parts, List.of(0L, type.shape().get(0))));
+    return rows;
+  }
+
+  private static String zeroForRow(
+      Edit edit, Emitter emit, String table, TensorType type, long row) {
+    String ids = emit.constant(DataType.INT64, (double) row, 2, 1);
     String zeros = emit.constant(type.dataType(), 0, 2, type.shape().get(1));
     String result = sparseTemporary(edit, type);
     emit.add(
@@ -66,7 +96,7 @@ final class SparseUpdates {
       emit.add(sum(List.of(zeros, optimizer.gradient()), dense));
       emit.add(op.withInput(GRADIENT, dense));
     } else if (isLazy(op)) {
-      countEveryStep(optimizer, edit, emit);
+      countEveryStep(optimizer, emit);
     } else if (addLastRow && !optimizer.isSgd()) {
       String padded = sparseTemporary(edit, type);
       emit.add(
@@ -86,14 +116,15 @@ final class SparseUpdates {
   }
 
   /** Adam leaves its powers of beta alone when a slice gets no rows, so other ops advance them. */
-  private static void countEveryStep(Optimizer adam, Edit edit, Emitter emit) {
+  private static void countEveryStep(Optimizer adam, Emitter emit) {
     ImmutableMap<String, Optimizer.AdamConstant> powers =
         ImmutableMap.of(
             "Beta1Pow", Optimizer.AdamConstant.BETA1, "Beta2Pow", Optimizer.AdamConstant.BETA2);
     Op op = adam.op();
     for (String slot : powers.keySet()) {
-      op =
-          op.withOutput(slot + "Out", edit.temporary("unused", edit.tensor(op.input(slot).get(0))));
+      // The kernel reads a power after writing it, so input and output must stay one variable.
+      String copy = emit.apply(Emitter.Unary.COPY, op.input(slot).get(0));
+      op = op.withInput(slot, copy).withOutput(slot + "Out", copy);
     }
     emit.add(op);
     powers.forEach(
@@ -106,7 +137,7 @@ final class SparseUpdates {
         });
   }
 
-  private static String sparseTemporary(Edit edit, TensorType type) {
+  static String sparseTemporary(Edit edit, TensorType type) {
     String name = edit.temporary("sparse", type);
     edit.declare(Var.of(name, VarType.of(VarType.Kind.SELECTED_ROWS, type)));
     return name;

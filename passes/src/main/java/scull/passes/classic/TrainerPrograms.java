@@ -123,7 +123,7 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
     List<Route> routes = new ArrayList<>();
     for (Placement placement : plan.placements()) {
       for (String gradient : placement.update().gradients()) {
-        if (withRows || !SparseUpdates.isSparse(plan.var(gradient))) {
+        if (!plan.communicates() && (withRows || !SparseUpdates.isSparse(plan.var(gradient)))) {
           routes.addAll(split(edit, emit, placement, gradient));
         }
       }
@@ -151,7 +151,10 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
     if (plan.isSync()) {
       ops.add(Rpc.sendBarrier(servers, rank));
     }
-    ops.addAll(receive(edit, trained(), plan.isSync()));
+    ops.addAll(
+        plan.communicates()
+            ? new CommunicatorPrograms(plan, rank).sends()
+            : receive(edit, trained(), plan.isSync()));
     return ops;
   }
 
@@ -186,7 +189,18 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
                   .with(
                       "sections",
                       Value.ints(placement.sections().stream().map(Math::toIntExact).toList()));
-      emit.add(split.withInput(Slots.X, source).withOutput(Slots.OUT, Rpc.names(routes)));
+      List<String> sent = Rpc.names(routes);
+      boolean spare = plan.carriesSpareRow(placement, gradient);
+      List<String> parts =
+          spare
+              ? sent.stream()
+                  .map(name -> SparseUpdates.sparseTemporary(edit, edit.tensor(name)))
+                  .toList()
+              : sent;
+      emit.add(split.withInput(Slots.X, source).withOutput(Slots.OUT, parts));
+      for (int block = 0; spare && block < sent.size(); block++) {
+        SparseUpdates.addSpareRow(edit, emit, parts.get(block), sent.get(block));
+      }
     } else if (!source.equals(routes.get(0).name())) {
       emit.copyInto(routes.get(0).name(), source);
     }

@@ -18,6 +18,7 @@ import scull.plan.spec.Mode;
  * @param main the user's program, pruned, with every table declared as a plain tensor
  * @param remote the tables whose rows trainers pull; they receive every other parameter whole
  * @param trainerSuffix such as {@code .trainer_}, to be followed by a rank
+ * @param communicator the flags of Paddle's communicator; empty if trainers do without it
  */
 public record ClassicPlan(
     Plan plan,
@@ -27,7 +28,8 @@ public record ClassicPlan(
     ImmutableList<Placement> placements,
     ImmutableMap<String, Placement> remote,
     ImmutableList<Stored> stored,
-    String trainerSuffix) {
+    String trainerSuffix,
+    ImmutableMap<String, String> communicator) {
   public ProgramPlan program() {
     return plan.programs().get(0);
   }
@@ -48,6 +50,10 @@ public record ClassicPlan(
     return spec().mode() == Mode.GEO;
   }
 
+  public boolean communicates() {
+    return !communicator.isEmpty();
+  }
+
   public Var var(String name) {
     return Dataflow.of(main).var(name).orElseThrow();
   }
@@ -55,6 +61,14 @@ public record ClassicPlan(
   /** The name under which a trainer's part of a gradient reaches its server. */
   public String sentName(String gradient, Slice slice, int rank) {
     return gradient + slice.suffix() + (isSync() ? trainerSuffix + rank : "");
+  }
+
+  /**
+   * Whether each slice of a gradient travels with one more row, which its server drops. Paddle does
+   * not send a slice without rows, and without barriers only an arrival sets off an update.
+   */
+  public boolean carriesSpareRow(Placement placement, String gradient) {
+    return !isSync() && !communicates() && placement.stepsWithoutRows(var(gradient));
   }
 
   /** Whether trainers weigh their gradients by their share of the combined batch. */

@@ -64,8 +64,11 @@ public final class ClassicPlanner {
       Diagnostics diagnostics) {
     if (sources.size() != 1) {
       diagnostics.report(Obstacles.PROGRAMS.with());
-      diagnostics.throwIfErrors();
     }
+    if (spec.heter().isPresent()) {
+      diagnostics.report(Obstacles.HETER.with());
+    }
+    diagnostics.throwIfErrors();
     Model model = Model.of(sources.get(0), spec, diagnostics);
     SpecAgainstModel.check(spec, List.of(model), diagnostics);
     Obstacles.reportUnusedSettings(spec, diagnostics);
@@ -122,6 +125,10 @@ public final class ClassicPlanner {
             BatchUse.of(model));
     Findings findings = new Findings(diagnostics);
     findings.addWholeModel(program);
+    ImmutableMap<String, String> communicator =
+        Communication.flags(spec, System.getenv(), diagnostics);
+    Communication.judge(communicator, flow, placements, findings);
+    Obstacles.findMixedLosses(program, findings);
     Obstacles.find(model, spec, flow, division, findings, diagnostics);
     Plan plan =
         new Plan(
@@ -144,7 +151,8 @@ public final class ClassicPlanner {
         remote.buildOrThrow(),
         Stored.findAll(
             flow, Dataflow.of(startup), division, placements, distributed, spec.servers()),
-        dot + "trainer_");
+        dot + "trainer_",
+        communicator);
   }
 
   private static Division divide(Dataflow flow, Model model, JobSpec spec, Names names) {

@@ -16,7 +16,9 @@ import scull.ir.diagnostic.Wording;
 import scull.ir.op.DataNorm;
 import scull.ir.op.Lookup;
 import scull.plan.Findings;
+import scull.plan.ProgramPlan;
 import scull.plan.Verdict.Difference;
+import scull.plan.model.BatchUse;
 import scull.plan.model.Embedding;
 import scull.plan.model.Model;
 import scull.plan.model.StepCounter;
@@ -31,6 +33,11 @@ final class Obstacles {
           "classic-programs",
           "a classic job takes one program, since its servers run that program's optimizer ops",
           "use --runtime tables");
+  static final DiagnosticType HETER =
+      DiagnosticType.error(
+          "classic-heter",
+          "the classic runtime cannot cut a program into stages",
+          "leave heter out, or use --runtime tables");
   static final DiagnosticType UNUSED =
       DiagnosticType.warning(
           "setting-unused",
@@ -71,6 +78,21 @@ final class Obstacles {
                         "entry", table.entry().isPresent())
                     .forEach(
                         (key, stated) -> unusedIf.accept(stated, List.of("tables", name, key))));
+  }
+
+  /** A trainer weighs each gradient once, which suits either means or sums. */
+  static void findMixedLosses(ProgramPlan program, Findings findings) {
+    BatchUse use = program.batchUse();
+    if (program.mode() == Mode.SYNC
+        && program.spec().trainers() > 1
+        && use.seeds().stream().anyMatch(seed -> seed.ofMean() == use.sums())) {
+      Difference difference =
+          Difference.approximate(
+              "some losses are means and others are sums, but trainers weigh all gradients alike",
+              "",
+              USE_TABLES);
+      program.model().parameters().keySet().forEach(name -> findings.add(name, difference));
+    }
   }
 
   static void find(

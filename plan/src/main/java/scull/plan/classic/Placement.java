@@ -8,6 +8,7 @@ import java.util.Optional;
 import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.VarType;
+import scull.ir.op.Optimizer;
 
 /**
  * Where an update runs.
@@ -39,6 +40,16 @@ public record Placement(
       type = VarType.of(type.kind(), TensorType.of(tensor.dataType(), shape));
     }
     return Var.of(name(whole.name(), slice), type).with(Var.Flag.PERSISTABLE, whole.persistable());
+  }
+
+  /** Whether a slice must take its step even when the batch has none of its rows. */
+  public boolean stepsWithoutRows(Var gradient) {
+    return isSliced()
+        && gradient.type().kind() == VarType.Kind.SELECTED_ROWS
+        && !update.ops().stream()
+            .allMatch(
+                op ->
+                    Optimizer.of(op).filter(rule -> rule.isSgd() || rule.isAdagrad()).isPresent());
   }
 
   public List<Long> sections() {

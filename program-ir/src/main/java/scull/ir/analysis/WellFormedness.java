@@ -64,7 +64,7 @@ public final class WellFormedness {
             BAD_BLOCK.with(index, "has parent " + block.parent() + ", which is no earlier block"));
       }
       // Paddle's gradient merging makes a block its own forward block.
- if (index > 0 && (block.forwardBlock() < Block.NONE || block.forwardBlock() > index)) {
+      if (index > 0 && (block.forwardBlock() < Block.NONE || block.forwardBlock() > index)) {
         faults.add(
             BAD_BLOCK.with(
                 index,

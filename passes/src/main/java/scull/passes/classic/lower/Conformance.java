@@ -31,7 +31,7 @@ final class Conformance {
   private static final Pattern IMMATERIAL =
       Pattern.compile(
           "(?i)scale_(x|y|out|in.*|weights)|.*(mkldnn|cudnn|onednn|quant).*|[xy]_data_format|is_test|slot|entry|entry_config"
-              + "|table_class|place_type|force_cpu|grad_inplace|workspace_size_MB|overwrite|deterministic|name");
+              + "|table_class|place_type|force_cpu|grad_inplace|workspace_size_MB|overwrite|deterministic|name|print_tensor_.*");
 
   /** Newer attributes whose old behaviour is not their zero. */
   private static final ImmutableMap<String, Value> OLD_BEHAVIOUR =

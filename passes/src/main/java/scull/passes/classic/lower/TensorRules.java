@@ -56,6 +56,8 @@ final class TensorRules {
           isForward && site.input(op, X).rank() == 0
               ? reshape(without(op, "axes"), site.output(op, OUT).shape())
               : op;
+      // The gradient of a split is a concat that carries the split's attributes along.
+      case "concat" -> without(op, "num", "sections");
       case "stack" -> stack(op, site);
       case "tile" -> expand(without(op, "repeat_times"), site, op.integers("repeat_times"));
       case "expand_v2" -> expand(without(op, SHAPE), site, repeats(op, site));

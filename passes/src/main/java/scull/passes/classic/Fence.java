@@ -1,0 +1,29 @@
+package scull.passes.classic;
+
+import scull.ir.DataType;
+import scull.ir.Op;
+import scull.ir.TensorType;
+import scull.ir.Var;
+import scull.ir.op.Slots;
+import scull.plan.classic.ClassicPlan;
+
+/**
+ * A number that a trainer sends through its communicator, and that a server shows once it arrives.
+ * From this the launcher tells when the queues are empty.
+ */
+public record Fence(Var sent, Var seen) {
+  static final int SERVER = 0;
+
+  public static Fence of(ClassicPlan plan, int rank) {
+    return new Fence(number(plan, "fence." + rank), number(plan, "fence_seen." + rank));
+  }
+
+  Op echo() {
+    return Op.of("assign").withInput(Slots.X, sent.name()).withOutput(Slots.OUT, seen.name());
+  }
+
+  private static Var number(ClassicPlan plan, String name) {
+    return Var.of(plan.names().prefix() + name, TensorType.of(DataType.FLOAT32, 1))
+        .with(Var.Flag.PERSISTABLE, true);
+  }
+}
