@@ -68,7 +68,7 @@ public record Lowering(String prefix) {
           List<Op> respelled =
               Optimizer.of(op)
                   .map(optimizer -> OptimizerRules.lower(optimizer, site))
-                  .orElseGet(() -> List.of(TensorRules.lower(op, site)));
+                  .orElseGet(() -> TensorRules.lower(op, site));
           respelled.forEach(each -> ops.add(Conformance.conform(each, site, read::contains)));
         } catch (Site.Refusal refusal) {
           if (refused.add(OpTraits.forwardType(op).orElse(op.type()))) {

@@ -60,9 +60,17 @@ final class OptimizerRules {
     String parameter = adadelta.parameter();
     String step = site.temporary(site.tensor(parameter));
     String scaled = site.temporary(site.tensor(parameter));
+    // In place, the old kernel would work its step out from the new average.
+    String average = site.temporary(site.tensor(parameter));
     return List.of(
         Op.of("fill_zeros_like").withInput(X, parameter).withOutput(OUT, step),
-        without(adadelta.op(), RATE).withInput("Param", step).withOutput("ParamOut", step),
+        without(adadelta.op(), RATE)
+            .withInput("Param", step)
+            .withOutput("ParamOut", step)
+            .withOutput("AvgSquaredUpdateOut", average),
+        Op.of("assign")
+            .withInput(X, average)
+            .withOutput(OUT, adadelta.op().output("AvgSquaredUpdateOut")),
         binary("elementwise_mul", step, adadelta.rate().orElseThrow(), scaled),
         binary("elementwise_add", parameter, scaled, parameter));
   }

@@ -17,6 +17,7 @@ import scull.ir.Op;
 import scull.ir.TensorType;
 import scull.ir.Value;
 import scull.ir.Var;
+import scull.ir.op.Lookup;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Slots;
 
@@ -30,7 +31,24 @@ final class TensorRules {
 
   private TensorRules() {}
 
-  static Op lower(Op op, Site site) {
+  static List<Op> lower(Op op, Site site) {
+    Lookup lookup = Lookup.forward(op).or(() -> Lookup.gradient(op)).orElse(null);
+    if (lookup == null || site.tensor(lookup.ids()).dataType() != DataType.INT32) {
+      return List.of(respell(op, site));
+    }
+    // The old lookups take only 64-bit ids.
+    String wide = site.temporary(TensorType.of(DataType.INT64, site.tensor(lookup.ids()).shape()));
+    Op cast =
+        Op.of("cast")
+            .withInput(X, lookup.ids())
+            .withOutput(OUT, wide)
+            .with("in_dtype", Value.of(DataType.INT32.code()))
+            .with("out_dtype", Value.of(DataType.INT64.code()))
+            .withRole(op.role());
+    return List.of(cast, lookup.withIds(wide));
+  }
+
+  private static Op respell(Op op, Site site) {
     String type = OpTraits.forwardType(op).orElse(op.type());
     boolean isForward = type.equals(op.type());
     return switch (type) {
