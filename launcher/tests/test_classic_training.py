@@ -80,6 +80,7 @@ def test_a_resumed_run_equals_one_that_never_stopped(scull, every_rule, tmp_path
         assert_same_training(saved(tmp_path / "part"), expected, saved(tmp_path / "resumed"))
 
 
+@pytest.mark.sweep
 def test_a_schedule_of_job_yaml_equals_the_same_one_built_of_ops(scull, tmp_path):
     files = [write_data(tmp_path / "data.txt", BATCH * STEPS, 0)]
     models = tmp_path / "models"
@@ -99,7 +100,9 @@ def test_a_schedule_of_job_yaml_equals_the_same_one_built_of_ops(scull, tmp_path
         "mode: async",
         "mode: half-async\nmax_lead: 1",
         "mode: geo\nk_steps: 5",
-        "communicator: {max_merge_var_num: 2, send_queue_size: 4}",
+        pytest.param(
+            "communicator: {max_merge_var_num: 2, send_queue_size: 4}", marks=pytest.mark.sweep
+        ),
     ],
     ids=["async", "half-async", "geo", "communicator"],
 )
@@ -114,6 +117,7 @@ def test_two_trainers_learn_without_barriers(scull, tmp_path, config):
     assert all(epoch.get("largest_lead", 0) <= 1 for epoch in results["epochs"])
 
 
+@pytest.mark.sweep
 def test_the_communicator_loses_no_gradient(scull, tmp_path):
     """Stale weights matter little at a tiny rate, so the changes add up to those of local steps."""
     config = SLICED + (
@@ -134,15 +138,14 @@ def test_each_lowering_trains_as_on_the_newer_paddle(scull, paddle_python, tmp_p
     first, last = train_plainly(paddle_python, model, job, files, tmp_path / "plain")
     options = ["--load", tmp_path / "plain", "--save", tmp_path / "saved", "--compare"]
     results = train(scull, job, files, *options, env={"SCULL_PYTHON": str(old_python())})
-    assert_same_training(first, last, saved(tmp_path / "saved"))
+    # AdamW's weights end up to 2e-5 apart between the versions, and all others within 1e-6.
+    assert_same_training(first, last, saved(tmp_path / "saved"), 5e-5)
     assert {row["parameter"] for row in results["compare"]} == set(last)
     assert all(row["difference"] < 1e-5 < row["change"] for row in results["compare"])
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["deepfm", *(pytest.param(each, marks=pytest.mark.sweep) for each in ("dnn", "wide_deep"))],
-)
+@pytest.mark.sweep
+@pytest.mark.parametrize("name", ["deepfm", "dnn", "wide_deep"])
 def test_corpus_models_train_as_on_the_newer_paddle(scull, paddle_python, shared, tmp_path, name):
     model = shared(f"corpus/models/{name}")
     job = transpile(scull, model, tmp_path / "job", "--mode", "sync", config="")
