@@ -14,7 +14,7 @@ import pytest
         ("models", "slot_dnn", "yes"),
         ("models", "word2vec", "yes"),
         ("cases", "lookup_in_while", "e-0"),
-        ("cases", "v1_and_v2", "e-0"),
+        ("cases", "padding_differs", "e-0"),
     ],
 )
 def test_the_corpus_script_finds_no_fault(root, kind, name, last_cell):

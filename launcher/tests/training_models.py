@@ -221,6 +221,22 @@ def merged_gradients():
 
 
 @model
+def branching():
+    """The table is looked up outside a branch, and in both of its arms."""
+    ids, label = inputs()
+    outside = table(ids)
+    weights = paddle.static.default_main_program().global_block().var("emb")
+
+    def arm(scale):
+        return lambda: paddle.nn.functional.embedding(ids, weights, sparse=True) * scale
+
+    inside = nn.cond(paddle.full([1], 1.0) > 0, arm(2.0), arm(3.0))
+    loss = paddle.mean(errors(outside + inside, label))
+    optimizers.SGD(0.1).minimize(loss)
+    return [ids, label], loss
+
+
+@model
 def tables_on_trainers():
     """Sparse gradients that no server rule takes, of more rows than one message holds."""
     ids, label = data("ids", [-1, 3000], "int64"), data("label", [-1, 1], "float32")

@@ -139,10 +139,10 @@ class _LocalProgram:
 
 
 def local_program(role: JobRole, name: str) -> Any:
-    """An input program, with the two faults mended that keep Paddle from running it.
+    """An input program, with the faults mended that keep Paddle from running it.
 
     No lookup works in the selected rows that a sparse_embedding weight is declared as, and a sparse
-    gradient cannot be clipped by value.
+    gradient can neither be clipped by value nor leave a branch or loop.
     """
     program = read_program(role.input / name)
     block = program.block(0)
@@ -152,6 +152,13 @@ def local_program(role: JobRole, name: str) -> Any:
     for index in reversed(range(block.op_size())):
         if block.op(index).type() == "clip":
             _clip_densely(block, index)
+    for inner in map(program.block, range(1, program.num_blocks())):
+        for op in map(inner.op, range(inner.op_size())):
+            if op.has_attr("is_sparse"):
+                op._set_attr("is_sparse", False)
+        for declared in inner.all_vars():
+            if declared.type() == _ROWS:
+                _declare_dense(declared, declared)
     return program
 
 

@@ -1,11 +1,16 @@
 package scull.passes.lookup;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import scull.ir.Block;
 import scull.ir.Op;
+import scull.ir.Program;
+import scull.ir.Var;
 import scull.ir.VarType;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
+import scull.ir.op.Lookup;
 import scull.ir.op.Slots;
 import scull.passes.Role;
 import scull.passes.RolePass;
@@ -16,7 +21,7 @@ import scull.plan.ProgramPlan;
  *
  * <p>A {@code sparse_embedding} weight is declared as selected rows, of which it has none, so a
  * lookup in it fails: it becomes a plain tensor. Clipping a sparse gradient by value crashes Paddle
- * 2.6.2 and 3.0.0, so that gradient is made dense first.
+ * 2.6.2 and 3.0.0, so that gradient is made dense first. So is one that arises in a branch or loop.
  */
 public record HoldLocalTables(ProgramPlan plan) implements RolePass {
   @Override
@@ -25,7 +30,7 @@ public record HoldLocalTables(ProgramPlan plan) implements RolePass {
     Edit startup = new Edit(role.startup(), plan.names().prefix());
     for (String name : plan.model().embeddings().keySet()) {
       if (main.declares(name) && plan.remote(name).isEmpty()) {
-        main.declare(main.var(name).withType(VarType.dense(main.tensor(name))));
+        main.declare(dense(main.var(name)));
         startup.declare(main.var(name));
       }
     }
@@ -44,6 +49,32 @@ public record HoldLocalTables(ProgramPlan plan) implements RolePass {
         main.replace(index, emit.take());
       }
     }
-    return role.with(main, startup);
+    return new Role(role.name(), withDenseInnerGradients(main.apply()), startup.apply());
+  }
+
+  /** Paddle's branches and loops can hand on only dense gradients. */
+  private static Program withDenseInnerGradients(Program program) {
+    List<Block> blocks = new ArrayList<>(program.blocks());
+    for (Block block : program.blocks()) {
+      if (block.index() > 0
+          && block.ops().stream().anyMatch(op -> Lookup.gradient(op).isPresent())) {
+        blocks.set(
+            block.index(),
+            block
+                .withOps(
+                    block.ops().stream()
+                        .map(op -> Lookup.gradient(op).map(Lookup::withDenseGradient).orElse(op))
+                        .toList())
+                .withVars(block.vars().stream().map(HoldLocalTables::dense).toList()));
+      }
+    }
+    return program.withBlocks(blocks);
+  }
+
+  private static Var dense(Var var) {
+    return var.tensor()
+        .filter(type -> var.type().kind() == VarType.Kind.SELECTED_ROWS)
+        .map(type -> var.withType(VarType.dense(type)))
+        .orElse(var);
   }
 }

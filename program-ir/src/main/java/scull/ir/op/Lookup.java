@@ -4,6 +4,7 @@ import com.google.common.base.Splitter;
 import java.util.List;
 import java.util.Optional;
 import scull.ir.Op;
+import scull.ir.Value;
 
 /** A view of a local embedding lookup, or of its gradient op, which repeats its attributes. */
 public record Lookup(Op op) {
@@ -95,6 +96,10 @@ public record Lookup(Op op) {
   /** Such as {@code [count_filter_entry, 10]}; {@code [none]} or a blank where there is none. */
   public List<String> entry() {
     return Splitter.on(':').splitToList(op.text("entry"));
+  }
+
+  public Op withDenseGradient() {
+    return op.with(SPARSE, Value.of(false));
   }
 
   public Op withIds(String ids) {
