@@ -8,6 +8,9 @@ from pathlib import Path
 from scull.data.feeds import Feed
 from scull.data.stream import DataOptions
 from scull.job import Job, JobRole
+from scull.keeping import Saving
+from scull.pacing import Pacer, Period
+from scull.serving.inference import Task
 from scull.weights.start import Start
 
 
@@ -17,10 +20,14 @@ class Request:
     data: DataOptions
     held_out: DataOptions | None
     start: Start
-    save: Path | None
+    saving: Saving | None
     compare: bool
+    prediction: Task | None
     scratch: Path
     """A folder that every role sees, and that goes when the run ends."""
+
+    def pacer(self) -> Pacer:
+        return Pacer(self.saving.period if self.saving else Period(), self.scratch)
 
 
 def feeds_of(role: JobRole) -> list[Feed]:

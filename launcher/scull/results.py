@@ -18,6 +18,7 @@ class Results:
         self._trainers = trainers
         self._programs = programs
         self._passes: dict[tuple[int, int], list[dict[str, Any]]] = defaultdict(list)
+        self._earlier_legs: dict[str, dict[str, Any]] = {}
         self._epochs: list[dict[str, Any]] = []
         self._fields: dict[str, Any] = {"mode": mode, "epochs": self._epochs}
 
@@ -28,10 +29,16 @@ class Results:
         elif kind == "progress":
             _show(f"{role}: step {event['steps']:,}, loss {event['loss']:.4f}")
         elif kind == "pass":
+            event = _joined(self._earlier_legs.pop(role, None), event)
+            if event.pop("goes_on"):
+                self._earlier_legs[role] = event
+                return
             reports = self._passes[event["epoch"], event["role"]]
             reports.append({**event, "trainer": role})
             if len(reports) == self._trainers:
                 self._finish_pass(sorted(reports, key=lambda report: report["trainer"]))
+        elif kind == "saved" and not event.pop("finished"):
+            _show(f"saved {event['folder']} at step {event['steps']:,}")
         else:
             self._fields.setdefault(kind, []).append(event)
 
@@ -80,9 +87,42 @@ class Results:
                 f" loss {result['loss']:.4f}{aucs}"
             )
         lines += [f"saved {saved['folder']}" for saved in self._fields.get("saved", ())]
+        lines += map(_predicted, self._fields.get("predicted", ()))
         if "compare" in self._fields:
             lines += _comparison(self._fields["compare"])
         return "".join(f"{line}\n" for line in lines)
+
+
+class Predictions:
+    """The results of `scull predict`."""
+
+    def __init__(self) -> None:
+        self._fields: dict[str, Any] = {}
+
+    def on_event(self, _role: str, event: dict[str, Any]) -> None:
+        if event.pop("kind") == "status":
+            _show(event["text"])
+        else:
+            self._fields = event
+
+    def json(self) -> str:
+        return json.dumps(self._fields, indent=2) + "\n"
+
+    def text(self) -> str:
+        return _predicted(self._fields) + "\n"
+
+
+def _predicted(event: dict[str, Any]) -> str:
+    return f"wrote {event['samples']:,} predictions to {event['file']}"
+
+
+def _joined(earlier: dict[str, Any] | None, leg: dict[str, Any]) -> dict[str, Any]:
+    """One report for a pass that checkpoints have cut into legs."""
+    if earlier is None:
+        return leg
+    sums = {key: earlier[key] + leg[key] for key in ("steps", "samples", "seconds", "loss_total")}
+    lead = max(each.get("largest_lead", 0) for each in (earlier, leg))
+    return {**leg, **sums, "largest_lead": lead}
 
 
 def _comparison(rows: list[dict[str, Any]]) -> list[str]:

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from scull.data.multislot import Parser
 from scull.job import Job
+from scull.keeping import Team, arrange, taking_requests
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Role, supervise
 from scull.request import Request, feeds_of
 from scull.results import Results
+from scull.serving.inference import task_of
 from scull.setting import held_out_data, training_data, workspace
-from scull.weights import checkpoint
 from scull.weights.start import Start
 
 
@@ -22,13 +23,17 @@ def run(job: Job, options: argparse.Namespace) -> None:
         Parser(feeds_of(role))
     data = training_data(options, job.trainers, all(role.feeds_ordered for role in job.roles))
     held_out = held_out_data(options, data)
-    if options.save:
-        checkpoint.require_writable(options.save)
-    start = Start.read(job, options.load)
+    replicas = [stage.replicas for stage in job.stages] or [job.trainers]
+    team = Team(job.mode, len(job.roles), replicas)
+    data, start, saving = arrange(options, team, data, Start.read(job, options.load))
 
     results = Results(job.mode, job.trainers, [role.program for role in job.roles])
-    with workspace(options, results) as (scratch, logs):
-        request = Request(job, data, held_out, start, options.save, options.compare, scratch)
+    with (
+        workspace(options, results) as (scratch, logs),
+        taking_requests(saving, scratch),
+        task_of(options, options.predict) as task,
+    ):
+        request = Request(job, data, held_out, start, saving, options.compare, task, scratch)
         _launch(request, logs, results)
 
 

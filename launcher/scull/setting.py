@@ -14,7 +14,7 @@ from pathlib import Path
 from scull.data.sources import find_files
 from scull.data.stream import DataOptions
 from scull.errors import ScullError, UsageError, warn
-from scull.results import Results
+from scull.results import Predictions, Results
 
 
 def training_data(options: argparse.Namespace, trainers: int, feeds_ordered: bool) -> DataOptions:
@@ -51,7 +51,9 @@ def held_out_data(options: argparse.Namespace, data: DataOptions) -> DataOptions
 
 
 @contextmanager
-def workspace(options: argparse.Namespace, results: Results) -> Iterator[tuple[Path, Path]]:
+def workspace(
+    options: argparse.Namespace, results: Results | Predictions
+) -> Iterator[tuple[Path, Path]]:
     """A scratch folder and one for logs. If all goes well, the results are printed at the end."""
     logs = options.log_dir or Path(tempfile.mkdtemp(prefix="scull-logs-"))
     keep_logs = bool(options.log_dir)

@@ -89,3 +89,10 @@ def test_synthetic_values_fit_their_feeds():
 def test_synthetic_lod_floats_line_up_with_both_samples_and_steps():
     feeds = [Feed("words", "int64", (-1, 1), 1, 50), Feed("weight", "float32", (-1, 1), 1)]
     assert [column.lengths for column in synthetic_batch(feeds).values()] == [[1] * 200] * 2
+
+
+@pytest.mark.parametrize(("width", "largest"), [(64, 1), (256, 0.5), (6400, 0.1)])
+def test_synthetic_floats_shrink_with_the_width(width, largest):
+    values = synthetic_batch([Feed("x", "float32", (-1, width))])["x"].values
+    assert values.min() >= 0
+    assert 0.99 * largest < values.max() < largest

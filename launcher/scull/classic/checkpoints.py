@@ -10,9 +10,13 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from scull.classic.board import Board
 from scull.classic.job import ClassicJob, Order, Stored
+from scull.data.position import Cursor
 from scull.job import Job
-from scull.weights import checkpoint, tensors
+from scull.keeping import Saving
+from scull.weights import tensors
+from scull.weights.handover import Handover
 from scull.weights.start import Start
 
 
@@ -33,18 +37,35 @@ def stage(order: Order, start: Start) -> None:
             tensors.write(order.loading / each.file, np.atleast_1d(value))
     steps = np.array([start.steps(0)], np.float64)
     tensors.write(order.loading / order.job.bindings.steps_file, steps)
+    for rank in range(1, order.job.trainers):
+        values = {each.name: start.value(0, each, rank) for each in order.job.trainer_state}
+        own = {name: np.atleast_1d(value) for name, value in values.items() if value is not None}
+        Handover(order.loading).leave(0, rank, own, Cursor())
+    start.require_unchanged()
 
 
-def publish(order: Order, steps: int, folder: Path) -> None:
-    with checkpoint.Writer(folder) as writer:
+def publish(order: Order, start: Start, saving: Saving, epoch: int | None) -> dict[str, Any]:
+    """Gives the event that tells of it. `epoch` is the one under way, or None at the run's end."""
+    job, handover = order.job, Handover(order.scratch)
+    folder = order.last if epoch is None else order.midway
+    taken = Board(order.board, 0).steps()
+    steps = start.steps(0) + (max(taken) if job.mode == "sync" else sum(taken))
+    with saving.writer([handover.cursors(0, job.trainers)], epoch) as writer:
         state = {}
-        for each in order.job.stored:
+        for each in job.stored:
             if each.held.parameter or not each.held.initialized:
-                writer.add_weight(each.held.name, _saved(order.last, each))
+                writer.add_weight(each.held.name, _saved(folder, each))
             # What no step changes, such as a rate, is the program's to say when it resumes.
             if each.held.changes and not each.held.parameter:
-                state[each.held.name] = _saved(order.last, each)
-        writer.add_program(steps, state)
+                state[each.held.name] = _saved(folder, each)
+        others = [handover.state(0, rank, state) for rank in range(1, job.trainers)]
+        writer.add_program(steps, state, others)
+    return {
+        "kind": "saved",
+        "folder": str(saving.folder),
+        "steps": steps,
+        "finished": epoch is None,
+    }
 
 
 def stage_local(order: Order, steps: int) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +86,10 @@ class Step:
         self._prepared = executor.prepare(program, 0, list(fetch), False)
 
     def __call__(self, batch: Batch | None = None) -> list[NDArray[Any]]:
+        return self.reading(batch, lambda _, tensor: np.array(tensor))
+
+    def reading(self, batch: Batch | None, read: Callable[[str, Any], Any]) -> list[Any]:
+        """Gives what `read` makes of each fetch's name and tensor."""
         temporaries = self._scope.new_scope()
         try:
             self._executor.create_variables(self._program, temporaries, 0)
@@ -95,7 +99,7 @@ class Step:
                 if column.lengths is not None:
                     tensor.set_recursive_sequence_lengths([column.lengths])
             self._executor.run_prepared_ctx(self._prepared, temporaries, False, False, True)
-            return [np.array(temporaries.find_var(name).get_tensor()) for name in self._fetch]
+            return [read(name, temporaries.find_var(name).get_tensor()) for name in self._fetch]
         finally:
             self._scope.drop_kids()
 

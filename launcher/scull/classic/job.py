@@ -9,6 +9,8 @@ from typing import Any
 from scull.data.feeds import Feed
 from scull.data.stream import DataOptions
 from scull.job import Held, reading_fields
+from scull.pacing import Period
+from scull.serving.inference import Task
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Stored:
     held: Held
     file: str
     saved_files: list[str]
+    on_trainers: bool
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,12 @@ class ClassicJob:
     feeds_ordered: bool
     scored: list[dict[str, str]]
 
+    @property
+    def trainer_state(self) -> list[Held]:
+        """What each trainer has its own value of."""
+        held = [each.held for each in self.stored if each.on_trainers]
+        return [each for each in held if each.changes and not each.parameter]
+
     @staticmethod
     def of(folder: Path, manifest: dict[str, Any]) -> ClassicJob:
         with reading_fields(folder):
@@ -61,7 +70,12 @@ class ClassicJob:
                 "folder": folder.absolute(),
                 "feeds": [Feed(**{**f, "shape": tuple(f["shape"])}) for f in manifest["feeds"]],
                 "stored": [
-                    Stored(Held(**_picked(Held, each)), each["file"], each["saved_files"])
+                    Stored(
+                        Held(**_picked(Held, each)),
+                        each["file"],
+                        each["saved_files"],
+                        each["on_trainers"],
+                    )
                     for each in manifest["stored"]
                 ],
                 "bindings": Bindings(**manifest["bindings"]),
@@ -81,6 +95,8 @@ class Order:
     scratch: Path
     saves_first: bool
     saves_last: bool
+    period: Period
+    prediction: Task | None
 
     @property
     def loading(self) -> Path:
@@ -89,12 +105,17 @@ class Order:
 
     @property
     def saving(self) -> Path:
-        """Where the save program writes. It then becomes `first` or `last`."""
+        """Where the save program writes. It then becomes `first`, `midway` or `last`."""
         return self.scratch / "saving"
 
     @property
     def first(self) -> Path:
         return self.scratch / "first"
+
+    @property
+    def midway(self) -> Path:
+        """Exists from a save in mid-run until the supervisor has made a checkpoint of it."""
+        return self.scratch / "midway"
 
     @property
     def last(self) -> Path:

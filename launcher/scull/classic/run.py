@@ -6,6 +6,7 @@ import argparse
 import io
 import os
 import pickle
+import shutil
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,13 @@ from scull.classic import checkpoints
 from scull.classic.board import Board
 from scull.classic.job import ClassicJob, Order, path_of
 from scull.data.multislot import Parser
+from scull.keeping import Team, arrange, taking_requests
+from scull.pacing import Period
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Reporter, Role, supervise
 from scull.results import Results
+from scull.serving.inference import task_of
 from scull.setting import held_out_data, training_data, workspace
-from scull.weights import checkpoint
 
 _LAUNCHER = Path(__file__).parents[2]
 
@@ -28,15 +31,19 @@ def run(fields: dict[str, Any], options: argparse.Namespace, python: Path) -> No
     Parser(job.feeds)
     data = training_data(options, job.trainers, job.feeds_ordered)
     held_out = held_out_data(options, data)
-    if options.save:
-        checkpoint.require_writable(options.save)
-    start = checkpoints.read_start(job, options.load)
+    team = Team(job.mode, 1, [job.trainers])
+    data, start, saving = arrange(options, team, data, checkpoints.read_start(job, options.load))
 
     results = Results(job.mode, job.trainers, [job.program])
-    with workspace(options, results) as (scratch, logs):
+    with (
+        workspace(options, results) as (scratch, logs),
+        taking_requests(saving, scratch),
+        task_of(options, options.predict) as task,
+    ):
         addresses = [f"127.0.0.1:{port}" for port in free_ports(job.servers)]
         saves = bool(options.save or options.compare)
-        order = Order(job, data, held_out, addresses, scratch, options.compare, saves)
+        period = saving.period if saving else Period()
+        order = Order(job, data, held_out, addresses, scratch, options.compare, saves, period, task)
         checkpoints.stage(order, start)
         Board.create(order.board, job.trainers)
         order_file = scratch / "order"
@@ -46,14 +53,17 @@ def run(fields: dict[str, Any], options: argparse.Namespace, python: Path) -> No
             name = kind if kind == "local" else f"{kind}-{rank}"
             return Role(name, partial(_become, python, order_file, kind, rank), kind == "server")
 
+        def on_event(name: str, event: dict[str, Any]) -> None:
+            if saving and event["kind"] == "midway":
+                event = checkpoints.publish(order, start, saving, event["epoch"])
+                shutil.rmtree(order.midway)
+            results.on_event(name, event)
+
         roles = [role("server", index) for index in range(job.servers)]
         roles += [role("trainer", rank) for rank in range(job.trainers)]
-        supervise(roles, logs, results.on_event)
-        if options.save:
-            taken = Board(order.board, 0).steps()
-            steps = start.steps(0) + (max(taken) if job.mode == "sync" else sum(taken))
-            checkpoints.publish(order, steps, options.save)
-            results.on_event("", {"kind": "saved", "folder": str(options.save)})
+        supervise(roles, logs, on_event)
+        if saving:
+            results.on_event("", checkpoints.publish(order, start, saving, None))
         if options.compare:
             checkpoints.stage_local(order, start.steps(0))
             supervise([role("local", 0)], logs, results.on_event)

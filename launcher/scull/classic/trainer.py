@@ -4,26 +4,29 @@ from __future__ import annotations
 
 import socket
 import time
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from scull.classic import prediction
 from scull.classic.board import Board, wait_until
 from scull.classic.communicator import Communicator
 from scull.classic.engine import Engine
 from scull.classic.evaluation import evaluate
 from scull.classic.job import Order
 from scull.data.sources import Line
-from scull.data.stream import Stream
+from scull.data.stream import Pass, Stream
+from scull.pacing import PAUSE, Leg, Pacer, request_file
 from scull.process.roles import Reporter
+from scull.weights.handover import Handover
 
 _SECONDS_BETWEEN_REPORTS = 2
 
 
 class _Tally:
-    """What one trainer has done in an epoch."""
+    """What one trainer has done in a leg of an epoch."""
 
     def __init__(self, reporter: Reporter) -> None:
         self.steps = self.samples = self.largest_lead = 0
@@ -50,6 +53,8 @@ class Trainer:
         self._reporter = reporter
         self._rank = rank
         self._folder = f"trainer-{rank}"
+        self._own = [each.name for each in job.trainer_state]
+        self._pacer = Pacer(order.period, order.scratch)
         self._board = Board(order.board, rank)
         self._stream = Stream(order.data, job.feeds, rank, job.trainers)
         self._communicator: Communicator | None = None
@@ -61,29 +66,40 @@ class Trainer:
             wait_until(partial(_listens, address))
         engine.run(engine.read(f"{self._folder}/startup.pb"))
         engine.load(f"{self._folder}/load.pb")
+        for name, value in Handover(order.loading).state(0, self._rank, self._own).items():
+            engine[name] = np.array(value)
+        if leads and order.prediction:
+            prediction.require_fetches(order.prediction, engine)
         if leads and order.saves_first:
             self._save(order.first)
         self._board.meet()
         if self._job.communicator:
             self._communicator = Communicator(self._job, engine, self._rank)
-        for epoch, batches in enumerate(self._stream.epochs()):
-            self._take_epoch(epoch, batches)
+        self._pacer.restart()
+        for batches in self._stream.epochs():
+            while self._take_leg(batches):
+                self._save_midway(batches.epoch)
         if self._communicator:
             self._communicator.stop()
+        self._leave_state()
         if leads and order.saves_last:
             self._save(order.last)
         if leads and order.held_out:
             self._reporter.send(kind="eval", **evaluate(self._job, engine, order.held_out))
+        if leads and order.prediction:
+            prediction.predict(order.prediction, engine, self._reporter)
 
-    def _take_epoch(self, epoch: int, batches: Iterator[list[Line]]) -> None:
+    def _take_leg(self, batches: Pass) -> bool:
+        """True if the pass is not over, because a checkpoint is due."""
         tally, began = _Tally(self._reporter), time.monotonic()
         loops = {"sync": self._step_together, "geo": self._step_apart}
-        loops.get(self._job.mode, self._step_freely)(batches, tally)
+        loops.get(self._job.mode, self._step_freely)(Leg(batches, self._pacer), tally)
         seconds = time.monotonic() - began
-        self._board.meet()
+        goes_on = any(self._board.meet(len(batches.peek())))
         self._reporter.send(
             kind="pass",
-            epoch=epoch,
+            epoch=batches.epoch,
+            goes_on=goes_on,
             role=0,
             loop="python",
             steps=tally.steps,
@@ -92,16 +108,17 @@ class Trainer:
             loss_total=tally.loss_total,
             largest_lead=tally.largest_lead,
         )
+        return goes_on
 
-    def _step_together(self, batches: Iterator[list[Line]], tally: _Tally) -> None:
+    def _step_together(self, leg: Leg, tally: _Tally) -> None:
         """A trainer that is out of data goes on meeting the barriers, until all are."""
         engine, share = self._engine, self._job.bindings.batch_share
         idle = None
         while True:
-            lines = next(batches, [])
-            total = sum(self._board.meet(len(lines)))
-            if not total:
+            sizes = self._board.meet(leg.offer())
+            if PAUSE in sizes or not any(sizes):
                 return
+            lines, total = leg.take(), sum(sizes)
             if share:
                 engine[share] = np.array([len(lines) / total], np.float32)
             if lines:
@@ -111,10 +128,10 @@ class Trainer:
                 idle()
                 self._board.count_step()
 
-    def _step_freely(self, batches: Iterator[list[Line]], tally: _Tally) -> None:
+    def _step_freely(self, leg: Leg, tally: _Tally) -> None:
         board = self._board
         since = board.meet(board.steps()[self._rank])
-        for lines in batches:
+        for lines in leg:
             if self._job.mode == "half-async":
                 wait_until(lambda: board.lead(since) <= self._job.max_lead)
                 tally.largest_lead = max(tally.largest_lead, board.lead(since))
@@ -122,9 +139,9 @@ class Trainer:
         if self._communicator:
             self._communicator.flush()
 
-    def _step_apart(self, batches: Iterator[list[Line]], tally: _Tally) -> None:
+    def _step_apart(self, leg: Leg, tally: _Tally) -> None:
         exchange = self._engine.prepare(self._engine.read(f"{self._folder}/exchange.pb"))
-        for lines in batches:
+        for lines in leg:
             self._step(lines, tally)
             if tally.steps % self._job.k_steps == 0:
                 exchange()
@@ -134,6 +151,24 @@ class Trainer:
         (loss,) = self._main(self._stream.parser.batch(lines))
         self._board.count_step()
         tally.add(len(lines), float(loss.mean()))
+
+    def _leave_state(self) -> None:
+        state = {name: self._engine[name] for name in self._own} if self._order.saves_last else {}
+        Handover(self._order.scratch).leave(0, self._rank, state, self._stream.cursor)
+
+    def _save_midway(self, epoch: int) -> None:
+        """Nobody trains meanwhile, so that the weights are exactly those of the position."""
+        order = self._order
+        self._leave_state()
+        self._board.meet()
+        if self._rank == 0:
+            with suppress(FileNotFoundError):
+                request_file(order.scratch).unlink()
+            self._save(order.midway)
+            self._reporter.send(kind="midway", epoch=epoch)
+            wait_until(lambda: not order.midway.exists())
+        self._board.meet()
+        self._pacer.restart()
 
     def _save(self, folder: Path) -> None:
         self._order.saving.mkdir()

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
 from scull.data.feeds import Feed
 from scull.data.multislot import Parser
+from scull.data.position import Cursor, Position
 from scull.data.sources import Line, deal, read_lines
 from scull.data.synthetic import synthetic_lines
 from scull.errors import UsageError
@@ -29,6 +30,8 @@ class DataOptions:
     shuffle: bool = False
     seed: int = 0
     pipe_command: str | None = None
+    position: Position = field(default_factory=Position)
+    """Where an earlier run left off."""
 
     def __post_init__(self) -> None:
         for flag, value, least in (
@@ -40,38 +43,86 @@ class DataOptions:
                 raise UsageError("data-option", f"{flag} is {value}", f"give {least} or more")
 
 
+class Pass:
+    """One epoch's batches, of which the next can be seen before it is taken."""
+
+    def __init__(
+        self, epoch: int, batches: Iterator[list[Line]], on_take: Callable[[int], None]
+    ) -> None:
+        self.epoch = epoch
+        self._batches = batches
+        self._on_take = on_take
+        self._next: list[Line] = []
+
+    def peek(self) -> list[Line]:
+        """Empty at the end."""
+        self._next = self._next or next(self._batches, [])
+        return self._next
+
+    def __iter__(self) -> Pass:
+        return self
+
+    def __next__(self) -> list[Line]:
+        lines, self._next = self.peek(), []
+        if not lines:
+            raise StopIteration
+        self._on_take(len(lines))
+        return lines
+
+
 class Stream:
     """The same options, feeds and rank always give the same batches."""
 
     def __init__(
-        self, options: DataOptions, feeds: Sequence[Feed], rank: int, trainers: int
+        self,
+        options: DataOptions,
+        feeds: Sequence[Feed],
+        rank: int,
+        trainers: int,
+        program: int = 0,
     ) -> None:
         self.parser = Parser(feeds)
+        self.cursor = options.position.cursor(program, rank)
+        """Just behind the last batch that was taken."""
         self._options = options
         self._rank = rank
         self._files = deal(options.files, trainers)[rank]
 
-    def epochs(self) -> Iterator[Iterator[list[Line]]]:
+    def epochs(self) -> Iterator[Pass]:
         """Each epoch's batches.
 
         Epochs go on, empty, after the data or the steps run out, so that trainers stay in step.
         """
         options = self._options
+        end = options.position.first_epoch + (1 if options.synthetic else options.epochs)
+        for epoch in range(options.position.epoch, end):
+            yield Pass(epoch, self._batches(epoch), self._advance)
+
+    def _batches(self, epoch: int) -> Iterator[list[Line]]:
+        options = self._options
         steps = SYNTHETIC_STEPS if options.synthetic and options.steps is None else options.steps
-        taken = 0
 
-        def batches(epoch: int) -> Generator[list[Line], None, None]:
-            nonlocal taken
-            with closing(self._lines(epoch)) as lines:
-                while taken != steps:
-                    batch = list(islice(lines, options.batch_size))
-                    if not batch:
-                        return
-                    taken += 1
-                    yield batch
+        def has_steps() -> bool:
+            return steps is None or self.cursor.steps < steps
 
-        for epoch in range(1 if options.synthetic else options.epochs):
-            yield batches(epoch)
+        if self.cursor.epoch > epoch or not has_steps():
+            return
+        if self.cursor.epoch < epoch:
+            self.cursor = Cursor(epoch, 0, self.cursor.steps)
+        with closing(self._lines(epoch)) as lines:
+            rest = islice(lines, self.cursor.samples, None)
+            # After the last step, one more line tells whether the epoch has ended too.
+            while True:
+                batch = list(islice(rest, options.batch_size if has_steps() else 1))
+                if not batch:
+                    self.cursor = Cursor(epoch + 1, 0, self.cursor.steps)
+                if not (batch and has_steps()):
+                    return
+                yield batch
+
+    def _advance(self, samples: int) -> None:
+        epoch, before, steps = self.cursor
+        self.cursor = Cursor(epoch, before + samples, steps + 1)
 
     def _lines(self, epoch: int) -> Generator[Line, None, None]:
         options = self._options

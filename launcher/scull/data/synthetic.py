@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import random
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from scull.data.sources import Line
 
 UNKNOWN_EXTENT = 4
 _MOST_STEPS = 3
+_LARGEST_NORM = 8
 _PATH = Path("<synthetic>")
 
 
@@ -42,9 +44,16 @@ def _layout(slots: list[Slot], steps: int) -> tuple[bytes, NDArray[np.int64]]:
             count = slot.width * (steps if bound > 2 else 1)
         else:
             count = slot.width * (1 if slot.is_fixed else UNKNOWN_EXTENT)
-        parts.append(b"%d" % count + (b" 0.%03d" if slot.is_float else b" %d") * count)
+        form, bound = _floats(count) if slot.is_float else (b" %d", bound)
+        parts.append(b"%d" % count + form * count)
         bounds += [bound] * count
     return b" ".join(parts), np.array(bounds, np.int64)
+
+
+def _floats(count: int) -> tuple[bytes, int]:
+    """The form and the bound of the decimals. A wide slot's norm would make plain SGD diverge."""
+    scale = _LARGEST_NORM / math.sqrt(count)
+    return (b" 0.%03d", 1000) if scale >= 1 else (b" 0.%06d", math.ceil(1e6 * scale))
 
 
 def _bound(slot: Slot) -> int:

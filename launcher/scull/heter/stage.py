@@ -9,27 +9,27 @@ from __future__ import annotations
 import shutil
 import struct
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from pathlib import Path
 from typing import Any
 
 from scull.data.multislot import Parser
-from scull.data.sources import Line
-from scull.data.stream import Stream
+from scull.data.stream import Pass, Stream
 from scull.heter import devices
 from scull.heter.layout import Layout, Seat
 from scull.heter.section import Section
+from scull.pacing import Leg
 from scull.process.supervisor import Reporter
 from scull.request import Request, feeds_of
 from scull.runtime.engine import Variables, core
 from scull.runtime.peers import Peers
 from scull.runtime.tables import Client, Cluster
+from scull.serving.predictor import predict_from
 from scull.training import compare, saving, starting
 from scull.training.evaluation import evaluate
 from scull.training.replica import Replica
 from scull.training.turn import Turn
-from scull.weights import tensors
+from scull.weights.handover import Handover
 
 _SECONDS_BETWEEN_PULLS = 0.005
 
@@ -57,6 +57,7 @@ class _Process:
         self._place = devices.place_of(core, self._device)
         self._landing = Variables()
         self._tasks: list[Future[Any]] = []
+        self._pacer = request.pacer()
         self._counted = 0
         """The steps that this process took in earlier passes."""
 
@@ -70,23 +71,20 @@ class _Process:
                 compare.record_start(request, [whole])
         self._peers.meet()
         self._prepare()
+        request.start.require_unchanged()
 
         section = Section(request, self._layout, seat, self._place)
         rank = seat.replica if seat.stage == 0 else 0
         stream = Stream(request.data, feeds_of(self._own.role), rank, self._job.trainers)
         if seat.stage > 0:
-            self._tasks = [section.serve(self._turn(stream.parser, iter(())))]
-        for epoch, batches in enumerate(stream.epochs()):
-            self._own.variables.fill(self._own.role.bindings.loss_total, 0)
-            self._pull(every_table=True)
-            turn = self._turn(stream.parser, batches)
-            self._peers.meet()
-            self._take_turn(epoch, section, turn)
+            nothing = Pass(0, iter(()), lambda _: None)
+            self._tasks = [section.serve(self._turn(stream.parser, nothing))]
+        self._pacer.restart()
+        for batches in stream.epochs():
+            while self._take_turn(section, stream.parser, batches):
+                self._gather(whole, stream, batches.epoch)
             self._evict()
-
-        if seat.replica == 0:
-            self._hand_over_state()
-        self._peers.meet()
+        self._gather(whole, stream, None)
         if whole:
             self._conclude(whole)
 
@@ -98,16 +96,22 @@ class _Process:
                 text=f"notice[no-device]: stage {self._seat.stage} is for {wanted},"
                 " which Paddle does not have here, so it runs on the CPU",
             )
-        starting.restore(own, self._request.start)
+        starting.restore(own, self._request.start, self._seat.replica)
         # The worker gives each microbatch its own copy of a variable only if the root has none.
         declared = own.main.block(0).all_vars()
         own.variables.scope.erase([each.name() for each in declared if not each.persistable()])
 
-    def _turn(self, parser: Parser, batches: Iterator[list[Line]]) -> Turn:
-        return Turn(self._own, parser, batches, self._peers, self._reporter)
+    def _turn(self, parser: Parser, batches: Pass) -> Turn:
+        return Turn(self._own, parser, Leg(batches, self._pacer), self._peers, self._reporter)
 
-    def _take_turn(self, epoch: int, section: Section, turn: Turn) -> None:
-        own, peers, began = self._own, self._peers, time.monotonic()
+    def _take_turn(self, section: Section, parser: Parser, batches: Pass) -> bool:
+        """True if the pass is not over, because a checkpoint is due."""
+        own, peers = self._own, self._peers
+        own.variables.fill(own.role.bindings.loss_total, 0)
+        self._pull(every_table=True)
+        turn = self._turn(parser, batches)
+        peers.meet()
+        began = time.monotonic()
         if self._seat.stage == 0:
             self._tasks = section.feed(turn)
             self._tend(turn, lambda: all(task.done() for task in self._tasks))
@@ -124,10 +128,12 @@ class _Process:
         own.earlier_steps += dealt - (own.steps - self._counted)
         self._counted = own.steps
         losses = peers.meet(_as_bits(own.loss_total))
+        goes_on = any(peers.meet(len(batches.peek()) if self._seat.stage == 0 else 0))
         if self._seat.stage == 0:
             self._reporter.send(
                 kind="pass",
-                epoch=epoch,
+                epoch=batches.epoch,
+                goes_on=goes_on,
                 role=0,
                 loop="pipeline",
                 steps=turn.steps,
@@ -135,6 +141,7 @@ class _Process:
                 seconds=seconds,
                 loss_total=sum(map(_from_bits, losses)) if self._seat.rank == 0 else 0,
             )
+        return goes_on
 
     def _tend(self, turn: Turn, is_done: Callable[[], bool]) -> None:
         """Nothing in Paddle's pipeline pulls dense weights, or knows of other replicas' steps."""
@@ -186,31 +193,37 @@ class _Process:
                 self._client.evict(table, scratch)
             shutil.rmtree(scratch)
 
-    def _state_file(self, stage: int, name: str) -> Path:
-        folder = self._request.scratch / f"stage-{stage}"
-        folder.mkdir(exist_ok=True)
-        return folder / tensors.file_name(name)
+    def _gather(self, whole: Replica | None, stream: Stream, epoch: int | None) -> None:
+        """Brings the whole model up to date, and saves it if asked. None is the run's end.
 
-    def _hand_over_state(self) -> None:
-        """No table holds such things as an optimizer's moments, or running means."""
-        variables = self._own.variables
-        for each in self._own.role.state:
-            if each.changes and variables.is_set(each.name):
-                tensors.write(self._state_file(self._seat.stage, each.name), variables[each.name])
+        No table holds such things as an optimizer's moments, or running means.
+        """
+        request, stages = self._request, self._job.stages
+        handover = Handover(request.scratch)
+        handover.leave(self._seat.stage, self._seat.replica, self._own.state(), stream.cursor)
+        self._peers.meet()
+        if whole:
+            states: list[dict[str, Any]] = [{} for _ in range(max(s.replicas for s in stages))]
+            for seat in self._layout.seats:
+                names = [each.name for each in stages[seat.stage].role.state]
+                states[seat.replica].update(handover.state(seat.stage, seat.replica, names))
+            for name, value in states[0].items():
+                whole.variables[name] = value
+            whole.pull_weights()
+            whole.earlier_steps = self._own.earlier_steps + self._own.steps
+            if request.saving:
+                cursors = handover.cursors(0, self._job.trainers)
+                share = saving.Share(whole, [whole.state(), *states[1:]], cursors)
+                saving.save(request, [share], epoch, self._reporter)
+        self._peers.meet()
+        self._pacer.restart()
 
     def _conclude(self, whole: Replica) -> None:
         request = self._request
-        whole.pull_weights()
-        whole.earlier_steps = self._own.earlier_steps + self._own.steps
-        for index, stage in enumerate(self._job.stages):
-            for each in stage.role.state:
-                if (path := self._state_file(index, each.name)).exists():
-                    whole.variables[each.name] = tensors.read(path)
-        if request.save:
-            saving.save(request, [whole], request.save)
-            self._reporter.send(kind="saved", folder=str(request.save))
         if request.held_out:
             self._reporter.send(kind="eval", **evaluate(whole, request.held_out))
+        if request.prediction:
+            predict_from(request.prediction, whole.variables, self._reporter)
         if request.compare:
             compare.record_end(request, [whole])
 

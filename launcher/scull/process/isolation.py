@@ -21,16 +21,19 @@ _SIOCSIFFLAGS = 0x8914
 _IFF_UP = 0x1
 
 
-def isolate() -> None:
+def isolate(network: bool = True) -> None:
     """Moves this process and its future children to a network that has only loopback.
 
     Paddle listens on its hostname's address whatever the endpoints say, so the hostname changes
     too. Call this before any thread starts (importing numpy starts some): the kernel gives user
     namespaces to single-threaded processes only.
+
+    A client of servers elsewhere does without a private `network`. The new hostname still confines
+    its own port to loopback.
     """
     try:
-        _rehearse()
-        _enter_namespaces()
+        _rehearse(network)
+        _enter_namespaces(network)
     except OSError as error:
         warn(
             "no-isolation",
@@ -49,7 +52,7 @@ def free_ports(count: int) -> list[int]:
         return [each.getsockname()[1] for each in sockets]
 
 
-def _rehearse() -> None:
+def _rehearse(network: bool) -> None:
     """Tries it in a child first.
 
     Some systems grant the namespaces but refuse to bring loopback up, and there is no way back.
@@ -60,7 +63,7 @@ def _rehearse() -> None:
     if child == 0:
         code = errno.EPERM
         try:
-            _enter_namespaces()
+            _enter_namespaces(network)
             code = 0
         except OSError as error:
             code = error.errno or code
@@ -73,18 +76,20 @@ def _rehearse() -> None:
         raise OSError(code, os.strerror(code))
 
 
-def _enter_namespaces() -> None:
+def _enter_namespaces(network: bool) -> None:
+    kinds = _CLONE_NEWUTS | (_CLONE_NEWNET if network else 0)
     try:
-        _unshare(_CLONE_NEWNET | _CLONE_NEWUTS)
+        _unshare(kinds)
     except PermissionError:
         user, group = os.geteuid(), os.getegid()
-        _unshare(_CLONE_NEWUSER | _CLONE_NEWNET | _CLONE_NEWUTS)
+        _unshare(_CLONE_NEWUSER | kinds)
         Path("/proc/self/setgroups").write_text("deny")
         Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
         Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
     socket.sethostname("localhost")
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
-        fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+    if network:
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
+            fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
 
 
 def _unshare(flags: int) -> None:

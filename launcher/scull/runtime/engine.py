@@ -56,7 +56,7 @@ class Variables:
         return np.array(self.scope.find_var(name).get_tensor())
 
     def __setitem__(self, name: str, value: NDArray[Any]) -> None:
-        self._tensor(name).set(value, core.CPUPlace())
+        self.tensor(name).set(value, core.CPUPlace())
 
     def fill(self, name: str, value: float) -> None:
         """Sets every element, and keeps the variable's shape and type."""
@@ -64,12 +64,12 @@ class Variables:
 
     def feed(self, batch: Batch) -> None:
         for name, column in batch.columns.items():
-            tensor = self._tensor(name)
+            tensor = self.tensor(name)
             tensor.set(column.values, core.CPUPlace())
             if column.lengths is not None:
                 tensor.set_recursive_sequence_lengths([column.lengths])
 
-    def _tensor(self, name: str) -> Any:
+    def tensor(self, name: str) -> Any:
         return (self.scope.find_var(name) or self.scope.var(name)).get_tensor()
 
 

@@ -7,19 +7,29 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scull.errors import ScullError
-from scull.job import Job, SparseTable
+from scull.job import SparseTable
 from scull.runtime.engine import Runner, Variables, core, paddle
 
 _SECONDS_TO_START = 120
 _VALUES_PER_PULL = 1 << 22
 _SAVE_ALL = 0
 _SAVE_AND_AGE = 3
+
+
+class Tables(Protocol):
+    """What servers and clients need to know of a job."""
+
+    @property
+    def tables_text(self) -> str: ...
+
+    @property
+    def trainers(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -36,7 +46,7 @@ class Cluster:
         ]
 
 
-def serve(job: Job, cluster: Cluster, index: int, _reporter: object) -> None:
+def serve(job: Tables, cluster: Cluster, index: int, _reporter: object) -> None:
     """Runs until the process is ended."""
     server = core.DistFleetWrapper()
     server.init_server(job.tables_text, cluster.hosts, index, job.trainers, [])
@@ -46,7 +56,7 @@ def serve(job: Job, cluster: Cluster, index: int, _reporter: object) -> None:
 class Client:
     """One per process, since Paddle's is a singleton that the ops find by themselves."""
 
-    def __init__(self, job: Job, cluster: Cluster, rank: int) -> None:
+    def __init__(self, job: Tables, cluster: Cluster, rank: int) -> None:
         for index, address in enumerate(cluster.servers):
             _await_server(index, address)
         self._fleet = core.DistFleetWrapper()

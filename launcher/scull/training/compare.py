@@ -89,7 +89,9 @@ class _LocalProgram:
         self._combines = request.job.mode == "sync"
         self._variables = Variables()
         feeds, trainers = feeds_of(role), request.job.trainers
-        self._streams = [Stream(request.data, feeds, rank, trainers) for rank in range(trainers)]
+        self._streams = [
+            Stream(request.data, feeds, rank, trainers, index) for rank in range(trainers)
+        ]
         Runner(local_program(role, "startup.pb")).run_on(self._variables)
         self._main = Runner(local_program(role, "main.pb"))
         for each in role.state:

@@ -73,8 +73,8 @@ class Communicator:
             if (table := context["table"]) in names or table in sizes
         }
 
-    def finish(self) -> None:
-        """Geo has no flush. After training, copies that agree have nothing left to send."""
+    def settle(self) -> None:
+        """Geo has no flush. While nobody trains, copies that agree have nothing left to send."""
         if self._paddle is None:
             return
         waits = int(self._flags["communicator_send_wait_times"]) + 1
@@ -82,8 +82,12 @@ class Communicator:
         time.sleep(0.2 + 2 * queued * waits * _SECONDS_PER_IDLE_WAIT)
         wait_until(self._agrees_with_servers, _SECONDS_TO_SETTLE)
         self._peers.meet()
-        self._paddle.stop()
-        self._peers.meet()
+
+    def finish(self) -> None:
+        self.settle()
+        if self._paddle is not None:
+            self._paddle.stop()
+            self._peers.meet()
 
     def _agrees_with_servers(self) -> bool:
         own, theirs = self._replica.variables, Variables()

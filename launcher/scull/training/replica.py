@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from numpy.typing import NDArray
+
 from scull.job import JobRole
 from scull.runtime.engine import Runner, Variables, read_program
 from scull.runtime.tables import Client
@@ -46,6 +50,11 @@ class Replica:
         """Sets every dense parameter to the servers' value."""
         for receipt in self.role.receipts:
             self.client.pull(receipt.table.id, self.variables, receipt.table.parameters)
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """What no step changes, such as a rate, is the program's to say when it resumes."""
+        names = [each.name for each in self.role.state if each.changes]
+        return {name: self.variables[name] for name in names if self.variables.is_set(name)}
 
     def put_trained_weights(self) -> None:
         for receipt in self.role.receipts:

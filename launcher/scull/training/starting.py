@@ -21,10 +21,10 @@ _VALUES_AT_ONCE = 1 << 28
 _VALUES_PER_PIECE = 1 << 24
 
 
-def restore(replica: Replica, start: Start) -> None:
+def restore(replica: Replica, start: Start, trainer: int = 0) -> None:
     """Sets what the trainer itself holds, where the start has a value for it."""
     for variable in replica.role.held:
-        value = start.value(replica.index, variable)
+        value = start.value(replica.index, variable, trainer)
         if value is not None:
             replica.variables[variable.name] = value
     replica.earlier_steps = start.steps(replica.index)

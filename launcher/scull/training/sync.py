@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.job import SparseTable
+from scull.pacing import PAUSE
 from scull.runtime.engine import Runner, core
 from scull.runtime.peers import wait_until
 from scull.training.exchange import Exchange
@@ -26,14 +27,13 @@ def step_together(turn: Turn) -> None:
     compute, update, push = _segments(replica.main)
     exchange = Exchange(replica.role.exchanges, peers)
     markers = _Markers(replica, peers.rank)
-    batches = turn.batches()
     while True:
-        lines = next(batches, [])
-        batch = turn.parser.batch(lines) if lines else None
         # Once all are here, the last step's pushes have been applied.
-        sizes = peers.meet(len(lines))
-        if not any(sizes):
+        sizes = peers.meet(turn.leg.offer())
+        if PAUSE in sizes or not any(sizes):
             return
+        lines = turn.take()
+        batch = turn.parser.batch(lines) if lines else None
         if bindings.batch_share:
             replica.variables.fill(bindings.batch_share, len(lines) / sum(sizes))
         if bindings.even_share:

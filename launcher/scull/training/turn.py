@@ -1,4 +1,4 @@
-"""One pass of one program over a trainer's data, and what it tells others on the way."""
+"""One leg of one program's pass over a trainer's data, and what it tells others on the way."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from scull.data.multislot import Parser
 from scull.data.sources import Line
+from scull.pacing import Leg
 from scull.process.supervisor import Reporter
 from scull.runtime.peers import Note, Peers
 from scull.training.replica import Replica
@@ -19,7 +20,7 @@ class Turn:
         self,
         replica: Replica,
         parser: Parser,
-        batches: Iterator[list[Line]],
+        leg: Leg,
         peers: Peers,
         reporter: Reporter,
     ) -> None:
@@ -30,7 +31,7 @@ class Turn:
         """The batches handed out so far, which in Paddle's own loop is ahead of the steps taken."""
         self.samples = 0
         self.largest_lead = 0
-        self._batches = batches
+        self.leg = leg
         self._reporter = reporter
         self._first_step = replica.steps
         self._reported = (time.monotonic(), replica.steps, replica.loss_total)
@@ -38,10 +39,15 @@ class Turn:
         replica.set_other_steps(0)
 
     def batches(self) -> Iterator[list[Line]]:
-        for lines in self._batches:
-            self.steps += 1
-            self.samples += len(lines)
-            yield lines
+        while self.leg.offer() > 0:
+            yield self.take()
+
+    def take(self) -> list[Line]:
+        """Empty at the end of the pass."""
+        lines = self.leg.take()
+        self.steps += bool(lines)
+        self.samples += len(lines)
+        return lines
 
     def trade_steps(self) -> list[Note]:
         """Posts this trainer's steps, and moves its schedule on by the others', which it gives."""

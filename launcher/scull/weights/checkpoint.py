@@ -1,44 +1,33 @@
-"""Scull's checkpoint folder. docs/formats.md describes it."""
+"""Writes Scull's checkpoint folder. docs/checkpoints.md describes it."""
 
 from __future__ import annotations
 
 import json
 import os
-import shutil
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
 from scull.errors import ScullError, UsageError
-from scull.job import SparseTable, read_manifest
-from scull.weights import shards, tensors
-
-MANIFEST = "checkpoint.json"
-FORMAT_VERSION = 1
-
-
-def read(folder: Path) -> dict[str, Any]:
-    """The manifest of a checkpoint that has all its files. Paddle would load a part in silence."""
-    manifest = _manifest(folder)
-    for name, size in manifest["files"].items():
-        path = folder / name
-        if not path.is_file() or path.stat().st_size != size:
-            how = f"has {path.stat().st_size:,} of its {size:,} bytes" if path.is_file() else ""
-            raise UsageError(
-                "damaged-checkpoint",
-                f"checkpoint {folder} is damaged: {name} {how or 'is missing'}",
-                "copy it again, or load an earlier one",
-            )
-    return manifest
+from scull.job import SparseTable
+from scull.weights import layers, publishing, saved, shards, tensors
 
 
 def require_writable(folder: Path) -> None:
     """Fails before training, not after it. Only a checkpoint is ever replaced."""
+    manifest = saved.manifest_of(folder) if saved.exists(folder) else None
+    if manifest and saved.is_sealed(manifest):
+        raise UsageError(
+            "output-exists",
+            f"{folder} is a {manifest['kind']} that deltas may build on,"
+            " so Scull will not replace it",
+            "choose another folder with --save, or remove that one",
+        )
     if folder.exists():
-        listed = {MANIFEST, *_manifest(folder)["files"]} if (folder / MANIFEST).exists() else set()
+        listed = {saved.MANIFEST, *manifest["files"]} if manifest else set()
         found = [folder] if not folder.is_dir() else folder.rglob("*")
         for path in found:
             if not path.is_dir() and str(path.relative_to(folder)) not in listed:
@@ -55,38 +44,71 @@ def require_writable(folder: Path) -> None:
 
 
 class Writer:
-    """Builds a checkpoint beside its place, and moves it there when it is whole."""
+    """Builds a checkpoint beside its place, and moves it there when it is whole.
 
-    def __init__(self, folder: Path) -> None:
+    With a parent, it keeps only the rows that differ from the parent's. `facts` join the manifest.
+    """
+
+    def __init__(self, folder: Path, parent: saved.Saved | None = None, **facts: Any) -> None:
         self._folder = folder.resolve()
-        self._folder.parent.mkdir(parents=True, exist_ok=True)
-        self._scratch = Path(tempfile.mkdtemp(prefix=".scull-", dir=self._folder.parent))
-        self._draft = self._scratch / "new"
-        self._draft.mkdir()
-        self._weights: dict[str, str] = {}
-        self._tables: dict[str, Any] = {}
-        self._programs: list[Any] = []
+        self._parent = parent
+        self._manifest: dict[str, Any] = {
+            "format": "scull-checkpoint",
+            "format_version": saved.FORMAT_VERSION,
+            "kind": "full",
+            **facts,
+            "weights": {},
+            "tables": {},
+            "programs": [],
+        }
+        if parent:
+            path = os.path.relpath(parent.folder.resolve(), self._folder)
+            link = {"folder": path, "checksum": parent.checksum}
+            self._manifest.update(kind="delta", parent=link, weight_changes={}, table_changes={})
+        self._drafting = self._draft_and_publish()
 
     def add_weight(self, name: str, value: NDArray[Any]) -> None:
-        self._weights[name] = self._write("dense", name, value)
+        before = self._parent.weights.get(name) if self._parent else None
+        rows = layers.changed_rows(before.read(), value) if before else None
+        if rows is None:
+            self._manifest["weights"][name] = self._write("dense", name, value)
+        else:
+            self._manifest["weight_changes"][name] = {
+                "rows": self._write("changed-rows", name, rows),
+                "values": self._write("changed-values", name, value[rows]),
+            }
 
-    def add_program(self, steps: int, state: Mapping[str, NDArray[Any]]) -> None:
-        folder = f"state-{len(self._programs)}"
+    def add_program(
+        self,
+        steps: int,
+        state: Mapping[str, NDArray[Any]],
+        other_states: Sequence[Mapping[str, NDArray[Any]]] = (),
+    ) -> None:
+        """Of the other trainers' states, only what differs from trainer 0's takes room."""
+        folder = f"state-{len(self._manifest['programs'])}"
         files = {name: self._write(folder, name, value) for name, value in state.items()}
-        self._programs.append({"steps": steps, "state": files})
+        others = [
+            {
+                name: self._write(f"{folder}.{trainer}", name, value)
+                for name, value in other.items()
+                if name not in state or value.tobytes() != state[name].tobytes()
+            }
+            for trainer, other in enumerate(other_states, 1)
+        ]
+        self._manifest["programs"].append({"steps": steps, "state": files, "other_states": others})
 
-    def add_table(self, table: SparseTable, saved: Path) -> None:
-        files = sorted(saved.glob("part-*"))
-        if len(files) != table.shards:
-            raise ScullError(
-                "save-failed",
-                f'the servers wrote {len(files)} of the {table.shards} shards of "{table.name}"',
-                f"check that there is room in {saved.parents[2]}",
-            )
-        folder = shards.folder_of(table, Path("tables"))
-        shards.copy(files, self._draft / folder, table.shards)
-        layout = shards.Layout.of(table)._asdict()
-        self._tables[table.name] = {"folder": str(folder), "shards": table.shards, **layout}
+    def add_table(self, table: SparseTable, lines: Iterable[shards.KeyedLine]) -> None:
+        folder, layout = shards.folder_of(table, Path("tables")), shards.Layout.of(table)
+        entry = {"folder": str(folder), "shards": table.shards}
+        before = self._parent.tables.get(table.name) if self._parent else None
+        if before and before.layout == layout:
+            changes = layers.TableChanges(before)
+            shards.deal(changes.among(lines), self._draft / folder, table.shards)
+            removed = self._write("removed", table.name, changes.removed)
+            self._manifest["table_changes"][table.name] = {**entry, "removed": removed}
+        else:
+            shards.deal(lines, self._draft / folder, table.shards)
+            self._manifest["tables"][table.name] = {**entry, **layout._asdict()}
 
     def _write(self, folder: str, name: str, value: NDArray[Any]) -> str:
         (self._draft / folder).mkdir(exist_ok=True)
@@ -95,37 +117,30 @@ class Writer:
         return path
 
     def __enter__(self) -> Writer:
+        self._drafting.__enter__()
         return self
 
-    def __exit__(self, failure: object, *_: object) -> None:
+    def __exit__(self, *failure: Any) -> None:
+        self._drafting.__exit__(*failure)
+
+    @contextmanager
+    def _draft_and_publish(self) -> Iterator[None]:
         try:
-            if failure is None:
-                self._publish()
-        finally:
-            shutil.rmtree(self._scratch)
+            with publishing.draft_of(self._folder) as self._draft:
+                self._draft.mkdir()
+                yield
+                self._write_manifest()
+                require_writable(self._folder)
+        except OSError as error:
+            raise ScullError(
+                "save-failed",
+                f"cannot write {self._folder}: {error.strerror or error}",
+                "make room, or choose another folder; an earlier checkpoint there is unchanged",
+            ) from None
 
-    def _publish(self) -> None:
-        files = sorted(path for path in self._draft.rglob("*") if path.is_file())
-        manifest = {
-            "format": "scull-checkpoint",
-            "format_version": FORMAT_VERSION,
-            "weights": self._weights,
-            "tables": self._tables,
-            "programs": self._programs,
-            "files": {str(path.relative_to(self._draft)): path.stat().st_size for path in files},
-        }
-        (self._draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-        require_writable(self._folder)
-        if self._folder.exists():
-            self._folder.rename(self._scratch / "old")
-        self._draft.rename(self._folder)
-
-
-def _manifest(folder: Path) -> dict[str, Any]:
-    manifest = read_manifest(folder / MANIFEST, "checkpoint", FORMAT_VERSION, "scull run --save")
-    for key, kind in (("weights", dict), ("tables", dict), ("programs", list), ("files", dict)):
-        if not isinstance(manifest.get(key), kind):
-            raise UsageError(
-                "damaged-checkpoint", f'{folder / MANIFEST} lacks "{key}"', "load an earlier one"
-            )
-    return manifest
+    def _write_manifest(self) -> None:
+        paths = sorted(path for path in self._draft.rglob("*") if path.is_file())
+        files = {str(path.relative_to(self._draft)): path for path in paths}
+        self._manifest["files"] = {name: path.stat().st_size for name, path in files.items()}
+        self._manifest["checksums"] = {name: saved.checksum(path) for name, path in files.items()}
+        (self._draft / saved.MANIFEST).write_text(json.dumps(self._manifest, indent=2) + "\n")

@@ -28,6 +28,9 @@ _BYTES_PER_NUMBER = 15
 _TRIPLES = np.array([list(b"%03d" % n) for n in range(1000)], np.uint8)
 
 
+KeyedLine = tuple[int, bytes]
+
+
 class Rows(NamedTuple):
     keys: NDArray[np.uint64]
     weights: NDArray[np.float32]
@@ -68,7 +71,7 @@ def marker_keys(number: int, shards: int) -> NDArray[np.int64]:
     return np.arange(first, first + shards, dtype=np.int64)
 
 
-def lines(files: Iterable[Path]) -> Iterator[tuple[int, bytes]]:
+def lines(files: Iterable[Path]) -> Iterator[KeyedLine]:
     """The model's own rows, each with its key."""
     for path in files:
         with path.open("rb") as file:
@@ -78,10 +81,10 @@ def lines(files: Iterable[Path]) -> Iterator[tuple[int, bytes]]:
                     yield key, line
 
 
-def copy(files: Iterable[Path], folder: Path, shards: int) -> None:
+def deal(saved: Iterable[KeyedLine], folder: Path, shards: int) -> None:
     """Deals saved rows out to a number of shards."""
     _create(folder, shards)
-    rows = lines(files)
+    rows = iter(saved)
     while part := list(itertools.islice(rows, 1 << 16)):
         by_shard: dict[int, list[bytes]] = {}
         for key, line in part:
@@ -92,10 +95,14 @@ def copy(files: Iterable[Path], folder: Path, shards: int) -> None:
 
 
 def read(files: Iterable[Path], layout: Layout) -> Iterator[Rows]:
+    return parse(lines(files), layout)
+
+
+def parse(saved: Iterable[KeyedLine], layout: Layout) -> Iterator[Rows]:
     """The rows as a lookup gives them. Weights that a row does not have yet read as zero."""
     first = _COUNTS_AT + 2
     others = first + 1 + layout.state_size(1)
-    rows = lines(files)
+    rows = iter(saved)
     while part := list(itertools.islice(rows, max(1, _VALUES_AT_ONCE // layout.width))):
         weights = np.zeros((len(part), layout.width), np.float32)
         for row, (_, line) in zip(weights, part):
@@ -104,6 +111,19 @@ def read(files: Iterable[Path], layout: Layout) -> Iterator[Rows]:
             values += fields[others : others + layout.width - len(values)]
             row[: len(values)] = [float(value) for value in values]
         yield Rows(np.array([key for key, _ in part], np.uint64), weights)
+
+
+def is_short(line: bytes, layout: Layout) -> bool:
+    """Whether a line stops after its first weight, although the table has more."""
+    fields = _COUNTS_AT + 3 + layout.state_size(1)
+    return layout.width > layout.counts + 1 and line.count(b" ") < fields
+
+
+def lengthened(line: bytes, table: SparseTable, row: NDArray[np.float32]) -> bytes:
+    """A short line with the rest of its row, for which no optimizer state is known."""
+    rest = row[Layout.of(table).counts + 1 :]
+    text = "".join(f" {value:g}" for value in rest.tolist()) + _fresh_state(table, len(rest))
+    return line.rstrip() + text.encode() + b"\n"
 
 
 def write(table: SparseTable, folder: Path, parts: Iterable[Rows]) -> None:
@@ -153,22 +173,24 @@ def _text(table: SparseTable, keys: NDArray[np.uint64], weights: NDArray[Any]) -
     def same(text: str) -> NDArray[np.uint8]:
         return np.broadcast_to(np.frombuffer(text.encode(), np.uint8), (len(keys), len(text)))
 
-    def state(count: int) -> NDArray[np.uint8]:
-        if layout.rule == "adam":
-            return same(" 0" * 2 * count + f" {table.rule['beta1']} {table.rule['beta2']}")
-        return same(" 0" * layout.state_size(count))
-
     # Counts start at zero, whatever the initializer put in their columns.
     pieces: Sequence[NDArray[np.uint8]] = (
         _digits(keys, 7),
         same(" 0 0 0 0 0"),
         _numbers(own[:, :1]),
-        state(1),
+        same(_fresh_state(table, 1)),
         _numbers(own[:, 1:]),
-        state(own.shape[1] - 1),
+        same(_fresh_state(table, own.shape[1] - 1)),
         same("\n"),
     )
     return np.concatenate(pieces, axis=1)
+
+
+def _fresh_state(table: SparseTable, weights: int) -> str:
+    layout = Layout.of(table)
+    if layout.rule == "adam":
+        return " 0" * 2 * weights + f" {table.rule['beta1']} {table.rule['beta2']}"
+    return " 0" * layout.state_size(weights)
 
 
 def _numbers(values: NDArray[Any]) -> NDArray[np.uint8]:

@@ -3,36 +3,30 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scull.errors import ScullError, UsageError, warn
 from scull.job import Held, Job, SparseTable
-from scull.weights import checkpoint, shards, tensors
-
-
-class _SavedTable(NamedTuple):
-    folder: Path
-    shards: int
-    layout: shards.Layout
-
-    @property
-    def files(self) -> list[Path]:
-        return [shards.file_of(self.folder, shard) for shard in range(self.shards)]
+from scull.weights import saved as checkpoints
+from scull.weights import shards, tensors
+from scull.weights.layers import SavedTable, SavedTensor
 
 
 @dataclass(frozen=True)
 class Start:
     """A table may have been saved with another placement, rule or number of shards."""
 
-    weights: dict[str, Path] = field(default_factory=dict)
-    tables: dict[str, _SavedTable] = field(default_factory=dict)
-    states: list[dict[str, Path]] = field(default_factory=list)
-    step_counts: list[int] = field(default_factory=list)
+    weights: dict[str, SavedTensor] = field(default_factory=dict)
+    tables: dict[str, SavedTable] = field(default_factory=dict)
+    states: list[list[dict[str, Path]]] = field(default_factory=list)
+    """By program: trainer 0's, and then where each other trainer's differs."""
+    saved: checkpoints.Saved | None = None
 
     @staticmethod
     def read(job: Job, folder: Path | None) -> Start:
@@ -40,115 +34,153 @@ class Start:
         if folder is None:
             Start()._check_held(job)
             return Start()
-        if not folder.is_dir():
-            raise UsageError("load", f"{folder} is not a folder", "check the path of --load")
-        is_checkpoint = (folder / checkpoint.MANIFEST).exists()
-        start = _checkpoint(folder.absolute()) if is_checkpoint else _files(job, folder.absolute())
-        start._check(job, folder, is_checkpoint)
+        states = [[each.name for each in role.state if each.changes] for role in job.roles]
+        constants = [each.name for role in job.roles for each in role.state if not each.initialized]
+        start = Start.of_folder(folder, [*job.verdicts, *constants], states)
+        start._check(job, folder)
         return start
 
-    def steps(self, program: int) -> int:
-        return self.step_counts[program] if program < len(self.step_counts) else 0
+    @staticmethod
+    def of_folder(folder: Path, weights: Sequence[str], states: Sequence[Sequence[str]]) -> Start:
+        """A checkpoint, or else those of the variables that have a tensor file."""
+        if checkpoints.exists(folder):
+            saved = checkpoints.read(folder.absolute())
+            return Start(saved.weights, saved.tables, [p.states for p in saved.programs], saved)
+        if not folder.is_dir():
+            raise UsageError("load", f"{folder} is not a folder", "check the path")
+        if (folder / "dense").is_dir() and not any(each.is_file() for each in folder.iterdir()):
+            raise UsageError(
+                "damaged-checkpoint",
+                f"checkpoint {folder} is damaged: {checkpoints.MANIFEST} is missing",
+                "copy it again, or load an earlier one",
+            )
+        folder = folder.absolute()
+        found = {str(p.relative_to(folder)): p for p in folder.rglob("*") if p.is_file()}
 
-    def value(self, program: int, variable: Held) -> NDArray[Any] | None:
+        def named(names: Sequence[str]) -> dict[str, Path]:
+            paths = {name: found.get(name) or found.get(tensors.file_name(name)) for name in names}
+            return {name: path for name, path in paths.items() if path}
+
+        files = {name: SavedTensor(path) for name, path in named(weights).items()}
+        return Start(files, {}, [[named(names)] for names in states])
+
+    def steps(self, program: int) -> int:
+        programs = self.saved.programs if self.saved else []
+        return programs[program].steps if program < len(programs) else 0
+
+    def has(self, program: int, name: str) -> bool:
+        return self._tensor(program, name) is not None or name in self.tables
+
+    def value(self, program: int, variable: Held, trainer: int = 0) -> NDArray[Any] | None:
         """The value of a variable that a trainer holds, if there is one."""
-        if path := self._file(program, variable):
-            return np.array(tensors.read(path))
+        if tensor := self._tensor(program, variable.name, trainer):
+            return np.array(tensor.read())
         if saved := self.tables.get(variable.name):
             return _as_tensor(variable.name, saved, tuple(variable.shape))
         return None
 
-    def _file(self, program: int, variable: Held) -> Path | None:
-        state = self.states[program] if program < len(self.states) else {}
-        return self.weights.get(variable.name) or state.get(variable.name)
+    def _tensor(self, program: int, name: str, trainer: int = 0) -> SavedTensor | None:
+        states = self.states[program] if program < len(self.states) else [{}]
+        own = states[trainer] if 0 < trainer < len(states) else {}
+        if name in self.weights and name not in own:
+            return self.weights[name]
+        path = own.get(name) or states[0].get(name)
+        return SavedTensor(path) if path else None
 
     def write_shards(self, table: SparseTable, folder: Path) -> bool:
         """Puts a remote table's rows where the servers can load them. False if it has none."""
         if saved := self.tables.get(table.name):
             if saved.layout == shards.Layout.of(table):
-                shards.copy(saved.files, folder, table.shards)
+                shards.deal(saved.lines(), folder, table.shards)
             else:
-                shards.write(table, folder, shards.read(saved.files, saved.layout))
-        elif path := self.weights.get(table.name):
-            weights = tensors.read(path)
+                shards.write(table, folder, saved.rows())
+        elif tensor := self.weights.get(table.name):
+            weights = tensor.read()
             keys = np.arange(len(weights), dtype=np.uint64)
             shards.write(table, folder, [shards.Rows(keys, weights)])
         return table.name in self.tables or table.name in self.weights
 
-    def _check(self, job: Job, folder: Path, is_checkpoint: bool) -> None:
+    def require_unchanged(self) -> None:
+        """To be called once everything has been read."""
+        if self.saved:
+            self.saved.require_unchanged()
+
+    def _check(self, job: Job, folder: Path) -> None:
         wanted = list(job.verdicts)
         missing = [name for name in wanted if name not in self.weights and name not in self.tables]
-        if missing == wanted or (missing and is_checkpoint):
-            raise UsageError(
-                "load-mismatch",
-                f"{folder} has no value for {_some(missing)}",
-                "load a checkpoint of this model, or a folder with a file for each variable",
-            )
+        if missing == wanted or (missing and self.saved):
+            raise no_value(folder, missing)
         if missing:
             warn("load-partial", f"{folder} has no file for {_some(missing)}, so they start afresh")
         for table in job.sparse:
-            self._check_table(table)
+            self.require_table_fit(table)
+            saved = self.tables.get(table.name)
+            if saved and saved.layout != shards.Layout.of(table):
+                warn(
+                    "load-state",
+                    f'table "{table.name}" was saved under another rule or accessor,'
+                    " so its optimizer state and counts start afresh",
+                )
         self._check_held(job)
+        if self.saved:
+            self._check_same_model(job, folder)
+
+    def _check_same_model(self, job: Job, folder: Path) -> None:
+        known = {*job.verdicts, *(each.name for role in job.roles for each in role.held)}
+        foreign = [name for name in (*self.tables, *self.weights) if name not in known]
+        # One of several programs that were trained in turn may go on alone.
+        if foreign and len(self.states) <= len(job.roles):
+            raise UsageError(
+                "load-mismatch",
+                f"{folder} is another model's checkpoint: this job has no {_some(foreign)}",
+                f"load one of this model, or warm-start from the tensor files in {folder}/dense",
+            )
+        fresh = [
+            each.name
+            for program, role in enumerate(job.roles)
+            for each in role.state
+            if each.changes and not self._tensor(program, each.name)
+        ]
+        if fresh:
+            warn("load-state", f"{folder} has no value for {_some(fresh)}, so they start afresh")
 
     def _check_held(self, job: Job) -> None:
         for program, role in enumerate(job.roles):
             for variable in role.held:
-                if path := self._file(program, variable):
-                    _require_fit(variable, path)
-                elif not variable.initialized and variable.name not in self.tables:
+                self.require_fit(program, variable)
+                if not (variable.initialized or self.has(program, variable.name)):
                     raise ScullError(
                         "uninitialized",
                         f'nothing gives "{variable.name}" a first value',
                         "the startup program does not set it, so supply it with --load",
                     )
 
-    def _check_table(self, table: SparseTable) -> None:
+    def require_fit(self, program: int, variable: Held) -> None:
+        if tensor := self._tensor(program, variable.name):
+            _require_fit(variable, tensor.path)
+        elif (saved := self.tables.get(variable.name)) and variable.shape[1:] != [
+            saved.layout.width
+        ]:
+            found = f"of width {saved.layout.width}"
+            raise _mismatch(variable.name, saved.folder, found, str(variable.shape))
+
+    def require_table_fit(self, table: SparseTable) -> None:
         if saved := self.tables.get(table.name):
             if saved.layout.width != table.width:
                 widths = (f"of width {each}" for each in (saved.layout.width, table.width))
                 raise _mismatch(table.name, saved.folder, *widths)
-            if saved.layout != shards.Layout.of(table):
-                warn(
-                    "load-state",
-                    f'table "{table.name}" was saved under another rule or accessor,'
-                    " so its optimizer state and counts start afresh",
-                )
-        elif path := self.weights.get(table.name):
-            shape = tensors.read(path).shape
+        elif tensor := self.weights.get(table.name):
+            shape, expected = tensors.read(tensor.path).shape, [table.rows, table.width]
             if shape[1:] != (table.width,) or (table.bounded and shape[0] != table.rows):
-                raise _mismatch(table.name, path, str(list(shape)), str([table.rows, table.width]))
+                raise _mismatch(table.name, tensor.path, str(list(shape)), str(expected))
 
 
-def _checkpoint(folder: Path) -> Start:
-    manifest = checkpoint.read(folder)
-    return Start(
-        {name: folder / path for name, path in manifest["weights"].items()},
-        {
-            name: _SavedTable(
-                folder / table["folder"],
-                table["shards"],
-                shards.Layout(table["width"], table["accessor"], table["rule"]),
-            )
-            for name, table in manifest["tables"].items()
-        },
-        [
-            {name: folder / path for name, path in program["state"].items()}
-            for program in manifest["programs"]
-        ],
-        [program["steps"] for program in manifest["programs"]],
+def no_value(source: Path, names: list[str]) -> UsageError:
+    return UsageError(
+        "load-mismatch",
+        f"{source} has no value for {_some(names)}",
+        "load a checkpoint of this model, or a folder with a file for each variable",
     )
-
-
-def _files(job: Job, folder: Path) -> Start:
-    found = {str(path.relative_to(folder)): path for path in folder.rglob("*") if path.is_file()}
-
-    def named(names: list[str]) -> dict[str, Path]:
-        paths = {name: found.get(name) or found.get(tensors.file_name(name)) for name in names}
-        return {name: path for name, path in paths.items() if path}
-
-    states = [named([each.name for each in role.state if each.changes]) for role in job.roles]
-    constants = [each.name for role in job.roles for each in role.state if not each.initialized]
-    return Start(named([*job.verdicts, *constants]), {}, states)
 
 
 def _require_fit(variable: Held, path: Path) -> None:
@@ -161,11 +193,9 @@ def _require_fit(variable: Held, path: Path) -> None:
         raise _mismatch(variable.name, path, found, f"{variable.dtype}{variable.shape}")
 
 
-def _as_tensor(name: str, saved: _SavedTable, shape: tuple[int, ...]) -> NDArray[np.float32]:
-    if shape[1:] != (saved.layout.width,):
-        raise _mismatch(name, saved.folder, f"of width {saved.layout.width}", str(list(shape)))
+def _as_tensor(name: str, saved: SavedTable, shape: tuple[int, ...]) -> NDArray[np.float32]:
     tensor = np.zeros(shape, np.float32)
-    for keys, weights in shards.read(saved.files, saved.layout):
+    for keys, weights in saved.rows():
         if keys.max() >= shape[0]:
             raise _mismatch(name, saved.folder, f"keyed up to {keys.max()}", f"{shape[0]} rows")
         tensor[keys] = weights

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote
@@ -27,6 +28,7 @@ _DTYPES = {
 }
 _TYPE_TAG, _EXTENT_TAG = 0x08, 0x10
 _LONGEST_NAME = 200
+_MALFORMED = (struct.error, KeyError, IndexError, ValueError, OverflowError)
 
 
 def file_name(variable: str) -> str:
@@ -57,7 +59,7 @@ def read(path: Path) -> NDArray[Any]:
             offset = file.tell()
     except OSError as error:
         raise _unreadable(path, error.strerror or "it cannot be opened") from None
-    except (struct.error, KeyError, IndexError, ValueError, OverflowError):
+    except _MALFORMED:
         raise _unreadable(path, "it is not a Paddle tensor file") from None
     expected, found = math.prod(shape) * dtype.itemsize, path.stat().st_size - offset
     if found != expected:
@@ -67,6 +69,32 @@ def read(path: Path) -> NDArray[Any]:
     if not expected:
         return np.zeros(shape, dtype)
     return np.asarray(np.memmap(path, dtype, "r", offset, (math.prod(shape),))).reshape(shape)
+
+
+def split(combined: Path, names: Sequence[str], folder: Path) -> None:
+    """Gives each tensor of a file that `save_combine` wrote a file of its own."""
+    folder.mkdir()
+    with combined.open("rb") as file:
+        for name in names:
+            first = file.tell()
+            try:
+                dtype, shape = _header(file)
+            except _MALFORMED:
+                raise _not_combined(combined, f'it has no tensor for "{name}"') from None
+            left = file.tell() - first + math.prod(shape) * dtype.itemsize
+            file.seek(first)
+            with (folder / file_name(name)).open("wb") as part:
+                while left:
+                    block = file.read(min(left, 1 << 20))
+                    if not block:
+                        raise _not_combined(combined, f'it ends within "{name}"')
+                    left -= part.write(block)
+        if file.read(1):
+            raise _not_combined(combined, f"it has more than the model's {len(names)} tensors")
+
+
+def _not_combined(path: Path, why: str) -> UsageError:
+    return UsageError("bad-tensor", f"cannot load {path}: {why}", "save or copy the model again")
 
 
 def _header(file: IO[bytes]) -> tuple[np.dtype[Any], tuple[int, ...]]:

@@ -1,6 +1,112 @@
 package scull.cli;
 
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+import scull.ir.diagnostic.Diagnostics;
+import scull.job.serve.Inference;
+import scull.job.serve.SavedModels;
+import scull.job.tables.Manifest;
 
-@Command(name = "predict", hidden = true)
-final class PredictCommand {}
+/** Rewrites the program, and declares the other options. The launcher acts on those. */
+@SuppressWarnings("unused")
+@Command(
+    name = "predict",
+    description = "Writes a trained model's predictions, with its embeddings on servers.",
+    sortOptions = false)
+final class PredictCommand implements Callable<Integer> {
+  @Spec private CommandSpec command;
+
+  @Parameters(
+      paramLabel = "JOB",
+      description =
+          "A folder that transpile wrote. Or, with no job, a model or a saved inference model.")
+  private Path model;
+
+  @Option(
+      names = "--checkpoint",
+      paramLabel = "DIR",
+      description =
+          "A checkpoint, or Paddle tensor files. Default: a saved inference model's own weights.")
+  private String checkpoint;
+
+  @Option(
+      names = "--servers",
+      split = ",",
+      paramLabel = "HOST:PORT",
+      description = "The job's running servers, in order. Default: start some from the checkpoint.")
+  private List<String> servers;
+
+  @Option(
+      names = "--data",
+      required = true,
+      arity = "1..*",
+      paramLabel = "FILE",
+      description = "MultiSlot files, folders or globs.")
+  private List<String> data;
+
+  @Option(
+      names = "--fetch",
+      split = ",",
+      paramLabel = "VAR",
+      description = "What to predict. Default: the fetches of a saved inference model.")
+  private List<String> fetches = List.of();
+
+  @Option(
+      names = {"-o", "--output"},
+      required = true,
+      paramLabel = "FILE",
+      description = "Gets a line for each sample, with a tab between the fetches.")
+  private String output;
+
+  @Option(
+      names = "--feeds",
+      split = ",",
+      paramLabel = "NAME",
+      description = "The slots of the data, in order, if not those of training.")
+  private List<String> feeds;
+
+  @Option(
+      names = "--program",
+      paramLabel = "NAME",
+      description =
+          "Which of the job's programs predicts. Default: the first with those variables.")
+  private @Nullable String program;
+
+  @Option(names = "--batch-size", paramLabel = "N", description = "Default: 32.")
+  private int batchSize;
+
+  @Option(
+      names = "--pipe-command",
+      paramLabel = "COMMAND",
+      description = "A shell command that turns each file into MultiSlot lines.")
+  private String pipeCommand;
+
+  @Option(
+      names = "--log-dir",
+      paramLabel = "DIR",
+      description = "Keep each process's log here. Default: kept only after a failure.")
+  private String logDir;
+
+  @Option(names = "--json", description = "Print the results as JSON.")
+  private boolean json;
+
+  @Override
+  public Integer call() {
+    return new LauncherCall(command, model).runWith(this::rewrite);
+  }
+
+  private Inference rewrite(Diagnostics diagnostics) {
+    return Files.exists(model.resolve(Manifest.FILE))
+        ? Inference.forJob(model, Optional.ofNullable(program), fetches, diagnostics)
+        : Inference.alone(SavedModels.read(model), fetches, diagnostics);
+  }
+}

@@ -1,16 +1,17 @@
 package scull.cli;
 
-import java.util.ArrayList;
-import java.util.LinkedHashSet;
+import java.nio.file.Path;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
-import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
-import scull.job.Launcher;
+import scull.job.serve.Inference;
 
 /** Declares the options, for their help and their types. The launcher acts on them. */
 @SuppressWarnings("unused")
@@ -19,10 +20,17 @@ import scull.job.Launcher;
     description = "Trains a job on this machine, with Paddle's own runtime.",
     sortOptions = false)
 final class RunCommand implements Callable<Integer> {
+  /** As the command line spells them. */
+  enum SaveMode {
+    full,
+    base,
+    delta
+  }
+
   @Spec private CommandSpec command;
 
   @Parameters(paramLabel = "JOB", description = "A folder that transpile wrote.")
-  private String job;
+  private Path job;
 
   @Option(
       names = "--data",
@@ -77,8 +85,53 @@ final class RunCommand implements Callable<Integer> {
       description = "Start from a checkpoint, or from Paddle tensor files named after variables.")
   private String load;
 
-  @Option(names = "--save", paramLabel = "DIR", description = "Write a checkpoint at the end.")
+  @Option(
+      names = "--rewind",
+      description = "Read the data from its start, and not from where the checkpoint left it.")
+  private boolean rewind;
+
+  @Option(
+      names = "--save",
+      paramLabel = "DIR",
+      description = "Write a checkpoint at the end, and whenever this command gets SIGUSR1.")
   private String save;
+
+  @Option(
+      names = "--save-every",
+      paramLabel = "PERIOD",
+      description =
+          "Also write it after so many steps, as in 1000, or so long, as in 30s, 10m or 1h.")
+  private String saveEvery;
+
+  @Option(
+      names = "--save-mode",
+      paramLabel = "MODE",
+      description =
+          "full (the default); base, for deltas to build on; or delta, the changes since --load.")
+  private SaveMode saveMode;
+
+  @Option(
+      names = "--predict",
+      arity = "1..*",
+      paramLabel = "FILE",
+      description = "Data to predict at the end, against the job's live servers.")
+  private List<String> predict = List.of();
+
+  @Option(names = "--fetch", split = ",", paramLabel = "VAR", description = "What to predict.")
+  private List<String> fetches = List.of();
+
+  @Option(
+      names = "--program",
+      paramLabel = "NAME",
+      description =
+          "Which of the job's programs predicts. Default: the first with those variables.")
+  private @Nullable String program;
+
+  @Option(
+      names = {"-o", "--output"},
+      paramLabel = "FILE",
+      description = "Where the predictions go.")
+  private @Nullable String output;
 
   @Option(
       names = "--compare",
@@ -96,19 +149,14 @@ final class RunCommand implements Callable<Integer> {
 
   @Override
   public Integer call() {
-    List<String> arguments = new ArrayList<>(List.of("run"));
-    for (OptionSpec option :
-        new LinkedHashSet<>(command.commandLine().getParseResult().matchedOptions())) {
-      if (option.arity().max() == 0) {
-        arguments.add(option.longestName());
-      } else {
-        option.stringValues().forEach(value -> arguments.add(option.longestName() + "=" + value));
-      }
+    if (predict.isEmpty() != fetches.isEmpty() || predict.isEmpty() != (output == null)) {
+      throw new ParameterException(command.commandLine(), "--predict, --fetch and -o go together");
     }
-    if (command.root().findOption("--debug").<Boolean>getValue()) {
-      arguments.add("--debug");
+    LauncherCall call = new LauncherCall(command, job);
+    if (predict.isEmpty()) {
+      return call.run();
     }
-    arguments.addAll(List.of("--", job));
-    return Launcher.run(arguments);
+    return call.runWith(
+        diagnostics -> Inference.forJob(job, Optional.ofNullable(program), fetches, diagnostics));
   }
 }

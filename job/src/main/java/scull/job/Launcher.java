@@ -2,11 +2,14 @@ package scull.job;
 
 import com.google.common.base.Strings;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
+import java.util.stream.Stream;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
 import scull.serialization.files.FailureReason;
@@ -18,6 +21,12 @@ public final class Launcher {
           "launcher-missing",
           "cannot start the launcher: %s",
           "start Scull with its ./scull script, with python3 on the PATH or SCULL_PYTHON set");
+
+  static final DiagnosticType NO_SCRATCH =
+      DiagnosticType.error(
+          "no-scratch",
+          "cannot make a temporary folder: %s",
+          "name a writable one with SCULL_JAVA_OPTS=-Djava.io.tmpdir=DIR");
 
   private static final String FOLDER_PROPERTY = "scull.launcher";
   private static final long SECONDS_TO_STOP = 10;
@@ -42,10 +51,31 @@ public final class Launcher {
     try {
       Process launcher = new ProcessBuilder(command).inheritIO().start();
       Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(launcher)));
+      SaveSignal.forwardTo(launcher);
       return launcher.onExit().join().exitValue();
     } catch (IOException e) {
       throw new UsageException(MISSING.with(FailureReason.of(e)));
     }
+  }
+
+  /**
+   * Runs it with the arguments that {@code prepare} gives, after that has filled a temporary
+   * folder.
+   */
+  public static int runInFolder(Function<Path, List<String>> prepare) {
+    List<String> arguments;
+    try {
+      Path folder = Files.createTempDirectory("scull-");
+      // On exit, so that an interrupted command leaves nothing either.
+      folder.toFile().deleteOnExit();
+      arguments = prepare.apply(folder);
+      try (Stream<Path> files = Files.list(folder)) {
+        files.forEach(file -> file.toFile().deleteOnExit());
+      }
+    } catch (IOException e) {
+      throw new UsageException(NO_SCRATCH.with(FailureReason.of(e)));
+    }
+    return run(arguments);
   }
 
   /** The prompt must not come back while the launcher is still ending the job's processes. */

@@ -1,0 +1,52 @@
+package scull.cli;
+
+import com.google.common.collect.ImmutableSet;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.function.Function;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Model.OptionSpec;
+import scull.ir.diagnostic.Diagnostics;
+import scull.job.Launcher;
+import scull.job.serve.Inference;
+
+/** Hands a command's options on to the launcher's command of the same name. */
+record LauncherCall(CommandSpec command, Path subject) {
+  /** These have gone into the test program. */
+  private static final ImmutableSet<String> SPENT = ImmutableSet.of("--fetch", "--program");
+
+  int run() {
+    return Launcher.run(arguments(List.of()));
+  }
+
+  int runWith(Function<Diagnostics, Inference> rewrite) {
+    Diagnostics diagnostics = new Diagnostics();
+    Inference inference = rewrite.apply(diagnostics);
+    diagnostics.all().forEach(found -> command.commandLine().getErr().println(found.render()));
+    return Launcher.runInFolder(
+        folder -> {
+          inference.write(folder);
+          return arguments(List.of("--inference=" + folder));
+        });
+  }
+
+  private List<String> arguments(List<String> more) {
+    List<String> arguments = new ArrayList<>(List.of(command.name()));
+    for (OptionSpec option :
+        new LinkedHashSet<>(command.commandLine().getParseResult().matchedOptions())) {
+      if (option.arity().max() == 0) {
+        arguments.add(option.longestName());
+      } else if (!SPENT.contains(option.longestName())) {
+        option.stringValues().forEach(value -> arguments.add(option.longestName() + "=" + value));
+      }
+    }
+    if (command.root().findOption("--debug").<Boolean>getValue()) {
+      arguments.add("--debug");
+    }
+    arguments.addAll(more);
+    arguments.addAll(List.of("--", subject.toString()));
+    return arguments;
+  }
+}

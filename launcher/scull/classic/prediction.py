@@ -1,0 +1,35 @@
+"""Predicts against a classic job's live servers, with the program that also scores it."""
+
+from __future__ import annotations
+
+from scull.classic.engine import Engine
+from scull.data.feeds import Batch
+from scull.errors import UsageError
+from scull.process.roles import Reporter
+from scull.serving import lines
+from scull.serving.inference import Task
+
+_PROGRAM = "trainer-0/eval.pb"
+
+
+def require_fetches(task: Task, engine: Engine) -> None:
+    block = engine.read(_PROGRAM).block(0)
+    ops = [block.op(index) for index in range(block.op_size())]
+    known = {name for op in ops for name in op.output_arg_names()}
+    for name in task.inference.fetches:
+        if name not in known and name not in task.inference.used_feeds:
+            raise UsageError(
+                "not-predicted",
+                f'a live classic job computes only what its loss and AUC need, and not "{name}"',
+                "save a checkpoint, and use scull predict",
+            )
+
+
+def predict(task: Task, engine: Engine, reporter: Reporter) -> None:
+    engine.run(engine.read("trainer-0/refresh.pb"))
+    main = engine.prepare(engine.read(_PROGRAM), task.inference.fetches)
+
+    def step(batch: Batch) -> list[list[str]]:
+        return main.reading(batch, lambda name, tensor: lines.texts(name, tensor, batch.size))
+
+    lines.write(task, step, reporter)

@@ -1,0 +1,34 @@
+"""How far training has come in the data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Cursor(NamedTuple):
+    """Where one trainer goes on reading for one program."""
+
+    epoch: int = 0
+    samples: int = 0
+    """How many of that epoch it has had."""
+    steps: int = 0
+    """How many count against --steps."""
+
+
+class Position(NamedTuple):
+    first_epoch: int = 0
+    """The one from which --epochs counts."""
+    epoch: int = 0
+    """The one to go on with."""
+    cursors: Sequence[Sequence[Cursor]] = ()
+    """By program, and then by trainer."""
+
+    @staticmethod
+    def after_run(cursors: Sequence[Sequence[Cursor]]) -> Position:
+        """A run that ended leaves the next one all its epochs and steps."""
+        epoch = min(cursor.epoch for each in cursors for cursor in each)
+        return Position(epoch, epoch, [[c._replace(steps=0) for c in each] for each in cursors])
+
+    def cursor(self, program: int, trainer: int) -> Cursor:
+        return self.cursors[program][trainer] if self.cursors else Cursor()

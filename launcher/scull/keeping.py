@@ -1,0 +1,208 @@
+"""What --save and --load mean for one run, on either runtime."""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import re
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from scull.data.position import Cursor, Position
+from scull.data.stream import DataOptions
+from scull.errors import UsageError, notice, warn
+from scull.pacing import Period, request_file
+from scull.weights import checkpoint, publishing, saved
+from scull.weights.start import Start
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600}
+_SAMPLED_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Team:
+    """Who trains. Trainers take up their own states only in the team that saved them."""
+
+    mode: str
+    programs: int
+    replicas: list[int]
+    """The number of trainers, or of each stage's processes."""
+
+
+@dataclass(frozen=True)
+class Saving:
+    folder: Path
+    kind: str
+    parent: saved.Saved | None
+    period: Period
+    team: Team
+    reading: dict[str, Any]
+    """All that decides which samples a trainer gets, and in which order."""
+    first_epoch: int
+
+    def writer(self, cursors: Sequence[Sequence[Cursor]], epoch: int | None) -> checkpoint.Writer:
+        """`epoch` is the one under way, or None at the end of the run."""
+        if epoch is None:
+            position = Position.after_run(cursors)
+        else:
+            position = Position(self.first_epoch, epoch, cursors)
+        return checkpoint.Writer(
+            self.folder,
+            self.parent,
+            kind=self.kind,
+            finished=epoch is None,
+            team=vars(self.team),
+            position={
+                "reading": self.reading,
+                **position._asdict(),
+                "cursors": [[cursor._asdict() for cursor in each] for each in position.cursors],
+            },
+        )
+
+
+def arrange(
+    options: argparse.Namespace, team: Team, data: DataOptions, start: Start
+) -> tuple[DataOptions, Start, Saving | None]:
+    """The data from where the checkpoint left it, the start that suits the team, and the saving."""
+    reading = _reading(data, team)
+    if start.saved:
+        if not options.rewind:
+            data = replace(data, position=_position(start.saved, reading))
+        start = _for_team(start, start.saved.manifest.get("team"), team)
+    if not options.save:
+        if options.save_every or options.save_mode:
+            flag = "--save-every" if options.save_every else "--save-mode"
+            raise UsageError("save-option", f"{flag} needs a folder", "add --save DIR")
+        return data, start, None
+    checkpoint.require_writable(options.save)
+    kind = options.save_mode or "full"
+    parent = _parent(start) if kind == "delta" else None
+    period = _period(options.save_every)
+    first_epoch = data.position.first_epoch
+    return data, start, Saving(options.save, kind, parent, period, team, reading, first_epoch)
+
+
+@contextmanager
+def taking_requests(saving: Saving | None, scratch: Path) -> Iterator[None]:
+    """SIGUSR1 asks for a checkpoint. One that came earlier has been held back until now."""
+
+    def request(_number: int, _frame: object) -> None:
+        if saving:
+            request_file(scratch).touch()
+        else:
+            warn("save-option", "SIGUSR1 asks for a checkpoint, but this run has no --save")
+
+    signal.signal(signal.SIGUSR1, request)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGUSR1])
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+        if saving:
+            publishing.tidy(saving.folder)
+
+
+def _period(text: str | None) -> Period:
+    if text is None:
+        return Period()
+    match = re.fullmatch(r"(\d+)|(\d+(?:\.\d+)?)([smh])", text, re.ASCII)
+    if not match or not float(match[1] or match[2]):
+        raise UsageError(
+            "save-option",
+            f'--save-every is "{text}"',
+            "give a number of steps, as in 1000, or a time, as in 30s, 10m or 1.5h",
+        )
+    if match[1]:
+        return Period(steps=int(match[1]))
+    return Period(seconds=float(match[2]) * _SECONDS[match[3]])
+
+
+def _parent(start: Start) -> saved.Saved:
+    """A delta that was taken in mid-run may yet be replaced, so its own parent stands in."""
+    loaded = start.saved
+    parent = loaded if loaded is None or saved.is_sealed(loaded.manifest) else loaded.parent
+    if parent is None:
+        raise UsageError(
+            "delta-parent",
+            "a delta holds the changes since a base or a delta, and --load names neither",
+            "first finish a run with --save-mode base, and then load what it saved",
+        )
+    return parent
+
+
+def _for_team(start: Start, saved_by: Any, team: Team) -> Start:
+    if saved_by == vars(team):
+        return start
+    if any(any(states[1:]) for states in start.states):
+        notice(
+            "load-state",
+            "the checkpoint is of another mode or number of trainers,"
+            " so every trainer starts from the state of trainer 0",
+        )
+    return replace(start, states=[states[:1] for states in start.states])
+
+
+def _reading(data: DataOptions, team: Team) -> dict[str, Any]:
+    return {
+        "--data": _fingerprint(data.files) if data.files else "synthetic",
+        "--shuffle": data.shuffle,
+        "--seed": data.seed if data.shuffle or data.synthetic else None,
+        "--pipe-command": data.pipe_command and _digest(data.pipe_command.encode(errors="replace")),
+        "number of trainers": team.replicas[0],
+        "number of programs": team.programs,
+    }
+
+
+def _fingerprint(files: Sequence[Path]) -> str:
+    """Of each file's size, start and end, so that data can move and need not be read twice."""
+    digests = []
+    for path in files:
+        try:
+            size = path.stat().st_size
+            with path.open("rb") as file:
+                start = file.read(_SAMPLED_BYTES)
+                file.seek(max(0, size - _SAMPLED_BYTES))
+                digests.append(f"{size} {_digest(start + file.read())}")
+        except OSError as error:
+            raise UsageError(
+                "data-unreadable",
+                f"cannot read {path}: {error.strerror}",
+                "check the path and its permissions",
+            ) from None
+    return _digest("\n".join(digests).encode())
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _position(loaded: saved.Saved, reading: dict[str, Any]) -> Position:
+    fields, finished = loaded.manifest.get("position"), loaded.manifest.get("finished", True)
+    if fields is None:
+        return Position()
+    with saved.reading_manifest(loaded.folder):
+        differing = [key for key in reading if fields["reading"][key] != reading[key]]
+        cursors = [[Cursor(**cursor) for cursor in each] for each in fields["cursors"]]
+        position = Position(int(fields["first_epoch"]), int(fields["epoch"]), cursors)
+    if differing:
+        if not finished:
+            warn(
+                "load-position",
+                f"{loaded.folder} was saved in mid-run, with another {' and '.join(differing)},"
+                " so the data is read from its start",
+                "give the same data and options to go on where that run stopped",
+            )
+        return Position()
+    samples = sum(c.samples for each in cursors for c in each if c.epoch == position.epoch)
+    where = f"epoch {position.epoch + 1}"
+    if samples:
+        where += f", past {samples:,} samples that were already read"
+    if not finished:
+        notice("resume", f"finishing the interrupted run, from {where}")
+    elif samples or position.epoch:
+        notice("resume", f"going on with {where}", "--rewind reads the data from its start")
+    return position

@@ -1,0 +1,1 @@
+"""Predictions of a trained model, with its embeddings on servers."""

@@ -1,0 +1,37 @@
+"""`scull predict`: checks the request, starts its roles, and reports."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from scull.errors import UsageError
+from scull.process.supervisor import Role, supervise
+from scull.results import Predictions
+from scull.serving.inference import Task, task_of
+from scull.setting import workspace
+from scull.weights.start import Start
+
+
+def predict(options: argparse.Namespace) -> None:
+    if (options.model / "job.json").exists() and not (options.checkpoint or options.servers):
+        raise UsageError(
+            "no-weights", "a job holds no trained weights", "give --checkpoint or --servers"
+        )
+    results = Predictions()
+    with workspace(options, results) as (scratch, logs), task_of(options, options.data) as task:
+        assert task
+        supervise(_roles(options, task, scratch), logs, results.on_event)
+
+
+def _roles(options: argparse.Namespace, task: Task, scratch: Path) -> list[Role]:
+    # Paddle takes seconds to load, so the quick checks come first.
+    from scull.serving import live, stored
+
+    if options.servers and not options.checkpoint:
+        return live.roles(task, options.model, options.servers, Start())
+    folder = options.checkpoint or stored.weights_of_model(options.model, scratch)
+    start = stored.read_folder(task.inference, folder)
+    if options.servers:
+        return live.roles(task, options.model, options.servers, start)
+    return stored.roles(task, start, options.checkpoint or options.model, scratch)

@@ -1,0 +1,107 @@
+"""A test program's folder, as inference.json describes it, and what one prediction is asked."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from scull.data.feeds import Feed
+from scull.data.multislot import Parser
+from scull.data.sources import find_files
+from scull.data.stream import DataOptions
+from scull.errors import UsageError
+from scull.job import Held, SparseTable, read_manifest, reading_fields
+from scull.weights import publishing
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Inference:
+    folder: Path
+    servers: int
+    feeds: list[Feed]
+    feeds_ordered: bool
+    used_feeds: list[str]
+    fetches: list[str]
+    sparse: list[SparseTable]
+    held: list[Held]
+    program: int
+    trainers: int = 1
+
+    @property
+    def tables_text(self) -> str:
+        return (self.folder / "tables.pbtxt").read_text(encoding="utf-8")
+
+    @staticmethod
+    def read(folder: Path) -> Inference:
+        fields = read_manifest(folder / "inference.json", "inference", FORMAT_VERSION, "scull")
+        plain = ("servers", "feeds_ordered", "used_feeds", "fetches", "program")
+        with reading_fields(folder):
+            return Inference(
+                folder=folder.absolute(),
+                feeds=[Feed(**{**each, "shape": tuple(each["shape"])}) for each in fields["feeds"]],
+                sparse=[SparseTable(**table) for table in fields["sparse_tables"]],
+                held=[Held(**variable) for variable in fields["held"]],
+                **{key: fields[key] for key in plain},
+            )
+
+
+@dataclass(frozen=True)
+class Task:
+    inference: Inference
+    feeds: list[Feed]
+    """The slots of the data."""
+    data: DataOptions
+    output: Path
+    draft: Path
+    """Where the lines go. It becomes the output when all has gone well."""
+
+
+@contextmanager
+def task_of(options: argparse.Namespace, patterns: Sequence[str]) -> Iterator[Task | None]:
+    if not patterns:
+        yield None
+        return
+    inference = Inference.read(options.inference)
+    feeds = _slots(inference, getattr(options, "feeds", None))
+    Parser(feeds)
+    files = tuple(find_files(patterns))
+    data = DataOptions(files, batch_size=options.batch_size, pipe_command=options.pipe_command)
+    output: Path = options.output
+    if output.exists() and (not output.is_file() or any(map(output.samefile, files))):
+        what = "one of the data files" if output.is_file() else "not a regular file"
+        raise UsageError("output-exists", f"{output} is {what}", "choose another file with -o")
+    with ExitStack() as stack:
+        try:
+            draft = stack.enter_context(publishing.draft_of(output.resolve()))
+            draft.touch()
+        except OSError as error:
+            raise UsageError(
+                "unwritable-file",
+                f"cannot write {output}: {error.strerror}",
+                "choose another file with -o",
+            ) from None
+        yield Task(inference, feeds, data, output, draft)
+
+
+def _slots(inference: Inference, names: Sequence[str] | None) -> list[Feed]:
+    feeds = {feed.name: feed for feed in inference.feeds}
+    remedy = f"name the data's slots in order with --feeds, from: {', '.join(feeds)}"
+    if not names:
+        if not inference.feeds_ordered:
+            raise UsageError(
+                "feeds-unordered", "nothing says in which order the data has its slots", remedy
+            )
+        return inference.feeds
+    for name in names:
+        if name not in feeds or names.count(name) > 1:
+            fault = "twice" if name in feeds else "but that is no feed"
+            raise UsageError("feeds-option", f'--feeds names "{name}", {fault}', remedy)
+    for name in inference.used_feeds:
+        if name not in names:
+            raise UsageError("feeds-option", f'--feeds lacks "{name}", which is needed', remedy)
+    return [feeds[name] for name in names]

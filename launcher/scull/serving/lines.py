@@ -1,0 +1,67 @@
+"""The file of predictions: a line for each sample, with a tab between the fetches."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from scull.data.feeds import Batch
+from scull.data.stream import Stream
+from scull.errors import ScullError, UsageError
+from scull.process.roles import Reporter
+from scull.serving.inference import Task
+
+_SECONDS_BETWEEN_REPORTS = 2
+
+
+def write(task: Task, step: Callable[[Batch], Sequence[list[str]]], reporter: Reporter) -> None:
+    """`step` gives each fetch's texts."""
+    stream = Stream(task.data, task.feeds, rank=0, trainers=1)
+    samples, reported = 0, time.monotonic()
+    try:
+        with task.draft.open("w", encoding="ascii") as file:
+            for lines in next(stream.epochs()):
+                columns = step(stream.parser.batch(lines))
+                file.writelines("\t".join(sample) + "\n" for sample in zip(*columns))
+                samples += len(lines)
+                if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
+                    reporter.send(kind="status", text=f"predicted {samples:,} samples")
+                    reported = time.monotonic()
+    except OSError as error:
+        # Paddle raises this kind too, but without a number.
+        if error.errno is None:
+            raise
+        raise ScullError(
+            "unwritable-file", f"cannot write {task.output}: {error.strerror}", "make room there"
+        ) from None
+    if not samples:
+        raise UsageError("no-data", "the files to predict hold no samples", "check their content")
+    reporter.send(
+        kind="predicted", file=str(task.output), samples=samples, fetches=task.inference.fetches
+    )
+
+
+def texts(name: str, tensor: Any, samples: int) -> list[str]:
+    """Each sample's part of a Paddle tensor. Nine digits keep every float32 as it is."""
+    values = np.array(tensor)
+    rows = len(values) if values.ndim else 0
+    levels = tensor.lod()
+    if levels and len(levels[0]) == samples + 1:
+        bounds = np.arange(samples + 1)
+        for level in levels:
+            bounds = np.array(level)[bounds]
+    elif rows and rows % samples == 0:
+        bounds = np.arange(samples + 1) * (rows // samples)
+    else:
+        raise UsageError(
+            "not-per-sample",
+            f'"{name}" has shape {list(values.shape)} for a batch of {samples},'
+            " so it has no value for each sample",
+            "fetch a prediction; scull run --eval reports the loss and the AUC",
+        )
+    form = "%.9g" if values.dtype.kind == "f" else "%d"
+    parts = (values[first:end].ravel().tolist() for first, end in zip(bounds, bounds[1:]))
+    return [" ".join([form % value for value in part]) for part in parts]

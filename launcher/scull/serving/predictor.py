@@ -1,0 +1,48 @@
+"""Runs a test program in a process that is a client of the servers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from scull.data.feeds import Batch
+from scull.job import Held, SparseTable
+from scull.process.roles import Reporter
+from scull.runtime.engine import Runner, Variables, read_program
+from scull.serving import lines
+from scull.serving.inference import Inference, Task
+
+
+def predict(
+    task: Task, value_of: Callable[[Held], NDArray[Any] | None], reporter: Reporter
+) -> None:
+    """A variable for which there is no value keeps the one from the startup program."""
+    inference, variables = task.inference, Variables()
+    Runner(read_program(inference.folder / "startup.pb")).run_on(variables)
+    for variable in inference.held:
+        if (value := value_of(variable)) is not None:
+            variables[variable.name] = value
+    main = Runner(read_program(inference.folder / "main.pb"), kept=inference.fetches)
+
+    def step(batch: Batch) -> list[list[str]]:
+        with main.step(variables) as results:
+            results.feed(batch)
+            main.run(results)
+            return [lines.texts(n, results.tensor(n), batch.size) for n in inference.fetches]
+
+    lines.write(task, step, reporter)
+
+
+def predict_from(task: Task, trained: Variables, reporter: Reporter) -> None:
+    """With the values that a trainer holds."""
+    predict(task, lambda each: trained[each.name] if trained.is_set(each.name) else None, reporter)
+
+
+def pulled_tables(inference: Inference) -> list[SparseTable]:
+    program = read_program(inference.folder / "main.pb")
+    blocks = [program.block(index) for index in range(program.num_blocks())]
+    ops = [block.op(index) for block in blocks for index in range(block.op_size())]
+    ids = {op.attr("table_id") for op in ops if op.type() == "distributed_lookup_table"}
+    return [table for table in inference.sparse if table.id in ids]

@@ -1,0 +1,93 @@
+"""Predicts against servers that are started for it, and filled from files."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+from scull.errors import UsageError, warn
+from scull.job import SparseTable
+from scull.process.isolation import free_ports
+from scull.process.supervisor import Reporter, Role
+from scull.runtime.engine import core, read_program
+from scull.runtime.tables import Client, Cluster, serve
+from scull.serving.inference import Inference, Task
+from scull.serving.predictor import predict, pulled_tables
+from scull.weights import shards, tensors
+from scull.weights.start import Start, no_value
+
+# By number, since Paddle 3 renamed it.
+_LOD_TENSOR = core.VarDesc.VarType(7)
+
+
+def roles(task: Task, start: Start, source: Path, scratch: Path) -> list[Role]:
+    inference, tables = task.inference, pulled_tables(task.inference)
+    needed = [each.name for each in inference.held if each.parameter or not each.initialized]
+    needed += [table.name for table in tables]
+    if missing := [name for name in needed if not start.has(inference.program, name)]:
+        raise no_value(source, missing)
+    for table in tables:
+        start.require_table_fit(table)
+    for each in inference.held:
+        start.require_fit(inference.program, each)
+        if not (start.saved or start.has(inference.program, each.name)):
+            warn("load-partial", f'{source} has no "{each.name}", so it has its first value')
+    ports = free_ports(inference.servers if tables else 0)
+    cluster = Cluster([("127.0.0.1", port) for port in ports])
+    servers = [
+        Role(f"server-{index}", partial(serve, inference, cluster, index), background=True)
+        for index in range(len(ports))
+    ]
+    return [*servers, Role("predictor", partial(_predict, task, start, tables, cluster, scratch))]
+
+
+def _predict(
+    task: Task,
+    start: Start,
+    tables: list[SparseTable],
+    cluster: Cluster,
+    scratch: Path,
+    reporter: Reporter,
+) -> None:
+    inference = task.inference
+    client = Client(inference, cluster, 0) if tables else None
+    for table in tables:
+        assert client
+        reporter.send(kind="status", text=f"loading table {table.name}")
+        start.write_shards(table, shards.folder_of(table, scratch))
+        client.load(table, scratch)
+    values = {each.name: start.value(inference.program, each) for each in inference.held}
+    start.require_unchanged()
+    predict(task, lambda each: values[each.name], reporter)
+
+
+def read_folder(inference: Inference, folder: Path) -> Start:
+    names = [each.name for each in inference.held] + [table.name for table in inference.sparse]
+    return Start.of_folder(folder, names, [])
+
+
+def weights_of_model(model: Path, scratch: Path) -> Path:
+    """A folder with a tensor file for each of a saved inference model's variables."""
+    if (model / "__model__").is_file():
+        program, combined = model / "__model__", model / "__params__"
+        if not combined.exists():
+            return model
+    else:
+        program = model if model.suffix == ".pdmodel" else Path(f"{model}.pdmodel")
+        combined = program.with_suffix(".pdiparams")
+    if not (program.is_file() and combined.is_file()):
+        raise UsageError(
+            "no-weights",
+            f"{model} is no saved inference model with its weights beside it",
+            "name the weights with --checkpoint",
+        )
+    described = read_program(program)
+    names = {
+        variable.name()
+        for index in range(described.num_blocks())
+        for variable in described.block(index).all_vars()
+        if variable.persistable() and variable.type() == _LOD_TENSOR
+    }
+    # The file has no names. Paddle writes the tensors in the order of theirs.
+    tensors.split(combined, sorted(names), scratch / combined.name)
+    return scratch / combined.name

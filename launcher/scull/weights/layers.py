@@ -1,0 +1,116 @@
+"""Saved tensors and tables as a base with changes on top, and how those changes are found."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scull.weights import shards, tensors
+
+_ROWS_AT_ONCE = 1 << 16
+
+
+class Patch(NamedTuple):
+    """Two tensor files: the numbers of some rows, and their new values."""
+
+    rows: Path
+    values: Path
+
+
+class SavedTensor(NamedTuple):
+    path: Path
+    patches: tuple[Patch, ...] = ()
+    """The oldest first."""
+
+    def read(self) -> NDArray[Any]:
+        value = np.array(tensors.read(self.path)) if self.patches else tensors.read(self.path)
+        for patch in self.patches:
+            value[tensors.read(patch.rows)] = tensors.read(patch.values)
+        return value
+
+
+class Layer(NamedTuple):
+    folder: Path
+    shards: int
+    removed: Path | None = None
+    """A tensor file with the keys that earlier layers have, and that are gone."""
+
+    @property
+    def files(self) -> list[Path]:
+        return [shards.file_of(self.folder, shard) for shard in range(self.shards)]
+
+
+class SavedTable(NamedTuple):
+    layout: shards.Layout
+    layers: tuple[Layer, ...]
+    """The oldest first."""
+
+    @property
+    def folder(self) -> Path:
+        return self.layers[-1].folder
+
+    def lines(self) -> Iterator[shards.KeyedLine]:
+        """Each row's latest line. Only the keys of the changes are held in memory."""
+        settled: set[int] = set()
+        for layer in self.layers[:0:-1]:
+            for key, line in shards.lines(layer.files):
+                if key not in settled:
+                    settled.add(key)
+                    yield key, line
+            if layer.removed:
+                settled.update(tensors.read(layer.removed).view(np.uint64).tolist())
+        yield from (row for row in shards.lines(self.layers[0].files) if row[0] not in settled)
+
+    def rows(self) -> Iterator[shards.Rows]:
+        return shards.parse(self.lines(), self.layout)
+
+
+def changed_rows(before: NDArray[Any], after: NDArray[Any]) -> NDArray[np.int64] | None:
+    """None where a patch would save little, or cannot say what changed."""
+    if (before.shape, before.dtype) != (after.shape, after.dtype) or after.ndim < 2:
+        return None
+    differs = (before != after).any(axis=tuple(range(1, after.ndim)))
+    rows = np.flatnonzero(differs).astype(np.int64)
+    return rows if 2 * len(rows) < len(after) else None
+
+
+class TableChanges:
+    """Compares a table with its earlier self, of which it holds 17 bytes for each row."""
+
+    def __init__(self, before: SavedTable) -> None:
+        parts = [np.zeros((2, 0), np.uint64), *map(_digests, _in_parts(before.lines()))]
+        known = np.concatenate(parts, axis=1)
+        self._keys, self._digests = known[:, np.argsort(known[0])]
+        self._remains = np.zeros(len(self._keys), bool)
+
+    def among(self, lines: Iterable[shards.KeyedLine]) -> Iterator[shards.KeyedLine]:
+        """The lines that are new or differ."""
+        if not len(self._keys):
+            yield from lines
+            return
+        for part in _in_parts(lines):
+            keys, digests = _digests(part)
+            at = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
+            is_known = self._keys[at] == keys
+            self._remains[at[is_known]] = True
+            yield from itertools.compress(part, ~is_known | (self._digests[at] != digests))
+
+    @property
+    def removed(self) -> NDArray[np.int64]:
+        """The keys that `among` has not come across."""
+        keys: NDArray[np.int64] = self._keys[~self._remains].view(np.int64)
+        return keys
+
+
+def _in_parts(lines: Iterable[shards.KeyedLine]) -> Iterator[list[shards.KeyedLine]]:
+    rest = iter(lines)
+    return iter(lambda: list(itertools.islice(rest, _ROWS_AT_ONCE)), [])
+
+
+def _digests(part: list[shards.KeyedLine]) -> NDArray[np.uint64]:
+    return np.array([(key, hash(line) % 2**64) for key, line in part], np.uint64).T
