@@ -22,6 +22,11 @@
       <artifactId>protobuf-java</artifactId>
     </dependency>
     <dependency>
+      <groupId>ch.randelshofer</groupId>
+      <artifactId>fastdoubleparser</artifactId>
+      <version>2.0.1</version>
+    </dependency>
+    <dependency>
       <groupId>scull</groupId>
       <artifactId>scull-program-ir</artifactId>
       <version>${project.version}</version>

@@ -1,6 +1,87 @@
 package scull.cli;
 
-import picocli.CommandLine.Command;
+import scull.ir.diagnostic.Diagnostics;
+import scull.job.serve.Export;
+import scull.report.serve.ExportProgress;
+import scull.report.serve.ExportSummary;
+import scull.job.serve.Layout;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import java.nio.file.Path;
+import java.io.PrintWriter;
 
-@Command(name = "export", hidden = true)
-final class ExportCommand {}
+import com.google.common.base.Ticker;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+
+@Command(
+    name = "export",
+    description = "Turns a job and a checkpoint into an inference model that stock Paddle loads.",
+    sortOptions = false)
+final class ExportCommand implements Runnable {
+  /** The kinds of lookups, as the command line spells them. */
+  enum LookupsName {
+    local(Export.Lookups.LOCAL),
+    feeds(Export.Lookups.FEEDS);
+
+    private final Export.Lookups kind;
+
+    LookupsName(Export.Lookups kind) {
+      this.kind = kind;
+    }
+  }
+
+  @Spec private CommandSpec command;
+
+  @Parameters(paramLabel = "JOB", description = "A folder that transpile wrote.")
+  private Path job;
+
+  @Option(names = "--checkpoint", required = true, paramLabel = "DIR", description = "A folder that run --save wrote.")
+  private Path checkpoint;
+
+  @Option(names = "--fetch", required = true, split = ",", paramLabel = "VAR", description = "What the model predicts.")
+  private List<String> fetches;
+
+  @Option(
+      names = {"-o", "--output"},
+      required = true,
+      paramLabel = "PREFIX",
+      description = "Writes PREFIX.pdmodel and PREFIX.pdiparams.")
+  private Path output;
+
+  @Option(
+      names = "--lookups",
+      paramLabel = "KIND",
+      description =
+          "local (the default): the model holds its tables. feeds: it takes embedding vectors, and each table is a key-to-vector file.")
+  private LookupsName lookups = LookupsName.local;
+
+  @Option(names = "--legacy", description = "Write PREFIX/__model__ and PREFIX/__params__ instead.")
+  private boolean legacy;
+
+  @Option(
+      names = "--program",
+      paramLabel = "NAME",
+      description = "Which of a job's programs. Default: the first that has the fetches.")
+  private @Nullable String program;
+
+  @Option(names = "--json", description = "Print JSON.")
+  private boolean json;
+
+  @Override
+  public void run() {
+    PrintWriter err = command.commandLine().getErr();
+    Layout layout = legacy ? new Layout.Legacy(output) : new Layout.Prefixed(output);
+    Diagnostics diagnostics = new Diagnostics();
+    Export.Written written =
+        Export.plan(new Export.Request(job, checkpoint, fetches, lookups.kind, Optional.ofNullable(program)), diagnostics)
+            .write(layout, new ExportProgress(err, Ticker.systemTicker()), diagnostics);
+    diagnostics.all().forEach(found -> err.println(found.render()));
+    ExportSummary summary = new ExportSummary(written);
+    command.commandLine().getOut().print(json ? summary.json() : summary.text());
+  }
+}

@@ -1,0 +1,59 @@
+package scull.serialization.checkpoint;
+
+import java.util.Arrays;
+
+/**
+ * The columns of a line in a shard: the key; its slot, unseen time and delta score; its show and
+ * click counts; the first weight, with its optimizer state; the other weights, with theirs. A row
+ * that has not earned the other weights ends before them.
+ *
+ * @param countsShows whether a lookup gives the two counts as its first columns
+ */
+public record RowLayout(int width, boolean countsShows, Rule rule) {
+  private static final int FIRST_WEIGHT = 6;
+
+  /** How the servers update rows, which decides how much state they keep. */
+  public enum Rule {
+    SGD(0, 0),
+    ADAGRAD(1, 0),
+    ADAM(2, 2);
+
+    private final int perWeight;
+    private final int shared;
+
+    Rule(int perWeight, int shared) {
+      this.perWeight = perWeight;
+      this.shared = shared;
+    }
+
+    private int stateOf(int weights) {
+      return perWeight * weights + shared;
+    }
+  }
+
+  /** For each column of the longest line, its place in the row, or -1 if a lookup leaves it out. */
+  int[] places() {
+    int[] places = new int[shortLine() + others() + rule.stateOf(others())];
+    Arrays.fill(places, -1);
+    for (int place = 0; place < width; place++) {
+      places[place < leading() ? FIRST_WEIGHT + 1 - leading() + place : shortLine() + place - leading()] = place;
+    }
+    return places;
+  }
+
+  boolean allows(int columns) {
+    return columns == shortLine() || columns == shortLine() + others() + rule.stateOf(others());
+  }
+
+  private int shortLine() {
+    return FIRST_WEIGHT + 1 + rule.stateOf(1);
+  }
+
+  private int leading() {
+    return countsShows ? 3 : 1;
+  }
+
+  private int others() {
+    return Math.max(0, width - leading());
+  }
+}
