@@ -1,22 +1,21 @@
 package scull.cli;
 
-import scull.ir.diagnostic.Diagnostics;
-import scull.job.serve.Export;
-import scull.report.serve.ExportProgress;
-import scull.report.serve.ExportSummary;
-import scull.job.serve.Layout;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import java.nio.file.Path;
-import java.io.PrintWriter;
-
 import com.google.common.base.Ticker;
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
+import scull.ir.diagnostic.Diagnostics;
+import scull.job.serve.Export;
+import scull.job.serve.Layout;
+import scull.report.serve.ExportProgress;
+import scull.report.serve.ExportSummary;
 
 @Command(
     name = "export",
@@ -40,10 +39,19 @@ final class ExportCommand implements Runnable {
   @Parameters(paramLabel = "JOB", description = "A folder that transpile wrote.")
   private Path job;
 
-  @Option(names = "--checkpoint", required = true, paramLabel = "DIR", description = "A folder that run --save wrote.")
+  @Option(
+      names = "--checkpoint",
+      required = true,
+      paramLabel = "DIR",
+      description = "A folder that run --save wrote.")
   private Path checkpoint;
 
-  @Option(names = "--fetch", required = true, split = ",", paramLabel = "VAR", description = "What the model predicts.")
+  @Option(
+      names = "--fetch",
+      required = true,
+      split = ",",
+      paramLabel = "VAR",
+      description = "What the model predicts.")
   private List<String> fetches;
 
   @Option(
@@ -78,7 +86,10 @@ final class ExportCommand implements Runnable {
     Layout layout = legacy ? new Layout.Legacy(output) : new Layout.Prefixed(output);
     Diagnostics diagnostics = new Diagnostics();
     Export.Written written =
-        Export.plan(new Export.Request(job, checkpoint, fetches, lookups.kind, Optional.ofNullable(program)), diagnostics)
+        Export.plan(
+                new Export.Request(
+                    job, checkpoint, fetches, lookups.kind, Optional.ofNullable(program)),
+                diagnostics)
             .write(layout, new ExportProgress(err, Ticker.systemTicker()), diagnostics);
     diagnostics.all().forEach(found -> err.println(found.render()));
     ExportSummary summary = new ExportSummary(written);

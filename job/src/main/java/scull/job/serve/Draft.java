@@ -1,22 +1,23 @@
 package scull.job.serve;
 
-import java.util.ArrayList;
-import java.util.Collection;
-import java.nio.file.Files;
-import java.io.IOException;
 import com.google.common.collect.Iterables;
-import java.util.List;
 import com.google.common.io.MoreFiles;
-import java.io.OutputStream;
-import java.nio.file.Path;
 import com.google.common.io.RecursiveDeleteOption;
-import java.nio.file.StandardCopyOption;
-
 import java.io.BufferedOutputStream;
 import java.io.Closeable;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
 
-/** New files for a folder. They are written out of sight, and take their places when all are whole. */
+/**
+ * New files for a folder. They are written out of sight, and take their places when all are whole.
+ */
 final class Draft implements Closeable {
   private static final int BUFFER_BYTES = 1 << 18;
 

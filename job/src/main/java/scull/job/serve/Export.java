@@ -1,30 +1,31 @@
 package scull.job.serve;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+import static com.google.common.collect.ImmutableSet.toImmutableSet;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.MultimapBuilder;
+import com.google.common.collect.SetMultimap;
+import java.nio.file.Path;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.Stream;
 import scull.ir.DataType;
+import scull.ir.Program;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
-import scull.plan.model.Embedding;
-import scull.passes.serve.FeedLookups;
-import java.util.function.Function;
-import java.util.HashSet;
-import com.google.common.collect.ImmutableList;
-import com.google.common.collect.ImmutableSet;
-import java.util.List;
-import scull.passes.serve.LocalizeLookups;
-import java.util.Map;
-import com.google.common.collect.MultimapBuilder;
-import java.util.Optional;
-import java.nio.file.Path;
-import scull.ir.Program;
-import scull.passes.Role;
-import java.util.Set;
-import com.google.common.collect.SetMultimap;
-import java.util.stream.Stream;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
-import static com.google.common.collect.ImmutableList.toImmutableList;
-import static com.google.common.collect.ImmutableSet.toImmutableSet;
+import scull.passes.Role;
+import scull.passes.serve.FeedLookups;
+import scull.passes.serve.LocalizeLookups;
+import scull.plan.model.Embedding;
 
 /**
  * A trained job as a model that stock Paddle loads and runs, with no servers. Planning reads only
@@ -38,7 +39,9 @@ public final class Export {
           "if larger keys may come, export with --lookups feeds");
   static final DiagnosticType KEPT =
       DiagnosticType.notice(
-          "local-table", "table \"%s\" stays in the model, because %s", "it is loaded with the dense parameters");
+          "local-table",
+          "table \"%s\" stays in the model, because %s",
+          "it is loaded with the dense parameters");
 
   /** How the model gets its embeddings. */
   public enum Lookups {
@@ -51,9 +54,11 @@ public final class Export {
   /**
    * What to export.
    *
-   * @param program the name of one of the job's programs; by default, the first that has the fetches
+   * @param program the name of one of the job's programs; by default, the first that has the
+   *     fetches
    */
-  public record Request(Path job, Path checkpoint, List<String> fetches, Lookups lookups, Optional<String> program) {}
+  public record Request(
+      Path job, Path checkpoint, List<String> fetches, Lookups lookups, Optional<String> program) {}
 
   /** Hears how far the reading of the checkpoint has come, in bytes. */
   public interface Progress {
@@ -68,7 +73,10 @@ public final class Export {
    * @param manifest the content of export.json
    */
   public record Written(
-      ImmutableList<Path> files, ImmutableList<String> feeds, ImmutableList<String> fetches, Map<String, Object> manifest) {}
+      ImmutableList<Path> files,
+      ImmutableList<String> feeds,
+      ImmutableList<String> fetches,
+      Map<String, Object> manifest) {}
 
   private final Contents contents;
 
@@ -80,27 +88,42 @@ public final class Export {
     SavedJob job = SavedJob.read(request.job());
     SavedJob.Input input = job.input(request.program(), request.fetches(), diagnostics);
     Prediction prediction = Prediction.of(input.source(), request.fetches());
-    SavedCheckpoint checkpoint = SavedCheckpoint.read(request.checkpoint(), input.index(), diagnostics);
+    SavedCheckpoint checkpoint =
+        SavedCheckpoint.read(request.checkpoint(), input.index(), diagnostics);
     Role local = new LocalizeLookups().apply(prediction.role());
 
     ImmutableSet<String> outside =
         request.lookups() == Lookups.FEEDS ? separable(prediction, diagnostics) : ImmutableSet.of();
     List<String> missing = outside.stream().filter(name -> !checkpoint.has(name)).toList();
     if (!missing.isEmpty()) {
-      throw new UsageException(InferenceModel.NO_VALUE.with(checkpoint.folder(), Wording.list(missing)));
+      throw new UsageException(
+          InferenceModel.NO_VALUE.with(checkpoint.folder(), Wording.list(missing)));
     }
-    FeedLookups.Result dense = new FeedLookups(outside, prediction.names().prefix()).apply(local.main());
+    FeedLookups.Result dense =
+        new FeedLookups(outside, prediction.names().prefix()).apply(local.main());
     List<String> feeds =
-        Stream.concat(prediction.feeds().stream(), dense.feeds().stream().map(FeedLookups.VectorFeed::name)).toList();
+        Stream.concat(
+                prediction.feeds().stream(),
+                dense.feeds().stream().map(FeedLookups.VectorFeed::name))
+            .toList();
     Function<ImmutableList<String>, InferenceModel> modelOf =
-        fetches -> InferenceModel.of(prediction, local.withMain(dense.program()), feeds, fetches, checkpoint, diagnostics);
+        fetches ->
+            InferenceModel.of(
+                prediction,
+                local.withMain(dense.program()),
+                feeds,
+                fetches,
+                checkpoint,
+                diagnostics);
     InferenceModel model = modelOf.apply(prediction.fetches());
     warnOfHashedKeys(job, model, diagnostics);
     return new Export(
         new Contents(
             request.lookups(),
             model,
-            computedKeys(dense.feeds(), prediction.feeds()).stream().map(modelOf).collect(toImmutableList()),
+            computedKeys(dense.feeds(), prediction.feeds()).stream()
+                .map(modelOf)
+                .collect(toImmutableList()),
             dense.feeds(),
             outside.stream()
                 .map(name -> Stored.of(prediction.flow().var(name).orElseThrow(), checkpoint))
@@ -114,7 +137,8 @@ public final class Export {
     for (Embedding table : Embedding.findAll(flow).values()) {
       if (table.otherUse().isPresent()) {
         int op = table.otherUse().getAsInt();
-        diagnostics.report(KEPT.with(table.name(), Inference.useBy(flow.op(op))).at(op, flow.op(op)));
+        diagnostics.report(
+            KEPT.with(table.name(), Inference.useBy(flow.op(op))).at(op, flow.op(op)));
       } else if (prediction.fetches().contains(table.name())) {
         diagnostics.report(KEPT.with(table.name(), "it is fetched"));
       } else if (table.type().dataType() != DataType.FLOAT32) {
@@ -127,7 +151,8 @@ public final class Export {
   }
 
   /** The keys that are not simply slots of the data, round by round. */
-  private static List<ImmutableList<String>> computedKeys(List<FeedLookups.VectorFeed> vectors, List<String> slots) {
+  private static List<ImmutableList<String>> computedKeys(
+      List<FeedLookups.VectorFeed> vectors, List<String> slots) {
     Set<String> known = new HashSet<>(slots);
     SetMultimap<Integer, String> byRound = MultimapBuilder.treeKeys().linkedHashSetValues().build();
     for (FeedLookups.VectorFeed feed : vectors) {
@@ -138,12 +163,14 @@ public final class Export {
     return byRound.asMap().values().stream().map(ImmutableList::copyOf).toList();
   }
 
-  private static void warnOfHashedKeys(SavedJob job, InferenceModel model, Diagnostics diagnostics) {
+  private static void warnOfHashedKeys(
+      SavedJob job, InferenceModel model, Diagnostics diagnostics) {
     Set<String> held = model.stored().stream().map(Stored::name).collect(toImmutableSet());
     if (job.hasTables()) {
       job.manifest().objects("sparse_tables").stream()
           .filter(table -> !table.flag("bounded") && held.contains(table.text("name")))
-          .forEach(table -> diagnostics.report(HASHED.with(table.text("name"), table.integer("rows"))));
+          .forEach(
+              table -> diagnostics.report(HASHED.with(table.text("name"), table.integer("rows"))));
     }
   }
 

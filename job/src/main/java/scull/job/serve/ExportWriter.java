@@ -1,28 +1,28 @@
 package scull.job.serve;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.OutputStream;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
-import scull.ir.diagnostic.DiagnosticType;
-import scull.ir.diagnostic.Diagnostics;
-import scull.serialization.files.FailureReason;
-import scull.passes.serve.FeedLookups;
-import java.io.IOException;
-import scull.job.json.Json;
 import java.util.List;
-import scull.ir.op.Lookup;
 import java.util.Map;
 import java.util.Optional;
-import java.io.OutputStream;
-import scull.serialization.program.ProgramFiles;
-import scull.ir.diagnostic.ScullException;
+import java.util.function.LongConsumer;
 import java.util.stream.Stream;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
-import static com.google.common.collect.ImmutableList.toImmutableList;
-
-import java.util.function.LongConsumer;
+import scull.ir.op.Lookup;
+import scull.job.json.Json;
+import scull.passes.serve.FeedLookups;
+import scull.serialization.files.FailureReason;
+import scull.serialization.program.ProgramFiles;
 
 /** Streams one export from its checkpoint to its files. */
 final class ExportWriter {
@@ -31,7 +31,9 @@ final class ExportWriter {
 
   static final DiagnosticType UNWRITABLE =
       DiagnosticType.error(
-          "unwritable-file", "cannot write %s: %s", "name a place that you may write to, on a disk with room");
+          "unwritable-file",
+          "cannot write %s: %s",
+          "name a place that you may write to, on a disk with room");
   static final DiagnosticType NO_ROOM =
       DiagnosticType.error(
           "no-room",
@@ -49,7 +51,8 @@ final class ExportWriter {
   private final List<String> files = new ArrayList<>();
   private long done;
 
-  ExportWriter(Export.Contents contents, Layout layout, Export.Progress progress, Diagnostics diagnostics) {
+  ExportWriter(
+      Export.Contents contents, Layout layout, Export.Progress progress, Diagnostics diagnostics) {
     this.contents = contents;
     this.layout = layout;
     this.progress = progress;
@@ -59,7 +62,9 @@ final class ExportWriter {
             .flatMap(model -> model.stored().stream())
             .toList();
     this.total =
-        Stream.concat(tensors.stream(), contents.tables().stream()).mapToLong(stored -> stored.value().size()).sum();
+        Stream.concat(tensors.stream(), contents.tables().stream())
+            .mapToLong(stored -> stored.value().size())
+            .sum();
   }
 
   Export.Written write() {
@@ -89,7 +94,8 @@ final class ExportWriter {
           model.signature().fetches(),
           manifest);
     } catch (IOException e) {
-      throw new UsageException(UNWRITABLE.with(layout.folder().resolve(layout.program("")), FailureReason.of(e)));
+      throw new UsageException(
+          UNWRITABLE.with(layout.folder().resolve(layout.program("")), FailureReason.of(e)));
     }
   }
 
@@ -98,12 +104,17 @@ final class ExportWriter {
     if (needed > (double) room) {
       Stored largest = Collections.max(tensors, Comparator.comparingLong(Stored::bytes));
       throw new ScullException(
-          NO_ROOM.with(Wording.bytes((long) needed), largest.name(), Wording.bytes(largest.bytes()), Wording.bytes(room)));
+          NO_ROOM.with(
+              Wording.bytes((long) needed),
+              largest.name(),
+              Wording.bytes(largest.bytes()),
+              Wording.bytes(room)));
     }
   }
 
   /** Gives the model's entry in the manifest. */
-  private Map<String, Object> writeParameters(Draft draft, InferenceModel model, String part) throws IOException {
+  private Map<String, Object> writeParameters(Draft draft, InferenceModel model, String part)
+      throws IOException {
     try (OutputStream out = draft.create(layout.parameters(part))) {
       for (Stored stored : model.stored()) {
         stored.writeTensor(out, draft.spare(), progressOf(stored), diagnostics);
@@ -123,7 +134,8 @@ final class ExportWriter {
       String file = layout.file("table-" + entries.size() + ".tsv");
       try (OutputStream out = draft.create(file)) {
         long keys = table.writeVectors(out, progressOf(table), diagnostics);
-        entries.add(Json.object("name", table.name(), "file", file, "width", table.width(), "keys", keys));
+        entries.add(
+            Json.object("name", table.name(), "file", file, "width", table.width(), "keys", keys));
       }
       files.add(file);
     }
@@ -150,7 +162,9 @@ final class ExportWriter {
     try {
       Fields earlier = Fields.read(layout.folder().resolve(layout.file(MANIFEST)));
       return earlier.text("format").equals(FORMAT)
-          ? earlier.texts("files").stream().filter(name -> Draft.staysInside(name) && !files.contains(name)).toList()
+          ? earlier.texts("files").stream()
+              .filter(name -> Draft.staysInside(name) && !files.contains(name))
+              .toList()
           : List.of();
     } catch (UsageException none) {
       return List.of();

@@ -1,33 +1,33 @@
 package scull.job.serve;
 
-import java.util.Collection;
-import java.util.Comparator;
-import scull.ir.analysis.Dataflow;
-import scull.ir.diagnostic.DiagnosticType;
-import scull.ir.diagnostic.Diagnostics;
+import static com.google.common.collect.ImmutableList.toImmutableList;
+import static com.google.common.collect.ImmutableSet.toImmutableSet;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
-import scull.passes.serve.InlineConstants;
+import com.google.common.collect.Maps;
+import com.google.common.primitives.UnsignedBytes;
+import java.util.Collection;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import com.google.common.collect.Maps;
-import scull.plan.model.Model;
 import java.util.Optional;
-import scull.ir.Program;
-import scull.passes.Role;
 import java.util.Set;
-import scull.passes.serve.Signature;
-import static java.nio.charset.StandardCharsets.UTF_8;
 import java.util.function.UnaryOperator;
-import scull.ir.diagnostic.UsageException;
+import scull.ir.Program;
 import scull.ir.Var;
 import scull.ir.VarType;
+import scull.ir.analysis.Dataflow;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
-import static com.google.common.collect.ImmutableList.toImmutableList;
-import static com.google.common.collect.ImmutableSet.toImmutableSet;
-
-import com.google.common.primitives.UnsignedBytes;
+import scull.passes.Role;
+import scull.passes.serve.InlineConstants;
+import scull.passes.serve.Signature;
+import scull.plan.model.Model;
 
 /**
  * A program as Paddle's loaders take it, and the values that they load with it.
@@ -37,7 +37,9 @@ import com.google.common.primitives.UnsignedBytes;
 record InferenceModel(Program program, Signature signature, ImmutableList<Stored> stored) {
   static final DiagnosticType NO_VALUE =
       DiagnosticType.error(
-          "checkpoint-mismatch", "checkpoint %s has no value for %s", "export a checkpoint of this model");
+          "checkpoint-mismatch",
+          "checkpoint %s has no value for %s",
+          "export a checkpoint of this model");
   static final DiagnosticType STATE_RESET =
       DiagnosticType.warning(
           "state-not-saved",
@@ -46,7 +48,8 @@ record InferenceModel(Program program, Signature signature, ImmutableList<Stored
 
   /** Paddle's Python and its C++ predictor both sort the names so. */
   private static final Comparator<Var> FILE_ORDER =
-      Comparator.comparing(var -> var.name().getBytes(UTF_8), UnsignedBytes.lexicographicalComparator());
+      Comparator.comparing(
+          var -> var.name().getBytes(UTF_8), UnsignedBytes.lexicographicalComparator());
 
   /**
    * @param role a test program of the prediction's model
@@ -61,21 +64,34 @@ record InferenceModel(Program program, Signature signature, ImmutableList<Stored
       Diagnostics diagnostics) {
     Role cut = Prediction.cut(role, fetches);
     ImmutableSet<String> unsaved =
-        persistables(cut.main()).stream().map(Var::name).filter(name -> !checkpoint.has(name)).collect(toImmutableSet());
+        persistables(cut.main()).stream()
+            .map(Var::name)
+            .filter(name -> !checkpoint.has(name))
+            .collect(toImmutableSet());
     requireComputable(unsaved, prediction.model(), cut, checkpoint, diagnostics);
     Program main = new InlineConstants(unsaved, prediction.names().prefix()).apply(cut).main();
 
     Dataflow flow = Dataflow.of(main);
     ImmutableList<String> used =
-        feeds.stream().filter(name -> fetches.contains(name) || !flow.readers(name).isEmpty()).collect(toImmutableList());
+        feeds.stream()
+            .filter(name -> fetches.contains(name) || !flow.readers(name).isEmpty())
+            .collect(toImmutableList());
     Set<String> fed = Set.copyOf(used);
     Set<String> idle =
         main.root().vars().stream()
-            .filter(var -> var.is(Var.Flag.FEED) && !fed.contains(var.name()) && flow.writers(var.name()).isEmpty() && flow.readers(var.name()).isEmpty())
+            .filter(
+                var ->
+                    var.is(Var.Flag.FEED)
+                        && !fed.contains(var.name())
+                        && flow.writers(var.name()).isEmpty()
+                        && flow.readers(var.name()).isEmpty())
             .map(Var::name)
             .collect(toImmutableSet());
     ImmutableList<Stored> stored =
-        persistables(main).stream().sorted(FILE_ORDER).map(var -> Stored.of(var, checkpoint)).collect(toImmutableList());
+        persistables(main).stream()
+            .sorted(FILE_ORDER)
+            .map(var -> Stored.of(var, checkpoint))
+            .collect(toImmutableList());
     Signature signature = new Signature(used, fetches);
     return new InferenceModel(signature.addTo(redeclared(main, idle, stored)), signature, stored);
   }
@@ -89,21 +105,34 @@ record InferenceModel(Program program, Signature signature, ImmutableList<Stored
     return byName.values();
   }
 
-  /** What the checkpoint lacks must be a constant of the startup program, or be written before use. */
+  /**
+   * What the checkpoint lacks must be a constant of the startup program, or be written before use.
+   */
   private static void requireComputable(
-      Set<String> unsaved, Model model, Role role, SavedCheckpoint checkpoint, Diagnostics diagnostics) {
+      Set<String> unsaved,
+      Model model,
+      Role role,
+      SavedCheckpoint checkpoint,
+      Diagnostics diagnostics) {
     Dataflow flow = Dataflow.of(role.main());
     Set<String> constants = InlineConstants.repeatable(role.startup());
     List<String> needed =
         unsaved.stream()
-            .filter(name -> flow.writers(name).isEmpty() ? flow.var(name).isPresent() : !flow.readers(new Dataflow.Definition(name, Dataflow.ENTRY)).isEmpty())
+            .filter(
+                name ->
+                    flow.writers(name).isEmpty()
+                        ? flow.var(name).isPresent()
+                        : !flow.readers(new Dataflow.Definition(name, Dataflow.ENTRY)).isEmpty())
             .toList();
     List<String> missing =
-        needed.stream().filter(name -> model.parameters().containsKey(name) || !constants.contains(name)).toList();
+        needed.stream()
+            .filter(name -> model.parameters().containsKey(name) || !constants.contains(name))
+            .toList();
     if (!missing.isEmpty()) {
       throw new UsageException(NO_VALUE.with(checkpoint.folder(), Wording.list(missing)));
     }
-    List<String> reset = needed.stream().filter(name -> !model.flow().writers(name).isEmpty()).toList();
+    List<String> reset =
+        needed.stream().filter(name -> !model.flow().writers(name).isEmpty()).toList();
     if (!reset.isEmpty()) {
       diagnostics.report(STATE_RESET.with(checkpoint.folder(), Wording.list(reset)));
     }
@@ -113,8 +142,17 @@ record InferenceModel(Program program, Signature signature, ImmutableList<Stored
   private static Program redeclared(Program program, Set<String> dropped, List<Stored> stored) {
     Map<String, Stored> byName = Maps.uniqueIndex(stored, Stored::name);
     UnaryOperator<Var> asSaved =
-        var -> Optional.ofNullable(byName.get(var.name())).map(saved -> var.withType(VarType.dense(saved.type()))).orElse(var);
+        var ->
+            Optional.ofNullable(byName.get(var.name()))
+                .map(saved -> var.withType(VarType.dense(saved.type())))
+                .orElse(var);
     return program.withRoot(
-        program.root().withVars(program.root().vars().stream().filter(var -> !dropped.contains(var.name())).map(asSaved).toList()));
+        program
+            .root()
+            .withVars(
+                program.root().vars().stream()
+                    .filter(var -> !dropped.contains(var.name()))
+                    .map(asSaved)
+                    .toList()));
   }
 }

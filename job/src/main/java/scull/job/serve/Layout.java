@@ -1,15 +1,19 @@
 package scull.job.serve;
 
-import scull.ir.diagnostic.DiagnosticType;
 import java.nio.file.Path;
 import java.util.Set;
+import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
 
-/** Where the files of an export go, and what they are called. No name of the model's becomes a path. */
+/**
+ * Where the files of an export go, and what they are called. No name of the model's becomes a path.
+ */
 public sealed interface Layout {
   Path folder();
 
-  /** The file of the main model's program if {@code part} is empty, and else that of a further one. */
+  /**
+   * The file of the main model's program if {@code part} is empty, and else that of a further one.
+   */
   String program(String part);
 
   String parameters(String part);
@@ -26,7 +30,8 @@ public sealed interface Layout {
             "give a folder and a name, as in -o serving/model");
 
     public Prefixed {
-      if (prefix.getFileName() == null || Set.of("", ".", "..").contains(prefix.getFileName().toString())) {
+      if (prefix.getFileName() == null
+          || Set.of("", ".", "..").contains(prefix.getFileName().toString())) {
         throw new UsageException(NO_NAME.with(prefix));
       }
     }

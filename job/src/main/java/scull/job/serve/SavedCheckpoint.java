@@ -1,24 +1,25 @@
 package scull.job.serve;
 
-import com.google.common.base.Enums;
-import java.util.ArrayList;
+import static com.google.common.collect.ImmutableList.toImmutableList;
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.base.Ascii;
-import scull.ir.diagnostic.DiagnosticType;
-import scull.ir.diagnostic.Diagnostics;
+import com.google.common.base.Enums;
 import com.google.common.collect.ImmutableMap;
-import java.util.stream.IntStream;
+import com.google.common.collect.Maps;
+import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import com.google.common.collect.Maps;
 import java.util.Optional;
-import java.nio.file.Path;
+import java.util.stream.IntStream;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.UsageException;
 import scull.serialization.checkpoint.RowLayout;
 import scull.serialization.checkpoint.SavedFile;
 import scull.serialization.checkpoint.SavedValue;
-import scull.ir.diagnostic.UsageException;
-import static java.util.Objects.requireNonNull;
-import static com.google.common.collect.ImmutableList.toImmutableList;
 
 /**
  * A checkpoint whose files are all there, as one program of its job sees it.
@@ -26,7 +27,9 @@ import static com.google.common.collect.ImmutableList.toImmutableList;
  * @param tensors the program's own state, and else the weights
  */
 record SavedCheckpoint(
-    Path folder, ImmutableMap<String, SavedFile> tensors, ImmutableMap<String, SavedValue.Sharded> tables) {
+    Path folder,
+    ImmutableMap<String, SavedFile> tensors,
+    ImmutableMap<String, SavedValue.Sharded> tables) {
   static final DiagnosticType DELTA =
       DiagnosticType.error(
           "delta-checkpoint",
@@ -41,7 +44,9 @@ record SavedCheckpoint(
   private static final int VERSION = 1;
 
   static SavedCheckpoint read(Path folder, int program, Diagnostics diagnostics) {
-    Fields manifest = Fields.ofFolder(folder.resolve("checkpoint.json"), "checkpoint", VERSION, "scull run --save");
+    Fields manifest =
+        Fields.ofFolder(
+            folder.resolve("checkpoint.json"), "checkpoint", VERSION, "scull run --save");
     switch (manifest.has("kind") ? manifest.text("kind") : "full") {
       case "full" -> {}
       case "base" -> diagnostics.report(BASE.with(folder));
@@ -52,26 +57,35 @@ record SavedCheckpoint(
     files.values().forEach(SavedFile::requireWhole);
 
     List<Fields> listings = new ArrayList<>(List.of(manifest.object("weights")));
-    manifest.objects("programs").stream().skip(program).limit(1).forEach(entry -> listings.add(entry.object("state")));
+    manifest.objects("programs").stream()
+        .skip(program)
+        .limit(1)
+        .forEach(entry -> listings.add(entry.object("state")));
     ImmutableMap.Builder<String, SavedFile> tensors = ImmutableMap.builder();
     for (Fields listing : listings) {
-      listing.keys().forEach(name -> tensors.put(name, listed(files, listing.text(name), manifest)));
+      listing
+          .keys()
+          .forEach(name -> tensors.put(name, listed(files, listing.text(name), manifest)));
     }
     Fields tables = manifest.object("tables");
     return new SavedCheckpoint(
-        folder, tensors.buildKeepingLast(), Maps.toMap(tables.keys(), name -> table(tables.object(name), files)));
+        folder,
+        tensors.buildKeepingLast(),
+        Maps.toMap(tables.keys(), name -> table(tables.object(name), files)));
   }
 
   private static Map<String, SavedFile> files(Path folder, Fields manifest) {
     Fields sizes = manifest.object("files");
-    Optional<Fields> checksums = manifest.has("checksums") ? Optional.of(manifest.object("checksums")) : Optional.empty();
+    Optional<Fields> checksums =
+        manifest.has("checksums") ? Optional.of(manifest.object("checksums")) : Optional.empty();
     return Maps.toMap(
         sizes.keys(),
         name -> {
           if (!Draft.staysInside(name)) {
             throw manifest.damaged(name);
           }
-          return new SavedFile(folder, name, sizes.integer(name), checksums.map(sums -> sums.text(name)));
+          return new SavedFile(
+              folder, name, sizes.integer(name), checksums.map(sums -> sums.text(name)));
         });
   }
 
@@ -87,7 +101,9 @@ record SavedCheckpoint(
     return new SavedValue.Sharded(
         new RowLayout(table.count("width"), table.text("accessor").equals("ctr"), rule),
         IntStream.range(0, table.count("shards"))
-            .mapToObj(shard -> String.format(Locale.ROOT, "%s/part-000-%05d", table.text("folder"), shard))
+            .mapToObj(
+                shard ->
+                    String.format(Locale.ROOT, "%s/part-000-%05d", table.text("folder"), shard))
             .map(name -> listed(files, name, table))
             .collect(toImmutableList()));
   }

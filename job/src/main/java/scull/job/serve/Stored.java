@@ -1,29 +1,28 @@
 package scull.job.serve;
 
-import com.fasterxml.jackson.core.io.NumberOutput;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.common.collect.Streams;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
-import java.io.BufferedWriter;
-import java.io.OutputStreamWriter;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.ByteBuffer;
+import java.nio.file.Path;
+import java.util.List;
 import java.util.function.LongConsumer;
 import scull.ir.DataType;
+import scull.ir.TensorType;
+import scull.ir.Var;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
-import java.io.IOException;
-import java.util.List;
-import java.io.OutputStream;
-import java.nio.file.Path;
-import scull.serialization.checkpoint.RowSink;
-import scull.serialization.tensor.RowSorter;
-import scull.serialization.checkpoint.SavedValue;
 import scull.ir.diagnostic.ScullException;
-import com.google.common.collect.Streams;
-import scull.serialization.tensor.TensorHeader;
-import scull.ir.TensorType;
-import static java.nio.charset.StandardCharsets.UTF_8;
 import scull.ir.diagnostic.UsageException;
-import scull.ir.Var;
 import scull.ir.diagnostic.Wording;
-import java.io.Writer;
+import scull.serialization.checkpoint.Row;
+import scull.serialization.checkpoint.RowSink;
+import scull.serialization.checkpoint.SavedValue;
+import scull.serialization.tensor.RowSorter;
+import scull.serialization.tensor.TensorHeader;
 
 /**
  * A variable of an exported model, with its value in the checkpoint.
@@ -33,7 +32,9 @@ import java.io.Writer;
 record Stored(String name, TensorType type, SavedValue value) {
   static final DiagnosticType MISMATCH =
       DiagnosticType.error(
-          "checkpoint-mismatch", "\"%s\" is %s in checkpoint %s, but %s in the job", "export a checkpoint of this model");
+          "checkpoint-mismatch",
+          "\"%s\" is %s in checkpoint %s, but %s in the job",
+          "export a checkpoint of this model");
   static final DiagnosticType BEYOND_ROWS =
       DiagnosticType.error(
           "keys-beyond-rows",
@@ -46,7 +47,6 @@ record Stored(String name, TensorType type, SavedValue value) {
           "training diverged: export an earlier checkpoint, or train at a lower rate");
 
   private static final int SORTING_BYTES = 8 << 20;
-  private static final int BUFFER_CHARS = 1 << 16;
 
   static Stored of(Var var, SavedCheckpoint checkpoint) {
     TensorType declared = var.tensor().orElseThrow();
@@ -60,15 +60,19 @@ record Stored(String name, TensorType type, SavedValue value) {
             : ((SavedValue.Tensor) value).type();
     // Versions of Paddle differ on whether a scalar has rank 0 or 1.
     boolean isScalar = declared.elements().orElse(0) == 1 && found.elements().orElse(0) == 1;
-    if (found.dataType() != declared.dataType() || !(isScalar || fits(found.shape(), declared.shape()))) {
-      throw new UsageException(MISMATCH.with(var.name(), describe(found), checkpoint.folder(), describe(declared)));
+    if (found.dataType() != declared.dataType()
+        || !(isScalar || fits(found.shape(), declared.shape()))) {
+      throw new UsageException(
+          MISMATCH.with(var.name(), describe(found), checkpoint.folder(), describe(declared)));
     }
     return new Stored(var.name(), isScalar ? declared : found, value);
   }
 
   private static boolean fits(List<Long> found, List<Long> declared) {
     return found.size() == declared.size()
-        && Streams.zip(found.stream(), declared.stream(), (is, should) -> should < 0 || should.equals(is)).allMatch(same -> same);
+        && Streams.zip(
+                found.stream(), declared.stream(), (is, should) -> should < 0 || should.equals(is))
+            .allMatch(same -> same);
   }
 
   private static String describe(TensorType type) {
@@ -81,7 +85,8 @@ record Stored(String name, TensorType type, SavedValue value) {
   }
 
   /** Writes it as Paddle's save op does. A row that no server had is zero, as a pull reads it. */
-  void writeTensor(OutputStream out, Path scratch, LongConsumer progress, Diagnostics diagnostics) throws IOException {
+  void writeTensor(OutputStream out, Path scratch, LongConsumer progress, Diagnostics diagnostics)
+      throws IOException {
     TensorHeader.write(type, out);
     if (value instanceof SavedValue.Tensor tensor) {
       tensor.copyTo(out, progress);
@@ -90,37 +95,37 @@ record Stored(String name, TensorType type, SavedValue value) {
     long rows = type.shape().get(0);
     try (RowSorter sorter = new RowSorter(rows, width(), SORTING_BYTES, scratch)) {
 
-          readRows(
-              (key, values) -> {
-                if (key < 0 || key >= rows) {
-                  throw new ScullException(BEYOND_ROWS.with(name, Long.toUnsignedString(key), rows));
-                }
-                sorter.add(key, values);
-              },
-              progress,
-              diagnostics);
+      readRows(
+          row -> {
+            long key = row.key();
+            if (key < 0 || key >= rows) {
+              throw new ScullException(BEYOND_ROWS.with(name, Long.toUnsignedString(key), rows));
+            }
+            sorter.add(key, row.values());
+          },
+          progress,
+          diagnostics);
       sorter.writeTo(out);
     }
   }
 
-  /** Writes a line for each row: the key, a tab, and the values with spaces between. Counts them. */
-  long writeVectors(OutputStream out, LongConsumer progress, Diagnostics diagnostics) throws IOException {
-    Writer text = new BufferedWriter(new OutputStreamWriter(out, UTF_8), BUFFER_CHARS);
-    StringBuilder line = new StringBuilder();
-    long rows =
-        readRows(
-            (key, values) -> {
-              line.setLength(0);
-              line.append(Long.toUnsignedString(key));
-              for (int column = 0; column < values.length; column++) {
-                line.append(column == 0 ? '\t' : ' ').append(NumberOutput.toString(values[column], true));
-              }
-              text.append(line.append('\n'));
-            },
-            progress,
-            diagnostics);
-    text.flush();
-    return rows;
+  /**
+   * Writes a line for each row: the key, a tab, and the values with spaces between. Counts them.
+   */
+  long writeVectors(OutputStream out, LongConsumer progress, Diagnostics diagnostics)
+      throws IOException {
+    ByteBuffer line = ByteBuffer.allocate(Math.multiplyExact(width() + 1, Row.LONGEST_NUMBER + 1));
+    return readRows(
+        row -> {
+          line.clear().put(Long.toUnsignedString(row.key()).getBytes(UTF_8));
+          for (int column = 0; column < row.values().length; column++) {
+            row.putText(column, line.put((byte) (column == 0 ? '\t' : ' ')));
+          }
+          line.put((byte) '\n');
+          out.write(line.array(), line.arrayOffset(), line.position());
+        },
+        progress,
+        diagnostics);
   }
 
   int width() {
@@ -128,20 +133,21 @@ record Stored(String name, TensorType type, SavedValue value) {
   }
 
   @CanIgnoreReturnValue
-  private long readRows(RowSink sink, LongConsumer progress, Diagnostics diagnostics) throws IOException {
+  private long readRows(RowSink sink, LongConsumer progress, Diagnostics diagnostics)
+      throws IOException {
     class Tally implements RowSink {
       long rows;
       long diverged;
 
       @Override
-      public void accept(long key, float[] values) throws IOException {
+      public void accept(Row row) throws IOException {
         double sum = 0;
-        for (float each : values) {
+        for (float each : row.values()) {
           sum += each;
         }
         rows++;
         diverged += Double.isFinite(sum) ? 0 : 1;
-        sink.accept(key, values);
+        sink.accept(row);
       }
     }
     Tally tally = new Tally();

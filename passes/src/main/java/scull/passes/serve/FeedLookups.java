@@ -1,23 +1,23 @@
 package scull.passes.serve;
 
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Sets;
 import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
 import scull.ir.DataType;
+import scull.ir.Op;
+import scull.ir.OpRole;
+import scull.ir.Program;
+import scull.ir.TensorType;
+import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
-import com.google.common.collect.ImmutableList;
-import com.google.common.collect.ImmutableSet;
-import java.util.List;
 import scull.ir.op.Lookup;
-import scull.ir.Op;
-import scull.ir.OpRole;
 import scull.ir.op.OpTraits;
-import java.util.Optional;
-import scull.ir.Program;
-import java.util.Set;
-import com.google.common.collect.Sets;
-import scull.ir.TensorType;
-import scull.ir.Var;
 
 /**
  * Takes tables out of a test program: the rows that it looked up become its inputs.
@@ -81,7 +81,8 @@ public record FeedLookups(ImmutableSet<String> tables, String prefix) {
       emit.copyInto(keys, lookup.ids());
     }
     List<Long> shape =
-        new ArrayList<>(ids.shape().subList(0, Math.max(0, ids.rank() - (lookup.dropsLastExtent() ? 1 : 0))));
+        new ArrayList<>(
+            ids.shape().subList(0, Math.max(0, ids.rank() - (lookup.dropsLastExtent() ? 1 : 0))));
     shape.add(edit.tensor(lookup.table()).shape().get(1));
     TensorType type = TensorType.of(DataType.FLOAT32, shape).withLodLevel(ids.lodLevel());
     String name = lookup.output();

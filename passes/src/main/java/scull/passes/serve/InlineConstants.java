@@ -1,20 +1,20 @@
 package scull.passes.serve;
 
+import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Sets;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.UnaryOperator;
+import scull.ir.Op;
+import scull.ir.Program;
+import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.ir.edit.Edit;
-import java.util.HashSet;
-import com.google.common.collect.ImmutableSet;
-import java.util.List;
-import scull.ir.Op;
 import scull.ir.op.OpTraits;
-import scull.ir.Program;
-import scull.passes.prune.PruneDeadOps;
 import scull.passes.Role;
 import scull.passes.RolePass;
-import java.util.Set;
-import com.google.common.collect.Sets;
-import java.util.function.UnaryOperator;
-import scull.ir.Var;
+import scull.passes.prune.PruneDeadOps;
 
 /**
  * Lets a program compute for itself what its startup program stored, since an inference model has
@@ -35,7 +35,9 @@ public record InlineConstants(ImmutableSet<String> names, String prefix) impleme
     Set<String> same = new HashSet<>();
     for (int index = 0; index < flow.size(); index++) {
       Op op = flow.op(index);
-      if (OpTraits.isPure(op) && !OpTraits.has(op, OpTraits.Trait.RANDOM) && same.containsAll(flow.reads(index))) {
+      if (OpTraits.isPure(op)
+          && !OpTraits.has(op, OpTraits.Trait.RANDOM)
+          && same.containsAll(flow.reads(index))) {
         same.addAll(flow.writes(index));
       } else {
         same.removeAll(flow.writes(index));
@@ -46,9 +48,13 @@ public record InlineConstants(ImmutableSet<String> names, String prefix) impleme
 
   @Override
   public Role apply(Role role) {
-    Dataflow startup = Dataflow.of(PruneDeadOps.slice(role.startup(), Sets.intersection(names, repeatable(role.startup()))));
+    Dataflow startup =
+        Dataflow.of(
+            PruneDeadOps.slice(
+                role.startup(), Sets.intersection(names, repeatable(role.startup()))));
     Edit edit = new Edit(role.main(), prefix);
-    UnaryOperator<String> rename = name -> names.contains(name) || name.equals(Var.EMPTY) ? name : prefix + "startup." + name;
+    UnaryOperator<String> rename =
+        name -> names.contains(name) || name.equals(Var.EMPTY) ? name : prefix + "startup." + name;
     for (int index = 0; index < startup.size(); index++) {
       for (String name : startup.writes(index)) {
         edit.declare(Var.of(rename.apply(name), startup.var(name).orElseThrow().type()));
@@ -64,6 +70,8 @@ public record InlineConstants(ImmutableSet<String> names, String prefix) impleme
   }
 
   private Var unstored(Var var) {
-    return names.contains(var.name()) ? var.with(Var.Flag.PERSISTABLE, false).with(Var.Flag.PARAMETER, false) : var;
+    return names.contains(var.name())
+        ? var.with(Var.Flag.PERSISTABLE, false).with(Var.Flag.PARAMETER, false)
+        : var;
   }
 }

@@ -1,12 +1,11 @@
 package scull.report.serve;
 
-import java.time.Duration;
-import scull.job.serve.Export;
-import java.util.Locale;
-import java.io.PrintWriter;
-import scull.ir.diagnostic.Wording;
-
 import com.google.common.base.Ticker;
+import java.io.PrintWriter;
+import java.time.Duration;
+import java.util.Locale;
+import scull.ir.diagnostic.Wording;
+import scull.job.serve.Export;
 
 /** Says how far an export has come, every second. A quick one says nothing. */
 public final class ExportProgress implements Export.Progress {

@@ -1,10 +1,11 @@
 package scull.report.serve;
 
-import scull.job.serve.Export;
-import scull.job.json.Json;
+import static java.util.stream.Collectors.joining;
+
 import java.nio.file.Path;
 import scull.ir.diagnostic.Wording;
-import static java.util.stream.Collectors.joining;
+import scull.job.json.Json;
+import scull.job.serve.Export;
 
 /** What {@code scull export} says of the files that it wrote. */
 public record ExportSummary(Export.Written written) {

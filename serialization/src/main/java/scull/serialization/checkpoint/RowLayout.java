@@ -36,7 +36,11 @@ public record RowLayout(int width, boolean countsShows, Rule rule) {
     int[] places = new int[shortLine() + others() + rule.stateOf(others())];
     Arrays.fill(places, -1);
     for (int place = 0; place < width; place++) {
-      places[place < leading() ? FIRST_WEIGHT + 1 - leading() + place : shortLine() + place - leading()] = place;
+      places[
+              place < leading()
+                  ? FIRST_WEIGHT + 1 - leading() + place
+                  : shortLine() + place - leading()] =
+          place;
     }
     return places;
   }

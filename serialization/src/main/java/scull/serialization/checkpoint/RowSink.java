@@ -2,12 +2,9 @@ package scull.serialization.checkpoint;
 
 import java.io.IOException;
 
-/** Receives the rows of a table, as a lookup gives them. */
+/** Receives the rows of a table. */
 @FunctionalInterface
 public interface RowSink {
-  /**
-   * @param key unsigned
-   * @param values are overwritten by the next row
-   */
-  void accept(long key, float[] values) throws IOException;
+  /** The row holds only until this returns. */
+  void accept(Row row) throws IOException;
 }

@@ -1,19 +1,18 @@
 package scull.serialization.checkpoint;
 
-import scull.ir.diagnostic.DiagnosticType;
-import scull.serialization.files.FailureReason;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.io.InputStream;
-import java.util.Locale;
-import java.util.Optional;
-import java.nio.file.Path;
-import scull.ir.diagnostic.UsageException;
-
 import com.google.common.hash.HashCode;
 import com.google.common.hash.Hasher;
 import com.google.common.hash.Hashing;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Locale;
+import java.util.Optional;
 import java.util.function.LongConsumer;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.UsageException;
+import scull.serialization.files.FailureReason;
 
 /**
  * One file of a checkpoint, with what the manifest says of it.
@@ -23,7 +22,9 @@ import java.util.function.LongConsumer;
 public record SavedFile(Path checkpoint, String name, long size, Optional<String> sha256) {
   static final DiagnosticType DAMAGED =
       DiagnosticType.error(
-          "damaged-checkpoint", "checkpoint %s is damaged: %s %s", "copy it again, or use an earlier one");
+          "damaged-checkpoint",
+          "checkpoint %s is damaged: %s %s",
+          "copy it again, or use an earlier one");
 
   public Path path() {
     return checkpoint.resolve(name);

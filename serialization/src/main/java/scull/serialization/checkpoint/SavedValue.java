@@ -1,21 +1,23 @@
 package scull.serialization.checkpoint;
 
-import scull.ir.DataType;
-import java.io.IOException;
-import com.google.common.collect.ImmutableList;
-import java.io.InputStream;
-import java.io.OutputStream;
-import scull.serialization.tensor.TensorHeader;
-import scull.ir.TensorType;
 import static com.google.common.base.Preconditions.checkState;
 
+import com.google.common.collect.ImmutableList;
 import com.google.common.io.CountingInputStream;
 import java.io.BufferedInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.function.LongConsumer;
+import scull.ir.DataType;
+import scull.ir.TensorType;
+import scull.serialization.tensor.TensorHeader;
 
-/** The value of one variable in a checkpoint. It is only ever streamed, so it may be of any size. */
+/**
+ * The value of one variable in a checkpoint. It is only ever streamed, so it may be of any size.
+ */
 public sealed interface SavedValue {
   /** The bytes that a reading goes through. */
   long size();
@@ -46,12 +48,17 @@ public sealed interface SavedValue {
   record Tensor(SavedFile file, TensorType type) implements SavedValue {
     private static final int BUFFER_BYTES = 1 << 18;
 
+    @SuppressWarnings("ArrayRecordComponent") // It lives for one call, and is never compared.
+    private record Numbered(long key, float[] values) implements Row {}
+
     /** Reads the header, and checks that the file is as long as that says. */
     public static Tensor of(SavedFile file) {
       try (CountingInputStream in = new CountingInputStream(file.open(bytes -> {}))) {
-        TensorType type = TensorHeader.read(in).orElseThrow(() -> file.damaged("is not a Paddle tensor file"));
+        TensorType type =
+            TensorHeader.read(in).orElseThrow(() -> file.damaged("is not a Paddle tensor file"));
         if (file.size() - in.getCount() != type.bytes().orElseThrow()) {
-          throw file.damaged("has another number of values than its shape, " + type.shape() + ", needs");
+          throw file.damaged(
+              "has another number of values than its shape, " + type.shape() + ", needs");
         }
         return new Tensor(file, type);
       } catch (IOException e) {
@@ -73,7 +80,8 @@ public sealed interface SavedValue {
 
     @Override
     public void readRows(RowSink sink, LongConsumer progress) throws IOException {
-      checkState(type.dataType() == DataType.FLOAT32 && type.rank() == 2 && type.shape().get(1) > 0);
+      checkState(
+          type.dataType() == DataType.FLOAT32 && type.rank() == 2 && type.shape().get(1) > 0);
       float[] row = new float[Math.toIntExact(type.shape().get(1))];
       byte[] bytes = new byte[row.length * Float.BYTES];
       ByteBuffer view = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
@@ -82,7 +90,7 @@ public sealed interface SavedValue {
           for (int column = 0; column < row.length; column++) {
             row[column] = view.getFloat(column * Float.BYTES);
           }
-          sink.accept(key, row);
+          sink.accept(new Numbered(key, row));
         }
       }
     }

@@ -1,20 +1,21 @@
 package scull.serialization.checkpoint;
 
-import java.util.Arrays;
-import java.io.IOException;
-import java.io.InputStream;
-import scull.ir.diagnostic.UsageException;
-import scull.ir.diagnostic.Wording;
-
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import ch.randelshofer.fastdoubleparser.JavaFloatParser;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.function.LongConsumer;
+import scull.ir.diagnostic.UsageException;
+import scull.ir.diagnostic.Wording;
 
-/** Parses the text file in which a server saved one shard of a table. It allocates nothing per row. */
-final class ShardReader {
+/**
+ * Parses the text file in which a server saved one shard of a table. It allocates nothing per row.
+ */
+final class ShardReader implements Row {
   private static final int BUFFER_BYTES = 1 << 18;
-  private static final int LONGEST_NUMBER = 64;
 
   // Sync mode keeps marker rows, which are not the model's, among the last 2^32 keys.
   private static final long FIRST_MARKER = -(1L << 32);
@@ -27,6 +28,9 @@ final class ShardReader {
   private final int[] places;
   private final float[] row;
   private final byte[] text;
+  private final int[] starts;
+  private final int[] lengths;
+  private long key;
   private long lineNumber;
 
   ShardReader(SavedFile file, RowLayout layout) {
@@ -34,6 +38,8 @@ final class ShardReader {
     this.layout = layout;
     this.places = layout.places();
     this.row = new float[layout.width()];
+    this.starts = new int[row.length];
+    this.lengths = new int[row.length];
     this.text = new byte[Math.max(BUFFER_BYTES, Math.multiplyExact(places.length, LONGEST_NUMBER))];
   }
 
@@ -67,7 +73,7 @@ final class ShardReader {
     lineNumber++;
     Arrays.fill(row, 0);
     byte[] bytes = text;
-    long key = 0;
+    Arrays.fill(lengths, 0);
     int column = 0;
     int at = start;
     while (bytes[at] != '\n') {
@@ -82,36 +88,59 @@ final class ShardReader {
         continue;
       }
       if (column == 0) {
-        key = key(from, at);
+        key = parseKey(from, at);
       } else if (column < places.length && places[column] >= 0) {
-        row[places[column]] = number(from, at);
+        row[places[column]] = parseNumber(from, at);
+        starts[places[column]] = from;
+        lengths[places[column]] = at - from;
       }
       column++;
     }
     if (!layout.allows(column)) {
-      throw malformed(Wording.count(column, "column") + ", and a row of this table has " + places.length);
+      throw malformed(
+          Wording.count(column, "column") + ", and a row of this table has " + places.length);
     }
     if (key < FIRST_MARKER || key >= FIRST_MARKER + MARKERS) {
-      sink.accept(key, row);
+      sink.accept(this);
     }
     return at + 1;
   }
 
-  private long key(int from, int to) {
-    long key = 0;
-    for (int at = from; at < to; at++) {
-      int digit = text[at] - '0';
-      long next = key * 10 + digit;
-      boolean overflows = key < 0 || key > LARGEST_TENTH || (key == LARGEST_TENTH && next >= 0);
-      if (digit < 0 || digit > 9 || overflows) {
-        throw malformed("\"" + token(from, to) + "\" for a key");
-      }
-      key = next;
-    }
+  @Override
+  public long key() {
     return key;
   }
 
-  private float number(int from, int to) {
+  @Override
+  public float[] values() {
+    return row;
+  }
+
+  /** The server's own digits are copied, since formatting takes far longer than parsing. */
+  @Override
+  public void putText(int column, ByteBuffer into) {
+    if (lengths[column] > 0 && lengths[column] <= LONGEST_NUMBER) {
+      into.put(text, starts[column], lengths[column]);
+    } else {
+      Row.super.putText(column, into);
+    }
+  }
+
+  private long parseKey(int from, int to) {
+    long sum = 0;
+    for (int at = from; at < to; at++) {
+      int digit = text[at] - '0';
+      long next = sum * 10 + digit;
+      boolean overflows = sum < 0 || sum > LARGEST_TENTH || (sum == LARGEST_TENTH && next >= 0);
+      if (digit < 0 || digit > 9 || overflows) {
+        throw malformed("\"" + token(from, to) + "\" for a key");
+      }
+      sum = next;
+    }
+    return sum;
+  }
+
+  private float parseNumber(int from, int to) {
     try {
       return JavaFloatParser.parseFloat(text, from, to - from);
     } catch (NumberFormatException e) {

@@ -1,24 +1,24 @@
 package scull.serialization.tensor;
 
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.io.IOException;
-import java.util.List;
-import java.io.OutputStream;
-import java.nio.file.Path;
 import static com.google.common.base.Preconditions.checkArgument;
 
 import java.io.Closeable;
 import java.io.EOFException;
+import java.io.IOException;
+import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.channels.FileChannel;
+import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
 
 /**
  * Builds the values of a float32 matrix from rows that come in any order, in bounded memory. Rows
- * are dealt into bands of neighbours, which spill to one scratch file; each band is then laid out in
- * memory and written. So the disk sees only large reads and writes, whatever the order.
+ * are dealt into bands of neighbours, which spill to one scratch file; each band is then laid out
+ * in memory and written. So the disk sees only large reads and writes, whatever the order.
  */
 public final class RowSorter implements Closeable {
   private final long rows;
@@ -30,7 +30,9 @@ public final class RowSorter implements Closeable {
   private final FileChannel spill;
   private long spilled;
 
-  /** Records of a row's place in the band and its values: full chunks on disk, and the rest here. */
+  /**
+   * Records of a row's place in the band and its values: full chunks on disk, and the rest here.
+   */
   private static final class Band {
     final ByteBuffer pending;
     final List<Long> chunks = new ArrayList<>();
@@ -114,7 +116,8 @@ public final class RowSorter implements Closeable {
   @SuppressWarnings("ByteBufferBackingArray") // All are whole arrays, from buffer().
   private void place(ByteBuffer records, byte[] values) {
     for (int at = 0; at < records.position(); at += Integer.BYTES + rowBytes) {
-      System.arraycopy(records.array(), at + Integer.BYTES, values, records.getInt(at) * rowBytes, rowBytes);
+      System.arraycopy(
+          records.array(), at + Integer.BYTES, values, records.getInt(at) * rowBytes, rowBytes);
     }
   }
 

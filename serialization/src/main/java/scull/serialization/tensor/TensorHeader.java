@@ -1,16 +1,5 @@
 package scull.serialization.tensor;
 
-import java.util.ArrayList;
-import java.io.ByteArrayOutputStream;
-import scull.ir.DataType;
-import java.io.IOException;
-import java.io.InputStream;
-import java.util.List;
-import java.util.Optional;
-import java.io.OutputStream;
-import java.util.stream.Stream;
-import scull.ir.TensorType;
-
 import com.google.common.io.ByteStreams;
 import com.google.common.io.LittleEndianDataInputStream;
 import com.google.common.io.LittleEndianDataOutputStream;
@@ -18,7 +7,17 @@ import com.google.protobuf.CodedInputStream;
 import com.google.protobuf.CodedOutputStream;
 import com.google.protobuf.InvalidProtocolBufferException;
 import com.google.protobuf.WireFormat;
+import java.io.ByteArrayOutputStream;
 import java.io.EOFException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import scull.ir.DataType;
+import scull.ir.TensorType;
 
 /**
  * What stands before the values in Paddle's file of one tensor. The values follow in row order,
@@ -63,7 +62,8 @@ public final class TensorHeader {
       }
       byte[] description = new byte[length];
       data.readFully(description);
-      return decode(CodedInputStream.newInstance(description)).filter(type -> type.bytes().isPresent());
+      return decode(CodedInputStream.newInstance(description))
+          .filter(type -> type.bytes().isPresent());
     } catch (EOFException | InvalidProtocolBufferException e) {
       return Optional.empty();
     }

@@ -1,0 +1,255 @@
+package scull.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static scull.cli.Outcome.scull;
+
+import com.google.common.collect.ImmutableMap;
+import com.google.common.collect.Maps;
+import com.google.common.hash.Hashing;
+import com.google.common.io.LittleEndianDataOutputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import scull.ir.DataType;
+import scull.ir.Op;
+import scull.ir.TensorType;
+import scull.ir.op.RemoteOps;
+import scull.ir.testing.Fixtures;
+import scull.ir.testing.Sketch;
+import scull.job.json.Json;
+import scull.passes.serve.Signature;
+import scull.serialization.files.OutputFiles;
+import scull.serialization.program.ProgramFiles;
+import scull.serialization.tensor.TensorHeader;
+
+/** Export and infer, on a job with the table {@code emb}, the weight {@code w} and a constant. */
+final class ServingCommandsTest {
+  private static final String SHARD = "tables/000/part-000-00000";
+  private static final String ROWS = "99 0 0 0 1 0 1 2 3 4 5 6 7 8\n2 0 0 0 1 0 0.5\n";
+  private static final String HASHED = "18446744073709551615 0 0 0 1 0 1 2 3 4 5 6 7 8\n";
+
+  @TempDir Path folder;
+  private Path out;
+
+  @BeforeEach
+  void transpile() throws IOException {
+    out = folder.resolve("out");
+    Sketch sketch =
+        Sketch.of(
+            Sketch.training(
+                "is_sparse: true",
+                "z = elementwise_add(X: y, Y: state)\nloss = mean(X: z)",
+                Sketch.SGD));
+    ProgramFiles.write(sketch.main(), folder.resolve("model/main.pb"));
+    ProgramFiles.write(sketch.startup(), folder.resolve("model/startup.pb"));
+    scull("transpile", folder.resolve("model"), "--feeds", "i", "-o", folder.resolve("job"))
+        .assertDone();
+    save(ROWS, "full");
+  }
+
+  @Test
+  void aLocalModelHoldsTheTableWithZerosForUntrainedRows() throws IOException {
+    export().assertDone();
+    assertThat(opsOf("m.pdmodel"))
+        .containsExactly(
+            "feed", "fill_constant", "lookup_table", "mul", "elementwise_add", "fetch");
+    float[] table = new float[800];
+    table[16] = 0.5f;
+    IntStream.range(0, 8).forEach(column -> table[792 + column] = column + 1f);
+    ByteArrayOutputStream expected = new ByteArrayOutputStream();
+    expected.write(tensor(table, 100, 8));
+    expected.write(weight(8));
+    assertThat(out.resolve("m.pdiparams")).hasBinaryContent(expected.toByteArray());
+
+    export("--legacy").assertDone();
+    assertThat(out.resolve("m/__model__")).hasSameBinaryContentAs(out.resolve("m.pdmodel"));
+    assertThat(out.resolve("m/__params__")).hasBinaryContent(expected.toByteArray());
+  }
+
+  @Test
+  void hashedKeysNeedFeeds() throws IOException {
+    save(ROWS + HASHED, "full");
+    export().assertFailed(1, "\"emb\" has the key 18446744073709551615", "--lookups feeds");
+    assertThat(out).isEmptyDirectory();
+    export("--lookups", "feeds").assertDone();
+    assertThat(Signature.of(ProgramFiles.read(out.resolve("m.pdmodel"))).feeds())
+        .containsExactly("a");
+    assertThat(out.resolve("m.pdiparams")).hasBinaryContent(weight(8));
+    assertThat(Files.readAllLines(out.resolve("m.table-0.tsv")))
+        .containsExactly(
+            "99\t1 2 3 4 5 6 7 8",
+            "2\t0.5 0.0 0.0 0.0 0.0 0.0 0.0 0.0",
+            "18446744073709551615\t1 2 3 4 5 6 7 8");
+  }
+
+  @Test
+  void theFirstKeyBeyondTheRowsIsRefused() throws IOException {
+    save(ROWS.replace("99", "100"), "full");
+    export().assertFailed(1, "keys-beyond-rows");
+  }
+
+  @Test
+  void aFailureLeavesTheEarlierExportAndASuccessReplacesAllOfIt() throws IOException {
+    export("--lookups", "feeds").assertDone();
+    Files.writeString(folder.resolve("saved/" + SHARD), ROWS.replace("0.5", "0.6"));
+    export().assertFailed(2, SHARD + " does not match its checksum");
+    assertThat(out.toFile().list())
+        .containsOnly("m.pdmodel", "m.pdiparams", "m.table-0.tsv", "m.export.json");
+    assertThat(out.resolve("m.pdiparams")).hasBinaryContent(weight(8));
+    save(ROWS, "full");
+    export().assertDone();
+    assertThat(out.toFile().list()).containsOnly("m.pdmodel", "m.pdiparams", "m.export.json");
+  }
+
+  @Test
+  void aDamagedCheckpointIsRefusedByName() throws IOException {
+    Files.writeString(folder.resolve("saved/" + SHARD), "99");
+    export().assertFailed(2, SHARD + " has 2 of its");
+    Files.delete(folder.resolve("saved/" + SHARD));
+    export().assertFailed(2, SHARD + " is missing");
+    Files.delete(folder.resolve("saved/checkpoint.json"));
+    export().assertFailed(2, "is not a checkpoint", "run --save");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "'\"width\": 8', '\"width\": 9', '\"emb\" is float32[100, 9]'",
+    "'\"w\":', '\"other\":', has no value for w",
+    "'\"emb\":', '\"other\":', has no value for emb",
+    "dense/w, dense/short, '\"w\" is float32[7, 1]'",
+    "full, delta, is a delta",
+    "'\"format_version\": 1', '\"format_version\": 2', format version 2",
+    "'\"shards\": 1', '\"shards\": 2', part-000-00001",
+    "'\"programs\"', '\"other\"', '\"programs\" is missing'"
+  })
+  void anotherCheckpointIsRefusedByName(String from, String to, String words) throws IOException {
+    Path manifest = folder.resolve("saved/checkpoint.json");
+    Files.writeString(manifest, Files.readString(manifest).replaceFirst(Pattern.quote(from), to));
+    export().assertFailed(2, words);
+    assertThat(out).doesNotExist();
+  }
+
+  @Test
+  void aBaseAndDivergedRowsAreWarnedOf() throws IOException {
+    save(ROWS.replace("0.5", "-nan"), "base");
+    Outcome outcome = export();
+    outcome.assertDone();
+    assertThat(outcome.err()).contains("holds only some rows", "NaN or infinity in 1 row");
+  }
+
+  @Test
+  void onlyTheForwardPassCanBeFetched() {
+    export("--fetch", "los").assertFailed(2, "did you mean \"loss\"");
+    export("--fetch", "a@GRAD").assertFailed(2, "not-predicted");
+    export("--program", "other").assertFailed(2, "its programs are model");
+    infer("y = relu(X: x)").assertFailed(2, "--fetch");
+  }
+
+  @Test
+  void inferTakesTheJobsTableIds() {
+    Path job = folder.resolve("ctr");
+    scull("transpile", Fixtures.project("testdata/ctr"), "-o", job).assertDone();
+    String tagsAlone =
+        "var tag_emb: float32[40, 8] persistable\ny = lookup_table(Ids: i, W: tag_emb)";
+    infer(tagsAlone, "--fetch", "y", "--job", job).assertDone();
+    assertThat(ProgramFiles.read(out.resolve("test.pb")).allOps())
+        .singleElement()
+        .matches(
+            op ->
+                op.type().equals(RemoteOps.PULL)
+                    && RemoteOps.tableId(op) == 1
+                    && op.flag(RemoteOps.IS_TEST));
+    infer(tagsAlone.replace("8]", "9]"), "--fetch", "y", "--job", job)
+        .assertFailed(1, "table-width");
+    infer(tagsAlone + "\nz = mul(X: y, Y: tag_emb)", "--fetch", "z", "--job", job)
+        .assertFailed(1, "mul needs all of it");
+    infer("y = lookup_table(Ids: i, W: emb)", "--fetch", "y", "--job", job)
+        .assertFailed(1, "has no parameter emb");
+  }
+
+  @Test
+  void anExportedModelGoesBackToServers() {
+    export().assertDone();
+    scull("infer", out.resolve("m"), "-o", out.resolve("test.pb")).assertDone();
+    assertThat(opsOf("test.pb"))
+        .containsExactly(
+            "feed", "fill_constant", RemoteOps.PULL, "mul", "elementwise_add", "fetch");
+  }
+
+  private Stream<String> opsOf(String file) {
+    return ProgramFiles.read(out.resolve(file)).allOps().map(Op::type);
+  }
+
+  private Outcome export(Object... flags) {
+    Stream<Object> always =
+        Stream.of(
+            "export",
+            folder.resolve("job"),
+            "--checkpoint",
+            folder.resolve("saved"),
+            "--fetch",
+            "z",
+            "-o",
+            out.resolve("m"));
+    return scull(Stream.concat(always, Stream.of(flags)).toArray());
+  }
+
+  private Outcome infer(String program, Object... flags) {
+    ProgramFiles.write(Sketch.of(program).main(), folder.resolve("forward.pb"));
+    Stream<Object> always =
+        Stream.of("infer", folder.resolve("forward.pb"), "-o", out.resolve("test.pb"));
+    return scull(Stream.concat(always, Stream.of(flags)).toArray());
+  }
+
+  private void save(String rows, String kind) throws IOException {
+    ImmutableMap<String, byte[]> files =
+        ImmutableMap.of(
+            SHARD, rows.getBytes(UTF_8), "dense/w", weight(8), "dense/short", weight(7));
+    files.forEach((name, content) -> OutputFiles.write(folder.resolve("saved/" + name), content));
+    Map<String, Object> table =
+        Json.object(
+            "folder", "tables/000", "shards", 1, "width", 8, "accessor", "sparse", "rule", "sgd");
+    Map<String, Object> manifest =
+        Json.object(
+            "format", "scull-checkpoint",
+            "format_version", 1,
+            "kind", kind,
+            "weights", Json.object("w", "dense/w"),
+            "tables", Json.object("emb", table),
+            "programs", List.of(Json.object("state", Json.object())),
+            "files", Maps.transformValues(files, content -> content.length),
+            "checksums",
+                Maps.transformValues(
+                    files, content -> Hashing.sha256().hashBytes(content).toString()));
+    Files.writeString(folder.resolve("saved/checkpoint.json"), Json.write(manifest));
+  }
+
+  private static byte[] weight(int rows) throws IOException {
+    float[] values = new float[rows];
+    Arrays.fill(values, 0.25f);
+    return tensor(values, rows, 1);
+  }
+
+  private static byte[] tensor(float[] values, long... shape) throws IOException {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    TensorHeader.write(TensorType.of(DataType.FLOAT32, shape), bytes);
+    LittleEndianDataOutputStream data = new LittleEndianDataOutputStream(bytes);
+    for (float value : values) {
+      data.writeFloat(value);
+    }
+    return bytes.toByteArray();
+  }
+}

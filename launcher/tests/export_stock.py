@@ -1,0 +1,86 @@
+"""Serves exported models with stock Paddle, as docs/serving.md tells a caller to.
+
+Each line of input names a job, a data file and an export.json. The answer is the first fetch.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import paddle
+
+from scull.data.feeds import Feed
+from scull.data.stream import DataOptions, Stream
+
+
+def read_slots(job, data):
+    fields = json.loads((job / "job.json").read_text())
+    listed = fields.get("feeds") or fields["roles"][0]["feeds"]
+    feeds = [Feed(**{**feed, "shape": tuple(feed["shape"])}) for feed in listed]
+    stream = Stream(DataOptions((data,), batch_size=10**6), feeds, 0, 1)
+    batch = stream.parser.batch(next(next(stream.epochs())))
+    return {
+        name: tensor(column.values, [column.lengths] if column.lengths else [])
+        for name, column in batch.columns.items()
+    }
+
+
+def tensor(values, lengths):
+    result = paddle.base.core.LoDTensor()
+    result.set(values, paddle.CPUPlace())
+    result.set_recursive_sequence_lengths(lengths)
+    return result
+
+
+def load(folder, model, executor):
+    if model["program"].endswith(".pdmodel"):
+        prefix = str(folder / model["program"]).removesuffix(".pdmodel")
+        return paddle.static.load_inference_model(prefix, executor)
+    names = {"model_filename": model["program"], "params_filename": model["parameters"]}
+    return paddle.static.load_inference_model(str(folder), executor, **names)
+
+
+def read_table(path):
+    pairs = (line.split("\t") for line in path.read_text().splitlines())
+    return {int(key): np.array(values.split(), np.float32) for key, values in pairs}
+
+
+def look_up(vector, keys, rows, declared_shape):
+    ids, width = np.array(keys), declared_shape[-1]
+    zero = np.zeros(width, np.float32)
+    found = [
+        zero if key == vector["padding"] else rows.get(key % 2**64, zero)
+        for key in ids.ravel().tolist()
+    ]
+    shape = (*ids.shape[: len(declared_shape) - 1], width)
+    return tensor(np.reshape(found, shape), keys.recursive_sequence_lengths())
+
+
+def predict(job, data, manifest):
+    export, folder = json.loads(manifest.read_text()), manifest.parent
+    tables = {table["name"]: read_table(folder / table["file"]) for table in export["tables"]}
+    vectors = {vector["feed"]: vector for vector in export["vectors"]}
+    known = read_slots(job, data)
+    executor = paddle.static.Executor(paddle.CPUPlace())
+    for model in (*export["key_models"], export):
+        with paddle.static.scope_guard(paddle.static.Scope()):
+            program, feeds, fetches = load(folder, model, executor)
+            assert (feeds, [each.name for each in fetches]) == (model["feeds"], model["fetches"])
+            for name in vectors.keys() & feeds:
+                vector, shape = vectors[name], program.global_block().var(name).shape
+                known[name] = look_up(vector, known[vector["keys"]], tables[vector["table"]], shape)
+            feed = {name: known[name] for name in feeds}
+            results = executor.run(program, feed, fetches, return_numpy=False)
+            known.update(zip(model["fetches"], results))
+    return np.array(known[export["fetches"][0]]).ravel().tolist()
+
+
+if __name__ == "__main__":
+    paddle.enable_static()
+    for line in sys.stdin:
+        try:
+            answer = {"result": predict(*map(Path, json.loads(line)))}
+        except Exception as error:
+            answer = {"error": repr(error)}
+        print(json.dumps(answer), flush=True)
