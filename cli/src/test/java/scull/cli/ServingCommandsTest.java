@@ -189,6 +189,14 @@ final class ServingCommandsTest {
             "feed", "fill_constant", RemoteOps.PULL, "mul", "elementwise_add", "fetch");
   }
 
+  @Test
+  void optMakesATestProgramLocalAgain() {
+    infer("y = lookup_table_v2(Ids: i, W: emb) {is_sparse: true}", "--fetch", "y").assertDone();
+    assertThat(opsOf("test.pb")).containsExactly(RemoteOps.PULL);
+    scull("opt", out.resolve("test.pb"), "--passes", "localize-lookups", "-o", out.resolve("l.pb")).assertDone();
+    assertThat(opsOf("l.pb")).containsExactly("lookup_table_v2");
+  }
+
   private Stream<String> opsOf(String file) {
     return ProgramFiles.read(out.resolve(file)).allOps().map(Op::type);
   }

@@ -30,6 +30,8 @@ import scull.passes.lookup.FuseLookups;
 import scull.passes.prune.PruneDeadOps;
 import scull.passes.prune.PruneVars;
 import scull.passes.push.PushGradients;
+import scull.passes.serve.LocalizeLookups;
+import scull.passes.serve.PruneBlocks;
 import scull.passes.step.CountSteps;
 import scull.passes.step.FollowGlobalStep;
 import scull.passes.sync.SplitSyncStep;
@@ -59,6 +61,8 @@ public final class TrainerPasses {
           .put(Pass.nameOf(CountSteps.class), CountSteps::new)
           .put(Pass.nameOf(SplitSyncStep.class), SplitSyncStep::new)
           .put(Pass.nameOf(KeepPrediction.class), plan -> new KeepPrediction(plan.model().kept()))
+          .put(Pass.nameOf(LocalizeLookups.class), plan -> new LocalizeLookups())
+          .put(Pass.nameOf(PruneBlocks.class), plan -> new PruneBlocks())
           .put(Pass.nameOf(Place.class), Place::new)
           .put(Pass.nameOf(Transfer.class), Transfer::new)
           .put(Pass.nameOf(Cut.class), Cut::new)

@@ -7,6 +7,7 @@ import scull.job.tables.TrainerPasses;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.google.common.collect.ImmutableList;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -127,9 +128,7 @@ final class InferenceCorpusTest {
         Files.exists(startup)
             ? Sources.read(file, startup, Optional.empty())
             : Sources.readLoosely(file);
-    Diagnostics diagnostics = new Diagnostics();
-ProgramPlan plan = Planner.plan(List.of(source), JobSpec.builder().build(), diagnostics).programs().get(0);
-Role local = TrainerPasses.run(plan, List.of(new LocalizeLookups()), diagnostics, Pipeline.Observer.NONE);
+    Role local = new Pipeline(ImmutableList.of(new LocalizeLookups())).run(ImmutableList.of(new Role("trainer", source.main(), source.startup())), new Diagnostics(), Pipeline.Observer.NONE).get(0);
     assertThat(Stream.concat(local.main().allOps(), local.startup().allOps()).map(Op::type))
         .noneMatch(type -> type.matches("distributed_.*|send.*|recv|fetch_barrier|fake_init"));
     assertThat(lookups(local.main()).map(Lookup::output))

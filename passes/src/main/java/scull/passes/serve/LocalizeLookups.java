@@ -4,6 +4,7 @@ import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
 import com.google.common.collect.ImmutableSet;
 import java.util.BitSet;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -11,6 +12,7 @@ import java.util.stream.Stream;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Program;
+import scull.ir.Var;
 import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
@@ -33,8 +35,7 @@ import scull.passes.RolePass;
  * </pre>
  *
  * Communication goes, with the gradients that only it needed. An optimizer that moved to the
- * servers is not in the program, so it does not come back. Every table becomes a plain tensor,
- * which starts at zero, as a server's rows do, if the startup program only faked it.
+ * servers is not in the program, so it does not come back. Every table becomes a plain tensor. A weight that the startup program only faked or received starts at zero, until it is loaded.
  */
 public record LocalizeLookups() implements RolePass {
   static final DiagnosticType NOT_WHOLE =
@@ -86,7 +87,7 @@ public record LocalizeLookups() implements RolePass {
     return new Role(
         role.name(),
         withPlain(tables, main),
-        withPlain(tables, withZeros(withoutCommunication(role.startup()))));
+        withPlain(tables, localStartup(role.startup(), main)));
   }
 
   private static Program withoutCommunication(Program program) {
@@ -161,16 +162,29 @@ public record LocalizeLookups() implements RolePass {
     return pull.get().lookups().stream();
   }
 
-  private static Program withZeros(Program startup) {
-    Edit edit = new Edit(startup, "");
-    List<Op> ops = startup.root().ops();
-    for (int index = 0; index < ops.size(); index++) {
-      if (ops.get(index).type().equals("fake_init")) {
-        Emitter emit = edit.emitter(OpRole.FORWARD);
-        ops.get(index).outputNames().forEach(table -> emit.fill(table, 0));
-        edit.replace(index, emit.take());
+  /** What the main program needs, and only a server used to supply, starts at zero. */
+  private static Program localStartup(Program startup, Program main) {
+    Dataflow local = Dataflow.of(withoutCommunication(startup));
+    Edit edit = new Edit(local.program(), "");
+    Set<String> filled = new HashSet<>();
+    for (int index = 0; index < local.size(); index++) {
+      if (local.op(index).type().equals("fake_init")) {
+        edit.remove(index);
+      } else {
+        filled.addAll(local.writes(index));
       }
     }
+    Dataflow original = Dataflow.of(startup);
+    Dataflow step = Dataflow.of(main);
+    Emitter emit = edit.emitter(OpRole.FORWARD);
+    for (Var var : startup.root().vars()) {
+      String name = var.name();
+      boolean isLost = !original.writers(name).isEmpty() && !filled.contains(name);
+      if (isLost && var.tensor().isPresent() && !step.readers(name).isEmpty()) {
+        emit.fill(name, 0);
+      }
+    }
+    edit.prepend(emit.take());
     return edit.apply();
   }
 
