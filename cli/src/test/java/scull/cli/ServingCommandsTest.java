@@ -193,7 +193,8 @@ final class ServingCommandsTest {
   void optMakesATestProgramLocalAgain() {
     infer("y = lookup_table_v2(Ids: i, W: emb) {is_sparse: true}", "--fetch", "y").assertDone();
     assertThat(opsOf("test.pb")).containsExactly(RemoteOps.PULL);
-    scull("opt", out.resolve("test.pb"), "--passes", "localize-lookups", "-o", out.resolve("l.pb")).assertDone();
+    scull("opt", out.resolve("test.pb"), "--passes", "localize-lookups", "-o", out.resolve("l.pb"))
+        .assertDone();
     assertThat(opsOf("l.pb")).containsExactly("lookup_table_v2");
   }
 

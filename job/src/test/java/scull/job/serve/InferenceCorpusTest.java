@@ -1,10 +1,5 @@
 package scull.job.serve;
 
-import scull.passes.serve.LocalizeLookups;
-import scull.plan.Planner;
-import scull.plan.ProgramPlan;
-import scull.job.tables.TrainerPasses;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.common.collect.ImmutableList;
@@ -30,13 +25,12 @@ import scull.ir.op.Optimizer;
 import scull.ir.op.RemoteOps;
 import scull.ir.testing.Fixtures;
 import scull.job.Sources;
-import scull.job.Transpiler;
 import scull.passes.Pipeline;
 import scull.passes.Role;
+import scull.passes.serve.LocalizeLookups;
 import scull.passes.serve.Signature;
 import scull.plan.SparseTable;
 import scull.plan.model.Source;
-import scull.plan.spec.JobSpec;
 
 /** Rewrites programs that others wrote, and holds the results against their inputs. */
 final class InferenceCorpusTest {
@@ -128,7 +122,13 @@ final class InferenceCorpusTest {
         Files.exists(startup)
             ? Sources.read(file, startup, Optional.empty())
             : Sources.readLoosely(file);
-    Role local = new Pipeline(ImmutableList.of(new LocalizeLookups())).run(ImmutableList.of(new Role("trainer", source.main(), source.startup())), new Diagnostics(), Pipeline.Observer.NONE).get(0);
+    Role local =
+        new Pipeline(ImmutableList.of(new LocalizeLookups()))
+            .run(
+                ImmutableList.of(new Role("trainer", source.main(), source.startup())),
+                new Diagnostics(),
+                Pipeline.Observer.NONE)
+            .get(0);
     assertThat(Stream.concat(local.main().allOps(), local.startup().allOps()).map(Op::type))
         .noneMatch(type -> type.matches("distributed_.*|send.*|recv|fetch_barrier|fake_init"));
     assertThat(lookups(local.main()).map(Lookup::output))

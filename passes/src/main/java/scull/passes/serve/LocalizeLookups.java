@@ -35,7 +35,8 @@ import scull.passes.RolePass;
  * </pre>
  *
  * Communication goes, with the gradients that only it needed. An optimizer that moved to the
- * servers is not in the program, so it does not come back. Every table becomes a plain tensor. A weight that the startup program only faked or received starts at zero, until it is loaded.
+ * servers is not in the program, so it does not come back. Every table becomes a plain tensor. A
+ * weight that the startup program only faked or received starts at zero, until it is loaded.
  */
 public record LocalizeLookups() implements RolePass {
   static final DiagnosticType NOT_WHOLE =
