@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-import math
+import operator
 import struct
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote
@@ -61,14 +62,14 @@ def read(path: Path) -> NDArray[Any]:
         raise _unreadable(path, error.strerror or "it cannot be opened") from None
     except _MALFORMED:
         raise _unreadable(path, "it is not a Paddle tensor file") from None
-    expected, found = math.prod(shape) * dtype.itemsize, path.stat().st_size - offset
+    expected, found = _size(shape) * dtype.itemsize, path.stat().st_size - offset
     if found != expected:
         raise _unreadable(
             path, f"it has {found:,} bytes of values, and its shape needs {expected:,}"
         )
     if not expected:
         return np.zeros(shape, dtype)
-    return np.asarray(np.memmap(path, dtype, "r", offset, (math.prod(shape),))).reshape(shape)
+    return np.asarray(np.memmap(path, dtype, "r", offset, (_size(shape),))).reshape(shape)
 
 
 def split(combined: Path, names: Sequence[str], folder: Path) -> None:
@@ -81,7 +82,7 @@ def split(combined: Path, names: Sequence[str], folder: Path) -> None:
                 dtype, shape = _header(file)
             except _MALFORMED:
                 raise _not_combined(combined, f'it has no tensor for "{name}"') from None
-            left = file.tell() - first + math.prod(shape) * dtype.itemsize
+            left = file.tell() - first + _size(shape) * dtype.itemsize
             file.seek(first)
             with (folder / file_name(name)).open("wb") as part:
                 while left:
@@ -115,6 +116,11 @@ def _header(file: IO[bytes]) -> tuple[np.dtype[Any], tuple[int, ...]]:
     if numbers[0] != _TYPE_TAG or any(tag != _EXTENT_TAG for tag in numbers[2::2]):
         raise ValueError(numbers)
     return np.dtype(_DTYPES[numbers[1]]), tuple(numbers[3::2])
+
+
+def _size(shape: Sequence[int]) -> int:
+    """Classic trainers read tensors too, and their Python 3.7 has no math.prod."""
+    return reduce(operator.mul, shape, 1)
 
 
 def _varint(number: int) -> bytes:
