@@ -13,7 +13,9 @@ _PROGRAM = "trainer-0/eval.pb"
 
 
 def require_fetches(task: Task, engine: Engine) -> None:
-    block = engine.read(_PROGRAM).block(0)
+    # A block does not keep its program alive.
+    program = engine.read(_PROGRAM)
+    block = program.block(0)
     ops = [block.op(index) for index in range(block.op_size())]
     known = {name for op in ops for name in op.output_arg_names()}
     for name in task.inference.fetches:
