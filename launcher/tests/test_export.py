@@ -100,7 +100,7 @@ def test_an_export_predicts_as_the_live_job(shop, stock, root, settings, forms):
 
 
 def test_a_pipelines_export_predicts_as_the_live_job(shop, stock, root, run_paddle):
-    build = "save_model(sys.argv[1], lambda: staged('cpu', 'gpu'))"
+    build = "save_model(sys.argv[1], lambda: staged('cpu', 'gpu', 'gpu'))"
     imports = "import sys; from models import staged; from saving import save_model"
     run_paddle("-c", f"{imports}; {build}", shop.folder / "two", cwd=TESTS / "heter")
     shop.transpile(shop.folder / "two", trainers=1, heter=True)
