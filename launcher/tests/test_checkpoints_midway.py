@@ -55,9 +55,9 @@ def test_a_sync_run_that_saves_on_request_and_is_killed_resumes_as_if_never_stop
 @pytest.mark.parametrize(
     "flags",
     [
-        "--mode async",
         "--auto-place",
         "--mode geo --runtime classic",
+        pytest.param("--mode async", marks=SWEEP),
         pytest.param("--mode geo", marks=SWEEP),
         pytest.param("--mode sync", marks=SWEEP),
         pytest.param("--mode half-async", marks=SWEEP),

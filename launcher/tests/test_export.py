@@ -126,7 +126,8 @@ def test_every_row_layout_exports(shop, stock, models, name):
 
 @pytest.mark.sweep
 @pytest.mark.parametrize(
-    "case", ["batch_norm", "lookup_in_cond", "lookup_in_while", "lookup_and_matmul", "table_width_1"]
+    "case",
+    ["batch_norm", "lookup_in_cond", "lookup_in_while", "lookup_and_matmul", "table_width_1"],
 )
 def test_corpus_cases_export(shop, stock, shared, case):
     shop.transpile(shared(f"corpus/cases/{case}"), trainers=1)
