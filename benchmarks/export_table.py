@@ -138,7 +138,9 @@ def _measure(label: str, size: int, action: Callable[[], object]) -> None:
     cpu, wall = cpu_seconds(), time.monotonic()
     action()
     cpu, wall = cpu_seconds() - cpu, time.monotonic() - wall
-    print(f"{label:24}{wall:6.1f} s {cpu:6.1f} s of CPU {size / 2**20 / wall:6.0f} MiB/s", flush=True)
+    print(
+        f"{label:24}{wall:6.1f} s {cpu:6.1f} s of CPU {size / 2**20 / wall:6.0f} MiB/s", flush=True
+    )
 
 
 def _packed(text: str) -> bytes:
