@@ -65,6 +65,11 @@ final class DenseLayout {
             // weights.
             boolean onServers =
                 kind.summary() && (spec.mode() == Mode.ASYNC || spec.mode() == Mode.HALF_ASYNC);
+            findings.because(
+                name,
+                onServers
+                    ? "it is a statistic of data_norm, which the servers accumulate"
+                    : "ops read all of it, so each trainer holds a copy");
             groups.put(new Kind(onServers, kind.trainedBy(), kind.readBy()), name);
           }
         });

@@ -24,6 +24,7 @@ public final class Findings {
 
   private final Diagnostics diagnostics;
   private final SetMultimap<String, Difference> differences = LinkedHashMultimap.create();
+  private final Map<String, String> reasons = new HashMap<>();
 
   public Findings(Diagnostics diagnostics) {
     this.diagnostics = diagnostics;
@@ -31,6 +32,11 @@ public final class Findings {
 
   public void add(String parameter, Difference difference) {
     differences.put(parameter, difference);
+  }
+
+  /** Says why a parameter lives where it does. The first reason given is the one that decided. */
+  void because(String parameter, String reason) {
+    reasons.putIfAbsent(parameter, reason);
   }
 
   void report(Diagnostic diagnostic) {
@@ -84,6 +90,7 @@ public final class Findings {
                 new Verdict(
                     name,
                     homes.getOrDefault(name, "each trainer"),
+                    reasons.getOrDefault(name, ""),
                     ImmutableList.copyOf(differences.get(name))))
         .collect(toImmutableList());
   }

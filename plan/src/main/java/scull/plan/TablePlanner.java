@@ -103,6 +103,17 @@ final class TablePlanner {
           true,
           "this is exact; \"placement: server\" with a \"rule\" costs less traffic, but is approximate");
     }
+    findings.because(
+        name,
+        pinnedToServers
+            ? "job.yaml places it on the servers"
+            : inexact
+                .map(
+                    hindrance ->
+                        (bounded ? "it is too large for every trainer" : "it takes any key")
+                            + ", so it stays on the servers although "
+                            + hindrance.why())
+                .orElse("only sparse lookups read it, so only the rows of each batch travel"));
     return Optional.of(new RemoteTablePlanner(name, uses, job, bounded, findings).plan(id));
   }
 
@@ -200,6 +211,7 @@ final class TablePlanner {
               use.atOptimizer(),
               "use SGD, Adagrad, or Adam with lazy_mode=True"));
     }
+    findings.because(name, "in geo mode each trainer trains a copy, and only changed rows travel");
     findings.report(GEO_COPY.with(name, Wording.bytes(bytes())));
     warnOfServerSettings();
     return Optional.of(
@@ -259,6 +271,7 @@ final class TablePlanner {
   }
 
   private Optional<Placed> dense(Hindrance reason, boolean tell, String help) {
+    findings.because(name, reason.why());
     if (tell) {
       boolean trained =
           uses.stream()

@@ -8,9 +8,15 @@ import java.util.Locale;
  * How faithfully a parameter's update is the one that the user wrote.
  *
  * @param home where it lives, such as {@code sparse table 0}
+ * @param reason why it lives there; empty if the planner gives none
  * @param differences empty if it is exact
  */
-public record Verdict(String parameter, String home, ImmutableList<Difference> differences) {
+public record Verdict(
+    String parameter, String home, String reason, ImmutableList<Difference> differences) {
+  public Verdict(String parameter, String home, ImmutableList<Difference> differences) {
+    this(parameter, home, "", differences);
+  }
+
   /** From best to worst. */
   public enum Fidelity {
     EXACT,

@@ -31,6 +31,8 @@ import scull.plan.yaml.JobYaml;
 
 /** Where each parameter lives, and what the user is told of it. */
 final class PlannerTest {
+  private static final String ONLY_ROWS =
+      "only sparse lookups read it, so only the rows of each batch travel";
   private static final String ADAM = SGD.replace("sgd", "adam");
   private static final String MOMENTUM = SGD.replace("sgd", "momentum");
   private static final String MEAN = "loss = mean(X: y)";
@@ -48,8 +50,12 @@ final class PlannerTest {
     Plan plan = plan("", training(SGD));
     assertThat(plan.verdicts())
         .containsExactly(
-            new Verdict("emb", "sparse table 0", ImmutableList.of()),
-            new Verdict("w", "dense table 1", ImmutableList.of()));
+            new Verdict("emb", "sparse table 0", ONLY_ROWS, ImmutableList.of()),
+            new Verdict(
+                "w",
+                "dense table 1",
+                "ops read all of it, so each trainer holds a copy",
+                ImmutableList.of()));
     assertThat(plan.sparse().get(0).rule()).contains(new ServerRule.Sgd(0.1));
     assertThat(plan.sparse().get(0).seeded()).isTrue();
     assertThat(told()).isEmpty();
@@ -153,7 +159,14 @@ final class PlannerTest {
   void anOrdinaryTableFallsBackToDenseWithANoticeOfTheTraffic(
       String yaml, String update, String why) {
     assertThat(plan(yaml, training(update)).verdicts())
-        .contains(new Verdict("emb", "dense table 0", ImmutableList.of()));
+        .anySatisfy(
+            verdict -> {
+              assertThat(verdict)
+                  .isEqualTo(
+                      new Verdict("emb", "dense table 0", verdict.reason(), ImmutableList.of()));
+              assertThat(verdict.reason()).isNotEmpty();
+              assertThat(told()).contains("because " + verdict.reason());
+            });
     assertThat(told()).contains("notice[dense-embedding]", why, "3.1 KiB", "at every step");
   }
 
@@ -207,7 +220,7 @@ final class PlannerTest {
       })
   void aClippedTableStaysRemoteAndExact(String clipping) {
     assertThat(plan("", training(clipping + "\n" + SGD)).verdicts())
-        .contains(new Verdict("emb", "sparse table 0", ImmutableList.of()));
+        .contains(new Verdict("emb", "sparse table 0", ONLY_ROWS, ImmutableList.of()));
   }
 
   @Test
@@ -223,7 +236,12 @@ final class PlannerTest {
   void geoSaysWhatItCostsAndRefusesHashedKeys() {
     String text = training(HASHED, MEAN, SGD);
     assertThat(plan("{mode: geo, tables: {emb: {bounded: true}}}", text).verdicts())
-        .contains(new Verdict("emb", "geo table 0", ImmutableList.of()));
+        .contains(
+            new Verdict(
+                "emb",
+                "geo table 0",
+                "in geo mode each trainer trains a copy, and only changed rows travel",
+                ImmutableList.of()));
     assertThat(told()).contains("notice[geo-memory]", "3.1 KiB");
     assertRefused("mode: geo", text, "error[unsupported]", "64-bit hashes", "bounded: true");
   }

@@ -95,6 +95,8 @@ public final class Manifest {
                     verdict.parameter(),
                     "home",
                     verdict.home(),
+                    "reason",
+                    Optional.of(verdict.reason()).filter(reason -> !reason.isEmpty()),
                     "verdict",
                     verdict.fidelity(),
                     "differences",
