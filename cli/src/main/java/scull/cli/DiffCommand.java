@@ -1,6 +1,37 @@
 package scull.cli;
 
+import java.nio.file.Path;
+import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+import scull.report.diff.Diff;
+import scull.report.diff.DiffReport;
 
-@Command(name = "diff", hidden = true)
-final class DiffCommand {}
+@Command(
+    name = "diff",
+    description = "Shows the ops, attributes and variables that differ. Exits with 1 if any do.")
+final class DiffCommand implements Callable<Integer> {
+  @Spec private CommandSpec spec;
+
+  @Parameters(
+      index = "0",
+      paramLabel = "A",
+      description = "A program in any format, a model folder or a job folder.")
+  private Path before;
+
+  @Parameters(index = "1", paramLabel = "B", description = "Another.")
+  private Path after;
+
+  @Option(names = "--json", description = "Print JSON.")
+  private boolean json;
+
+  @Override
+  public Integer call() {
+    Diff diff = Diff.of(before, after);
+    spec.commandLine().getOut().print(json ? DiffReport.json(diff) : DiffReport.text(diff));
+    return diff.isEmpty() ? 0 : 1;
+  }
+}

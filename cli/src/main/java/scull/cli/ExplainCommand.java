@@ -1,6 +1,71 @@
 package scull.cli;
 
-import picocli.CommandLine.Command;
+import static java.nio.charset.StandardCharsets.UTF_8;
 
-@Command(name = "explain", hidden = true)
-final class ExplainCommand {}
+import java.nio.file.Path;
+import java.util.Optional;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+import scull.report.explain.Explainer;
+import scull.report.explain.Explanation;
+import scull.report.explain.ExplanationJson;
+import scull.report.explain.ExplanationText;
+import scull.report.html.Page;
+import scull.serialization.files.OutputFiles;
+
+@Command(
+    name = "explain",
+    description =
+        "Says where a job's parameters and ops are and why, and estimates its traffic and memory.")
+final class ExplainCommand implements Runnable {
+  @Spec private CommandSpec spec;
+
+  @Parameters(paramLabel = "JOB", description = "A job folder.")
+  private Path job;
+
+  @Option(names = "--json", description = "Print JSON.")
+  private boolean json;
+
+  @Option(
+      names = "--html",
+      paramLabel = "FILE",
+      description = "Also write one page that works offline.")
+  private Optional<Path> html = Optional.empty();
+
+  @Option(
+      names = "--batch-size",
+      paramLabel = "N",
+      description = "Samples in each trainer's step. Default: 32, or that of heter.costs.")
+  private Optional<Integer> batchSize = Optional.empty();
+
+  @Option(
+      names = "--sequence-length",
+      paramLabel = "N",
+      description = "Items in each sequence. Default: 2, or that of heter.costs.")
+  private Optional<Integer> sequenceLength = Optional.empty();
+
+  @Override
+  public void run() {
+    requirePositive("--batch-size", batchSize);
+    requirePositive("--sequence-length", sequenceLength);
+    Explanation explanation = Explainer.explain(job, batchSize, sequenceLength);
+    html.ifPresent(file -> OutputFiles.write(file, Page.render(explanation).getBytes(UTF_8)));
+    spec.commandLine()
+        .getOut()
+        .print(json ? ExplanationJson.render(explanation) : ExplanationText.render(explanation));
+    spec.commandLine().getOut().flush();
+    explanation
+        .warnings()
+        .forEach(warning -> spec.commandLine().getErr().println(warning.render()));
+  }
+
+  private void requirePositive(String option, Optional<Integer> value) {
+    if (value.orElse(1) < 1) {
+      throw new ParameterException(spec.commandLine(), option + " must be at least 1");
+    }
+  }
+}

@@ -17,8 +17,7 @@ import java.util.function.Function;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.TensorType;
-import scull.ir.diagnostic.DiagnosticType;
-import scull.ir.diagnostic.UsageException;
+import scull.job.Sources;
 import scull.serialization.program.ProgramFiles;
 
 /**
@@ -38,16 +37,6 @@ public record Inspection(
     ImmutableList<Table> tables,
     ImmutableList<Tensor> feeds,
     ImmutableMultiset<String> devices) {
-  private static final DiagnosticType NO_PROGRAM =
-      DiagnosticType.error(
-          "folder-without-program",
-          "the folder %s holds none of %s",
-          "name the program's file, or the model folder that holds it");
-
-  private static final ImmutableList<String> MAIN_PROGRAMS =
-      ImmutableList.of(
-          "main.pb", "main.pb.gz", "main.scull", "main.scull.gz", "main.pbtxt", "main.pbtxt.gz");
-
   /** A block's place and size. */
   public record BlockSize(int index, int parent, int ops, int vars) {}
 
@@ -70,7 +59,10 @@ public record Inspection(
   /** Inspects a program's file, or the main program of a model folder. */
   public static Inspection of(Path fileOrFolder) {
     return of(
-        ProgramFiles.read(Files.isDirectory(fileOrFolder) ? mainIn(fileOrFolder) : fileOrFolder));
+        ProgramFiles.read(
+            Files.isDirectory(fileOrFolder)
+                ? Sources.require(fileOrFolder, "main")
+                : fileOrFolder));
   }
 
   public static Inspection of(Program program) {
@@ -101,15 +93,6 @@ public record Inspection(
     return parameters.stream()
         .mapToLong(parameter -> parameter.bytes().orElse(0))
         .reduce(0, LongMath::saturatedAdd);
-  }
-
-  private static Path mainIn(Path folder) {
-    return MAIN_PROGRAMS.stream()
-        .map(folder::resolve)
-        .filter(Files::exists)
-        .findFirst()
-        .orElseThrow(
-            () -> new UsageException(NO_PROGRAM.with(folder, String.join(", ", MAIN_PROGRAMS))));
   }
 
   private static Optional<String> paddleVersion(long number) {

@@ -10,6 +10,7 @@ import scull.ir.diagnostic.Wording;
 import scull.report.inspect.Inspection.BlockSize;
 import scull.report.inspect.Inspection.Table;
 import scull.report.inspect.Inspection.Tensor;
+import scull.report.text.Columns;
 
 /** An inspection for people to read. */
 public final class InspectionText {
@@ -98,19 +99,6 @@ public final class InspectionText {
 
   private <T> void section(String title, Collection<T> items, Function<T, List<String>> cells) {
     out.append('\n').append(title).append('\n');
-    List<List<String>> rows = items.stream().map(cells).toList();
-    int[] widths = new int[rows.isEmpty() ? 0 : rows.get(0).size()];
-    for (List<String> row : rows) {
-      for (int i = 0; i < widths.length; i++) {
-        widths[i] = Math.max(widths[i], row.get(i).length());
-      }
-    }
-    for (List<String> row : rows) {
-      StringBuilder line = new StringBuilder();
-      for (int i = 0; i < widths.length; i++) {
-        line.append("  ").append(row.get(i)).append(" ".repeat(widths[i] - row.get(i).length()));
-      }
-      out.append(line.toString().stripTrailing()).append('\n');
-    }
+    out.append(Columns.of(items.stream().map(cells).toList()));
   }
 }

@@ -1,0 +1,123 @@
+package scull.report.diff;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.Sets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.TreeSet;
+import scull.ir.Program;
+import scull.job.Sources;
+import scull.report.folder.Node;
+import scull.report.folder.SavedJob;
+import scull.serialization.program.ProgramFiles;
+
+/** How B differs from A, apart from order that has no meaning. It takes near-linear time. */
+public record Diff(ImmutableList<Change> changes) {
+  private static final String MAIN = "main";
+  private static final String STARTUP = "startup";
+  private static final String MODEL_FACTS = "model.json";
+
+  public static Diff of(Program before, Program after) {
+    return new Diff(ImmutableList.copyOf(ProgramDiff.of("", before, after)));
+  }
+
+  /**
+   * Each side is a program in any format, a model folder or a job folder. Against anything but a
+   * job, a job stands for its trainer; against a lone program, a folder stands for its main
+   * program.
+   */
+  public static Diff of(Path before, Path after) {
+    if (SavedJob.isAt(before) && SavedJob.isAt(after)) {
+      return of(jobFiles(before), jobFiles(after));
+    }
+    if (!Files.isDirectory(before) || !Files.isDirectory(after)) {
+      return of(main(before), main(after));
+    }
+    boolean bothModels = !SavedJob.isAt(before) && !SavedJob.isAt(after);
+    return of(modelFiles(before, bothModels), modelFiles(after, bothModels));
+  }
+
+  public boolean isEmpty() {
+    return changes.isEmpty();
+  }
+
+  private static Diff of(Map<String, Path> before, Map<String, Path> after) {
+    ImmutableList.Builder<Change> changes = ImmutableList.builder();
+    for (String name : new TreeSet<>(Sets.union(before.keySet(), after.keySet()))) {
+      Path a = before.get(name);
+      Path b = after.get(name);
+      if (a == null || b == null) {
+        changes.add(
+            Change.of(
+                name,
+                Change.Subject.FILE,
+                name,
+                Optional.ofNullable(a).map(Path::toString),
+                Optional.ofNullable(b).map(Path::toString),
+                ImmutableList.of()));
+      } else if (name.endsWith(".json") || name.endsWith(".pbtxt")) {
+        changes.addAll(settings(name, Settings.read(a), Settings.read(b)));
+      } else {
+        changes.addAll(ProgramDiff.of(name, ProgramFiles.read(a), ProgramFiles.read(b)));
+      }
+    }
+    return new Diff(changes.build());
+  }
+
+  private static List<Change> settings(String file, Map<String, String> a, Map<String, String> b) {
+    return Sets.union(a.keySet(), b.keySet()).stream()
+        .filter(path -> !Objects.equals(a.get(path), b.get(path)))
+        .map(
+            path ->
+                Change.of(
+                    file,
+                    Change.Subject.SETTING,
+                    path,
+                    Optional.ofNullable(a.get(path)),
+                    Optional.ofNullable(b.get(path)),
+                    ImmutableList.of()))
+        .toList();
+  }
+
+  private static Program main(Path path) {
+    return ProgramFiles.read(
+        Files.isDirectory(path) ? Sources.require(programsIn(path), MAIN) : path);
+  }
+
+  private static Path programsIn(Path folder) {
+    if (!SavedJob.isAt(folder)) {
+      return folder;
+    }
+    SavedJob job = SavedJob.read(folder);
+    return job.subfolder(job.manifest().first("roles").get("folder"));
+  }
+
+  private static Map<String, Path> modelFiles(Path folder, boolean withFacts) {
+    Path programs = programsIn(folder);
+    Map<String, Path> files = new HashMap<>();
+    files.put(MAIN, Sources.require(programs, MAIN));
+    files.put(STARTUP, Sources.require(programs, STARTUP));
+    if (withFacts && Files.exists(folder.resolve(MODEL_FACTS))) {
+      files.put(MODEL_FACTS, folder.resolve(MODEL_FACTS));
+    }
+    return files;
+  }
+
+  /** Those that the job lists and still has. Logs and the like are no part of it. */
+  private static Map<String, Path> jobFiles(Path folder) {
+    Map<String, Path> files = new HashMap<>();
+    for (Node file : SavedJob.read(folder).manifest().items("files")) {
+      if (!file.text().matches("([\\w-]+/)*[\\w-]+\\.\\w+")) {
+        throw file.damaged("a file inside the job");
+      }
+      files.put(file.text(), folder.resolve(file.text()));
+    }
+    files.values().removeIf(Files::notExists);
+    return files;
+  }
+}

@@ -1,0 +1,201 @@
+package scull.report.explain;
+
+import com.google.common.collect.ListMultimap;
+import com.google.common.collect.MultimapBuilder;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import scull.heter.step.Estimates;
+import scull.ir.Op;
+import scull.ir.Program;
+import scull.ir.Var;
+import scull.ir.VarType;
+import scull.ir.analysis.Dataflow;
+import scull.ir.analysis.WellFormedness;
+import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.SourceLine;
+import scull.ir.op.Lookup;
+import scull.ir.op.RemoteOps;
+import scull.plan.spec.HeterSpec;
+import scull.report.explain.Explanation.Batch;
+import scull.report.explain.Explanation.Holding;
+
+/** A trainer's step beside the program that it came from, with the sizes of its values. */
+final class Sizes {
+  private final Dataflow flow;
+  private final Map<String, Program> parts;
+  private final Estimates estimates;
+  private final Map<String, Double> sparseRows = new HashMap<>();
+  private final ListMultimap<String, Lookup> lookups =
+      MultimapBuilder.linkedHashKeys().arrayListValues().build();
+  private final Map<String, Double> idsOfTable = new HashMap<>();
+  private final Map<String, Op> lookupOfIds = new HashMap<>();
+
+  /**
+   * @param parts the programs that run the step, by lane: its stages, or itself
+   */
+  Sizes(Program input, Program whole, Map<String, Program> parts, Batch batch) {
+    Map<String, Var> vars = new LinkedHashMap<>();
+    whole.root().vars().forEach(var -> vars.put(var.name(), var));
+    parts
+        .values()
+        .forEach(
+            part ->
+                part.blocks()
+                    .forEach(
+                        block -> block.vars().forEach(var -> vars.putIfAbsent(var.name(), var))));
+    Program step = whole.withRoot(whole.root().withVars(List.copyOf(vars.values())));
+    this.parts = parts;
+    this.flow = analysed(step);
+    this.estimates = estimates(flow, batch);
+    Estimates ofInput = estimates(analysed(input), batch);
+    for (Lookup lookup : input.allOps().flatMap(op -> Lookup.forward(op).stream()).toList()) {
+      lookups.put(lookup.table(), lookup);
+      idsOfTable.merge(lookup.table(), ofInput.elements(lookup.ids()), Double::sum);
+      lookupOfIds.putIfAbsent(lookup.ids(), lookup.op());
+    }
+    step.root().ops().forEach(this::countSparseRows);
+  }
+
+  Dataflow flow() {
+    return flow;
+  }
+
+  Map<String, Program> parts() {
+    return parts;
+  }
+
+  /** The input's lookups, by table. */
+  ListMultimap<String, Lookup> lookups() {
+    return lookups;
+  }
+
+  /** How many ids a step looks up in a table. */
+  double ids(String table) {
+    return idsOfTable.getOrDefault(table, 0.0);
+  }
+
+  /** The ids of a pull or push. */
+  double ids(Op op) {
+    return RemoteOps.ids(op).stream().mapToDouble(estimates::elements).sum();
+  }
+
+  /** A sparse gradient has a row and an index for each id, not the shape that it declares. */
+  double bytes(String name) {
+    Double rows = sparseRows.get(name);
+    return rows == null
+        ? estimates.bytes(name)
+        : rows * (estimates.bytes(name) / estimates.extent(name, 0) + Long.BYTES);
+  }
+
+  boolean isSparse(String name) {
+    return sparseRows.containsKey(name);
+  }
+
+  /** A pull has no call stack, so it takes that of a lookup that it stands for. */
+  Optional<String> source(Op op) {
+    return op.type().equals(RemoteOps.PULL)
+        ? op.firstInput("W")
+            .flatMap(
+                table ->
+                    RemoteOps.ids(op).stream()
+                        .findFirst()
+                        .map(lookupOfIds::get)
+                        .filter(lookup -> new Lookup(lookup).table().equals(table))
+                        .or(() -> lookups.get(table).stream().findFirst().map(Lookup::op)))
+            .flatMap(SourceLine::of)
+        : SourceLine.of(op);
+  }
+
+  /**
+   * What a process that runs this step, or a stage of it, holds.
+   *
+   * @param remote the tables that are declared, but have no memory here
+   * @param copies how many steps run at once
+   */
+  List<Holding> memory(Program program, Set<String> parameters, Set<String> remote, int copies) {
+    Map<String, Var> vars = new LinkedHashMap<>();
+    program
+        .blocks()
+        .forEach(block -> block.vars().forEach(var -> vars.putIfAbsent(var.name(), var)));
+    List<String> weights = new ArrayList<>();
+    List<String> state = new ArrayList<>();
+    double[] bytes = new double[3];
+    for (Var var : vars.values()) {
+      if (remote.contains(var.name()) || var.tensor().isEmpty()) {
+        continue;
+      }
+      if (!var.persistable() && parameters.contains(var.name())) {
+        // Each microbatch of a stage works on weights of its own.
+        weights.add(var.name());
+        bytes[0] += bytes(var.name()) * copies;
+      } else if (!var.persistable()) {
+        bytes[2] += bytes(var.name()) * copies;
+      } else {
+        boolean isWeight = parameters.contains(var.name());
+        (isWeight ? weights : state).add(var.name());
+        bytes[isWeight ? 0 : 1] +=
+            isSparse(var.name())
+                ? bytes(var.name())
+                : (double) var.tensor().get().bytes().orElse(0);
+      }
+    }
+    return Stream.of(
+            new Holding("parameters", weights, bytes[0]),
+            new Holding("optimizer and other state", state, bytes[1]),
+            new Holding("activations and gradients", List.of(), bytes[2]))
+        .filter(holding -> holding.bytes() > 0)
+        .toList();
+  }
+
+  private void countSparseRows(Op op) {
+    double rows =
+        Lookup.gradient(op)
+            .map(lookup -> estimates.elements(lookup.ids()))
+            .orElseGet(
+                () ->
+                    op.inputNames().stream()
+                        .mapToDouble(name -> sparseRows.getOrDefault(name, 0.0))
+                        .sum());
+    List<Long> heights =
+        op.type().equals("split_selected_rows") ? op.integers("height_sections") : List.of();
+    double height = heights.stream().mapToDouble(Long::doubleValue).sum();
+    List<String> outputs = op.outputNames();
+    for (int i = 0; i < outputs.size(); i++) {
+      if (rows > 0
+          && flow.var(outputs.get(i))
+              .filter(
+                  var ->
+                      var.type().kind() == VarType.Kind.SELECTED_ROWS
+                          && !var.is(Var.Flag.PARAMETER))
+              .isPresent()) {
+        sparseRows.put(
+            outputs.get(i),
+            i < heights.size() ? rows * heights.get(i).doubleValue() / height : rows);
+      }
+    }
+  }
+
+  private static Estimates estimates(Dataflow flow, Batch batch) {
+    HeterSpec.Costs defaults = HeterSpec.Costs.DEFAULTS;
+    return new Estimates(
+        flow,
+        new HeterSpec.Costs(
+            defaults.gflops(),
+            defaults.gigabytesPerSecond(),
+            batch.size(),
+            batch.sequenceLength()));
+  }
+
+  private static Dataflow analysed(Program program) {
+    Diagnostics found = new Diagnostics();
+    WellFormedness.checkStructure(program).forEach(found::report);
+    found.throwIfErrors();
+    return Dataflow.of(program);
+  }
+}
