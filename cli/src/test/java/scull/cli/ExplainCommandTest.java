@@ -227,7 +227,9 @@ final class ExplainCommandTest {
     Path job = jobs.transpile(model, "tables: {id_emb: {shards: 3}}", "");
     assertThat(scull("explain", job).err())
         .contains("warning[unbalanced-servers]: the memory of server-0");
-    assertThat(scull("explain", jobs.transpile(model, "min_block_size: 100000000", CLASSIC)).err())
+    assertThat(
+            scull("explain", jobs.transpile(model, "classic: {min_block_size: 100000000}", CLASSIC))
+                .err())
         .contains("unbalanced-servers");
   }
 
