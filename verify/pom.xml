@@ -14,6 +14,11 @@
   <dependencies>
     <dependency>
       <groupId>scull</groupId>
+      <artifactId>scull-serialization</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>scull</groupId>
       <artifactId>scull-plan</artifactId>
       <version>${project.version}</version>
     </dependency>

@@ -1,13 +1,18 @@
 package scull.job;
 
 import com.google.common.collect.ImmutableList;
+import com.google.common.collect.Iterables;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import scull.ir.Op;
+import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.RemoteOps;
+import scull.job.check.Checker;
 import scull.job.classic.ClassicRuntime;
 import scull.job.heter.HeterRuntime;
 import scull.job.runtime.JobRuntime;
@@ -68,7 +73,20 @@ public final class Transpiler {
     diagnostics.throwIfErrors();
     JobRuntime.Rewritten job = planned.rewrite().get();
     diagnostics.throwIfErrors();
+    check(sources.get(0), job, diagnostics);
     return new Job(job.revisedPlan().orElse(plan), job.roles(), job.files(), job.traffic());
+  }
+
+  /** Decoding a large program again would take longer than checking it. */
+  private static void check(Source first, JobRuntime.Rewritten job, Diagnostics diagnostics) {
+    Map<String, Program> decoded = new HashMap<>();
+    for (Role role :
+        Iterables.concat(List.of(new Role("input", first.main(), first.startup())), job.roles())) {
+      decoded.put(role.name() + "/main.pb", role.main());
+      decoded.put(role.name() + "/startup.pb", role.startup());
+    }
+    Checker.job(job.files(), decoded).diagnostics().forEach(diagnostics::report);
+    diagnostics.throwIfErrors();
   }
 
   private static JobRuntime runtimeOf(JobSpec spec) {

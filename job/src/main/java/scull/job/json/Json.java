@@ -97,7 +97,12 @@ public final class Json {
 
   /** Reads an object. Numbers and booleans come as their text, and nulls are left out. */
   public static Map<String, Object> read(Path file) {
-    try (JsonParser json = FACTORY.createParser(InputFiles.read(file, head -> {}))) {
+    return read(InputFiles.read(file, head -> {}), file.toString());
+  }
+
+  /** Like {@link #read(Path)}, from the content of a file. */
+  public static Map<String, Object> read(byte[] content, String file) {
+    try (JsonParser json = FACTORY.createParser(content)) {
       if (json.nextToken() != JsonToken.START_OBJECT) {
         throw new UsageException(MALFORMED.with(file, "it does not start with {"));
       }

@@ -40,6 +40,11 @@ public final class ProgramFiles {
     return ProgramReader.read(content, source);
   }
 
+  /** Like {@link #read}, from the content of a file. */
+  public static Program fromBytes(byte[] content, String source) {
+    return ProgramReader.read(content, source);
+  }
+
   /**
    * Writes the whole file or nothing, in the format that its extension names.
    *

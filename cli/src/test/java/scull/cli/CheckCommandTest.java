@@ -1,0 +1,94 @@
+package scull.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.google.common.collect.Lists;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import scull.ir.Op;
+import scull.ir.Program;
+import scull.ir.Value;
+import scull.ir.op.RemoteOps;
+import scull.ir.testing.Fixtures;
+import scull.serialization.program.ProgramFiles;
+
+final class CheckCommandTest {
+  private static final Path MODEL = Fixtures.project("testdata/ctr");
+
+  @TempDir private Path folder;
+
+  @Test
+  void callsASoundJobEqual() {
+    Path job = job();
+    Outcome text = Outcome.scull("check", job);
+    text.assertDone();
+    assertThat(text.out()).startsWith("across roles: no faults\nagainst the input: equal");
+    assertThat(Outcome.scull("check", job, "--json").out())
+        .contains("\"ok\": true", "\"answer\": \"equal\"");
+  }
+
+  @Test
+  void judgesTheFilesAsTheyAreNow() {
+    Path job = job();
+    Path main = job.resolve("trainer/main.pb");
+    Program program = ProgramFiles.read(main);
+    List<Op> ops =
+        Lists.transform(
+            program.root().ops(),
+            op -> op.type().equals(RemoteOps.PULL) ? op.with("padding_idx", Value.of(5L)) : op);
+    ProgramFiles.write(program.withRoot(program.root().withOps(ops)), main);
+
+    Outcome outcome = Outcome.scull("check", job, "--json");
+
+    assertThat(outcome.status()).isEqualTo(1);
+    assertThat(outcome.out()).contains("\"ok\": false", "\"answer\": \"different\"");
+    assertThat(outcome.err())
+        .contains(
+            "error[check-different]",
+            "padding_idx 5",
+            "at trainer/main.pb, op ",
+            "and input/main.pb, op ");
+  }
+
+  @Test
+  void namesAFileThatIsMissingOrMalformed() throws IOException {
+    Path job = job();
+    Files.writeString(job.resolve("tables.pbtxt"), "server_param {");
+    Outcome.scull("check", job).assertFailed(1, "tables.pbtxt is not a description of tables");
+    Files.delete(job.resolve("trainer/startup.pb"));
+    Outcome.scull("check", job).assertFailed(1, "lacks its file trainer/startup.pb");
+    Files.writeString(
+        job.resolve("job.json"), "{\"format\": \"scull-job\", \"format_version\": 1}");
+    Outcome.scull("check", job).assertFailed(1, "\"files\" is missing");
+    Files.writeString(job.resolve("job.json"), "{}");
+    Outcome.scull("check", job).assertFailed(2, "not a job");
+  }
+
+  @Test
+  void takesALoneProgram() {
+    Path main = MODEL.resolve("main.pb");
+    assertThat(Outcome.scull("check", main).out()).contains("no faults", "not compared");
+    assertThat(Outcome.scull("check", main, "--against", MODEL).out()).contains("input: equal");
+    Outcome.scull("check", folder).assertFailed(2, "neither job.json nor main.pb");
+  }
+
+  @Test
+  void oneRoleOfAJobCannotBeComparedAlone() {
+    Path job = job();
+    Outcome.scull("check", job.resolve("trainer/main.pb")).assertDone();
+    Outcome outcome = Outcome.scull("check", job.resolve("trainer/main.pb"), "--against", MODEL);
+    assertThat(outcome.status()).isEqualTo(1);
+    assertThat(outcome.err()).contains("check-unknown", "check the job's folder");
+    Outcome.scull("check", job, "--against", MODEL).assertFailed(2, "holds its own input");
+  }
+
+  private Path job() {
+    Path job = folder.resolve("job");
+    Outcome.scull("transpile", MODEL, "-o", job).assertDone();
+    return job;
+  }
+}

@@ -1,0 +1,106 @@
+package scull.job.check;
+
+import com.google.protobuf.ByteString;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+import scull.ir.Program;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.UsageException;
+import scull.job.json.Json;
+import scull.job.tables.Manifest;
+import scull.serialization.program.ProgramFiles;
+import scull.verify.classic.ClassicCheck;
+import scull.verify.step.Programs;
+import scull.verify.step.Report;
+import scull.verify.tables.ProgramCheck;
+import scull.verify.tables.TablesCheck;
+
+/** Checks jobs and lone programs, from their files alone. */
+public final class Checker {
+  static final DiagnosticType NOT_A_JOB =
+      DiagnosticType.error(
+          "not-a-job",
+          "%s is not a job that this version of Scull reads",
+          "transpile the model again");
+
+  static final DiagnosticType NOTHING =
+      DiagnosticType.error(
+          "nothing-to-check",
+          "%s holds neither job.json nor main.pb",
+          "name a job folder, a model folder or a program");
+
+  private Checker() {}
+
+  public static boolean isJob(Path path) {
+    return Files.exists(path.resolve(Manifest.FILE));
+  }
+
+  /**
+   * Judges a job folder as it is now.
+   *
+   * @throws ScullException if a file is missing or malformed
+   */
+  public static Report job(Path folder) {
+    return check(JobFiles.in(folder));
+  }
+
+  /**
+   * Judges a job that is not written yet.
+   *
+   * @param decoded programs that are known to be the content of these files, to save time
+   */
+  public static Report job(Map<String, ByteString> files, Map<String, Program> decoded) {
+    return check(JobFiles.of(files, decoded));
+  }
+
+  /** Judges a program by itself, or also against the program that it was made from. */
+  public static Report program(Path program, Optional<Path> input) {
+    Programs rewritten = read(program);
+    if (input.isEmpty()) {
+      return ProgramCheck.check(rewritten);
+    }
+    return ProgramCheck.check(rewritten, read(input.get()));
+  }
+
+  private static Report check(JobFiles files) {
+    Fields manifest = new Fields(Json.read(files.bytes(Manifest.FILE), Manifest.FILE));
+    if (!Manifest.FORMAT.equals(manifest.values().get("format"))
+        || !Integer.toString(Manifest.VERSION).equals(manifest.values().get("format_version"))) {
+      throw new UsageException(NOT_A_JOB.with(Manifest.FILE));
+    }
+    manifest.texts("files").forEach(files::require);
+    JobReader reader = new JobReader(files, manifest);
+    return switch (manifest.text("runtime")) {
+      case "tables" -> TablesCheck.check(reader.tables());
+      case "classic" -> ClassicCheck.check(reader.classic());
+      default -> throw Fields.wrong("runtime", "tables or classic");
+    };
+  }
+
+  /** A folder's two programs, or a file with the startup program that lies beside it. */
+  private static Programs read(Path path) {
+    Path main = Files.isDirectory(path) ? find(path, "main") : path;
+    Program program = JobFiles.wellFormed(ProgramFiles.read(main), main.toString());
+    String name = String.valueOf(main.getFileName());
+    Path startup = main.resolveSibling(name.replaceFirst("main", "startup"));
+    boolean paired = name.contains("main") && Files.isRegularFile(startup);
+    return new Programs(
+        main.toString(),
+        program,
+        startup.toString(),
+        paired
+            ? JobFiles.wellFormed(ProgramFiles.read(startup), startup.toString())
+            : Program.empty());
+  }
+
+  private static Path find(Path folder, String program) {
+    return Stream.of(".pb", ".pb.gz", ".pbtxt", ".pbtxt.gz", ".scull", ".scull.gz")
+        .map(extension -> folder.resolve(program + extension))
+        .filter(Files::exists)
+        .findFirst()
+        .orElseThrow(() -> new UsageException(NOTHING.with(folder)));
+  }
+}

@@ -1,0 +1,95 @@
+package scull.job.check;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.protobuf.ByteString;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import scull.ir.Program;
+import scull.ir.analysis.WellFormedness;
+import scull.ir.diagnostic.Diagnostic;
+import scull.ir.diagnostic.Level;
+import scull.ir.diagnostic.ScullException;
+import scull.serialization.files.InputFiles;
+import scull.serialization.program.ProgramFiles;
+import scull.verify.step.Programs;
+
+/** The files of a job, on disk or in memory. Each program is decoded once. */
+final class JobFiles {
+  private final Function<String, Optional<byte[]>> content;
+  private final Predicate<String> exists;
+  private final Map<String, Program> programs;
+
+  private JobFiles(
+      Function<String, Optional<byte[]>> content,
+      Predicate<String> exists,
+      Map<String, Program> decoded) {
+    this.content = content;
+    this.exists = exists;
+    this.programs = new HashMap<>(decoded);
+  }
+
+  static JobFiles in(Path folder) {
+    // A path from job.json must not lead out of the folder.
+    Predicate<String> exists =
+        path ->
+            path.matches("[\\w-]+(/[\\w-]+)*\\.\\w+") && Files.isRegularFile(folder.resolve(path));
+    return new JobFiles(
+        path ->
+            Optional.of(path)
+                .filter(exists)
+                .map(found -> InputFiles.read(folder.resolve(found), head -> {})),
+        exists,
+        Map.of());
+  }
+
+  static JobFiles of(Map<String, ByteString> files, Map<String, Program> decoded) {
+    return new JobFiles(
+        path -> Optional.ofNullable(files.get(path)).map(ByteString::toByteArray),
+        files::containsKey,
+        decoded);
+  }
+
+  void require(String path) {
+    if (!exists.test(path)) {
+      throw new ScullException(Fields.DAMAGED.with("the job lacks its file " + path));
+    }
+  }
+
+  byte[] bytes(String path) {
+    require(path);
+    return content.apply(path).orElseThrow();
+  }
+
+  String text(String path) {
+    return new String(bytes(path), UTF_8);
+  }
+
+  Program program(String path) {
+    return programs.computeIfAbsent(
+        path, unused -> wellFormed(ProgramFiles.fromBytes(bytes(path), path), path));
+  }
+
+  Programs programs(String folder) {
+    return Programs.in(folder, program(folder + "/main.pb"), program(folder + "/startup.pb"));
+  }
+
+  static Program wellFormed(Program program, String path) {
+    List<Diagnostic> faults =
+        WellFormedness.checkStructure(program).stream()
+            .map(
+                fault ->
+                    fault.at(fault.location().isEmpty() ? path : path + ", " + fault.location()))
+            .toList();
+    if (faults.stream().anyMatch(fault -> fault.level() == Level.ERROR)) {
+      throw new ScullException(faults);
+    }
+    return program;
+  }
+}

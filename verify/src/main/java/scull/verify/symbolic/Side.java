@@ -1,0 +1,62 @@
+package scull.verify.symbolic;
+
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Predicate;
+
+/**
+ * One side of a comparison: the input, or all roles of the job. It recalls what made each value.
+ */
+public final class Side {
+  /** The op that first gave a value, and the variable that it went to. */
+  public record Origin(Site site, String name) {}
+
+  private final Terms terms;
+  private final Predicate<String> isUsersName;
+  private final Map<Term, Origin> origins = new HashMap<>();
+  private final Map<Term, Site> effects = new LinkedHashMap<>();
+
+  /**
+   * @param isUsersName whether the input has such a variable; no other name carries meaning
+   */
+  public Side(Terms terms, Predicate<String> isUsersName) {
+    this.terms = terms;
+    this.isUsersName = isUsersName;
+  }
+
+  public Terms terms() {
+    return terms;
+  }
+
+  public boolean isUsersName(String name) {
+    return isUsersName.test(name);
+  }
+
+  /** Another side, whose values can be compared with this one's. */
+  public Side opposite() {
+    return new Side(terms, isUsersName);
+  }
+
+  public Optional<Origin> origin(Term term) {
+    return Optional.ofNullable(origins.get(term));
+  }
+
+  /** The runs of ops that may do more than write their outputs. */
+  public Map<Term, Site> effects() {
+    return Collections.unmodifiableMap(effects);
+  }
+
+  void made(Term term, Site site, String name) {
+    if (term.kind() != Term.Kind.STORED && term.kind() != Term.Kind.FED) {
+      origins.putIfAbsent(term, new Origin(site, name));
+    }
+  }
+
+  void ran(Term call, Site site) {
+    effects.putIfAbsent(call, site);
+    made(call, site, "");
+  }
+}

@@ -1,0 +1,33 @@
+package scull.verify.tables;
+
+import com.google.common.collect.ArrayListMultimap;
+import com.google.common.collect.ListMultimap;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import scull.verify.step.Comparison;
+import scull.verify.symbolic.Site;
+import scull.verify.symbolic.Term;
+
+/** What the roles of one program hand to the servers in a step. */
+final class Deliveries {
+  /** One tensor of a dense send, at the place of a parameter. */
+  record Sent(Site site, String name, Term value) {}
+
+  final ListMultimap<String, Sent> dense = ArrayListMultimap.create();
+
+  /** The geo tables whose changed rows are announced. */
+  final Set<String> announced = new HashSet<>();
+
+  private final Comparison comparison;
+  private final Map<String, Pushes> pushes = new HashMap<>();
+
+  Deliveries(Comparison comparison) {
+    this.comparison = comparison;
+  }
+
+  Pushes pushes(String table) {
+    return pushes.computeIfAbsent(table, name -> new Pushes(comparison, name));
+  }
+}
