@@ -71,6 +71,7 @@ enum Damage {
   SEND_TWICE(op -> op.type().equals("send") && !op.flag("is_sparse"), 2),
   MOVE_PAST_READER((ops, index) -> movedPastReader(ops, index));
 
+  @SuppressWarnings("ImmutableEnumChecker") // The lambdas hold no state.
   private final BiFunction<List<Op>, Integer, Optional<List<Op>>> edit;
 
   Damage(BiFunction<List<Op>, Integer, Optional<List<Op>>> edit) {
@@ -131,7 +132,7 @@ enum Damage {
 
   private static Op increased(Op op, String name) {
     return op.attribute(name).orElse(null) instanceof Value.Float32 number
-        ? op.with(name, Value.of(number.value() * 2 + 1))
+        ? op.with(name, Value.of(number.value() + 1))
         : op.with(name, Value.of((int) op.integer(name, 0) + 1));
   }
 

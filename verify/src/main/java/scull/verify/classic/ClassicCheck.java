@@ -154,7 +154,7 @@ public final class ClassicCheck {
       }
     }
     if (job.mode() == Mode.GEO) {
-      comparison.expectState(List.of(step.machine), covered::contains);
+      comparison.expectState(List.of(step.machine), step.machine.writers()::containsKey);
       requireRemembered(sender, startup);
     }
     return sender.sent;
