@@ -106,6 +106,11 @@ def test_one_async_step_is_the_users_own(shop, models, name):
     assert_exact(shop.run(*flags, "--compare"), ["frozen", "unread"] if tables else [])
 
 
+def test_a_dense_table_may_exceed_64_mib(shop, models):
+    shop.transpile(models / "large_dense_table", servers=1, trainers=1)
+    assert_exact(shop.run("--synthetic", "--steps", 1, "--compare"))
+
+
 def test_geo_with_one_trainer_loses_no_change(shop, models):
     shop.transpile(models / "awkward_ids", mode="geo", trainers=1, tables=bounded("keys"))
     result = shop.run("--synthetic", "--steps", 1, "--compare")

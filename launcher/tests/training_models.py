@@ -237,6 +237,16 @@ def branching():
 
 
 @model
+def large_dense_table():
+    """On one server, its message is above the RPC library's default limit."""
+    ids, label = inputs()
+    rows = paddle.nn.Embedding(4_300_000, WIDTH, weight_attr=weight("large"))(ids)
+    loss = paddle.mean(errors(rows, label))
+    optimizers.SGD(0.1).minimize(loss)
+    return [ids, label], loss
+
+
+@model
 def tables_on_trainers():
     """Sparse gradients that no server rule takes, of more rows than one message holds."""
     ids, label = data("ids", [-1, 3000], "int64"), data("label", [-1, 1], "float32")

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,23 @@ with warnings.catch_warnings():
 __all__ = ["Runner", "Variables", "core", "executor", "paddle", "read_program"]
 
 paddle.enable_static()
+
+
+def _allow_large_messages() -> None:
+    """Paddle's RPC library refuses messages above 64 MiB, and a dense table travels as one.
+
+    tables.pbtxt asks for these same limits, but the wheels do not pass its flags on to the library.
+    """
+    library = ctypes.CDLL(paddle.base.libpaddle.__file__)
+    for symbol, limit in (
+        ("_ZN4brpc5fLU6419FLAGS_max_body_sizeE", 2**31 - 1),
+        ("_ZN4brpc5fLI6432FLAGS_socket_max_unwritten_bytesE", 2**34),
+    ):
+        with suppress(ValueError):
+            ctypes.c_int64.in_dll(library, symbol).value = limit
+
+
+_allow_large_messages()
 
 
 def executor() -> Any:
