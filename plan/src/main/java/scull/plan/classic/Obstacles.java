@@ -1,5 +1,7 @@
 package scull.plan.classic;
 
+import scull.ir.op.Optimizer;
+
 import com.google.common.collect.ImmutableMap;
 import java.util.Collection;
 import java.util.List;
@@ -206,5 +208,15 @@ final class Obstacles {
 
   private static Optional<Difference> unsupported(String how, String wayOut) {
     return Optional.of(Difference.unsupported(how, "", wayOut));
+  }
+
+  /** Paddle 2 scales Adam's epsilon by the bias correction. The old kernel cannot be told to. */
+  static void findNewerAdam(Model model, Findings findings) {
+    if (model.main().version().orElse(0) < 2_000_000) {
+      return;
+    }
+    Difference difference = Difference.approximate("Adam's epsilon counts up to 32 times more on Paddle 1.8.5 in the first thousands of steps, so very small gradients move weights less",
+        "", "a smaller epsilon narrows the difference; on the tables runtime, dense parameters have none");
+    model.main().allOps().flatMap(op -> Optimizer.of(op).stream()).filter(Optimizer::isAdam).forEach(adam -> findings.add(adam.parameter(), difference));
   }
 }
