@@ -54,7 +54,7 @@ class Section:
         self._attach(turn, pipes)
         return [
             self._threads.submit(self._executor.run_from_dataset, self._trainer),
-            self._threads.submit(native._fill, turn, pipes),
+            self._threads.submit(native.fill_pipes, turn, pipes),
         ]
 
     def serve(self, turn: Turn) -> Future[Any]:
@@ -76,7 +76,7 @@ class Section:
         return loop
 
     def _attach(self, turn: Turn, files: list[Path]) -> None:
-        dataset = native._dataset(turn, files, self._request.data.batch_size)
+        dataset = native.piped_dataset(turn, files, self._request.data.batch_size)
         if self._trainer is None:
             self._trainer = self._executor.init_for_dataset(
                 core.ProgramDesc(), self._description, turn.replica.variables.scope, dataset

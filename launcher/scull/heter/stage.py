@@ -6,7 +6,6 @@ tables are filled, and into which the result is gathered.
 
 from __future__ import annotations
 
-import shutil
 import struct
 import time
 from collections.abc import Callable
@@ -186,12 +185,8 @@ class _Process:
 
     def _evict(self) -> None:
         """The others wait at the next meeting."""
-        tables = [table for table in self._job.sparse if table.evicts]
-        if tables and self._seat.rank == 0:
-            scratch = self._request.scratch / "eviction"
-            for table in tables:
-                self._client.evict(table, scratch)
-            shutil.rmtree(scratch)
+        if self._seat.rank == 0:
+            self._client.evict(self._job.sparse, self._request.scratch)
 
     def _gather(self, whole: Replica | None, stream: Stream, epoch: int | None) -> None:
         """Brings the whole model up to date, and saves it if asked. None is the run's end.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import socket
 import time
 from collections.abc import Iterator, Sequence
@@ -97,10 +98,13 @@ class Client:
     def save(self, table: SparseTable, parent: Path) -> None:
         self._fleet.save_one_model(table.id, str(parent), _SAVE_ALL)
 
-    def evict(self, table: SparseTable, scratch: Path) -> None:
+    def evict(self, tables: Sequence[SparseTable], scratch: Path) -> None:
         """Paddle counts a row's unseen time only in one kind of save, so that comes last."""
-        self._fleet.shrink_sparse_table(table.id, 0)
-        self._fleet.save_one_model(table.id, str(scratch), _SAVE_AND_AGE)
+        for table in tables:
+            if table.evicts:
+                self._fleet.shrink_sparse_table(table.id, 0)
+                self._fleet.save_one_model(table.id, str(scratch / "eviction"), _SAVE_AND_AGE)
+                shutil.rmtree(scratch / "eviction")
 
 
 def _key_ranges(table: SparseTable) -> Iterator[NDArray[np.int64]]:

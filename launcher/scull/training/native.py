@@ -40,7 +40,7 @@ def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None
     pipes = [folder / str(thread) for thread in range(job.threads)]
     for pipe in pipes:
         os.mkfifo(pipe)
-    dataset = _dataset(turn, pipes, batch_size)
+    dataset = piped_dataset(turn, pipes, batch_size)
     # An executor that has run this loop once crashes if it is used again.
     engine = executor()
     replica = turn.replica
@@ -50,7 +50,7 @@ def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None
     finished = threading.Event()
     # Not a with block: if Paddle fails, nothing would ever unblock the threads that it waits for.
     threads = ThreadPoolExecutor(2)
-    tasks = [threads.submit(_fill, turn, pipes), threads.submit(_watch, turn, finished)]
+    tasks = [threads.submit(fill_pipes, turn, pipes), threads.submit(_watch, turn, finished)]
     engine.run_from_dataset(trainer)
     engine.release_trainer(trainer)
     dataset.destroy_readers()
@@ -60,7 +60,7 @@ def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None
     threads.shutdown()
 
 
-def _fill(turn: Turn, pipes: list[Path]) -> None:
+def fill_pipes(turn: Turn, pipes: list[Path]) -> None:
     """Deals batches in turn, as Paddle pulls weights only when all threads have stepped."""
     with ExitStack() as stack:
         sinks = [stack.enter_context(pipe.open("wb")) for pipe in pipes]
@@ -85,7 +85,7 @@ def _description(job: Job, turn: Turn) -> bytes:
     return bytes(description.SerializeToString())
 
 
-def _dataset(turn: Turn, pipes: list[Path], batch_size: int) -> Any:
+def piped_dataset(turn: Turn, pipes: list[Path], batch_size: int) -> Any:
     description = data_feed_pb2.DataFeedDesc(
         name="MultiSlotDataFeed", batch_size=batch_size, pipe_command="cat"
     )

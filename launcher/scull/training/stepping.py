@@ -14,7 +14,11 @@ def step_through(job: Job, turn: Turn) -> None:
     for lines in turn.batches():
         batch = turn.parser.batch(lines)
         if job.mode == "half-async":
-            wait_until(lambda: _may_step(job, turn))
+            lead = _lead(turn)
+            if lead > job.max_lead:
+                wait_until(lambda: _lead(turn) <= job.max_lead)
+                lead = job.max_lead
+            turn.largest_lead = max(turn.largest_lead, lead)
         elif replica.follows_schedule:
             turn.trade_steps()
         if job.mode != "geo":
@@ -23,11 +27,8 @@ def step_through(job: Job, turn: Turn) -> None:
         turn.report_progress()
 
 
-def _may_step(job: Job, turn: Turn) -> bool:
+def _lead(turn: Turn) -> int:
     """A trainer that has gone on to the next meeting is out of data, and holds nobody back."""
     meetings = turn.peers.note.meetings
     working = [note.steps for note in turn.trade_steps() if note.meetings == meetings]
-    lead = turn.steps - min(working, default=turn.steps)
-    if lead <= job.max_lead:
-        turn.largest_lead = max(turn.largest_lead, lead)
-    return lead <= job.max_lead
+    return turn.steps - min(working, default=turn.steps)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import time
 
 from scull.data.multislot import Parser
@@ -136,15 +135,10 @@ class _Trainer:
         self._pacer.restart()
 
     def _evict(self) -> None:
-        tables = [table for table in self._job.sparse if table.evicts]
-        if not tables:
-            return
-        if self._leads:
-            scratch = self._request.scratch / "eviction"
-            for table in tables:
-                self._client.evict(table, scratch)
-            shutil.rmtree(scratch)
-        self._peers.meet()
+        if any(table.evicts for table in self._job.sparse):
+            if self._leads:
+                self._client.evict(self._job.sparse, self._request.scratch)
+            self._peers.meet()
 
     def _conclude(self) -> None:
         """What is scored and compared is the model on the servers."""
