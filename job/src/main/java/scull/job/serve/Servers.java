@@ -1,5 +1,8 @@
 package scull.job.serve;
 
+import scull.ir.op.Lookup;
+import scull.ir.Op;
+
 import static com.google.common.collect.ImmutableMap.toImmutableMap;
 import static java.util.Objects.requireNonNull;
 
@@ -43,7 +46,9 @@ record Servers(Fields manifest, ByteString description) {
    * The manifest's one role describes the feeds.
    */
   static Servers plannedFor(Prediction prediction, int servers) {
-    Role role = new Role("", prediction.role().main(), Program.empty());
+    Program main = prediction.role().main();
+    List<Op> ops = main.root().ops().stream().map(op -> Lookup.forward(op).map(Lookup::sparseUnlessStated).orElse(op)).toList();
+    Role role = new Role("", main.withRoot(main.root().withOps(ops)), Program.empty());
     Diagnostics aboutTraining = new Diagnostics();
     Plan whole =
         Planner.plan(

@@ -98,6 +98,9 @@ public record Lookup(Op op) {
     return Splitter.on(':').splitToList(op.text("entry"));
   }
 
+  /** Paddle strips the sparse mark from an inference model, so there its absence says nothing. */
+  public Op sparseUnlessStated() { return op.attribute(SPARSE).isPresent() ? op : op.with(SPARSE, Value.of(true)); }
+
   public Op withDenseGradient() {
     return op.with(SPARSE, Value.of(false));
   }
