@@ -39,6 +39,10 @@ NOTES: dict[str, tuple[str, str]] = {
         "the job updates the named parameters differently from the program, in the way stated",
         "follow the way out that the message gives, or accept the difference",
     ),
+    "unsaved-state": (
+        "the servers saved the weights of rows under the embedx threshold, but not their state",
+        "lower the table's threshold, or accept that those rows' optimizer state starts afresh",
+    ),
     "unsupported": (
         "the job cannot train the named parameters, for the reason stated",
         "follow the way out that the message gives",

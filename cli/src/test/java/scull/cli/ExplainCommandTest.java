@@ -201,7 +201,7 @@ final class ExplainCommandTest {
     Path job = jobs.transpile(CTR, "", "");
     ReportedJobs.replace(
         job.resolve("tables.pbtxt"), "max_body_size=2147483647", "max_body_size=2000");
-    assertThat(scull("explain", job, "--batch-size", 4).err()).isEmpty();
+    assertThat(scull("explain", job, "--batch-size", 128).err()).isEmpty();
     Outcome outcome = scull("explain", job);
     outcome.assertDone();
     assertThat(outcome.err())
@@ -211,9 +211,9 @@ final class ExplainCommandTest {
   @Test
   void eachRuntimeHasItsLimit() throws IOException {
     Path heter = jobs.transpile(CTR, "", HETER);
-    assertThat(scull("explain", heter, "--batch-size", 440_000).err()).isEmpty();
-    assertThat(scull("explain", heter, "--batch-size", 450_000).err())
-        .contains("stage-0 to stage-1", "64.0 MiB");
+    assertThat(scull("explain", heter, "--batch-size", 14_000_000).err()).isEmpty();
+    assertThat(scull("explain", heter, "--batch-size", 14_500_000).err())
+        .contains("stage-0 to stage-1", "2.0 GiB");
     Path classic = jobs.transpile(CTR, "", CLASSIC + " --servers 1");
     assertThat(scull("explain", classic, "--batch-size", 17_000_000).err()).isEmpty();
     assertThat(scull("explain", classic, "--batch-size", 18_000_000).err())

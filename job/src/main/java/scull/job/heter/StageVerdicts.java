@@ -65,7 +65,11 @@ final class StageVerdicts {
         diagnostics.report(plan.spec().strict() ? warning.withLevel(Level.ERROR) : warning);
       }
       verdicts.add(
-          new Verdict(name, homes.getOrDefault(name, verdict.home()), differences.build()));
+          new Verdict(
+              name,
+              homes.getOrDefault(name, verdict.home()),
+              verdict.reason(),
+              differences.build()));
     }
     return verdicts.build();
   }

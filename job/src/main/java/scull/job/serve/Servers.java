@@ -1,8 +1,5 @@
 package scull.job.serve;
 
-import scull.ir.op.Lookup;
-import scull.ir.Op;
-
 import static com.google.common.collect.ImmutableMap.toImmutableMap;
 import static java.util.Objects.requireNonNull;
 
@@ -12,8 +9,10 @@ import com.google.protobuf.ByteString;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.diagnostic.Diagnostics;
+import scull.ir.op.Lookup;
 import scull.job.tables.Manifest;
 import scull.job.tables.TablesFolder;
 import scull.job.tables.Trainer;
@@ -47,7 +46,10 @@ record Servers(Fields manifest, ByteString description) {
    */
   static Servers plannedFor(Prediction prediction, int servers) {
     Program main = prediction.role().main();
-    List<Op> ops = main.root().ops().stream().map(op -> Lookup.forward(op).map(Lookup::sparseUnlessStated).orElse(op)).toList();
+    List<Op> ops =
+        main.root().ops().stream()
+            .map(op -> Lookup.forward(op).map(Lookup::sparseUnlessStated).orElse(op))
+            .toList();
     Role role = new Role("", main.withRoot(main.root().withOps(ops)), Program.empty());
     Diagnostics aboutTraining = new Diagnostics();
     Plan whole =

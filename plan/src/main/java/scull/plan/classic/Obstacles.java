@@ -1,7 +1,5 @@
 package scull.plan.classic;
 
-import scull.ir.op.Optimizer;
-
 import com.google.common.collect.ImmutableMap;
 import java.util.Collection;
 import java.util.List;
@@ -17,6 +15,7 @@ import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.DataNorm;
 import scull.ir.op.Lookup;
+import scull.ir.op.Optimizer;
 import scull.plan.Findings;
 import scull.plan.ProgramPlan;
 import scull.plan.Verdict.Difference;
@@ -215,8 +214,16 @@ final class Obstacles {
     if (model.main().version().orElse(0) < 2_000_000) {
       return;
     }
-    Difference difference = Difference.approximate("Adam's epsilon counts up to 32 times more on Paddle 1.8.5 in the first thousands of steps, so very small gradients move weights less",
-        "", "a smaller epsilon narrows the difference; on the tables runtime, dense parameters have none");
-    model.main().allOps().flatMap(op -> Optimizer.of(op).stream()).filter(Optimizer::isAdam).forEach(adam -> findings.add(adam.parameter(), difference));
+    Difference difference =
+        Difference.approximate(
+            "Adam's epsilon counts up to 32 times more on Paddle 1.8.5 in the first thousands of steps, so very small gradients move weights less",
+            "",
+            "a smaller epsilon narrows the difference; on the tables runtime, dense parameters have none");
+    model
+        .main()
+        .allOps()
+        .flatMap(op -> Optimizer.of(op).stream())
+        .filter(Optimizer::isAdam)
+        .forEach(adam -> findings.add(adam.parameter(), difference));
   }
 }

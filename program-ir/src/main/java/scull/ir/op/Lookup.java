@@ -99,7 +99,9 @@ public record Lookup(Op op) {
   }
 
   /** Paddle strips the sparse mark from an inference model, so there its absence says nothing. */
-  public Op sparseUnlessStated() { return op.attribute(SPARSE).isPresent() ? op : op.with(SPARSE, Value.of(true)); }
+  public Op sparseUnlessStated() {
+    return op.attribute(SPARSE).isPresent() ? op : op.with(SPARSE, Value.of(true));
+  }
 
   public Op withDenseGradient() {
     return op.with(SPARSE, Value.of(false));

@@ -84,14 +84,12 @@ final class TablesAccount implements RuntimeAccount {
     return steps;
   }
 
-  /** Paddle 2.6.2 does not pass the flag on to brpc, so no more than the default is safe. */
   @Override
   public long messageLimit() {
     Matcher flag =
         LIMIT.matcher(
             new String(InputFiles.read(job.folder().resolve("tables.pbtxt"), head -> {}), UTF_8));
-    return Math.min(
-        BRPC_DEFAULT_LIMIT, flag.find() ? Long.parseLong(flag.group(1)) : Long.MAX_VALUE);
+    return flag.find() ? Long.parseLong(flag.group(1)) : BRPC_DEFAULT_LIMIT;
   }
 
   @Override
