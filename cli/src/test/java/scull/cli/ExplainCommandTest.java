@@ -201,7 +201,7 @@ final class ExplainCommandTest {
     Path job = jobs.transpile(CTR, "", "");
     ReportedJobs.replace(
         job.resolve("tables.pbtxt"), "max_body_size=2147483647", "max_body_size=2000");
-    assertThat(scull("explain", job, "--batch-size", 128).err()).isEmpty();
+    assertThat(scull("explain", job, "--batch-size", 4).err()).isEmpty();
     Outcome outcome = scull("explain", job);
     outcome.assertDone();
     assertThat(outcome.err())
