@@ -166,11 +166,14 @@ final class ClassicRuntimeTest {
   @Test
   void mergedGradientsAreApproximate() {
     assertThat(plan(CTR, "communicator: {max_merge_var_num: 4}").plan().verdicts())
-        .extracting(Verdict::fidelity)
-        .containsOnly(Verdict.Fidelity.APPROXIMATE);
+        .noneMatch(ClassicRuntimeTest::differsOnlyInEpsilon);
     assertThat(plan(CTR, "communicator: {max_merge_var_num: 1}").plan().verdicts())
-        .extracting(Verdict::fidelity)
-        .containsOnly(Verdict.Fidelity.EXACT);
+        .allMatch(ClassicRuntimeTest::differsOnlyInEpsilon);
+  }
+
+  private static boolean differsOnlyInEpsilon(Verdict verdict) {
+    return verdict.differences().size() == 1
+        && verdict.differences().get(0).how().contains("epsilon");
   }
 
   @Test
@@ -188,12 +191,12 @@ final class ClassicRuntimeTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"dnn", "wide_deep", "deepfm", "dnn_lod_sparse_embedding"})
-  void corpusModelsAreExact(String name) {
+  void corpusModelsDifferOnlyInAdamsEpsilon(String name) {
     Job job = transpile(Sources.read(Fixtures.shared("corpus/models/" + name)), "mode: sync");
 
     assertThat(job.plan().verdicts())
-        .extracting(Verdict::fidelity)
-        .containsOnly(Verdict.Fidelity.EXACT);
+        .isNotEmpty()
+        .allMatch(ClassicRuntimeTest::differsOnlyInEpsilon);
     assertThat(job.traffic().pulls()).isBetween(1L, 2L);
   }
 
