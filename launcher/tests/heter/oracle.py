@@ -83,13 +83,13 @@ class Machine(Variables):
         context = engine.prepare(prepared, block.idx, [], True)
         engine.run_prepared_ctx(context, self.scope, False, False, True)
 
-    def tensor(self, name):
+    def filled(self, name):
         assert self.is_set(name), f"{name} holds no data"
         return self.scope.find_var(name).get_tensor()
 
     def put(self, name, values, lod):
         self[name] = values
-        self.tensor(name).set_lod(lod)
+        self.filled(name).set_lod(lod)
 
     def gradients(self):
         """What each optimizer op was given."""
@@ -158,7 +158,7 @@ class Pipeline:
         names = list(attribute(op, "send_var_name").strings)
         names.remove("microbatch_id")
         for name in names:
-            receiver.put(name, machine[name], machine.tensor(name).lod())
+            receiver.put(name, machine[name], machine.filled(name).lod())
         self.bytes[f"{stage}>{target}"] = sum(machine[name].nbytes for name in names) / self.samples
 
     def distributed_lookup_table(self, _stage, machine, op):
@@ -170,7 +170,7 @@ class Pipeline:
         )
         for ids, out in zip(arguments(op.inputs, "Ids"), arguments(op.outputs, "Outputs")):
             rows = table[machine[ids]] * (machine[ids] != padding)[..., None]
-            machine.put(out, rows if keeps_extent else rows[:, 0], machine.tensor(ids).lod())
+            machine.put(out, rows if keeps_extent else rows[:, 0], machine.filled(ids).lod())
 
     def distributed_push_sparse(self, _stage, machine, op):
         name = self.tables[attribute(op, "table_id").i]
