@@ -49,6 +49,8 @@ def test_passes_arguments_and_keeps_the_build_off_standard_output(project):
     result = start(project, "run", "a b", "*", SCULL_JAVA_OPTS="-Xmx1g -ea")
     assert result.stdout.splitlines() == [
         *("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", f"-Dscull.launcher={project}/launcher"),
+        *("-XX:InitialRAMPercentage=12", "-XX:NewRatio=1", "-XX:+UseTransparentHugePages"),
+        *(f"-XX:SharedArchiveFile={project}/cli/target/scull.jsa", "-Xlog:disable"),
         *("-Xmx1g", "-ea", "-jar", f"{project}/cli/target/scull.jar", "run", "a b", "*"),
     ]
     assert "built" in result.stderr

@@ -2,10 +2,12 @@ package scull.passes;
 
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
+import com.google.common.base.Suppliers;
 import com.google.common.collect.ImmutableList;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import scull.ir.Program;
 import scull.ir.analysis.WellFormedness;
@@ -33,11 +35,13 @@ public record Pipeline(ImmutableList<Pass> passes) {
     input.forEach(role -> structure(role).forEach(diagnostics::report));
     diagnostics.throwIfErrors();
     // What the input already leaves unset is the model analysis's to judge, not a pass's fault.
-    Set<String> given =
-        input.stream()
-            .flatMap(Pipeline::unsetReads)
-            .map(WellFormedness.UnsetRead::name)
-            .collect(toImmutableSet());
+    Supplier<Set<String>> given =
+        Suppliers.memoize(
+            () ->
+                input.stream()
+                    .flatMap(Pipeline::unsetReads)
+                    .map(WellFormedness.UnsetRead::name)
+                    .collect(toImmutableSet()));
     ImmutableList<Role> roles = input;
     for (Pass pass : passes) {
       long start = System.nanoTime();
@@ -60,11 +64,11 @@ public record Pipeline(ImmutableList<Pass> passes) {
     return roles;
   }
 
-  private static List<Diagnostic> faults(Role role, Set<String> given) {
+  private static List<Diagnostic> faults(Role role, Supplier<Set<String>> given) {
     List<Diagnostic> structural = structure(role);
     return structural.isEmpty()
         ? unsetReads(role)
-            .filter(read -> !given.contains(read.name()))
+            .filter(read -> !given.get().contains(read.name()))
             .map(WellFormedness.UnsetRead::diagnostic)
             .toList()
         : structural;

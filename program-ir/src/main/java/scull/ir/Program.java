@@ -44,6 +44,10 @@ public record Program(
   }
 
   public Program withRoot(Block root) {
+    // The same program keeps its analyses.
+    if (root.equals(root())) {
+      return this;
+    }
     List<Block> changed = new ArrayList<>(blocks);
     changed.set(0, root);
     return withBlocks(changed);

@@ -1,5 +1,6 @@
 package scull.job.tables;
 
+import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.ImmutableSet;
 import com.google.protobuf.ByteString;
@@ -7,6 +8,7 @@ import com.google.protobuf.UnsafeByteOperations;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ForkJoinTask;
 import scull.ir.Program;
 import scull.ir.VarType;
 import scull.ir.diagnostic.Diagnostics;
@@ -27,7 +29,9 @@ public final class TablesFolder {
   private final Plan plan;
   private final List<Trainer> trainers;
   private final Coordination coordination;
-  private final Map<String, ByteString> files = new LinkedHashMap<>();
+
+  /** Programs are encoded on other threads, since that takes as long as rewriting them. */
+  private final Map<String, ForkJoinTask<ByteString>> files = new LinkedHashMap<>();
 
   /**
    * Starts with the tables, and each trainer's input, programs and seeds.
@@ -38,7 +42,7 @@ public final class TablesFolder {
     this.plan = plan;
     this.trainers = List.copyOf(trainers);
     this.coordination = Coordination.of(plan, trainers, clients);
-    files.put(JobPaths.TABLES, ByteString.copyFromUtf8(ServerTables.of(plan, coordination).text()));
+    files.put(JobPaths.TABLES, text(ServerTables.of(plan, coordination).text()));
     for (Trainer trainer : trainers) {
       Source source = trainer.plan().model().source();
       addPrograms(new Role(JobPaths.input(trainer.plan()), source.main(), source.startup()));
@@ -60,7 +64,7 @@ public final class TablesFolder {
   }
 
   public void addDescription(Role role, TrainerDescription description) {
-    files.put(role.name() + "/trainer.pbtxt", ByteString.copyFromUtf8(description.text()));
+    files.put(role.name() + "/trainer.pbtxt", text(description.text()));
   }
 
   /** Every file, with a job.json that also holds {@code moreFields}. */
@@ -71,10 +75,11 @@ public final class TablesFolder {
     Map<String, Object> manifest =
         Manifest.of(plan, trainers, coordination, communicator, files.keySet());
     manifest.putAll(moreFields);
-    return ImmutableMap.<String, ByteString>builder()
-        .putAll(files)
-        .put(Manifest.FILE, ByteString.copyFromUtf8(Json.write(manifest)))
-        .buildOrThrow();
+    // Joining the latest first lets this thread take on those that have not begun.
+    ImmutableList.copyOf(files.values()).reverse().forEach(ForkJoinTask::quietlyJoin);
+    ImmutableMap.Builder<String, ByteString> all = ImmutableMap.builder();
+    files.forEach((path, content) -> all.put(path, content.join()));
+    return all.put(Manifest.FILE, ByteString.copyFromUtf8(Json.write(manifest))).buildOrThrow();
   }
 
   /** The user's ops that fill one table, as a plain tensor. */
@@ -87,7 +92,12 @@ public final class TablesFolder {
     return edit.apply();
   }
 
-  private static ByteString bytes(Program program) {
-    return UnsafeByteOperations.unsafeWrap(ProgramFiles.toBytes(program));
+  private static ForkJoinTask<ByteString> text(String content) {
+    return ForkJoinTask.adapt(() -> ByteString.copyFromUtf8(content)).fork();
+  }
+
+  private static ForkJoinTask<ByteString> bytes(Program program) {
+    return ForkJoinTask.adapt(() -> UnsafeByteOperations.unsafeWrap(ProgramFiles.toBytes(program)))
+        .fork();
   }
 }

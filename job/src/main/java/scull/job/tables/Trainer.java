@@ -7,6 +7,7 @@ import com.google.common.collect.ListMultimap;
 import com.google.common.collect.Multimaps;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ForkJoinTask;
 import java.util.function.Function;
 import scull.ir.Op;
 import scull.ir.Program;
@@ -35,19 +36,30 @@ public record Trainer(
     ImmutableList<Losses.Scored> scored,
     ImmutableList<Exchange> exchanges) {
   static Trainer of(ProgramPlan plan, Diagnostics diagnostics) {
+    ForkJoinTask<Program> evaluation =
+        ForkJoinTask.adapt(() -> evaluation(plan, new Diagnostics())).fork();
     return of(
         plan,
         TrainerPasses.run(plan, TrainerPasses.training(plan), diagnostics, Pipeline.Observer.NONE),
-        diagnostics);
+        evaluation.join());
   }
 
   /** Adds the evaluation to a role that is already rewritten. */
   public static Trainer of(ProgramPlan plan, Role role, Diagnostics diagnostics) {
+    return of(plan, role, evaluation(plan, diagnostics));
+  }
+
+  private static Program evaluation(ProgramPlan plan, Diagnostics diagnostics) {
+    return TrainerPasses.run(
+            plan,
+            TrainerPasses.evaluation(plan, Losses.scored(plan.model().flow())),
+            diagnostics,
+            Pipeline.Observer.NONE)
+        .main();
+  }
+
+  private static Trainer of(ProgramPlan plan, Role role, Program evaluation) {
     ImmutableList<Losses.Scored> scored = Losses.scored(plan.model().flow());
-    Program evaluation =
-        TrainerPasses.run(
-                plan, TrainerPasses.evaluation(plan, scored), diagnostics, Pipeline.Observer.NONE)
-            .main();
     return new Trainer(
         plan,
         role,

@@ -68,7 +68,7 @@ public record HoldLocalTables(ProgramPlan plan) implements RolePass {
                 .withVars(block.vars().stream().map(HoldLocalTables::dense).toList()));
       }
     }
-    return program.withBlocks(blocks);
+    return blocks.equals(program.blocks()) ? program : program.withBlocks(blocks);
   }
 
   private static Var dense(Var var) {

@@ -1,19 +1,21 @@
 package scull.ir.analysis;
 
+import com.google.common.base.Suppliers;
 import com.google.common.cache.Cache;
 import com.google.common.cache.CacheBuilder;
 import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Maps;
 import com.google.common.collect.Sets;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.Collection;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Supplier;
 import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.Program;
@@ -48,22 +50,31 @@ public final class Dataflow {
 
   /** Weak keys compare by identity, so a look-up never hashes a whole program. */
   private static final Cache<Program, Dataflow> CACHE =
-      CacheBuilder.newBuilder().weakKeys().softValues().concurrencyLevel(1).maximumSize(8).build();
+      CacheBuilder.newBuilder().weakKeys().softValues().concurrencyLevel(1).maximumSize(16).build();
 
   private final Program program;
   private final Scopes scopes;
+  private final Supplier<Boolean> declaresAll = Suppliers.memoize(this::findsAllDeclared);
   private final List<Effects> effects = new ArrayList<>();
-  private final Map<String, List<Integer>> writers = new HashMap<>();
-  private final Map<String, List<Integer>> readers = new HashMap<>();
+  private final Map<String, List<Integer>> writers;
+  private final Map<String, List<Integer>> readers;
 
   /** The analysis of a program, which passes and checks share. */
   public static Dataflow of(Program program) {
-    return CACHE.asMap().computeIfAbsent(program, Dataflow::new);
+    Dataflow flow = CACHE.getIfPresent(program);
+    if (flow == null) {
+      // Not computed under the cache's lock, which would make threads wait for each other.
+      flow = new Dataflow(program);
+      CACHE.put(program, flow);
+    }
+    return flow;
   }
 
   private Dataflow(Program program) {
     this.program = program;
     this.scopes = new Scopes(program);
+    this.writers = Maps.newHashMapWithExpectedSize(program.root().vars().size());
+    this.readers = Maps.newHashMapWithExpectedSize(program.root().vars().size());
     // An op only runs blocks after its own, so going backwards meets inner blocks first.
     Effects[] ofBlocks = new Effects[program.blocks().size()];
     for (int index = ofBlocks.length - 1; index > 0; index--) {
@@ -88,7 +99,7 @@ public final class Dataflow {
     if (op.type().equals(RemoteOps.PUSH)) {
       reads.addAll(writes);
     }
-    for (int block : op.subBlocks()) {
+    for (int block : ofBlocks.length == 1 ? List.<Integer>of() : op.subBlocks()) {
       reads.addAll(ofBlocks[block].reads());
       writes.addAll(ofBlocks[block].writes());
     }
@@ -106,6 +117,16 @@ public final class Dataflow {
     reads.removeIf(name -> scopes.isPrivate(block.index(), name));
     writes.removeIf(name -> scopes.isPrivate(block.index(), name));
     return new Effects(ImmutableSet.copyOf(reads), ImmutableSet.copyOf(writes));
+  }
+
+  /** Whether block 0 declares all that its ops read and write. */
+  boolean declaresAll() {
+    return declaresAll.get();
+  }
+
+  private boolean findsAllDeclared() {
+    return scopes.rootNames().containsAll(writers.keySet())
+        && scopes.rootNames().containsAll(readers.keySet());
   }
 
   public Program program() {
@@ -157,7 +178,7 @@ public final class Dataflow {
 
   /** The version of the variable that holds just before an op runs. */
   public Definition before(int op, String name) {
-    List<Integer> all = writers(name);
+    List<Integer> all = writers.getOrDefault(name, List.of());
     int earlier = countBelow(all, op);
     return new Definition(name, earlier == 0 ? ENTRY : all.get(earlier - 1));
   }

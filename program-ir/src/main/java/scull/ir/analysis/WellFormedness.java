@@ -85,7 +85,11 @@ public final class WellFormedness {
   }
 
   private static List<Diagnostic> checkDeclarations(Program program) {
-    Scopes scopes = Dataflow.of(program).scopes();
+    Dataflow flow = Dataflow.of(program);
+    if (program.blocks().size() == 1 && flow.declaresAll()) {
+      return List.of();
+    }
+    Scopes scopes = flow.scopes();
     Map<String, Diagnostic> faults = new LinkedHashMap<>();
     for (Block block : program.blocks()) {
       for (int index = 0; index < block.ops().size(); index++) {
@@ -110,11 +114,11 @@ public final class WellFormedness {
     List<UnsetRead> found = new ArrayList<>();
     for (int index = 0; index < flow.size(); index++) {
       Op op = flow.op(index);
-      boolean runsBlocks = !op.subBlocks().isEmpty();
+
       for (String name : flow.reads(index)) {
         boolean set =
             flow.before(index, name).writer() != Dataflow.ENTRY
-                || (runsBlocks && flow.writes(index).contains(name))
+                || (flow.writes(index).contains(name) && !op.subBlocks().isEmpty())
                 || (flow.isPersistable(name) && !initial.writers(name).isEmpty());
         if (!set && flow.var(name).filter(WellFormedness::needsWriting).isPresent()) {
           found.add(new UnsetRead(0, index, op, name));

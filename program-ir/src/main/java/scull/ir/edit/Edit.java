@@ -27,6 +27,7 @@ public final class Edit {
   private final ListMultimap<Integer, Op> ahead = ArrayListMultimap.create();
   private final ListMultimap<Integer, Op> behind = ArrayListMultimap.create();
   private final Map<String, Integer> nextSuffix = new HashMap<>();
+  private boolean redeclared;
 
   /**
    * @param prefix starts every fresh name; no name of the user's may start with it
@@ -64,7 +65,7 @@ public final class Edit {
 
   /** Declares a variable, or replaces the declaration of that name. */
   public void declare(Var var) {
-    vars.put(var.name(), var);
+    redeclared |= !var.equals(vars.put(var.name(), var));
   }
 
   public boolean declares(String name) {
@@ -94,13 +95,21 @@ public final class Edit {
     return new Emitter(this, role);
   }
 
+  /** The same program if nothing changed, so that its analyses still serve. */
   public Program apply() {
+    if (!redeclared && replacements.isEmpty() && ahead.isEmpty() && behind.isEmpty()) {
+      return program;
+    }
     List<Op> old = program.root().ops();
     List<Op> ops = new ArrayList<>(behind.get(-1));
     for (int index = 0; index < old.size(); index++) {
-      ops.addAll(ahead.get(index));
+      if (ahead.containsKey(index)) {
+        ops.addAll(ahead.get(index));
+      }
       ops.addAll(replacements.getOrDefault(index, List.of(old.get(index))));
-      ops.addAll(behind.get(index));
+      if (behind.containsKey(index)) {
+        ops.addAll(behind.get(index));
+      }
     }
     ops.addAll(ahead.get(old.size()));
     return program.withRoot(program.root().withOps(ops).withVars(List.copyOf(vars.values())));
