@@ -90,4 +90,4 @@ def test_reports_a_missing_wheel(tmp_path, monkeypatch):
 
 def test_tells_a_missing_network_from_a_missing_wheel():
     output = "WARNING: Retrying (Retry(total=0))\nERROR: No matching distribution found for x"
-    assert "cannot be reached" in environment._pip_error("x", output).message
+    assert "cannot be reached" in environment._pip_error("x", output, "").message

@@ -17,6 +17,7 @@ public final class Attributes {
           Op.CALL_STACK,
           Op.DEVICE,
           "op_namescope",
+          "skip_eager_deletion_vars",
           "with_quant_attr",
           "scull_segment",
           "pipeline_stage",

@@ -4,7 +4,6 @@ import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Streams;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -24,12 +23,13 @@ public final class Lookups {
   public record Mask(Term ids, long id) {}
 
   private final Terms terms;
-  private final Map<Term, Term> distinctIds = new HashMap<>();
+  private final Map<Term, Term> distinctIds;
 
   private final Set<Term> withSequences = new HashSet<>();
 
-  Lookups(Terms terms) {
-    this.terms = terms;
+  Lookups(Side side) {
+    this.terms = side.terms();
+    this.distinctIds = side.distinctIds;
   }
 
   /** The result of a lookup or a pull. */

@@ -44,7 +44,7 @@ public final class Machine {
     this.program = program;
     this.surroundings = surroundings;
     this.bodies = new Bodies(program, side);
-    this.lookups = new Lookups(side.terms());
+    this.lookups = new Lookups(side);
     program
         .blocks()
         .forEach(block -> block.vars().forEach(var -> declarations.putIfAbsent(var.name(), var)));

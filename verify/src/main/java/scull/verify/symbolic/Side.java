@@ -14,6 +14,9 @@ public final class Side {
   /** The op that first gave a value, and the variable that it went to. */
   public record Origin(Site site, String name) {}
 
+  /** Shared by a side's machines, since one stage may merge the rows that another pushes. */
+  final Map<Term, Term> distinctIds = new HashMap<>();
+
   private final Terms terms;
   private final Predicate<String> isUsersName;
   private final Map<Term, Origin> origins = new HashMap<>();
