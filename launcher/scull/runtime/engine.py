@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,8 +15,6 @@ from numpy.typing import NDArray
 from scull.data.feeds import Batch
 from scull.errors import UsageError
 
-# Paddle reads its flags on import. Version 3 would otherwise expect PIR programs.
-os.environ["FLAGS_enable_pir_api"] = "0"  # noqa: SIM112
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     import paddle
