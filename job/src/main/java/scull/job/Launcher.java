@@ -6,7 +6,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import java.util.stream.Stream;
@@ -42,11 +41,7 @@ public final class Launcher {
     }
     // Run as a script, since -m would put the user's working folder ahead of the package.
     List<String> command =
-        new ArrayList<>(
-            List.of(
-                Optional.ofNullable(Strings.emptyToNull(System.getenv("SCULL_PYTHON")))
-                    .orElse("python3"),
-                Path.of(folder, "launch.py").toString()));
+        new ArrayList<>(List.of(python(), Path.of(folder, "launch.py").toString()));
     command.addAll(arguments);
     try {
       Process launcher = new ProcessBuilder(command).inheritIO().start();
@@ -76,6 +71,15 @@ public final class Launcher {
       throw new UsageException(NO_SCRATCH.with(FailureReason.of(e)));
     }
     return run(arguments);
+  }
+
+  /** The user's choice, or else the Python into which Scull's wheel was installed. */
+  private static String python() {
+    return Stream.of("SCULL_PYTHON", "SCULL_LAUNCHER_PYTHON")
+        .map(variable -> Strings.nullToEmpty(System.getenv(variable)))
+        .filter(python -> !python.isEmpty())
+        .findFirst()
+        .orElse("python3");
   }
 
   /** The prompt must not come back while the launcher is still ending the job's processes. */
