@@ -22,6 +22,7 @@ import scull.ir.diagnostic.UsageException;
 import scull.job.json.Json;
 import scull.job.tables.Manifest;
 import scull.serialization.files.FailureReason;
+import scull.serialization.files.InnerPaths;
 
 /** Puts a job's files in place. */
 final class JobFolder {
@@ -39,6 +40,11 @@ final class JobFolder {
   private JobFolder() {}
 
   static void write(Path folder, Map<String, ByteString> files) {
+    for (String name : files.keySet()) {
+      if (!InnerPaths.staysInside(name)) {
+        throw new UsageException(UNWRITABLE.with(folder, name + " would lie outside it"));
+      }
+    }
     try {
       Path target =
           Files.exists(folder) ? folder.toRealPath() : folder.toAbsolutePath().normalize();

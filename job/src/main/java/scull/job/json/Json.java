@@ -29,6 +29,7 @@ import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.limit.Limit;
 import scull.serialization.files.FailureReason;
 import scull.serialization.files.InputFiles;
 
@@ -97,7 +98,7 @@ public final class Json {
 
   /** Reads an object. Numbers and booleans come as their text, and nulls are left out. */
   public static Map<String, Object> read(Path file) {
-    return read(InputFiles.read(file, head -> {}), file.toString());
+    return read(InputFiles.readDescription(file), file.toString());
   }
 
   /** Like {@link #read(Path)}, from the content of a file. */
@@ -106,7 +107,7 @@ public final class Json {
       if (json.nextToken() != JsonToken.START_OBJECT) {
         throw new UsageException(MALFORMED.with(file, "it does not start with {"));
       }
-      Map<String, Object> object = readObject(json);
+      Map<String, Object> object = readObject(json, file);
       if (json.nextToken() != null) {
         throw new UsageException(MALFORMED.with(file, "there is more after its closing }"));
       }
@@ -121,27 +122,28 @@ public final class Json {
     }
   }
 
-  private static Map<String, Object> readObject(JsonParser json) throws IOException {
+  private static Map<String, Object> readObject(JsonParser json, String file) throws IOException {
     Map<String, Object> object = new LinkedHashMap<>();
     while (json.nextToken() == JsonToken.FIELD_NAME) {
       String key = json.currentName();
       if (json.nextToken() != JsonToken.VALUE_NULL) {
-        object.put(key, readValue(json));
+        object.put(key, readValue(json, file));
       }
     }
     return object;
   }
 
-  private static Object readValue(JsonParser json) throws IOException {
+  private static Object readValue(JsonParser json, String file) throws IOException {
+    Limit.DESCRIPTION_LEVELS.require(json.getParsingContext().getNestingDepth(), file);
     if (json.currentToken() == JsonToken.START_OBJECT) {
-      return readObject(json);
+      return readObject(json, file);
     }
     if (json.currentToken() != JsonToken.START_ARRAY) {
       return json.getText();
     }
     List<Object> items = new ArrayList<>();
     while (json.nextToken() != JsonToken.END_ARRAY) {
-      items.add(readValue(json));
+      items.add(readValue(json, file));
     }
     return items;
   }

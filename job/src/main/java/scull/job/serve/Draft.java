@@ -8,7 +8,6 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
-import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
@@ -35,16 +34,6 @@ final class Draft implements Closeable {
     }
     this.scratch = Files.createTempDirectory(this.folder, ".scull-");
     Runtime.getRuntime().addShutdownHook(onInterrupt);
-  }
-
-  /** Whether a path from a manifest stays within the manifest's folder. */
-  static boolean staysInside(String name) {
-    try {
-      Path path = Path.of(name).normalize();
-      return !path.isAbsolute() && !path.startsWith("..") && !path.toString().isEmpty();
-    } catch (InvalidPathException e) {
-      return false;
-    }
   }
 
   long room() throws IOException {

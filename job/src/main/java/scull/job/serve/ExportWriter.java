@@ -22,6 +22,7 @@ import scull.ir.op.Lookup;
 import scull.job.json.Json;
 import scull.passes.serve.FeedLookups;
 import scull.serialization.files.FailureReason;
+import scull.serialization.files.InnerPaths;
 import scull.serialization.program.ProgramFiles;
 
 /** Streams one export from its checkpoint to its files. */
@@ -163,7 +164,9 @@ final class ExportWriter {
       Fields earlier = Fields.read(layout.folder().resolve(layout.file(MANIFEST)));
       return earlier.text("format").equals(FORMAT)
           ? earlier.texts("files").stream()
-              .filter(name -> Draft.staysInside(name) && !files.contains(name))
+              // Only a bare name is sure not to lead through a link, out of the folder.
+              .filter(name -> InnerPaths.staysInside(name) && !name.contains("/"))
+              .filter(name -> !files.contains(name))
               .toList()
           : List.of();
     } catch (UsageException none) {

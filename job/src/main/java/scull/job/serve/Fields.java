@@ -18,6 +18,7 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.limit.Limit;
 import scull.serialization.files.FailureReason;
 import scull.serialization.files.InputFiles;
 
@@ -67,7 +68,7 @@ record Fields(String source, Map<String, Object> values) {
   }
 
   static Fields read(Path file) {
-    return parse(file.toString(), InputFiles.read(file, head -> {}));
+    return parse(file.toString(), InputFiles.readDescription(file));
   }
 
   static Fields parse(String source, byte[] content) {
@@ -75,7 +76,7 @@ record Fields(String source, Map<String, Object> values) {
       if (json.nextToken() != JsonToken.START_OBJECT) {
         throw new UsageException(DAMAGED.with(source, "it is no JSON object"));
       }
-      return new Fields(source, readObject(json));
+      return new Fields(source, readObject(json, source));
     } catch (JsonProcessingException e) {
       throw new UsageException(DAMAGED.with(source, e.getOriginalMessage()));
     } catch (IOException e) {
@@ -83,23 +84,24 @@ record Fields(String source, Map<String, Object> values) {
     }
   }
 
-  private static Map<String, Object> readObject(JsonParser json) throws IOException {
+  private static Map<String, Object> readObject(JsonParser json, String source) throws IOException {
     Map<String, Object> object = new LinkedHashMap<>();
     while (json.nextToken() == JsonToken.FIELD_NAME) {
       String key = json.currentName();
       json.nextToken();
-      object.put(key, readValue(json));
+      object.put(key, readValue(json, source));
     }
     return object;
   }
 
-  private static Object readValue(JsonParser json) throws IOException {
+  private static Object readValue(JsonParser json, String source) throws IOException {
+    Limit.DESCRIPTION_LEVELS.require(json.getParsingContext().getNestingDepth(), source);
     return switch (json.currentToken()) {
-      case START_OBJECT -> readObject(json);
+      case START_OBJECT -> readObject(json, source);
       case START_ARRAY -> {
         List<Object> items = new ArrayList<>();
         while (json.nextToken() != JsonToken.END_ARRAY) {
-          items.add(readValue(json));
+          items.add(readValue(json, source));
         }
         yield items;
       }

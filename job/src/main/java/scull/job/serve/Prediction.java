@@ -10,8 +10,8 @@ import java.util.Optional;
 import java.util.stream.Stream;
 import scull.ir.Program;
 import scull.ir.Var;
+import scull.ir.analysis.Admission;
 import scull.ir.analysis.Dataflow;
-import scull.ir.analysis.WellFormedness;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
@@ -55,8 +55,8 @@ record Prediction(Model model, Role role, ImmutableList<String> fetches) {
    */
   static Prediction of(Source source, List<String> asked) {
     Diagnostics faults = new Diagnostics();
-    WellFormedness.checkStructure(source.main()).forEach(faults::report);
-    WellFormedness.checkStructure(source.startup()).forEach(faults::report);
+    Admission.check(source.main()).forEach(faults::report);
+    Admission.check(source.startup()).forEach(faults::report);
     faults.throwIfErrors();
     Signature saved = Signature.of(source.main());
     ImmutableList<String> fetches =

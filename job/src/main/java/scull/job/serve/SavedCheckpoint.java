@@ -17,9 +17,11 @@ import java.util.stream.IntStream;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.limit.Limit;
 import scull.serialization.checkpoint.RowLayout;
 import scull.serialization.checkpoint.SavedFile;
 import scull.serialization.checkpoint.SavedValue;
+import scull.serialization.files.InnerPaths;
 
 /**
  * A checkpoint whose files are all there, as one program of its job sees it.
@@ -81,7 +83,7 @@ record SavedCheckpoint(
     return Maps.toMap(
         sizes.keys(),
         name -> {
-          if (!Draft.staysInside(name)) {
+          if (!InnerPaths.staysInside(name)) {
             throw manifest.damaged(name);
           }
           return new SavedFile(
@@ -98,6 +100,8 @@ record SavedCheckpoint(
         Enums.getIfPresent(RowLayout.Rule.class, Ascii.toUpperCase(table.text("rule")))
             .toJavaUtil()
             .orElseThrow(() -> table.damaged("rule"));
+    Limit.ROW_WIDTH.require(table.count("width"), table.source());
+    Limit.SHARDS.require(table.count("shards"), table.source());
     return new SavedValue.Sharded(
         new RowLayout(table.count("width"), table.text("accessor").equals("ctr"), rule),
         IntStream.range(0, table.count("shards"))

@@ -14,9 +14,11 @@ import scull.ir.Var;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
+import scull.job.json.JobCounts;
 import scull.job.tables.Manifest;
 import scull.plan.model.Source;
 import scull.plan.spec.RuntimeKind;
+import scull.serialization.files.InnerPaths;
 import scull.serialization.program.ProgramFiles;
 
 /** A job folder of either runtime, as serving needs it. */
@@ -38,9 +40,10 @@ record SavedJob(Path folder, Fields manifest) {
   record Input(int index, Source source, Fields entry) {}
 
   static SavedJob read(Path folder) {
-    return new SavedJob(
-        folder,
-        Fields.ofFolder(folder.resolve(Manifest.FILE), "job", Manifest.VERSION, "scull transpile"));
+    Fields manifest =
+        Fields.ofFolder(folder.resolve(Manifest.FILE), "job", Manifest.VERSION, "scull transpile");
+    JobCounts.requireWithinLimits(manifest.values(), manifest.source());
+    return new SavedJob(folder, manifest);
   }
 
   /** A classic job's servers run programs, and have no tables to describe. */
@@ -76,7 +79,11 @@ record SavedJob(Path folder, Fields manifest) {
   }
 
   private Source source(Fields entry) {
-    Path input = folder.resolve(hasTables() ? entry.text("input") : "input");
+    String name = hasTables() ? entry.text("input") : "input";
+    if (!InnerPaths.staysInside(name)) {
+      throw entry.damaged("input");
+    }
+    Path input = folder.resolve(name);
     return new Source(
         entry.text("program"),
         ProgramFiles.read(input.resolve("main.pb")),

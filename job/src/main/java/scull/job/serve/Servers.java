@@ -37,7 +37,7 @@ record Servers(Fields manifest, ByteString description) {
   static Servers of(SavedJob job) {
     return new Servers(
         job.manifest(),
-        ByteString.copyFrom(InputFiles.read(job.folder().resolve(FILE), head -> {})));
+        ByteString.copyFrom(InputFiles.readDescription(job.folder().resolve(FILE))));
   }
 
   /**

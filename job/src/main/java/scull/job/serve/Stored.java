@@ -18,6 +18,7 @@ import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
+import scull.ir.limit.Limit;
 import scull.serialization.checkpoint.Row;
 import scull.serialization.checkpoint.RowSink;
 import scull.serialization.checkpoint.SavedValue;
@@ -129,6 +130,7 @@ record Stored(String name, TensorType type, SavedValue value) {
   }
 
   int width() {
+    Limit.ROW_WIDTH.require(type.shape().get(1), '"' + name + '"');
     return type.shape().get(1).intValue();
   }
 

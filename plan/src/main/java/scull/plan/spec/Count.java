@@ -1,19 +1,20 @@
 package scull.plan.spec;
 
 import java.util.Locale;
+import scull.ir.limit.Limit;
 
 /** The whole numbers of a job. Each is at least 1, and has a limit that only a slip would pass. */
 public enum Count {
-  SERVERS(10_000),
-  TRAINERS(10_000),
-  THREADS(1_024),
+  SERVERS(Limit.SERVERS.most()),
+  TRAINERS(Limit.TRAINERS.most()),
+  THREADS(Limit.THREADS.most()),
   K_STEPS(1_000_000),
   MAX_LEAD(1_000_000);
 
   private final int limit;
 
-  Count(int limit) {
-    this.limit = limit;
+  Count(long limit) {
+    this.limit = Math.toIntExact(limit);
   }
 
   public int limit() {

@@ -2,6 +2,7 @@ package scull.plan.spec;
 
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
+import scull.ir.limit.Limit;
 
 /** Checks that a job's settings agree with each other, once flags have overridden job.yaml. */
 public final class JobSpecChecks {
@@ -37,9 +38,10 @@ public final class JobSpecChecks {
   public static void check(JobSpec spec, Diagnostics diagnostics) {
     for (Count count : Count.values()) {
       int value = count.of(spec);
-      if (value < 1 || value > count.limit()) {
-        // No line of job.yaml is to blame: its reader has the same limits.
-        diagnostics.report(COUNT_RANGE.with(count.key(), value, count.limit()));
+      long most = limit(count, spec.runtime());
+      if (value < 1 || value > most) {
+        diagnostics.report(
+            COUNT_RANGE.with(count.key(), value, most).at(spec.location(count.key())));
       }
     }
     onlyIn(Mode.GEO, Count.K_STEPS, spec, diagnostics);
@@ -61,6 +63,11 @@ public final class JobSpecChecks {
               .at(spec.location(Count.THREADS.key())));
     }
     WorkerFit.objection(spec).ifPresent(diagnostics::report);
+  }
+
+  private static long limit(Count count, RuntimeKind runtime) {
+    boolean ofRoles = count == Count.SERVERS || count == Count.TRAINERS;
+    return ofRoles && runtime == RuntimeKind.CLASSIC ? Limit.CLASSIC_ROLES.most() : count.limit();
   }
 
   private static void checkPipeline(JobSpec spec, HeterSpec heter, Diagnostics diagnostics) {

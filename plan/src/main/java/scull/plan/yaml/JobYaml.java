@@ -3,6 +3,7 @@ package scull.plan.yaml;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.io.CharStreams;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.CharacterCodingException;
@@ -14,6 +15,7 @@ import java.util.Optional;
 import org.snakeyaml.engine.v2.api.YamlUnicodeReader;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.limit.Limit;
 import scull.plan.spec.CommunicatorFlag;
 import scull.plan.spec.Count;
 import scull.plan.spec.JobSpec;
@@ -95,7 +97,9 @@ public final class JobYaml {
 
   private static String text(Path file) {
     try (InputStream bytes = Files.newInputStream(file)) {
-      return CharStreams.toString(new YamlUnicodeReader(bytes));
+      byte[] content = bytes.readNBytes(Math.toIntExact(Limit.CONFIG_BYTES.most() + 1));
+      Limit.CONFIG_BYTES.require(content.length, file);
+      return CharStreams.toString(new YamlUnicodeReader(new ByteArrayInputStream(content)));
     } catch (NoSuchFileException e) {
       throw new UsageException(UNREADABLE.with(file, "there is no such file", "check the path"));
     } catch (AccessDeniedException e) {

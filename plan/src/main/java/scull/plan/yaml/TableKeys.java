@@ -9,6 +9,7 @@ import java.util.OptionalDouble;
 import java.util.OptionalInt;
 import java.util.stream.Stream;
 import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.limit.Limit;
 import scull.plan.spec.Entry;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.TableSpec;
@@ -25,7 +26,7 @@ final class TableKeys {
           "%s must be of exactly one kind",
           "state probability, or count_filter, or both show and click");
 
-  private static final int MOST_SHARDS = 100_000;
+  private static final int MOST_SHARDS = Math.toIntExact(Limit.SHARDS.most());
   private static final ImmutableMap<String, Placement> PLACEMENTS =
       ImmutableMap.of("server", Placement.SERVER, "trainer", Placement.TRAINER);
   private static final ImmutableMap<String, Accessor> ACCESSORS =

@@ -11,7 +11,16 @@ import java.util.stream.IntStream;
 
 /** Phrases that many messages need. */
 public final class Wording {
+  /**
+   * Each suggestion searches all choices, so a long list of wrong names is reported only so far.
+   */
+  public static final int MOST_SUGGESTIONS = 20;
+
   private static final int MOST_LISTED = 4;
+
+  /** Comparing two names takes the product of their lengths. */
+  private static final int LONGEST_COMPARED = 100;
+
   private static final ImmutableList<String> UNITS =
       ImmutableList.of("KiB", "MiB", "GiB", "TiB", "PiB", "EiB");
 
@@ -43,11 +52,13 @@ public final class Wording {
   /** A help line for a name that is not among the choices. */
   public static String suggestion(String wrong, Collection<String> choices) {
     return choices.stream()
-        .min(
-            Comparator.comparingInt(
-                choice -> distance(Ascii.toLowerCase(wrong), Ascii.toLowerCase(choice))))
+        .min(Comparator.comparingInt(choice -> distance(compared(wrong), compared(choice))))
         .map(nearest -> "did you mean \"" + nearest + "\"?")
         .orElse("there is none to choose from, so remove it");
+  }
+
+  private static String compared(String name) {
+    return Ascii.toLowerCase(name.substring(Math.max(0, name.length() - LONGEST_COMPARED)));
   }
 
   private static int distance(String a, String b) {

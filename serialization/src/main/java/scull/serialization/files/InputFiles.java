@@ -14,6 +14,7 @@ import java.util.zip.GZIPInputStream;
 import java.util.zip.ZipException;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.limit.Limit;
 
 /** Reads whole files, gzipped or not, and names what is wrong with one that has no content. */
 public final class InputFiles {
@@ -60,6 +61,15 @@ public final class InputFiles {
    * @param checkHead sees the first bytes, so that it can refuse a huge file of the wrong kind
    */
   public static byte[] read(Path file, Consumer<byte[]> checkHead) {
+    return read(file, Limit.PROGRAM_BYTES, checkHead);
+  }
+
+  /** A manifest, or a description of tables or of a trainer. */
+  public static byte[] readDescription(Path file) {
+    return read(file, Limit.DESCRIPTION_BYTES, head -> {});
+  }
+
+  private static byte[] read(Path file, Limit limit, Consumer<byte[]> checkHead) {
     if (Files.isDirectory(file)) {
       throw new UsageException(FOLDER.with(file));
     }
@@ -69,9 +79,11 @@ public final class InputFiles {
     if (!Files.isReadable(file)) {
       throw new UsageException(UNREADABLE.with(file, "it is out of this user's reach"));
     }
-    // Files.newInputStream cannot be buffered on a pipe, where it tries to seek.
-    try (InputStream stored = new BufferedInputStream(new FileInputStream(file.toFile()));
+    try (InputStream stored = open(file);
         InputStream content = unzipped(stored)) {
+      // Pipes and devices have no size.
+      long size = Files.isRegularFile(file) ? Files.size(file) : 0;
+      limit.require(size, file);
       byte[] head = peek(content, HEAD_BYTES);
       if (head.length == 0) {
         throw new UsageException(EMPTY.with(file));
@@ -80,7 +92,12 @@ public final class InputFiles {
         throw new UsageException(LFS_POINTER.with(file));
       }
       checkHead.accept(head);
-      return content.readAllBytes();
+      if (size == 0) {
+        return BoundedContent.readOnce(content, limit, file);
+      }
+      return content.equals(stored)
+          ? BoundedContent.readKnown(content, size)
+          : BoundedContent.read(content, () -> unzipped(open(file)), limit, file);
     } catch (EOFException e) {
       throw new UsageException(CUT_OFF.with(file, "its gzip stream ends early"));
     } catch (ZipException e) {
@@ -88,6 +105,11 @@ public final class InputFiles {
     } catch (IOException e) {
       throw new UsageException(UNREADABLE.with(file, FailureReason.of(e)));
     }
+  }
+
+  /** Files.newInputStream cannot be buffered on a pipe, where it tries to seek. */
+  private static InputStream open(Path file) throws IOException {
+    return new BufferedInputStream(new FileInputStream(file.toFile()));
   }
 
   private static InputStream unzipped(InputStream stored) throws IOException {

@@ -14,6 +14,7 @@ import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.limit.ProgramLimits;
 import scull.ir.text.TextForm;
 import scull.serialization.files.InputFiles;
 import scull.serialization.proto.FrameworkProto.ProgramDesc;
@@ -57,6 +58,7 @@ final class ProgramReader {
     if (program.blocks().isEmpty()) {
       throw new UsageException(NO_BLOCKS.with(source));
     }
+    ProgramLimits.require(program, source);
     return program;
   }
 
@@ -77,6 +79,7 @@ final class ProgramReader {
   }
 
   private Program binary() {
+    WireCounts.requireWithinLimits(content, source);
     ProgramDesc saved;
     try {
       saved = ProgramDesc.parseFrom(content);
