@@ -40,6 +40,7 @@ public final class RateSchedules {
     Set<String> all = rates.stream().flatMap(Set::stream).collect(toImmutableSet());
     spec.schedules().keySet().stream()
         .filter(name -> !name.equals(JobSpec.ONLY_RATE) && !all.contains(name))
+        .limit(Wording.MOST_SUGGESTIONS)
         .forEach(
             name ->
                 diagnostics.report(

@@ -34,15 +34,20 @@ public final class SpecAgainstModel {
   public static void check(JobSpec spec, List<Model> models, Diagnostics diagnostics) {
     Map<String, Embedding> embeddings = new LinkedHashMap<>();
     models.forEach(model -> embeddings.putAll(model.embeddings()));
+    spec.tables().keySet().stream()
+        .filter(name -> !embeddings.containsKey(name))
+        .limit(Wording.MOST_SUGGESTIONS)
+        .forEach(
+            name ->
+                diagnostics.report(
+                    UNKNOWN_TABLE
+                        .with(name, Wording.suggestion(name, embeddings.keySet()))
+                        .at(spec.location("tables", name))));
     spec.tables()
         .forEach(
             (name, table) -> {
               Embedding embedding = embeddings.get(name);
               if (embedding == null) {
-                diagnostics.report(
-                    UNKNOWN_TABLE
-                        .with(name, Wording.suggestion(name, embeddings.keySet()))
-                        .at(spec.location("tables", name)));
                 return;
               }
               if (table.width().orElse(embedding.width()) != embedding.width()) {

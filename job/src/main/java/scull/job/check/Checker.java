@@ -1,5 +1,7 @@
 package scull.job.check;
 
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.Iterables;
 import com.google.protobuf.ByteString;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -8,7 +10,9 @@ import java.util.Optional;
 import java.util.stream.Stream;
 import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
+import scull.job.json.JobCounts;
 import scull.job.json.Json;
 import scull.job.tables.Manifest;
 import scull.serialization.program.ProgramFiles;
@@ -44,7 +48,8 @@ public final class Checker {
    * @throws ScullException if a file is missing or malformed
    */
   public static Report job(Path folder) {
-    return check(JobFiles.in(folder));
+    JobFiles files = JobFiles.in(folder);
+    return with(check(files), files.warnings());
   }
 
   /**
@@ -58,11 +63,20 @@ public final class Checker {
 
   /** Judges a program by itself, or also against the program that it was made from. */
   public static Report program(Path program, Optional<Path> input) {
-    Programs rewritten = read(program);
+    Diagnostics warnings = new Diagnostics();
+    Programs rewritten = read(program, warnings);
     if (input.isEmpty()) {
-      return ProgramCheck.check(rewritten);
+      return with(ProgramCheck.check(rewritten), warnings);
     }
-    return ProgramCheck.check(rewritten, read(input.get()));
+    return with(ProgramCheck.check(rewritten, read(input.get(), warnings)), warnings);
+  }
+
+  private static Report with(Report report, Diagnostics warnings) {
+    return new Report(
+        report.faults(),
+        report.answer(),
+        report.compared(),
+        ImmutableList.copyOf(Iterables.concat(warnings.all(), report.diagnostics())));
   }
 
   private static Report check(JobFiles files) {
@@ -71,6 +85,7 @@ public final class Checker {
         || !Integer.toString(Manifest.VERSION).equals(manifest.values().get("format_version"))) {
       throw new UsageException(NOT_A_JOB.with(Manifest.FILE));
     }
+    JobCounts.requireWithinLimits(manifest.values(), Manifest.FILE);
     manifest.texts("files").forEach(files::require);
     JobReader reader = new JobReader(files, manifest);
     return switch (manifest.text("runtime")) {
@@ -81,9 +96,9 @@ public final class Checker {
   }
 
   /** A folder's two programs, or a file with the startup program that lies beside it. */
-  private static Programs read(Path path) {
+  private static Programs read(Path path, Diagnostics warnings) {
     Path main = Files.isDirectory(path) ? find(path, "main") : path;
-    Program program = JobFiles.wellFormed(ProgramFiles.read(main), main.toString());
+    Program program = JobFiles.wellFormed(ProgramFiles.read(main), main.toString(), warnings);
     String name = String.valueOf(main.getFileName());
     Path startup = main.resolveSibling(name.replaceFirst("main", "startup"));
     boolean paired = name.contains("main") && Files.isRegularFile(startup);
@@ -92,7 +107,7 @@ public final class Checker {
         program,
         startup.toString(),
         paired
-            ? JobFiles.wellFormed(ProgramFiles.read(startup), startup.toString())
+            ? JobFiles.wellFormed(ProgramFiles.read(startup), startup.toString(), warnings)
             : Program.empty());
   }
 

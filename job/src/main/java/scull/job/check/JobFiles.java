@@ -12,10 +12,12 @@ import java.util.Optional;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import scull.ir.Program;
-import scull.ir.analysis.WellFormedness;
+import scull.ir.analysis.Admission;
 import scull.ir.diagnostic.Diagnostic;
+import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Level;
 import scull.ir.diagnostic.ScullException;
+import scull.serialization.files.InnerPaths;
 import scull.serialization.files.InputFiles;
 import scull.serialization.program.ProgramFiles;
 import scull.verify.step.Programs;
@@ -25,6 +27,7 @@ final class JobFiles {
   private final Function<String, Optional<byte[]>> content;
   private final Predicate<String> exists;
   private final Map<String, Program> programs;
+  private final Diagnostics warnings = new Diagnostics();
 
   private JobFiles(
       Function<String, Optional<byte[]>> content,
@@ -36,15 +39,11 @@ final class JobFiles {
   }
 
   static JobFiles in(Path folder) {
-    // A path from job.json must not lead out of the folder.
+
     Predicate<String> exists =
-        path ->
-            path.matches("[\\w-]+(/[\\w-]+)*\\.\\w+") && Files.isRegularFile(folder.resolve(path));
+        path -> InnerPaths.staysInside(path) && Files.isRegularFile(folder.resolve(path));
     return new JobFiles(
-        path ->
-            Optional.of(path)
-                .filter(exists)
-                .map(found -> InputFiles.read(folder.resolve(found), head -> {})),
+        path -> Optional.of(path).filter(exists).map(found -> read(folder.resolve(found))),
         exists,
         Map.of());
   }
@@ -54,6 +53,17 @@ final class JobFiles {
         path -> Optional.ofNullable(files.get(path)).map(ByteString::toByteArray),
         files::containsKey,
         decoded);
+  }
+
+  private static byte[] read(Path file) {
+    return file.toString().endsWith(".pb")
+        ? InputFiles.read(file, head -> {})
+        : InputFiles.readDescription(file);
+  }
+
+  /** Of the programs that were decoded here. */
+  Diagnostics warnings() {
+    return warnings;
   }
 
   void require(String path) {
@@ -73,16 +83,16 @@ final class JobFiles {
 
   Program program(String path) {
     return programs.computeIfAbsent(
-        path, unused -> wellFormed(ProgramFiles.fromBytes(bytes(path), path), path));
+        path, unused -> wellFormed(ProgramFiles.fromBytes(bytes(path), path), path, warnings));
   }
 
   Programs programs(String folder) {
     return Programs.in(folder, program(folder + "/main.pb"), program(folder + "/startup.pb"));
   }
 
-  static Program wellFormed(Program program, String path) {
+  static Program wellFormed(Program program, String path, Diagnostics warnings) {
     List<Diagnostic> faults =
-        WellFormedness.checkStructure(program).stream()
+        Admission.check(program).stream()
             .map(
                 fault ->
                     fault.at(fault.location().isEmpty() ? path : path + ", " + fault.location()))
@@ -90,6 +100,7 @@ final class JobFiles {
     if (faults.stream().anyMatch(fault -> fault.level() == Level.ERROR)) {
       throw new ScullException(faults);
     }
+    faults.forEach(warnings::report);
     return program;
   }
 }

@@ -13,6 +13,7 @@ import scull.ir.Program;
 import scull.ir.VarType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.edit.Edit;
+import scull.ir.limit.Limit;
 import scull.job.json.Json;
 import scull.passes.Role;
 import scull.passes.prune.PruneDeadOps;
@@ -39,6 +40,7 @@ public final class TablesFolder {
    * @param clients the processes that train
    */
   public TablesFolder(Plan plan, List<Trainer> trainers, int clients) {
+    Limit.PIPELINE_PROCESSES.require(clients, "the job");
     this.plan = plan;
     this.trainers = List.copyOf(trainers);
     this.coordination = Coordination.of(plan, trainers, clients);

@@ -1,7 +1,9 @@
 package scull.job.worker;
 
+import com.google.common.collect.ImmutableSet;
 import java.util.Collection;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.Stream;
 import scull.ir.Op;
 import scull.ir.Var;
@@ -87,13 +89,15 @@ record WorkerChecks(JobSpec spec, WorkerFacts facts, Diagnostics diagnostics) {
 
   private void checkNames(
       String option, List<String> names, String kind, Collection<String> known) {
-    for (String name : names) {
-      if (!known.contains(name)) {
-        diagnostics.report(
-            UNKNOWN_NAME
-                .with(option, name, kind, Wording.suggestion(name, known))
-                .at(spec.location("worker", option)));
-      }
-    }
+    Set<String> choices = ImmutableSet.copyOf(known);
+    names.stream()
+        .filter(name -> !choices.contains(name))
+        .limit(Wording.MOST_SUGGESTIONS)
+        .forEach(
+            name ->
+                diagnostics.report(
+                    UNKNOWN_NAME
+                        .with(option, name, kind, Wording.suggestion(name, known))
+                        .at(spec.location("worker", option))));
   }
 }

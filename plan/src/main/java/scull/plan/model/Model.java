@@ -14,6 +14,7 @@ import java.util.Set;
 import java.util.stream.Stream;
 import scull.ir.Program;
 import scull.ir.Var;
+import scull.ir.analysis.Admission;
 import scull.ir.analysis.Dataflow;
 import scull.ir.analysis.WellFormedness;
 import scull.ir.diagnostic.DiagnosticType;
@@ -52,8 +53,8 @@ public record Model(
 
   /** Analyses a program. Throws if it is not well formed. */
   public static Model of(Source source, JobSpec spec, Diagnostics diagnostics) {
-    WellFormedness.checkStructure(source.main()).forEach(diagnostics::report);
-    WellFormedness.checkStructure(source.startup()).forEach(diagnostics::report);
+    Admission.check(source.main()).forEach(diagnostics::report);
+    Admission.check(source.startup()).forEach(diagnostics::report);
     diagnostics.throwIfErrors();
 
     List<String> order = spec.feeds().isEmpty() ? source.feeds() : spec.feeds();
@@ -107,6 +108,7 @@ public record Model(
     Set<String> declared = program.root().vars().stream().map(Var::name).collect(toImmutableSet());
     names.stream()
         .filter(name -> !declared.contains(name))
+        .limit(Wording.MOST_SUGGESTIONS)
         .forEach(
             name ->
                 diagnostics.report(

@@ -11,9 +11,12 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeSet;
 import scull.ir.Program;
+import scull.ir.analysis.Admission;
+import scull.ir.diagnostic.Diagnostics;
 import scull.job.Sources;
 import scull.report.folder.Node;
 import scull.report.folder.SavedJob;
+import scull.serialization.files.InnerPaths;
 import scull.serialization.program.ProgramFiles;
 
 /** How B differs from A, apart from order that has no meaning. It takes near-linear time. */
@@ -32,21 +35,27 @@ public record Diff(ImmutableList<Change> changes) {
    * program.
    */
   public static Diff of(Path before, Path after) {
+    return of(before, after, new Diagnostics());
+  }
+
+  /** Like {@link #of(Path, Path)}, with warnings of damaged programs. */
+  public static Diff of(Path before, Path after, Diagnostics diagnostics) {
     if (SavedJob.isAt(before) && SavedJob.isAt(after)) {
-      return of(jobFiles(before), jobFiles(after));
+      return of(jobFiles(before), jobFiles(after), diagnostics);
     }
     if (!Files.isDirectory(before) || !Files.isDirectory(after)) {
-      return of(main(before), main(after));
+      return of(read(main(before), diagnostics), read(main(after), diagnostics));
     }
     boolean bothModels = !SavedJob.isAt(before) && !SavedJob.isAt(after);
-    return of(modelFiles(before, bothModels), modelFiles(after, bothModels));
+    return of(modelFiles(before, bothModels), modelFiles(after, bothModels), diagnostics);
   }
 
   public boolean isEmpty() {
     return changes.isEmpty();
   }
 
-  private static Diff of(Map<String, Path> before, Map<String, Path> after) {
+  private static Diff of(
+      Map<String, Path> before, Map<String, Path> after, Diagnostics diagnostics) {
     ImmutableList.Builder<Change> changes = ImmutableList.builder();
     for (String name : new TreeSet<>(Sets.union(before.keySet(), after.keySet()))) {
       Path a = before.get(name);
@@ -63,7 +72,7 @@ public record Diff(ImmutableList<Change> changes) {
       } else if (name.endsWith(".json") || name.endsWith(".pbtxt")) {
         changes.addAll(settings(name, Settings.read(a), Settings.read(b)));
       } else {
-        changes.addAll(ProgramDiff.of(name, ProgramFiles.read(a), ProgramFiles.read(b)));
+        changes.addAll(ProgramDiff.of(name, read(a, diagnostics), read(b, diagnostics)));
       }
     }
     return new Diff(changes.build());
@@ -84,9 +93,14 @@ public record Diff(ImmutableList<Change> changes) {
         .toList();
   }
 
-  private static Program main(Path path) {
-    return ProgramFiles.read(
-        Files.isDirectory(path) ? Sources.require(programsIn(path), MAIN) : path);
+  private static Program read(Path file, Diagnostics diagnostics) {
+    Program program = ProgramFiles.read(file);
+    Admission.warnOfDamage(program, file.toString(), diagnostics);
+    return program;
+  }
+
+  private static Path main(Path path) {
+    return Files.isDirectory(path) ? Sources.require(programsIn(path), MAIN) : path;
   }
 
   private static Path programsIn(Path folder) {
@@ -112,7 +126,7 @@ public record Diff(ImmutableList<Change> changes) {
   private static Map<String, Path> jobFiles(Path folder) {
     Map<String, Path> files = new HashMap<>();
     for (Node file : SavedJob.read(folder).manifest().items("files")) {
-      if (!file.text().matches("([\\w-]+/)*[\\w-]+\\.\\w+")) {
+      if (!InnerPaths.staysInside(file.text())) {
         throw file.damaged("a file inside the job");
       }
       files.put(file.text(), folder.resolve(file.text()));

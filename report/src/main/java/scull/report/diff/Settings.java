@@ -17,6 +17,7 @@ import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.limit.Limit;
 import scull.job.json.Json;
 import scull.serialization.files.InputFiles;
 
@@ -83,7 +84,7 @@ final class Settings {
   private static Map<String, String> protobufText(Path file) {
     Iterator<String> tokens =
         TOKEN
-            .matcher(new String(InputFiles.read(file, head -> {}), UTF_8))
+            .matcher(new String(InputFiles.readDescription(file), UTF_8))
             .results()
             .map(MatchResult::group)
             .filter(token -> !token.startsWith("#"))
@@ -99,6 +100,7 @@ final class Settings {
         String value = tokens.next();
         if (value.equals("{")) {
           open.push(new Message(field));
+          Limit.DESCRIPTION_LEVELS.require(open.size() - 1L, file);
         } else {
           open.element().values().put(open.element().next(field), value);
         }

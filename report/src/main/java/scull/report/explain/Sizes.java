@@ -15,8 +15,8 @@ import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Var;
 import scull.ir.VarType;
+import scull.ir.analysis.Admission;
 import scull.ir.analysis.Dataflow;
-import scull.ir.analysis.WellFormedness;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.SourceLine;
 import scull.ir.op.Lookup;
@@ -194,7 +194,7 @@ final class Sizes {
 
   private static Dataflow analysed(Program program) {
     Diagnostics found = new Diagnostics();
-    WellFormedness.checkStructure(program).forEach(found::report);
+    Admission.check(program).forEach(found::report);
     found.throwIfErrors();
     return Dataflow.of(program);
   }

@@ -88,7 +88,7 @@ final class TablesAccount implements RuntimeAccount {
   public long messageLimit() {
     Matcher flag =
         LIMIT.matcher(
-            new String(InputFiles.read(job.folder().resolve("tables.pbtxt"), head -> {}), UTF_8));
+            new String(InputFiles.readDescription(job.folder().resolve("tables.pbtxt")), UTF_8));
     return flag.find() ? Long.parseLong(flag.group(1)) : BRPC_DEFAULT_LIMIT;
   }
 

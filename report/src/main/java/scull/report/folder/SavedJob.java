@@ -5,10 +5,13 @@ import java.nio.file.Path;
 import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.limit.Limit;
+import scull.job.json.JobCounts;
 import scull.job.json.Json;
 import scull.job.tables.Manifest;
 import scull.plan.spec.Mode;
 import scull.plan.spec.RuntimeKind;
+import scull.serialization.files.InnerPaths;
 import scull.serialization.program.ProgramFiles;
 
 /** A job folder, as its files are now. */
@@ -43,12 +46,13 @@ public record SavedJob(Path folder, Node manifest) {
     if (version != Manifest.VERSION) {
       throw new UsageException(OTHER_VERSION.with(file, version, Manifest.VERSION));
     }
+    JobCounts.requireWithinLimits(manifest.fields(), file);
     return new SavedJob(folder, manifest);
   }
 
   /** The subfolder that an entry of the manifest names. */
   public Path subfolder(Node name) {
-    if (!name.text().matches("[\\w-]+(/[\\w-]+)*")) {
+    if (!InnerPaths.staysInside(name.text())) {
       throw name.damaged("a folder inside the job");
     }
     return folder.resolve(name.text());
@@ -60,7 +64,7 @@ public record SavedJob(Path folder, Node manifest) {
   }
 
   public int servers() {
-    return (int) manifest.get("servers").number(1, 10_000);
+    return (int) manifest.get("servers").number(1, Limit.SERVERS.most());
   }
 
   public int trainers() {

@@ -17,6 +17,8 @@ import java.util.function.Function;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.TensorType;
+import scull.ir.analysis.Admission;
+import scull.ir.diagnostic.Diagnostics;
 import scull.job.Sources;
 import scull.serialization.program.ProgramFiles;
 
@@ -58,11 +60,16 @@ public record Inspection(
 
   /** Inspects a program's file, or the main program of a model folder. */
   public static Inspection of(Path fileOrFolder) {
-    return of(
-        ProgramFiles.read(
-            Files.isDirectory(fileOrFolder)
-                ? Sources.require(fileOrFolder, "main")
-                : fileOrFolder));
+    return of(fileOrFolder, new Diagnostics());
+  }
+
+  /** Like {@link #of(Path)}, with warnings if the program is damaged. */
+  public static Inspection of(Path fileOrFolder, Diagnostics diagnostics) {
+    Path file =
+        Files.isDirectory(fileOrFolder) ? Sources.require(fileOrFolder, "main") : fileOrFolder;
+    Program program = ProgramFiles.read(file);
+    Admission.warnOfDamage(program, file.toString(), diagnostics);
+    return of(program);
   }
 
   public static Inspection of(Program program) {
