@@ -78,7 +78,8 @@ NOTES: dict[str, tuple[str, str]] = {
     "load-state": ("", "use the rule and accessor of the saved job to keep the state"),
     "lost-output": ("", "free some space, or let the reader take all the output"),
     "not-a-model": ("the path is no folder with a main and a startup program", ""),
-    "out-of-memory": ("Java ran out of memory", "allow it more, as with JAVA_TOOL_OPTIONS=-Xmx8g"),
+    "out-of-memory": ("Java ran out of memory", "allow it more, as with SCULL_JAVA_OPTS=-Xmx8g"),
+    "out-of-stack": ("Java ran out of stack", "allow it more, as with SCULL_JAVA_OPTS=-Xss64m"),
     "role-died": (
         "a process of the job failed or was killed",
         "read the log that the message names",

@@ -2,12 +2,19 @@ package scull.cli;
 
 import java.nio.file.Path;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+import scull.ir.Program;
+import scull.ir.analysis.Admission;
+import scull.ir.diagnostic.Diagnostics;
 import scull.serialization.program.ProgramFiles;
 
 @Command(name = "convert", description = "Writes a program in another format, without loss.")
 final class ConvertCommand implements Runnable {
+  @Spec private CommandSpec command;
+
   @Parameters(paramLabel = "IN", description = "A program in any format, gzipped or not.")
   private Path input;
 
@@ -22,6 +29,10 @@ final class ConvertCommand implements Runnable {
 
   @Override
   public void run() {
-    ProgramFiles.write(ProgramFiles.read(input), output);
+    Program program = ProgramFiles.read(input);
+    Diagnostics diagnostics = new Diagnostics();
+    Admission.warnOfDamage(program, input.toString(), diagnostics);
+    ProgramFiles.write(program, output);
+    diagnostics.all().forEach(found -> command.commandLine().getErr().println(found.render()));
   }
 }

@@ -7,6 +7,7 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
+import scull.ir.diagnostic.Diagnostics;
 import scull.report.diff.Diff;
 import scull.report.diff.DiffReport;
 
@@ -30,7 +31,9 @@ final class DiffCommand implements Callable<Integer> {
 
   @Override
   public Integer call() {
-    Diff diff = Diff.of(before, after);
+    Diagnostics diagnostics = new Diagnostics();
+    Diff diff = Diff.of(before, after, diagnostics);
+    diagnostics.all().forEach(found -> spec.commandLine().getErr().println(found.render()));
     spec.commandLine().getOut().print(json ? DiffReport.json(diff) : DiffReport.text(diff));
     return diff.isEmpty() ? 0 : 1;
   }

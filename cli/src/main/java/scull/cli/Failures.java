@@ -7,6 +7,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.diagnostic.Wording;
 
 /** Says why a command failed. Each method gives the exit status. */
 final class Failures {
@@ -22,7 +23,12 @@ final class Failures {
   private static final DiagnosticType OUT_OF_MEMORY =
       DiagnosticType.error(
           "out-of-memory",
-          "Java ran out of memory; allow it more, as with JAVA_TOOL_OPTIONS=-Xmx8g",
+          "Java ran out of memory, of which it may use %s; allow it more, as with SCULL_JAVA_OPTS=-Xmx8g",
+          "");
+  private static final DiagnosticType OUT_OF_STACK =
+      DiagnosticType.error(
+          "out-of-stack",
+          "Java ran out of stack; allow it more, as with SCULL_JAVA_OPTS=-Xss64m",
           "");
 
   private static final DiagnosticType INTERNAL =
@@ -54,7 +60,9 @@ final class Failures {
     if (failure instanceof ScullException e) {
       e.diagnostics().forEach(diagnostic -> err.println(diagnostic.render()));
     } else if (failure instanceof OutOfMemoryError) {
-      err.println(OUT_OF_MEMORY.with().render());
+      err.println(OUT_OF_MEMORY.with(Wording.bytes(Runtime.getRuntime().maxMemory())).render());
+    } else if (failure instanceof StackOverflowError) {
+      err.println(OUT_OF_STACK.with().render());
     } else {
       err.println(INTERNAL.with(failure.toString().lines().findFirst().orElse("")).render());
     }

@@ -6,6 +6,7 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
+import scull.ir.diagnostic.Diagnostics;
 import scull.report.inspect.Inspection;
 import scull.report.inspect.InspectionJson;
 import scull.report.inspect.InspectionText;
@@ -24,7 +25,9 @@ final class InspectCommand implements Runnable {
 
   @Override
   public void run() {
-    Inspection inspection = Inspection.of(program);
+    Diagnostics diagnostics = new Diagnostics();
+    Inspection inspection = Inspection.of(program, diagnostics);
+    diagnostics.all().forEach(found -> spec.commandLine().getErr().println(found.render()));
     spec.commandLine()
         .getOut()
         .print(json ? InspectionJson.render(inspection) : InspectionText.render(inspection));

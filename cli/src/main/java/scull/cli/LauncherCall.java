@@ -10,6 +10,7 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Model.OptionSpec;
 import scull.ir.diagnostic.Diagnostics;
 import scull.job.Launcher;
+import scull.job.Preflight;
 import scull.job.serve.Inference;
 
 /** Hands a command's options on to the launcher's command of the same name. */
@@ -18,11 +19,13 @@ record LauncherCall(CommandSpec command, Path subject) {
   private static final ImmutableSet<String> SPENT = ImmutableSet.of("--fetch", "--program");
 
   int run() {
+    preflight();
     return Launcher.run(arguments(List.of()));
   }
 
   int runWith(Function<Diagnostics, Inference> rewrite) {
     Diagnostics diagnostics = new Diagnostics();
+    preflight();
     Inference inference = rewrite.apply(diagnostics);
     diagnostics.all().forEach(found -> command.commandLine().getErr().println(found.render()));
     return Launcher.runInFolder(
@@ -30,6 +33,12 @@ record LauncherCall(CommandSpec command, Path subject) {
           inference.write(folder);
           return arguments(List.of("--inference=" + folder));
         });
+  }
+
+  private void preflight() {
+    Diagnostics diagnostics = new Diagnostics();
+    Preflight.check(subject, diagnostics);
+    diagnostics.all().forEach(found -> command.commandLine().getErr().println(found.render()));
   }
 
   private List<String> arguments(List<String> more) {

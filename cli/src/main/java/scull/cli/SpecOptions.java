@@ -1,17 +1,31 @@
 package scull.cli;
 
 import java.nio.file.Path;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
+import scull.ir.diagnostic.Diagnostic;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.Level;
+import scull.ir.diagnostic.UsageException;
 import scull.plan.spec.JobSpec;
+import scull.plan.spec.JobSpecChecks;
 import scull.plan.spec.Mode;
 import scull.plan.spec.RuntimeKind;
 import scull.plan.yaml.JobYaml;
 
 /** The options that describe a job. They override job.yaml. */
 final class SpecOptions {
+  private static final DiagnosticType WRONG_FEEDS =
+      DiagnosticType.error(
+          "feeds-option",
+          "--feeds %s",
+          "name each feed once, with commas between, as in --feeds label,user");
+
   /** The runtimes, as the command line spells them. */
   enum RuntimeName {
     tables(RuntimeKind.TABLES),
@@ -82,6 +96,30 @@ final class SpecOptions {
     if (heter || autoPlace) {
       spec.splitByDevice(autoPlace);
     }
-    return (strict ? spec.strict(true) : spec).build();
+    JobSpec built = (strict ? spec.strict(true) : spec).build();
+    refuseWrongFlags(built);
+    return built;
+  }
+
+  /** A value that suits no program is wrong usage in a flag, and the job's fault in job.yaml. */
+  private void refuseWrongFlags(JobSpec spec) {
+    Diagnostics found = new Diagnostics();
+    JobSpecChecks.check(spec, found);
+    List<Diagnostic> wrong =
+        found.all().stream()
+            .filter(fault -> fault.level() == Level.ERROR && fault.location().startsWith("--"))
+            .toList();
+    if (!wrong.isEmpty()) {
+      throw new UsageException(wrong);
+    }
+    if (feeds != null && (feeds.isEmpty() || spec.feeds().contains(""))) {
+      throw new UsageException(WRONG_FEEDS.with("lacks a name"));
+    }
+    Set<String> seen = new HashSet<>();
+    for (String name : feeds == null ? List.<String>of() : spec.feeds()) {
+      if (!seen.add(name)) {
+        throw new UsageException(WRONG_FEEDS.with("lists \"" + name + "\" twice"));
+      }
+    }
   }
 }
