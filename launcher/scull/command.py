@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib.util
 import os
 import sys
 import traceback
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from scull.classic.command import run_classic
+from scull.cluster import is_launched
 from scull.environment import paddle_python
 from scull.errors import ScullError, UsageError
 from scull.job import Job, read_job_fields
@@ -18,6 +20,10 @@ from scull.process.isolation import isolate
 
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_args(arguments)
+    for key in {"data", "eval", "predict"} & set(vars(options)):
+        setattr(options, key, [word for words in getattr(options, key) for word in words])
+    # A job's programs are ProgramDescs, whatever the user's other work needs.
+    os.environ["FLAGS_enable_pir_api"] = "0"  # noqa: SIM112
     try:
         options.action(options)
     except ScullError as error:
@@ -34,8 +40,26 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
+def _join(options: argparse.Namespace) -> None:
+    if not is_launched() and options.orders is None:
+        raise UsageError(
+            "cluster-variable",
+            "TRAINING_ROLE is not set, so this process has no role",
+            "start it with python -m paddle.distributed.launch; scull run trains on one machine",
+        )
+    if sys.version_info.minor >= 9 and importlib.util.find_spec("paddle"):
+        os.environ["SCULL_PYTHON"] = sys.executable
+    elif os.environ.get("SCULL_PYTHON"):
+        python = paddle_python()
+        del os.environ["SCULL_PYTHON"]
+        os.execv(python, [str(python), *sys.argv])
+    _run(options)
+
+
 def _run(options: argparse.Namespace) -> None:
-    if bool(options.data) == options.synthetic:
+    if not options.wait > 0:
+        raise UsageError("wait-option", f"--wait is {options.wait:g}", "give a number of seconds")
+    if options.orders is None and bool(options.data) == options.synthetic:
         raise UsageError("data-option", "give either --data or --synthetic", "see scull run --help")
     fields = read_job_fields(options.job)
     # Up to here, everything also runs on the classic runtime's Python 3.7.
@@ -44,7 +68,8 @@ def _run(options: argparse.Namespace) -> None:
         return
     job = Job.read(options.job)
     _enter_paddle_python()
-    isolate()
+    if not is_launched():
+        isolate()
     # Only now: NumPy starts threads, after which a process cannot enter a user namespace.
     from scull.run import run
 
@@ -71,9 +96,9 @@ def _enter_paddle_python() -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("scull")
     commands = parser.add_subparsers(dest="command", required=True)
-    run, predict = commands.add_parser("run"), commands.add_parser("predict")
-    for command in (run, predict):
-        command.add_argument("--data", action="append", default=[])
+    run, join, predict = map(commands.add_parser, ("run", "join", "predict"))
+    for command in (run, join, predict):
+        command.add_argument("--data", action="append", nargs="+", default=[])
         command.add_argument("--batch-size", type=int, default=32)
         command.add_argument("--pipe-command")
         for flag in ("--json", "--debug"):
@@ -82,9 +107,22 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument(flag, type=Path)
 
     run.set_defaults(action=_run)
+    join.set_defaults(action=_join)
+    _add_training_options(run)
+    _add_training_options(join)
+
+    predict.set_defaults(action=_predict)
+    predict.add_argument("model", type=Path)
+    predict.add_argument("--checkpoint", type=Path)
+    for flag in ("--servers", "--feeds"):
+        predict.add_argument(flag, action="append")
+    return parser
+
+
+def _add_training_options(run: argparse.ArgumentParser) -> None:
     run.add_argument("job", type=Path)
     for flag in ("--eval", "--predict"):
-        run.add_argument(flag, action="append", default=[])
+        run.add_argument(flag, action="append", nargs="+", default=[])
     for flag in ("--synthetic", "--shuffle", "--rewind", "--compare"):
         run.add_argument(flag, action="store_true")
     for flag, default in (("--epochs", 1), ("--steps", None), ("--seed", 0)):
@@ -93,10 +131,6 @@ def _parser() -> argparse.ArgumentParser:
         run.add_argument(flag, type=Path)
     run.add_argument("--save-every")
     run.add_argument("--save-mode", choices=("full", "base", "delta"))
-
-    predict.set_defaults(action=_predict)
-    predict.add_argument("model", type=Path)
-    predict.add_argument("--checkpoint", type=Path)
-    for flag in ("--servers", "--feeds"):
-        predict.add_argument(flag, action="append")
-    return parser
+    run.add_argument("--wait", type=float, default=600)
+    # The descriptors through which a Python loop directs the role.
+    run.add_argument("--orders", type=int, nargs=2, help=argparse.SUPPRESS)

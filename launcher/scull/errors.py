@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from typing import Any
 
 
 class ScullError(Exception):
@@ -17,6 +18,14 @@ class ScullError(Exception):
         self.help = help
         self.location = location
         self.exit_code = exit_code
+
+    @staticmethod
+    def of(fields: dict[str, Any]) -> ScullError:
+        """The error of which another process sent the `vars`."""
+        code, message, help, location = (fields[k] for k in ("code", "message", "help", "location"))
+        if fields["exit_code"] == 2:
+            return UsageError(code, message, help, location=location)
+        return ScullError(code, message, help, location=location, exit_code=fields["exit_code"])
 
     def render(self) -> str:
         """The lines that the command line prints, without a final line break."""

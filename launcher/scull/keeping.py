@@ -6,7 +6,7 @@ import argparse
 import hashlib
 import re
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -65,10 +65,18 @@ class Saving:
 
 
 def arrange(
-    options: argparse.Namespace, team: Team, data: DataOptions, start: Start
+    options: argparse.Namespace,
+    team: Team,
+    data: DataOptions,
+    start: Start,
+    reading: dict[str, Any] | None = None,
+    writes: bool = True,
 ) -> tuple[DataOptions, Start, Saving | None]:
-    """The data from where the checkpoint left it, the start that suits the team, and the saving."""
-    reading = _reading(data, team)
+    """The data from where the checkpoint left it, the start that suits the team, and the saving.
+
+    On a cluster, the first trainer says what the `reading` is, and it alone `writes`.
+    """
+    reading = reading or reading_of(data, team)
     if start.saved:
         if not options.rewind:
             data = replace(data, position=_position(start.saved, reading))
@@ -78,7 +86,8 @@ def arrange(
             flag = "--save-every" if options.save_every else "--save-mode"
             raise UsageError("save-option", f"{flag} needs a folder", "add --save DIR")
         return data, start, None
-    checkpoint.require_writable(options.save)
+    if writes:
+        checkpoint.require_writable(options.save)
     kind = options.save_mode or "full"
     parent = _parent(start) if kind == "delta" else None
     period = _period(options.save_every)
@@ -87,7 +96,9 @@ def arrange(
 
 
 @contextmanager
-def taking_requests(saving: Saving | None, scratch: Path) -> Iterator[None]:
+def taking_requests(
+    saving: Saving | None, scratch: Path, handler: Callable[[int, object], None] | None = None
+) -> Iterator[None]:
     """SIGUSR1 asks for a checkpoint. One that came earlier has been held back until now."""
 
     def request(_number: int, _frame: object) -> None:
@@ -96,7 +107,7 @@ def taking_requests(saving: Saving | None, scratch: Path) -> Iterator[None]:
         else:
             warn("save-option", "SIGUSR1 asks for a checkpoint, but this run has no --save")
 
-    signal.signal(signal.SIGUSR1, request)
+    signal.signal(signal.SIGUSR1, handler or request)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGUSR1])
     try:
         yield
@@ -146,7 +157,7 @@ def _for_team(start: Start, saved_by: Any, team: Team) -> Start:
     return replace(start, states=[states[:1] for states in start.states])
 
 
-def _reading(data: DataOptions, team: Team) -> dict[str, Any]:
+def reading_of(data: DataOptions, team: Team) -> dict[str, Any]:
     return {
         "--data": _fingerprint(data.files) if data.files else "synthetic",
         "--shuffle": data.shuffle,

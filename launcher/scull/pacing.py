@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +36,11 @@ class Pacer:
     def restart(self) -> None:
         self._steps = 0
         self._began = time.monotonic()
+
+    def meet_request(self) -> None:
+        """To be called once every trainer has paused, and before any goes on."""
+        with suppress(FileNotFoundError):
+            self._request.unlink()
 
     def count_step(self) -> None:
         self._steps += 1

@@ -8,7 +8,7 @@ from pathlib import Path
 from scull.data.feeds import Feed
 from scull.data.stream import DataOptions
 from scull.job import Job, JobRole
-from scull.keeping import Saving
+from scull.keeping import Saving, Team
 from scull.pacing import Pacer, Period
 from scull.serving.inference import Task
 from scull.weights.start import Start
@@ -24,10 +24,15 @@ class Request:
     compare: bool
     prediction: Task | None
     scratch: Path
-    """A folder that every role sees, and that goes when the run ends."""
+    """A folder that goes when the run ends. On a cluster, each role has its own."""
 
     def pacer(self) -> Pacer:
         return Pacer(self.saving.period if self.saving else Period(), self.scratch)
+
+
+def team_of(job: Job) -> Team:
+    replicas = [stage.replicas for stage in job.stages] or [job.trainers]
+    return Team(job.mode, len(job.roles), replicas)
 
 
 def feeds_of(role: JobRole) -> list[Feed]:

@@ -1,4 +1,4 @@
-"""Runs a job on this machine: checks the request, starts every role, and reports the results."""
+"""Runs a job on the tables runtime: checks the request, starts the roles, and reports."""
 
 from __future__ import annotations
 
@@ -6,38 +6,44 @@ import argparse
 from functools import partial
 from pathlib import Path
 
+from scull.cluster import is_launched
+from scull.cluster.host import take_part
 from scull.data.multislot import Parser
 from scull.job import Job
-from scull.keeping import Team, arrange, taking_requests
-from scull.process.isolation import free_ports
 from scull.process.supervisor import Role, supervise
-from scull.request import Request, feeds_of
+from scull.request import Request, feeds_of, team_of
 from scull.results import Results
 from scull.serving.inference import task_of
-from scull.setting import held_out_data, training_data, workspace
+from scull.setting import workspace
+from scull.venue import Venue
 from scull.weights.start import Start
 
 
 def run(job: Job, options: argparse.Namespace) -> None:
     for role in job.roles:
         Parser(feeds_of(role))
-    data = training_data(options, job.trainers, all(role.feeds_ordered for role in job.roles))
-    held_out = held_out_data(options, data)
-    replicas = [stage.replicas for stage in job.stages] or [job.trainers]
-    team = Team(job.mode, len(job.roles), replicas)
-    data, start, saving = arrange(options, team, data, Start.read(job, options.load))
+    if is_launched():
+        take_part(options, team_of(job), job.servers, partial(_run_at, job), servers_load=False)
+    else:
+        _run_at(job, Venue(options, team_of(job)))
 
+
+def _run_at(job: Job, venue: Venue) -> None:
+    options = venue.options
+    feeds_ordered = all(role.feeds_ordered for role in job.roles)
+    data, held_out, start, saving = venue.arrange(feeds_ordered, partial(Start.read, job))
     results = Results(job.mode, job.trainers, [role.program for role in job.roles])
+    reports = venue.leads and options.orders is None
     with (
-        workspace(options, results) as (scratch, logs),
-        taking_requests(saving, scratch),
+        workspace(options, results if reports else None) as (scratch, logs),
+        venue.taking_requests(saving, scratch),
         task_of(options, options.predict) as task,
     ):
         request = Request(job, data, held_out, start, saving, options.compare, task, scratch)
-        _launch(request, logs, results)
+        _launch(request, venue, logs, results)
 
 
-def _launch(request: Request, logs: Path, results: Results) -> None:
+def _launch(request: Request, venue: Venue, logs: Path, results: Results) -> None:
     # Paddle takes seconds to load, so every quick check comes first.
     from scull.heter.launch import stage_roles
     from scull.runtime.tables import Cluster, serve
@@ -48,8 +54,8 @@ def _launch(request: Request, logs: Path, results: Results) -> None:
     if request.compare:
         compare.require_comparable(job)
     listeners = job.servers + sum(stage.replicas for stage in job.stages)
-    addresses = [("127.0.0.1", port) for port in free_ports(listeners)]
-    cluster = Cluster(addresses[: job.servers])
+    addresses = venue.addresses(listeners)
+    cluster = Cluster(addresses[: job.servers], venue.courier(request.scratch))
     roles = [
         Role(f"server-{index}", partial(serve, job, cluster, index), background=True)
         for index in range(job.servers)
@@ -61,6 +67,6 @@ def _launch(request: Request, logs: Path, results: Results) -> None:
             Role(f"trainer-{rank}", partial(train, request, cluster, rank))
             for rank in range(job.trainers)
         ]
-    supervise(roles, logs, results.on_event)
+    venue.supervise(roles, request.scratch, logs, results.on_event)
     if request.compare:
         supervise([Role("local", partial(compare.train_locally, request))], logs, results.on_event)

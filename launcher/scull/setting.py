@@ -52,7 +52,7 @@ def held_out_data(options: argparse.Namespace, data: DataOptions) -> DataOptions
 
 @contextmanager
 def workspace(
-    options: argparse.Namespace, results: Results | Predictions
+    options: argparse.Namespace, results: Results | Predictions | None
 ) -> Iterator[tuple[Path, Path]]:
     """A scratch folder and one for logs. If all goes well, the results are printed at the end."""
     logs = options.log_dir or Path(tempfile.mkdtemp(prefix="scull-logs-"))
@@ -66,7 +66,8 @@ def workspace(
     finally:
         if not keep_logs:
             shutil.rmtree(logs, ignore_errors=True)
-    print(results.json() if options.json else results.text(), end="")
+    if results:
+        print(results.json() if options.json else results.text(), end="", flush=True)
 
 
 def _scratch() -> tempfile.TemporaryDirectory[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from hosts import Network
 from jobs import Workshop
 from scull import environment
 from scull.errors import ScullError
@@ -134,6 +135,13 @@ def models(run_paddle, tmp_path_factory):
     python = environment.paddle_python(environment.DEFAULT_PADDLE)
     _run([python, builder, folder], 300, True, {"PYTHONPATH": str(ROOT / "testdata")}, None)
     return folder
+
+
+@pytest.fixture
+def network(paddle_python, tmp_path):
+    """Test hosts on a private bridge. All that runs on them ends with the test."""
+    with Network(tmp_path / "hosts", paddle_python) as made:
+        yield made
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""A shared file through which the trainers of one machine count steps and wait for each other."""
+"""A file through which trainers count steps and wait for each other. A cluster mirrors it."""
 
 from __future__ import annotations
 
@@ -48,6 +48,14 @@ class Board:
 
     def steps(self) -> list[int]:
         return [int(each) for each in self._rows[:, _STEPS]]
+
+    def row(self, rank: int) -> list[int]:
+        """Meetings are read first and written last, so that they never run ahead of the values."""
+        return [int(self._rows[rank, column]) for column in range(_COLUMNS)]
+
+    def copy_row(self, rank: int, row: list[int]) -> None:
+        for column in reversed(range(_COLUMNS)):
+            self._rows[rank, column] = row[column]
 
     def lead(self, since: list[int]) -> int:
         """This trainer's steps beyond the slowest's. One that waits at a meeting does not count."""

@@ -16,6 +16,7 @@ from scull.data.position import Cursor
 from scull.job import Job
 from scull.keeping import Saving
 from scull.weights import tensors
+from scull.weights.courier import Courier
 from scull.weights.handover import Handover
 from scull.weights.start import Start
 
@@ -44,10 +45,13 @@ def stage(order: Order, start: Start) -> None:
     start.require_unchanged()
 
 
-def publish(order: Order, start: Start, saving: Saving, epoch: int | None) -> dict[str, Any]:
+def publish(
+    order: Order, start: Start, saving: Saving, epoch: int | None, courier: Courier
+) -> dict[str, Any]:
     """Gives the event that tells of it. `epoch` is the one under way, or None at the run's end."""
     job, handover = order.job, Handover(order.scratch)
     folder = order.last if epoch is None else order.midway
+    courier.collect_from_trainers(handover.folder)
     taken = Board(order.board, 0).steps()
     steps = start.steps(0) + (max(taken) if job.mode == "sync" else sum(taken))
     with saving.writer([handover.cursors(0, job.trainers)], epoch) as writer:
@@ -60,6 +64,7 @@ def publish(order: Order, start: Start, saving: Saving, epoch: int | None) -> di
                 state[each.held.name] = _saved(folder, each)
         others = [handover.state(0, rank, state) for rank in range(1, job.trainers)]
         writer.add_program(steps, state, others)
+        courier.call_roll()
     return {
         "kind": "saved",
         "folder": str(saving.folder),

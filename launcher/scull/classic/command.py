@@ -8,20 +8,22 @@ import os
 import sys
 from typing import Any
 
+from scull.cluster import is_launched
 from scull.environment import cached_python, classic_python
 from scull.process.isolation import isolate
 
 
 def run_classic(fields: dict[str, Any], options: argparse.Namespace) -> None:
     minor = sys.version_info.minor
-    if minor <= 7 and os.environ.get("SCULL_PYTHON"):
+    if minor <= 7 and (os.environ.get("SCULL_PYTHON") or importlib.util.find_spec("paddle")):
         # No later Paddle runs on it, so this is the interpreter that the user means for the roles.
         os.environ.setdefault("SCULL_CLASSIC_PYTHON", sys.executable)
     python = classic_python()
     if minor < 9 or importlib.util.find_spec("numpy") is None:
         supervisor = cached_python("supervisor", ["numpy"], "numpy", range(9, 20))
         os.execv(supervisor, [str(supervisor), *sys.argv])
-    isolate()
+    if not is_launched():
+        isolate()
     # Only now: NumPy starts threads, after which a process cannot enter a user namespace.
     from scull.classic.run import run
 

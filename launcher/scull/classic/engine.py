@@ -71,7 +71,9 @@ class Engine:
                 if site.s in addresses:
                     site.s = addresses[site.s]
             elif site.name in bindings.path_attributes and site.s.startswith(bindings.folder):
-                site.s = str(folder) + site.s[len(bindings.folder) :]
+                # The servers write to a `dir`, and each of them runs in its scratch folder.
+                root = folder.name if site.name == "dir" else str(folder)
+                site.s = root + site.s[len(bindings.folder) :]
         return program
 
 

@@ -28,6 +28,7 @@ def _play(order: Order, kind: str, rank: int, reporter: Reporter) -> None:
 
     engine = Engine(order)
     if kind == "server":
+        os.chdir(order.scratch)
         engine.run(engine.read(f"server-{rank}/startup.pb"))
         engine.load(f"server-{rank}/load.pb")
         engine.run(engine.read(f"server-{rank}/main.pb"))

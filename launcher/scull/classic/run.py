@@ -14,14 +14,16 @@ from typing import Any
 from scull.classic import checkpoints
 from scull.classic.board import Board
 from scull.classic.job import ClassicJob, Order, path_of
+from scull.cluster import is_launched
+from scull.cluster.host import take_part
 from scull.data.multislot import Parser
-from scull.keeping import Team, arrange, taking_requests
+from scull.keeping import Team
 from scull.pacing import Period
-from scull.process.isolation import free_ports
 from scull.process.supervisor import Reporter, Role, supervise
 from scull.results import Results
 from scull.serving.inference import task_of
-from scull.setting import held_out_data, training_data, workspace
+from scull.setting import workspace
+from scull.venue import Venue
 
 _LAUNCHER = Path(__file__).parents[2]
 
@@ -29,21 +31,28 @@ _LAUNCHER = Path(__file__).parents[2]
 def run(fields: dict[str, Any], options: argparse.Namespace, python: Path) -> None:
     job = ClassicJob.of(options.job, fields)
     Parser(job.feeds)
-    data = training_data(options, job.trainers, job.feeds_ordered)
-    held_out = held_out_data(options, data)
     team = Team(job.mode, 1, [job.trainers])
-    data, start, saving = arrange(options, team, data, checkpoints.read_start(job, options.load))
+    if is_launched():
+        take_part(options, team, job.servers, partial(_run_at, job, python), servers_load=True)
+    else:
+        _run_at(job, python, Venue(options, team))
 
+
+def _run_at(job: ClassicJob, python: Path, venue: Venue) -> None:
+    options = venue.options
+    read_start = partial(checkpoints.read_start, job)
+    data, held_out, start, saving = venue.arrange(job.feeds_ordered, read_start)
     results = Results(job.mode, job.trainers, [job.program])
     with (
-        workspace(options, results) as (scratch, logs),
-        taking_requests(saving, scratch),
+        workspace(options, results if venue.leads else None) as (scratch, logs),
+        venue.taking_requests(saving, scratch),
         task_of(options, options.predict) as task,
     ):
-        addresses = [f"127.0.0.1:{port}" for port in free_ports(job.servers)]
+        addresses = [f"{host}:{port}" for host, port in venue.addresses(job.servers)]
         saves = bool(options.save or options.compare)
         period = saving.period if saving else Period()
         order = Order(job, data, held_out, addresses, scratch, options.compare, saves, period, task)
+        courier = venue.courier(scratch)
         checkpoints.stage(order, start)
         Board.create(order.board, job.trainers)
         order_file = scratch / "order"
@@ -54,16 +63,22 @@ def run(fields: dict[str, Any], options: argparse.Namespace, python: Path) -> No
             return Role(name, partial(_become, python, order_file, kind, rank), kind == "server")
 
         def on_event(name: str, event: dict[str, Any]) -> None:
+            if event["kind"] == "first":
+                courier.collect_from_servers(order.saving, order.first)
+                shutil.rmtree(order.midway)
+                return
             if saving and event["kind"] == "midway":
-                event = checkpoints.publish(order, start, saving, event["epoch"])
+                courier.collect_from_servers(order.saving, order.midway)
+                event = checkpoints.publish(order, start, saving, event["epoch"], courier)
                 shutil.rmtree(order.midway)
             results.on_event(name, event)
 
         roles = [role("server", index) for index in range(job.servers)]
         roles += [role("trainer", rank) for rank in range(job.trainers)]
-        supervise(roles, logs, on_event)
-        if saving:
-            results.on_event("", checkpoints.publish(order, start, saving, None))
+        venue.supervise([*roles, *venue.board_keepers(order.board)], scratch, logs, on_event)
+        courier.collect_from_servers(order.saving, order.last)
+        if saving and venue.leads:
+            results.on_event("", checkpoints.publish(order, start, saving, None, courier))
         if options.compare:
             checkpoints.stage_local(order, start.steps(0))
             supervise([role("local", 0)], logs, results.on_event)

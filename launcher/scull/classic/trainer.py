@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import socket
 import time
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from scull.classic.evaluation import evaluate
 from scull.classic.job import Order
 from scull.data.sources import Line
 from scull.data.stream import Pass, Stream
-from scull.pacing import PAUSE, Leg, Pacer, request_file
+from scull.pacing import PAUSE, Leg, Pacer
 from scull.process.roles import Reporter
 from scull.weights.handover import Handover
 
@@ -72,6 +71,7 @@ class Trainer:
             prediction.require_fetches(order.prediction, engine)
         if leads and order.saves_first:
             self._save(order.first)
+            self._await_supervisor(kind="first")
         self._board.meet()
         if self._job.communicator:
             self._communicator = Communicator(self._job, engine, self._rank)
@@ -161,14 +161,18 @@ class Trainer:
         order = self._order
         self._leave_state()
         self._board.meet()
+        self._pacer.meet_request()
         if self._rank == 0:
-            with suppress(FileNotFoundError):
-                request_file(order.scratch).unlink()
             self._save(order.midway)
-            self._reporter.send(kind="midway", epoch=epoch)
-            wait_until(lambda: not order.midway.exists())
+            self._await_supervisor(kind="midway", epoch=epoch)
         self._board.meet()
         self._pacer.restart()
+
+    def _await_supervisor(self, **event: object) -> None:
+        """It gathers what the servers have saved, and then removes the folder `midway`."""
+        self._order.midway.mkdir(exist_ok=True)
+        self._reporter.send(**event)
+        wait_until(lambda: not self._order.midway.exists())
 
     def _save(self, folder: Path) -> None:
         self._order.saving.mkdir()

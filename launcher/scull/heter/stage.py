@@ -197,7 +197,9 @@ class _Process:
         handover = Handover(request.scratch)
         handover.leave(self._seat.stage, self._seat.replica, self._own.state(), stream.cursor)
         self._peers.meet()
+        self._pacer.meet_request()
         if whole:
+            self._client.courier.collect_from_trainers(handover.folder)
             states: list[dict[str, Any]] = [{} for _ in range(max(s.replicas for s in stages))]
             for seat in self._layout.seats:
                 names = [each.name for each in stages[seat.stage].role.state]

@@ -27,12 +27,18 @@ _PARENT_OF = {os.getpid(): os.getppid()}
 
 
 def supervise(
-    roles: Sequence[Role], log_dir: Path, on_event: Callable[[str, dict[str, Any]], None]
+    roles: Sequence[Role],
+    log_dir: Path,
+    on_event: Callable[[str, dict[str, Any]], None],
+    goes_on: Callable[[bool], bool] = lambda _: False,
 ) -> None:
     """Forks a process per role, and returns when the foreground ones have ended well.
 
     Raises ScullError when a role fails or the job is told to stop. Either way, no descendant is
     left running. Call it from the main thread, after importing Paddle, which takes over SIGTERM.
+
+    `goes_on` is asked several times a second whether the job still needs the background roles, and
+    is told whether the foreground ones have ended.
     """
     parent = _PARENT_OF.get(os.getpid(), os.getppid())
     log_paths = [log_dir / f"{role.name}.log" for role in roles]
@@ -63,14 +69,17 @@ def supervise(
         for pipe in (*channels, exits):
             selector.register(pipe.reader, selectors.EVENT_READ)
         unfinished = {index for index, role in enumerate(roles) if not role.background}
-        while unfinished:
+        while goes_on(not unfinished) or unfinished:
             selector.select(_POLL_SECONDS)
             # Exits are read first, so that all a role said before its end is in its channel.
             ended = exits.messages()
             for role, channel in zip(roles, channels):
                 for message in channel.messages():
                     if "error" in message:
-                        raise _raised_in(role, **message["error"])
+                        fields = message["error"]
+                        raise ScullError.of(
+                            {**fields, "message": f"{role.name}: {fields['message']}"}
+                        )
                     on_event(role.name, message["event"])
             for end in ended:
                 index = end["role"]
@@ -156,15 +165,6 @@ def _open_log(path: Path, cleanup: ExitStack) -> int:
         ) from None
     cleanup.callback(os.close, log)
     return log
-
-
-def _raised_in(
-    role: Role, code: str, message: str, help: str, location: str, exit_code: int, **_: object
-) -> ScullError:
-    message = f"{role.name}: {message}"
-    if exit_code == 2:
-        return UsageError(code, message, help, location=location)
-    return ScullError(code, message, help, location=location, exit_code=exit_code)
 
 
 def _death(role: Role, code: int, log: Path) -> ScullError:

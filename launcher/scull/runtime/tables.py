@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import shutil
 import socket
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,6 +15,8 @@ from numpy.typing import NDArray
 from scull.errors import ScullError
 from scull.job import SparseTable
 from scull.runtime.engine import Runner, Variables, core, paddle
+from scull.weights import shards
+from scull.weights.courier import Courier
 
 _SECONDS_TO_START = 120
 _VALUES_PER_PULL = 1 << 22
@@ -38,6 +39,7 @@ class Cluster:
     """Where the servers listen."""
 
     servers: list[tuple[str, int]]
+    courier: Courier = field(default_factory=Courier)
 
     @property
     def hosts(self) -> list[str]:
@@ -60,6 +62,7 @@ class Client:
     def __init__(self, job: Tables, cluster: Cluster, rank: int) -> None:
         for index, address in enumerate(cluster.servers):
             _await_server(index, address)
+        self.courier = cluster.courier
         self._fleet = core.DistFleetWrapper()
         self._fleet.init_worker(job.tables_text, cluster.hosts, rank)
         self._readers: dict[int, Runner] = {}
@@ -93,18 +96,23 @@ class Client:
 
     def load(self, table: SparseTable, parent: Path) -> None:
         """Reads the shards in the folder that `shards.folder_of` names."""
-        self._fleet.load_one_table(table.id, str(parent), _SAVE_ALL)
+        self.courier.deliver_shards(shards.folder_of(table, parent))
+        self._fleet.load_one_table(table.id, self.courier.for_servers(parent), _SAVE_ALL)
 
     def save(self, table: SparseTable, parent: Path) -> None:
-        self._fleet.save_one_model(table.id, str(parent), _SAVE_ALL)
+        self._fleet.save_one_model(table.id, self.courier.for_servers(parent), _SAVE_ALL)
+        self.courier.collect_from_servers(parent)
 
     def evict(self, tables: Sequence[SparseTable], scratch: Path) -> None:
         """Paddle counts a row's unseen time only in one kind of save, so that comes last."""
         for table in tables:
             if table.evicts:
                 self._fleet.shrink_sparse_table(table.id, 0)
-                self._fleet.save_one_model(table.id, str(scratch / "eviction"), _SAVE_AND_AGE)
-                shutil.rmtree(scratch / "eviction")
+                folder = scratch / "eviction"
+                self._fleet.save_one_model(
+                    table.id, self.courier.for_servers(folder), _SAVE_AND_AGE
+                )
+                self.courier.discard(folder)
 
 
 def _key_ranges(table: SparseTable) -> Iterator[NDArray[np.int64]]:

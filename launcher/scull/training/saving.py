@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from scull.data.position import Cursor
 from scull.errors import ScullError
 from scull.job import SparseTable
-from scull.pacing import request_file
 from scull.process.supervisor import Reporter
 from scull.request import Request
 from scull.runtime.engine import Variables
@@ -36,7 +35,6 @@ class Share(NamedTuple):
 def save(request: Request, shares: Sequence[Share], epoch: int | None, reporter: Reporter) -> None:
     """`epoch` is the one under way, or None at the end of the run."""
     assert request.saving
-    request_file(request.scratch).unlink(missing_ok=True)
     client, steps = shares[0].replica.client, 0
     with request.saving.writer([share.cursors for share in shares], epoch) as writer:
         for replica, (state, *other_states), _ in shares:
@@ -49,6 +47,7 @@ def save(request: Request, shares: Sequence[Share], epoch: int | None, reporter:
             lines = _saved_lines(client, table, parent)
             writer.add_table(table, _completed(lines, client, table, reporter))
             shutil.rmtree(parent)
+        client.courier.call_roll()
     reporter.send(
         kind="saved", folder=str(request.saving.folder), steps=steps, finished=epoch is None
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -48,7 +47,7 @@ def fill_tables(request: Request, replicas: Sequence[Replica], reporter: Reporte
         else:
             continue
         client.load(table, parent)
-        shutil.rmtree(parent)
+        client.courier.discard(parent)
 
 
 def _initial_rows(table: SparseTable, path: Path) -> Iterator[shards.Rows]:

@@ -123,7 +123,9 @@ class _Trainer:
         for replica, stream in zip(self._replicas, self._streams):
             handover.leave(replica.index, self._peers.rank, replica.state(), stream.cursor)
         self._peers.meet()
+        self._pacer.meet_request()
         if self._leads:
+            self._client.courier.collect_from_trainers(handover.folder)
             shares = []
             for replica in self._replicas:
                 names = [each.name for each in replica.role.state]

@@ -17,7 +17,7 @@ class Handover:
     """A part is one of the job's programs, or one stage of a pipeline."""
 
     def __init__(self, scratch: Path) -> None:
-        self._scratch = scratch
+        self.folder = scratch / "handover"
 
     def leave(
         self, part: int, trainer: int, state: Mapping[str, NDArray[Any]], cursor: Cursor
@@ -38,4 +38,4 @@ class Handover:
         return [Cursor(*json.loads(path.read_text())) for path in paths]
 
     def _folder(self, part: int, trainer: int) -> Path:
-        return self._scratch / "handover" / f"{part}-{trainer}"
+        return self.folder / f"{part}-{trainer}"

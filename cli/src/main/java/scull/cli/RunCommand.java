@@ -144,6 +144,12 @@ final class RunCommand implements Callable<Integer> {
       description = "Keep each process's log here. Default: kept only after a failure.")
   private String logDir;
 
+  @Option(
+      names = "--wait",
+      paramLabel = "SECONDS",
+      description = "Under Paddle's launcher: how long to wait for the other roles. Default: 600.")
+  private double waitSeconds;
+
   @Option(names = "--json", description = "Print the results as JSON.")
   private boolean json;
 

@@ -1,0 +1,115 @@
+"""Checks that the hosts mean the same run, since nothing says that they share a file system."""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from scull.cluster.roster import Roster
+from scull.errors import UsageError, warn
+from scull.job import read_job_fields
+from scull.weights import saved
+
+_SAME_OPTIONS = "batch_size epochs steps shuffle seed synthetic rewind save_every save_mode"
+_SWITCHES = ("load", "save")
+
+
+def facts_of(options: argparse.Namespace) -> dict[str, Any]:
+    """What the other members are told of this one's run."""
+    files = read_job_fields(options.job)["files"]
+    programs = hashlib.sha256()
+    for name in files:
+        programs.update(saved.checksum(options.job / name).encode())
+    return {
+        "job": saved.checksum(options.job / "job.json"),
+        "programs": programs.hexdigest(),
+        "options": {
+            **{f"--{key}".replace("_", "-"): vars(options)[key] for key in _SAME_OPTIONS.split()},
+            **{f"--{key}": bool(vars(options)[key]) for key in _SWITCHES},
+            "way of being started": options.orders is None,
+        },
+        "load": _identity(options.load) if options.load else None,
+    }
+
+
+def require_agreement(
+    roster: Roster, facts: Mapping[str, Any], load: Path | None, servers_load: bool
+) -> None:
+    """Every member comes to the same conclusion. A table server takes no options."""
+    leader, ours = roster.leader, facts[roster.leader.name]
+    for member in roster.members:
+        theirs = facts[member.name]
+        if theirs["job"] != ours["job"]:
+            raise UsageError(
+                "cluster-mismatch",
+                f"{member} has another job than {leader.name}",
+                "transpile once, and copy that folder to every host",
+            )
+        if member.kind == "PSERVER" and not servers_load:
+            continue
+        for option, value in ours["options"].items():
+            if theirs["options"][option] != value:
+                raise UsageError(
+                    "cluster-mismatch",
+                    f"{member} has another {option} than {leader.name}",
+                    "give the same command on every host",
+                )
+        if ours["load"] and theirs["load"] != ours["load"]:
+            what = "has another checkpoint in" if theirs["load"] else "does not see"
+            raise UsageError(
+                "not-shared",
+                f"{member} {what} {load or 'the folder of --load'}, which {leader.name} loads",
+                "keep checkpoints on a file system that the hosts share, or copy the folder there",
+            )
+    differing = [m for m in roster.members if facts[m.name]["programs"] != ours["programs"]]
+    if differing and roster.me == leader:
+        warn(
+            "cluster-programs",
+            f"the programs of {differing[0]} are not byte for byte those of {leader.name}",
+            "transpile once, and copy that folder to every host",
+        )
+
+
+def require_same_data(roster: Roster, readings: Mapping[str, Any]) -> None:
+    """Each trainer takes every so many of the files, so other files would be skipped in part."""
+    for member in roster.of_kind("TRAINER"):
+        for option, value in readings[roster.leader.name].items():
+            if readings[member.name][option] != value:
+                raise UsageError(
+                    "not-shared",
+                    f"{option} gives {member} other data than {roster.leader.name}",
+                    "files are dealt to the trainers in turn, so every trainer must see them all",
+                )
+
+
+@contextmanager
+def probe_beside(folder: Path | None) -> Iterator[str | None]:
+    """The name of a file that only hosts with the same file system will find."""
+    if folder is None:
+        yield None
+        return
+    with tempfile.NamedTemporaryFile(prefix=".scull-probe-", dir=_nearest(folder)) as file:
+        yield Path(file.name).name
+
+
+def finds_probe(folder: Path, name: str) -> bool:
+    return (_nearest(folder) / name).exists()
+
+
+def _nearest(folder: Path) -> Path:
+    return next(each for each in folder.resolve().parents if each.exists())
+
+
+def _identity(folder: Path) -> str | None:
+    if saved.exists(folder):
+        return saved.checksum(folder / saved.MANIFEST)
+    if not folder.is_dir():
+        return None
+    files = sorted(filter(Path.is_file, folder.rglob("*")))
+    listing = "\n".join(f"{path.relative_to(folder)} {path.stat().st_size}" for path in files)
+    return hashlib.sha256(listing.encode(errors="replace")).hexdigest()

@@ -1,0 +1,184 @@
+"""A run as one member of a cluster sees it: it plays its own role, and watches the others."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from scull.cluster import agreement
+from scull.cluster.assembly import Assembly, assemble
+from scull.cluster.crew import Crew, PeerError
+from scull.cluster.mirror import mirror
+from scull.cluster.roster import Roster
+from scull.cluster.shipping import Shipper, keep_desk
+from scull.data.stream import DataOptions
+from scull.errors import ScullError, notice, warn
+from scull.keeping import Saving, Team, arrange, reading_of, taking_requests
+from scull.pacing import request_file
+from scull.process.supervisor import Reporter, Role, supervise
+from scull.setting import held_out_data, training_data
+from scull.venue import Arrangement, OnEvent, Venue
+from scull.weights import saved
+from scull.weights.courier import Courier
+from scull.weights.start import Start
+
+
+def take_part(
+    options: argparse.Namespace,
+    team: Team,
+    servers: int,
+    run: Callable[[Venue], None],
+    *,
+    servers_load: bool,
+) -> None:
+    """Returns when the whole job has ended well. `servers_load` says that they read --load."""
+    roster = Roster.read(os.environ, servers, team.replicas)
+    facts = agreement.facts_of(options)
+    assembly = assemble(roster, options.wait)
+    crew = Crew(roster, {member: lines.watch for member, lines in assembly.lines.items()})
+    try:
+        agreement.require_agreement(roster, crew.gather(facts), options.load, servers_load)
+        notice("joined", f"this is {roster.me}; {roster.leader.name} reports on the job")
+        run(_Host(options, team, roster, assembly, crew, servers_load))
+    except ScullError as error:
+        if cause := crew.settle(error):
+            raise _explained(cause, options.save) from None
+    else:
+        if roster.me == roster.leader:
+            crew.dismiss()
+
+
+class _Host(Venue):
+    def __init__(
+        self,
+        options: argparse.Namespace,
+        team: Team,
+        roster: Roster,
+        assembly: Assembly,
+        crew: Crew,
+        servers_load: bool,
+    ) -> None:
+        self.leads = roster.me == roster.leader
+        spared: dict[str, object] = {}
+        if not self.leads:
+            spared.update(eval=[], predict=[], compare=False)
+        if roster.me.kind != "TRAINER":
+            spared.update(data=[])
+        super().__init__(argparse.Namespace(**{**vars(options), **spared}), team)
+        self._roster = roster
+        self._assembly = assembly
+        self._crew = crew
+        self._loads = servers_load or roster.me.kind != "PSERVER"
+        self._is_save_wanted = False
+
+    def arrange(
+        self, feeds_ordered: bool, read_start: Callable[[Path | None], Start]
+    ) -> Arrangement:
+        options, roster = self.options, self._roster
+        data = training_data(options, self._team.replicas[0], feeds_ordered)
+        readings = self._crew.gather(reading_of(data, self._team))
+        agreement.require_same_data(roster, readings)
+        arranged = Arrangement(DataOptions(), None, Start(), None)
+        if self._loads:
+            held_out, reading = held_out_data(options, data), readings[roster.leader.name]
+            start = read_start(options.load)
+            data, start, saving = arrange(options, self._team, data, start, reading, self.leads)
+            arranged = Arrangement(data, held_out, start, saving)
+        self._warn_unless_shared(options.save if self._loads else None)
+        return arranged
+
+    def _warn_unless_shared(self, folder: Path | None) -> None:
+        with agreement.probe_beside(folder if self.leads else None) as own:
+            probe = self._crew.gather(own)[self._roster.leader.name]
+            finds = self._crew.gather(
+                not (folder and probe) or agreement.finds_probe(folder, probe)
+            )
+        apart = [name for name, has_found in sorted(finds.items()) if not has_found]
+        if apart and self.leads:
+            warn(
+                "not-shared",
+                f"{folder} is written on this host, where {', '.join(apart)} cannot see it",
+                "copy it to their hosts before you load it, or save on a shared file system",
+            )
+
+    @contextmanager
+    def taking_requests(self, saving: Saving | None, scratch: Path) -> Iterator[None]:
+        """Any member passes a request on to all."""
+
+        def request(_number: int, _frame: object) -> None:
+            self._is_save_wanted = True
+
+        if saving:
+            self._crew.on_save_request = request_file(scratch).touch
+        with taking_requests(
+            saving if self.leads else None, scratch, self.options.save and request
+        ):
+            yield
+
+    def addresses(self, count: int) -> list[tuple[str, int]]:
+        known = self._assembly.addresses
+        return [(known[member.name], member.port) for member in self._roster.members[:count]]
+
+    def courier(self, scratch: Path) -> Courier:
+        if not self.leads:
+            return Courier()
+        lines = {member: lines.files for member, lines in self._assembly.lines.items()}
+        return Shipper(self._roster, lines, scratch)
+
+    def board_keepers(self, board: Path) -> list[Role]:
+        me = self._roster.me
+        lines = {m.rank: to.board for m, to in self._assembly.lines.items() if m.kind == "TRAINER"}
+        if me.kind != "TRAINER" or not lines:
+            return []
+        return [Role(f"{me.name}-board", partial(mirror, board, me.rank, lines), background=True)]
+
+    def supervise(
+        self, roles: Sequence[Role], scratch: Path, logs: Path, on_event: OnEvent
+    ) -> None:
+        me, crew = self._roster.me, self._crew
+        own = [role for role in roles if role.name in (me.name, f"{me.name}-board")]
+        if me.kind == "PSERVER":
+            own = [replace(role, run=partial(_within, scratch, role.run)) for role in own]
+        if self.leads:
+            crew.on_event = on_event
+        else:
+            line = self._assembly.lines[self._roster.leader].files
+            desk = partial(keep_desk, line, scratch, (self._assembly.addresses[me.name], me.port))
+            own.append(Role(f"{me.name}-files", desk, background=True))
+
+        def goes_on(has_finished: bool) -> bool:
+            if self._is_save_wanted:
+                self._is_save_wanted = False
+                crew.request_save()
+            return crew.goes_on(has_finished)
+
+        relay = on_event if self.leads else lambda _name, event: crew.relay(event)
+        supervise(own, logs, relay, goes_on)
+        self.courier(scratch).call_roll()
+
+
+def _within(folder: Path, run: Callable[[Reporter], None], reporter: Reporter) -> None:
+    os.chdir(folder)
+    run(reporter)
+
+
+def _explained(error: ScullError, checkpoint: Path | None) -> ScullError:
+    """Says whose failure it is, and how to go on."""
+    again = "start every role again"
+    if checkpoint and (checkpoint / saved.MANIFEST).exists():
+        again += f", with --load {checkpoint} to resume from the last checkpoint"
+    if error.code == "peer-lost":
+        return ScullError("peer-lost", error.message, f"look in its log, and {again}")
+    if not isinstance(error, PeerError) or error.code in ("cluster-mismatch", "not-shared"):
+        return error.original if isinstance(error, PeerError) else error
+    return ScullError(
+        "peer-failed",
+        f"{error.member} failed with {error.code}: {error.message}",
+        f"look in its log, and {again}",
+        location=error.location,
+    )

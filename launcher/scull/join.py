@@ -1,0 +1,21 @@
+"""The script for Paddle's launcher: `join.py JOB ...` plays one role, with the options of `run`.
+
+`python -m scull.join --path` prints where it is.
+"""
+
+import os
+import signal
+import sys
+
+if __name__ == "__main__":
+    # A request for a checkpoint waits, even through a change of interpreter, until it can be met.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    script = os.path.abspath(__file__)
+    if sys.argv[1:] == ["--path"]:
+        print(script)
+        sys.exit(0)
+    package = os.path.dirname(os.path.realpath(script))
+    sys.path[:] = [os.path.dirname(package), *(each for each in sys.path if each != package)]
+    from scull.command import main
+
+    sys.exit(main(["join", *sys.argv[1:]]))

@@ -1,0 +1,64 @@
+"""Where a run takes place. This is one machine, and `cluster.host` is one host among several."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from scull.data.stream import DataOptions
+from scull.keeping import Saving, Team, arrange, taking_requests
+from scull.process.isolation import free_ports
+from scull.process.supervisor import Role, supervise
+from scull.setting import held_out_data, training_data
+from scull.weights.courier import Courier
+from scull.weights.start import Start
+
+OnEvent = Callable[[str, dict[str, Any]], None]
+
+
+class Arrangement(NamedTuple):
+    data: DataOptions
+    held_out: DataOptions | None
+    start: Start
+    saving: Saving | None
+
+
+class Venue:
+    leads = True
+    """Whether this is where the results are gathered, and the checkpoints written."""
+
+    def __init__(self, options: argparse.Namespace, team: Team) -> None:
+        self.options = options
+        self._team = team
+
+    def arrange(
+        self, feeds_ordered: bool, read_start: Callable[[Path | None], Start]
+    ) -> Arrangement:
+        options = self.options
+        data = training_data(options, self._team.replicas[0], feeds_ordered)
+        held_out = held_out_data(options, data)
+        data, start, saving = arrange(options, self._team, data, read_start(options.load))
+        return Arrangement(data, held_out, start, saving)
+
+    def taking_requests(self, saving: Saving | None, scratch: Path) -> AbstractContextManager[None]:
+        return taking_requests(saving, scratch)
+
+    def addresses(self, count: int) -> list[tuple[str, int]]:
+        """For the servers, and then for the processes of the stages."""
+        return [("127.0.0.1", port) for port in free_ports(count)]
+
+    def courier(self, scratch: Path) -> Courier:
+        return Courier()
+
+    def board_keepers(self, board: Path) -> list[Role]:
+        """What it takes for every classic trainer to see the same board."""
+        return []
+
+    def supervise(
+        self, roles: Sequence[Role], scratch: Path, logs: Path, on_event: OnEvent
+    ) -> None:
+        """Runs those of the job's roles that belong here, until all of the job's have ended."""
+        supervise(roles, logs, on_event)

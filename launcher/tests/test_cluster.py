@@ -1,0 +1,209 @@
+"""Jobs on test hosts, which share no scratch folder, under Paddle's launcher and its variables."""
+
+import json
+import os
+import re
+import signal
+
+import numpy as np
+import pytest
+
+import classic_jobs
+from hosts import JOIN, assert_all_succeed, endpoint, endpoints, eventually
+from jobs import as_matrix, assert_exact, bounded, saved_weights
+
+pytestmark = pytest.mark.paddle
+sweep = pytest.mark.sweep
+HETER = {"auto_place": True, "costs": {"link_gigabytes_per_second": 1000}}
+
+
+def results(started):
+    text = started.log
+    return json.JSONDecoder().raw_decode(text, text.index('{\n  "mode"'))[0]
+
+
+def ctr_data(root):
+    folder = root / "testdata/ctr"
+    return ["--data", folder / "train-0.txt", folder / "train-1.txt", "--eval", folder / "test.txt"]
+
+
+def manifest(checkpoint):
+    return json.loads((checkpoint / "checkpoint.json").read_text())
+
+
+def test_a_killed_server_fails_the_trainers_and_the_job_resumes(shop, network, models):
+    """Through the real launcher, and to the weights of a run on one machine that never stopped."""
+    shop.transpile(models / "plain", mode="sync", tables=bounded("emb"))
+    flags = ["--data", *shop.regression_data(400, 300), "--batch-size", 4, "--epochs", 3]
+    start, saved, whole = (shop.folder / name for name in ("start", "saved", "whole"))
+    shop.run(*flags, "--steps", 0, "--save", start)
+    shop.run(*flags, "--load", start, "--save", whole)
+    lists = ["--servers", endpoints(0, 1), "--trainers", endpoints(2, 3)]
+    command = [JOIN, shop.job, *flags, "--save", saved, "--save-every", 20]
+
+    hosts = network.launch([3, 0, 2, 1], lists, *command, "--load", start)
+    hosts[2].await_text("saved ")
+    hosts[1].kill()
+    for trainer in (hosts[2], hosts[3]):
+        assert trainer.wait() != 0
+        assert re.search(rf"error\[peer-\w+\]: server-1 \({endpoint(1)}\)", trainer.log), trainer.log
+        assert f"with --load {saved} to resume" in trainer.log
+    assert hosts[0].wait() != 0
+    assert not manifest(saved)["finished"]
+
+    hosts = network.launch([0, 1, 2, 3], lists, *command[:-2], "--load", saved)
+    assert_all_succeed(hosts)
+    assert "finishing the interrupted run" in hosts[2].log
+    assert "not-shared" not in hosts[2].log
+    assert manifest(saved)["programs"][0]["steps"] == 300
+    first, expected, found = map(saved_weights, (start, whole, saved))
+    for name in expected:
+        assert np.abs(as_matrix(found[name]) - as_matrix(expected[name])).max() < 1e-5
+        assert np.abs(as_matrix(found[name]) - as_matrix(first[name])).max() > 1e-3
+
+
+def test_a_pipeline_trains_under_the_old_launcher(shop, network, root):
+    shop.transpile(root / "testdata/ctr", trainers=1, servers=1, heter=HETER)
+    lists = ["--servers", endpoint(0), "--workers", endpoint(1)]
+    lists += ["--heter_workers", endpoint(2), "--heter_devices", "cpu"]
+    saved = shop.folder / "saved"
+    hosts = network.launch(
+        [2, 1, 0], lists, JOIN, shop.job, *ctr_data(root), "--save", saved, "--json"
+    )
+    assert_all_succeed(hosts)
+    assert "this is stage-1.0" in hosts[2].log
+    result = results(hosts[1])
+    assert [(each["loop"], each["samples"]) for each in result["epochs"]] == [("pipeline", 4800)]
+    assert result["eval"][0]["loss"] < 0.5
+    # Adam's moments of the dense weights are on the heter worker's host alone.
+    assert any(name.startswith("hidden.w_moment") for name in manifest(saved)["programs"][0]["state"])
+
+
+@sweep
+def test_a_pipeline_with_replicas(shop, network, root):
+    shop.transpile(root / "testdata/ctr", servers=1, heter={**HETER, "replicas": [2, 2]})
+    lists = ["--servers", endpoint(0), "--workers", endpoints(1, 2)]
+    lists += ["--heter_workers", endpoints(3, 4), "--heter_devices", "cpu"]
+    flags = ["--save", shop.folder / "saved", "--save-every", 50, "--epochs", 2, "--json"]
+    hosts = network.launch(range(5), lists, JOIN, shop.job, *ctr_data(root), *flags)
+    assert_all_succeed(hosts)
+    assert results(hosts[1])["eval"][0]["loss"] < 0.5
+
+
+@pytest.mark.parametrize(
+    "mode", ["async", pytest.param("half-async", marks=sweep), pytest.param("geo", marks=sweep)]
+)
+def test_trains_with_no_shared_folder_and_says_so(shop, network, root, mode):
+    eviction = {} if mode == "geo" else {"id_emb": {"eviction": {"after_unseen_epochs": 5}}}
+    shop.transpile(root / "testdata/ctr", mode=mode, tables=eviction)
+    flags = [*ctr_data(root), "--epochs", 2, "--save", "saved", "--json"]
+    hosts = network.play_all([0, 1], [2, 3], JOIN, shop.job, *flags)
+    assert_all_succeed(hosts)
+    result = results(hosts[2])
+    assert [each["trainer_steps"] for each in result["epochs"]] == [[75, 75]] * 2
+    assert result["eval"][0]["loss"] < (0.6 if mode == "geo" else 0.47)
+    assert "warning[not-shared]: saved is written on this host, where trainer-1" in hosts[2].log
+    assert len(saved_weights(network.disk(2) / "saved")["id_emb"]) == 90
+    assert [list((network.disk(host) / "tmp").iterdir()) for host in hosts] == [[]] * 4
+
+    hosts = network.play_all([0, 1], [2, 3], JOIN, shop.job, *flags, "--load", "saved")
+    for each in hosts.values():
+        assert each.wait() == 2
+        assert f"error[not-shared]: trainer-1 ({endpoint(3)}) does not see saved" in each.log
+
+
+@sweep
+def test_three_servers_by_name_are_exact(shop, network, models):
+    shop.transpile(models / "plain", mode="sync", servers=3, tables=bounded("emb"))
+    lists = ["--servers", "host0:7000,host1:7000,host2:7000", "--workers", "host3:7000,host0:7001"]
+    launcher = [network.python, "-m", "paddle.distributed.launch", "--log_dir", "{logs}", *lists]
+    command = [JOIN, shop.job, "--data", *shop.regression_data(90, 50), "--compare", "--json"]
+    # Here the launcher gives rank 0 to the second trainer of the list.
+    hosts = {h: network.start(h, *launcher, *command, env={"POD_IP": f"host{h}"}) for h in range(4)}
+    assert_all_succeed(hosts)
+    assert_exact(results(hosts[3]))
+
+
+@sweep
+def test_scull_run_is_a_role_under_the_launcher(shop, network, root):
+    shop.transpile(root / "testdata/ctr")
+    lists = ["--server_num", 2, "--trainer_num", 2]
+    hosts = network.launch([0], lists, root / "scull", "run", shop.job, *ctr_data(root), "--wait", 99)
+    assert_all_succeed(hosts)
+    assert hosts[0].log.count("trained on 4,800 samples") == 1
+
+
+@sweep
+@pytest.mark.parametrize("blow", ["unplug", "kill the server alone", "kill the leader"])
+def test_saves_on_request_and_names_whoever_is_lost(shop, network, root, blow):
+    shop.transpile(root / "testdata/ctr")
+    saved = shop.folder / "saved"
+    flags = [*ctr_data(root), "--epochs", 10**6, "--save", saved]
+    hosts = network.play_all([0, 1], [2, 3], JOIN, shop.job, *flags)
+    hosts[2].await_text("epoch 1:")
+    os.kill(hosts[0].roles()[0], signal.SIGUSR1)
+    eventually(saved.exists, lambda: hosts[2].log)
+    if blow == "unplug":
+        network.unplug(1)
+        expected = f"error[peer-lost]: server-1 ({endpoint(1)}) is gone: no answer for 10 s"
+    elif blow == "kill the leader":
+        hosts[2].kill()
+        expected = f"trainer-0 ({endpoint(2)})"
+    else:
+        os.kill(hosts[1].roles()[2], signal.SIGKILL)
+        expected = f"server-1 ({endpoint(1)}) failed with role-died: server-1 was killed by SIGKILL"
+    assert 0 not in [each.wait() for each in hosts.values()]
+    assert expected in hosts[3].log
+    assert expected in hosts[0].log
+
+
+@pytest.mark.parametrize("mode", ["sync", *(pytest.param(m, marks=sweep) for m in ("async", "half-async", "geo"))])
+def test_classic_jobs(scull, network, tmp_path, root, mode):
+    python = classic_jobs.old_python()
+    model = classic_jobs.make_model(tmp_path, "every_rule")
+    job = classic_jobs.transpile(scull, model, tmp_path / "job", "--mode", mode, "--trainers", 2)
+    files = [classic_jobs.write_data(tmp_path / f"part-{n}", 36 - 9 * n, n) for n in range(2)]
+    saved = tmp_path / "saved"
+    flags = ["--data", *files, "--batch-size", 3, "--compare", "--json"]
+    flags += ["--save", saved, "--save-every", 5]
+    hosts = network.play_all([0, 1], [2, 3], JOIN, job, *flags, python=python)
+    assert_all_succeed(hosts)
+    result = results(hosts[2])
+    assert result["epochs"][0]["trainer_steps"] == [12, 9]
+    assert manifest(saved)["programs"][0]["steps"] == (12 if mode == "sync" else 21)
+    assert max(row["change"] for row in result["compare"]) > 0.01
+    if mode == "sync":
+        assert max(row["difference"] for row in result["compare"]) < 1e-5
+
+
+def test_a_missing_peer_is_named_by_all_who_wait(shop, network, root):
+    shop.transpile(root / "testdata/ctr")
+    team = [[0, 1], [2, 3], JOIN, shop.job, "--synthetic"]
+    alone = network.play(0, "PSERVER", *team, "--wait", 0.5)
+    assert alone.wait() == 1
+    assert f"error[peer-missing]: waited 0.5 s for trainer-0 ({endpoint(2)})" in alone.log
+
+    patient = [network.play(0, "PSERVER", *team), network.play(3, "TRAINER", *team)]
+    for each in [*patient, network.play(2, "TRAINER", *team, "--wait", 4)]:
+        assert each.wait() == 1
+        assert f"error[peer-missing]: waited 4 s for server-1 ({endpoint(1)})\n" in each.log
+
+
+def test_hosts_that_disagree_are_refused(shop, network, root):
+    shop.transpile(root / "testdata/ctr", servers=1)
+
+    def refusal(other_flags, *flags):
+        team = [[0], [1, 2], JOIN, shop.job]
+        hosts = [network.play(0, "PSERVER", *team, *flags), network.play(1, "TRAINER", *team, *flags)]
+        hosts.append(network.play(2, "TRAINER", *team, *flags, *other_flags))
+        assert 0 not in [each.wait() for each in hosts]
+        return hosts[1].log
+
+    wrong = network.play(0, "PSERVER", [0, 3], [1, 2], JOIN, shop.job, "--synthetic")
+    assert wrong.wait() == 1
+    assert "number of servers is 1, but PADDLE_PSERVERS_IP_PORT_LIST has 2" in wrong.log
+    assert "has another --epochs than trainer-0" in refusal(["--epochs", 2], "--synthetic")
+    (network.disk(1) / "part").write_text("1 1\n")
+    assert f"trainer-1 ({endpoint(2)}) failed with data-missing" in refusal([], "--data", "part")
+    (network.disk(2) / "part").write_text("1 0\n")
+    assert f"--data gives trainer-1 ({endpoint(2)}) other data" in refusal([], "--data", "part")
