@@ -159,6 +159,10 @@ class _Launcher:
                     # A code that is no literal is another process's, passed on.
                     for code in filter(_CODE.fullmatch, columns[0]):
                         yield Entry(code, level, *(_either(texts) for texts in columns[1:]))
+        for call, module in self._calls.get("Diagnostic", []):
+            texts = [self._texts(argument, module, {})[0] for argument in call.args]
+            if len(texts) == len(Entry._fields) and _CODE.fullmatch(texts[1]):
+                yield Entry(texts[1], texts[0], *texts[2:])
         for module in self._modules.values():
             inner = {p for n in ast.walk(module) if isinstance(n, ast.JoinedStr) for p in n.values}
             for node in ast.walk(module):

@@ -1,6 +1,47 @@
-"""Runs Scull jobs on Paddle's runtime."""
+"""Rewrites Paddle programs into parameter-server jobs, and runs those on Paddle's runtime.
 
+`scull.transpile(main_program, startup_program)` is the way in. docs/python.md has the rest.
+"""
+
+import importlib
 import os
 
+# Not from typing, whose import would slow the start of every command.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from scull.api.findings import Diagnostic, DiagnosticError, ScullNotice, ScullWarning
+    from scull.api.job import Job
+    from scull.api.role import Role, Score, Training
+    from scull.api.transpiling import save_model, transpile
+    from scull.errors import ScullError
+
+__all__ = [
+    "Diagnostic",
+    "DiagnosticError",
+    "Job",
+    "Role",
+    "Score",
+    "ScullError",
+    "ScullNotice",
+    "ScullWarning",
+    "Training",
+    "save_model",
+    "transpile",
+]
+
 # Paddle reads its flags on import, whichever module imports it. Version 3 would expect PIR.
-os.environ["FLAGS_enable_pir_api"] = "0"  # noqa: SIM112
+os.environ.setdefault("FLAGS_enable_pir_api", "0")
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """The API loads on first use, since the launcher must start without NumPy."""
+        if name in __all__:
+            for part in ("findings", "job", "transpiling", "role"):
+                module = importlib.import_module(f"scull.api.{part}")
+                if hasattr(module, name):
+                    return getattr(module, name)
+        raise AttributeError(f"module 'scull' has no attribute '{name}'")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

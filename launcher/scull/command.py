@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import argparse
 import importlib.util
+import json
 import os
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from scull.classic.command import run_classic
@@ -27,17 +29,25 @@ def main(arguments: Sequence[str]) -> int:
     try:
         options.action(options)
     except ScullError as error:
-        print(error.render(), file=sys.stderr)
-        return error.exit_code
+        return _fail(error, options)
     except KeyboardInterrupt:
         return 130
     except Exception as error:
         if options.debug:
             traceback.print_exc()
         failure = ScullError("launcher", f"{type(error).__name__}: {error}", "--debug shows where")
-        print(failure.render(), file=sys.stderr)
-        return 1
+        return _fail(failure, options)
     return 0
+
+
+def _fail(error: ScullError, options: argparse.Namespace) -> int:
+    """A Python loop that directs this process raises the error itself."""
+    if getattr(options, "orders", None):
+        with suppress(OSError):
+            os.write(options.orders[1], json.dumps(vars(error)).encode())
+            return error.exit_code
+    print(error.render(), file=sys.stderr)
+    return error.exit_code
 
 
 def _join(options: argparse.Namespace) -> None:

@@ -29,7 +29,7 @@ class ScullError(Exception):
 
     def render(self) -> str:
         """The lines that the command line prints, without a final line break."""
-        return _render("error", self.code, self.message, self.location, self.help)
+        return render("error", self.code, self.message, self.location, self.help)
 
 
 class UsageError(ScullError):
@@ -40,11 +40,11 @@ class UsageError(ScullError):
 
 
 def warn(code: str, message: str, help: str = "") -> None:
-    print(_render("warning", code, message, "", help), file=sys.stderr, flush=True)
+    print(render("warning", code, message, "", help), file=sys.stderr, flush=True)
 
 
 def notice(code: str, message: str, help: str = "") -> None:
-    print(_render("notice", code, message, "", help), file=sys.stderr, flush=True)
+    print(render("notice", code, message, "", help), file=sys.stderr, flush=True)
 
 
 def quote_output(lines: list[str]) -> str:
@@ -52,7 +52,7 @@ def quote_output(lines: list[str]) -> str:
     return "".join(f"\n  | {line[:400]}" for line in lines)
 
 
-def _render(level: str, code: str, message: str, location: str, help: str) -> str:
+def render(level: str, code: str, message: str, location: str, help: str) -> str:
     at = f"\n  at {location}" if location else ""
     remedy = f"\n  help: {help}" if help else ""
     return f"{level}[{code}]: {message}{at}{remedy}"

@@ -25,6 +25,8 @@ class Request:
     prediction: Task | None
     scratch: Path
     """A folder that goes when the run ends. On a cluster, each role has its own."""
+    orders: int | None = None
+    """The descriptor through which a user's loop directs the trainer, if one does."""
 
     def pacer(self) -> Pacer:
         return Pacer(self.saving.period if self.saving else Period(), self.scratch)

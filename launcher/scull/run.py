@@ -39,7 +39,10 @@ def _run_at(job: Job, venue: Venue) -> None:
         venue.taking_requests(saving, scratch),
         task_of(options, options.predict) as task,
     ):
-        request = Request(job, data, held_out, start, saving, options.compare, task, scratch)
+        orders = options.orders[0] if options.orders else None
+        request = Request(
+            job, data, held_out, start, saving, options.compare, task, scratch, orders
+        )
         _launch(request, venue, logs, results)
 
 

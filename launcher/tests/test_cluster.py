@@ -5,10 +5,10 @@ import os
 import re
 import signal
 
+import classic_jobs
 import numpy as np
 import pytest
 
-import classic_jobs
 from hosts import JOIN, assert_all_succeed, endpoint, endpoints, eventually
 from jobs import as_matrix, assert_exact, bounded, saved_weights
 
@@ -46,7 +46,9 @@ def test_a_killed_server_fails_the_trainers_and_the_job_resumes(shop, network, m
     hosts[1].kill()
     for trainer in (hosts[2], hosts[3]):
         assert trainer.wait() != 0
-        assert re.search(rf"error\[peer-\w+\]: server-1 \({endpoint(1)}\)", trainer.log), trainer.log
+        assert re.search(rf"error\[peer-\w+\]: server-1 \({endpoint(1)}\)", trainer.log), (
+            trainer.log
+        )
         assert f"with --load {saved} to resume" in trainer.log
     assert hosts[0].wait() != 0
     assert not manifest(saved)["finished"]
@@ -76,7 +78,9 @@ def test_a_pipeline_trains_under_the_old_launcher(shop, network, root):
     assert [(each["loop"], each["samples"]) for each in result["epochs"]] == [("pipeline", 4800)]
     assert result["eval"][0]["loss"] < 0.5
     # Adam's moments of the dense weights are on the heter worker's host alone.
-    assert any(name.startswith("hidden.w_moment") for name in manifest(saved)["programs"][0]["state"])
+    assert any(
+        name.startswith("hidden.w_moment") for name in manifest(saved)["programs"][0]["state"]
+    )
 
 
 @sweep
@@ -128,7 +132,9 @@ def test_three_servers_by_name_are_exact(shop, network, models):
 def test_scull_run_is_a_role_under_the_launcher(shop, network, root):
     shop.transpile(root / "testdata/ctr")
     lists = ["--server_num", 2, "--trainer_num", 2]
-    hosts = network.launch([0], lists, root / "scull", "run", shop.job, *ctr_data(root), "--wait", 99)
+    hosts = network.launch(
+        [0], lists, root / "scull", "run", shop.job, *ctr_data(root), "--wait", 99
+    )
     assert_all_succeed(hosts)
     assert hosts[0].log.count("trained on 4,800 samples") == 1
 
@@ -157,7 +163,9 @@ def test_saves_on_request_and_names_whoever_is_lost(shop, network, root, blow):
     assert expected in hosts[0].log
 
 
-@pytest.mark.parametrize("mode", ["sync", *(pytest.param(m, marks=sweep) for m in ("async", "half-async", "geo"))])
+@pytest.mark.parametrize(
+    "mode", ["sync", *(pytest.param(m, marks=sweep) for m in ("async", "half-async", "geo"))]
+)
 def test_classic_jobs(scull, network, tmp_path, root, mode):
     python = classic_jobs.old_python()
     model = classic_jobs.make_model(tmp_path, "every_rule")
@@ -194,7 +202,10 @@ def test_hosts_that_disagree_are_refused(shop, network, root):
 
     def refusal(other_flags, *flags):
         team = [[0], [1, 2], JOIN, shop.job]
-        hosts = [network.play(0, "PSERVER", *team, *flags), network.play(1, "TRAINER", *team, *flags)]
+        hosts = [
+            network.play(0, "PSERVER", *team, *flags),
+            network.play(1, "TRAINER", *team, *flags),
+        ]
         hosts.append(network.play(2, "TRAINER", *team, *flags, *other_flags))
         assert 0 not in [each.wait() for each in hosts]
         return hosts[1].log

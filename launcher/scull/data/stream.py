@@ -54,6 +54,10 @@ class Pass:
         self._on_take = on_take
         self._next: list[Line] = []
 
+    @staticmethod
+    def empty() -> Pass:
+        return Pass(0, iter(()), lambda _: None)
+
     def peek(self) -> list[Line]:
         """Empty at the end."""
         self._next = self._next or next(self._batches, [])

@@ -45,13 +45,13 @@ class Section:
         )
         _KEPT_ALIVE.append(self)
 
-    def feed(self, turn: Turn) -> list[Future[Any]]:
+    def feed(self, turn: Turn, batch_size: int) -> list[Future[Any]]:
         """In the first stage, starts a pass over the data. Gives the tasks that make it up."""
         folder = Path(tempfile.mkdtemp(dir=self._request.scratch))
         pipes = [folder / str(thread) for thread in range(self._request.job.threads)]
         for pipe in pipes:
             os.mkfifo(pipe)
-        self._attach(turn, pipes)
+        self._attach(turn, pipes, batch_size)
         return [
             self._threads.submit(self._executor.run_from_dataset, self._trainer),
             self._threads.submit(native.fill_pipes, turn, pipes),
@@ -59,7 +59,7 @@ class Section:
 
     def serve(self, turn: Turn) -> Future[Any]:
         """In a later stage, starts the loop, which never ends. Returns once it takes messages."""
-        self._attach(turn, [Path(os.devnull)])
+        self._attach(turn, [Path(os.devnull)], self._request.data.batch_size)
         thread: Future[int] = Future()
 
         def run() -> None:
@@ -75,8 +75,8 @@ class Section:
         wait_until(lambda: loop.done() or time.clock_gettime(clock) > enough)
         return loop
 
-    def _attach(self, turn: Turn, files: list[Path]) -> None:
-        dataset = native.piped_dataset(turn, files, self._request.data.batch_size)
+    def _attach(self, turn: Turn, files: list[Path], batch_size: int) -> None:
+        dataset = native.piped_dataset(turn, files, batch_size)
         if self._trainer is None:
             self._trainer = self._executor.init_for_dataset(
                 core.ProgramDesc(), self._description, turn.replica.variables.scope, dataset

@@ -10,10 +10,11 @@ import struct
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any
 
 from scull.data.multislot import Parser
-from scull.data.stream import Pass, Stream
+from scull.data.stream import DataOptions, Pass, Stream
 from scull.heter import devices
 from scull.heter.layout import Layout, Seat
 from scull.heter.section import Section
@@ -24,7 +25,7 @@ from scull.runtime.engine import Variables, core
 from scull.runtime.peers import Peers
 from scull.runtime.tables import Client, Cluster
 from scull.serving.predictor import predict_from
-from scull.training import compare, saving, starting
+from scull.training import compare, directed, saving, starting
 from scull.training.evaluation import evaluate
 from scull.training.replica import Replica
 from scull.training.turn import Turn
@@ -36,7 +37,11 @@ _SECONDS_BETWEEN_PULLS = 0.005
 def run_stage(
     request: Request, cluster: Cluster, layout: Layout, seat: Seat, reporter: Reporter
 ) -> None:
-    _Process(request, cluster, layout, seat, reporter).run()
+    process = _Process(request, cluster, layout, seat, reporter)
+    if request.orders is None:
+        process.run()
+    else:
+        process.obey(request.orders)
 
 
 class _Process:
@@ -50,8 +55,10 @@ class _Process:
         self._reporter = reporter
         self._stage = job.stages[seat.stage]
         self._client = Client(job, cluster, seat.rank)
-        self._peers = Peers(self._client, job.coordination, seat.rank)
+        self.peers = Peers(self._client, job.coordination, seat.rank)
         self._own = Replica(0, self._stage.role, self._client)
+        self._whole = Replica(0, job.roles[0], self._client) if seat.rank == 0 else None
+        self._stream = self._stream_of(request.data, deals=True)
         self._device = devices.find(core, self._stage.runs_on, seat.replica)
         self._place = devices.place_of(core, self._device)
         self._landing = Variables()
@@ -61,31 +68,58 @@ class _Process:
         """The steps that this process took in earlier passes."""
 
     def run(self) -> None:
-        request, seat = self._request, self._seat
-        whole = Replica(0, self._job.roles[0], self._client) if seat.rank == 0 else None
+        self.begin()
+        self.train(self._request.data)
+        self.save(self._request, None)
+        if self._whole:
+            self._conclude(self._whole)
+
+    def obey(self, descriptor: int) -> None:
+        orders = directed.Orders(descriptor, self._own.main) if self._seat.stage == 0 else None
+        directed.obey(self._request, self, orders)
+
+    def begin(self) -> None:
+        request, seat, whole = self._request, self._seat, self._whole
         if whole:
             starting.restore(whole, request.start)
             starting.fill_tables(request, [whole], self._reporter)
             if request.compare:
                 compare.record_start(request, [whole])
-        self._peers.meet()
+        self.peers.meet()
         self._prepare()
         request.start.require_unchanged()
 
-        section = Section(request, self._layout, seat, self._place)
-        rank = seat.replica if seat.stage == 0 else 0
-        stream = Stream(request.data, feeds_of(self._own.role), rank, self._job.trainers)
+        self._section = Section(request, self._layout, seat, self._place)
         if seat.stage > 0:
-            nothing = Pass(0, iter(()), lambda _: None)
-            self._tasks = [section.serve(self._turn(stream.parser, nothing))]
+            self._tasks = [self._section.serve(self._turn(self._stream.parser, Pass.empty()))]
+
+    def train(self, data: DataOptions, deals: bool = True) -> list[dict[str, Any]]:
+        self._stream = self._stream_of(data, deals)
         self._pacer.restart()
-        for batches in stream.epochs():
-            while self._take_turn(section, stream.parser, batches):
-                self._gather(whole, stream, batches.epoch)
+        reports = []
+        for batches in self._stream.epochs():
+            while True:
+                report = self._take_turn(batches, data.batch_size)
+                if self._seat.stage == 0:
+                    self._reporter.send(**report)
+                    reports.append(report)
+                if not report["goes_on"]:
+                    break
+                self.save(self._request, batches.epoch)
             self._evict()
-        self._gather(whole, stream, None)
-        if whole:
-            self._conclude(whole)
+        return reports
+
+    def settle(self) -> None:
+        self.save(replace(self._request, saving=None), None)
+
+    def score(self, data: DataOptions) -> dict[str, Any]:
+        assert self._whole
+        return evaluate(self._whole, data)
+
+    def _stream_of(self, data: DataOptions, deals: bool) -> Stream:
+        is_dealt = deals and self._seat.stage == 0
+        share = (self._seat.replica, self._job.trainers) if is_dealt else (0, 1)
+        return Stream(data, feeds_of(self._own.role), *share)
 
     def _prepare(self) -> None:
         own, wanted = self._own, self._stage.runs_on
@@ -101,18 +135,18 @@ class _Process:
         own.variables.scope.erase([each.name() for each in declared if not each.persistable()])
 
     def _turn(self, parser: Parser, batches: Pass) -> Turn:
-        return Turn(self._own, parser, Leg(batches, self._pacer), self._peers, self._reporter)
+        return Turn(self._own, parser, Leg(batches, self._pacer), self.peers, self._reporter)
 
-    def _take_turn(self, section: Section, parser: Parser, batches: Pass) -> bool:
-        """True if the pass is not over, because a checkpoint is due."""
-        own, peers = self._own, self._peers
+    def _take_turn(self, batches: Pass, batch_size: int) -> dict[str, Any]:
+        """The report says `goes_on` if the pass is not over, because a checkpoint is due."""
+        own, peers = self._own, self.peers
         own.variables.fill(own.role.bindings.loss_total, 0)
         self._pull(every_table=True)
-        turn = self._turn(parser, batches)
+        turn = self._turn(self._stream.parser, batches)
         peers.meet()
         began = time.monotonic()
         if self._seat.stage == 0:
-            self._tasks = section.feed(turn)
+            self._tasks = self._section.feed(turn, batch_size)
             self._tend(turn, lambda: all(task.done() for task in self._tasks))
         else:
             # A stage answers a batch only after its update, so it is idle when the first is done.
@@ -127,24 +161,21 @@ class _Process:
         own.earlier_steps += dealt - (own.steps - self._counted)
         self._counted = own.steps
         losses = peers.meet(_as_bits(own.loss_total))
-        goes_on = any(peers.meet(len(batches.peek()) if self._seat.stage == 0 else 0))
-        if self._seat.stage == 0:
-            self._reporter.send(
-                kind="pass",
-                epoch=batches.epoch,
-                goes_on=goes_on,
-                role=0,
-                loop="pipeline",
-                steps=turn.steps,
-                samples=turn.samples,
-                seconds=seconds,
-                loss_total=sum(map(_from_bits, losses)) if self._seat.rank == 0 else 0,
-            )
-        return goes_on
+        return {
+            "kind": "pass",
+            "epoch": batches.epoch,
+            "goes_on": any(peers.meet(len(batches.peek()) if self._seat.stage == 0 else 0)),
+            "role": 0,
+            "loop": "pipeline",
+            "steps": turn.steps,
+            "samples": turn.samples,
+            "seconds": seconds,
+            "loss_total": sum(map(_from_bits, losses)) if self._seat.rank == 0 else 0,
+        }
 
     def _tend(self, turn: Turn, is_done: Callable[[], bool]) -> None:
         """Nothing in Paddle's pipeline pulls dense weights, or knows of other replicas' steps."""
-        own, peers = self._own, self._peers
+        own, peers = self._own, self.peers
         siblings = [seat for seat in self._layout.of_stage(self._seat.stage) if seat != self._seat]
         while True:
             finished = is_done()
@@ -188,15 +219,15 @@ class _Process:
         if self._seat.rank == 0:
             self._client.evict(self._job.sparse, self._request.scratch)
 
-    def _gather(self, whole: Replica | None, stream: Stream, epoch: int | None) -> None:
+    def save(self, request: Request, epoch: int | None) -> None:
         """Brings the whole model up to date, and saves it if asked. None is the run's end.
 
         No table holds such things as an optimizer's moments, or running means.
         """
-        request, stages = self._request, self._job.stages
+        whole, stream, stages = self._whole, self._stream, self._job.stages
         handover = Handover(request.scratch)
         handover.leave(self._seat.stage, self._seat.replica, self._own.state(), stream.cursor)
-        self._peers.meet()
+        self.peers.meet()
         self._pacer.meet_request()
         if whole:
             self._client.courier.collect_from_trainers(handover.folder)
@@ -212,13 +243,13 @@ class _Process:
                 cursors = handover.cursors(0, self._job.trainers)
                 share = saving.Share(whole, [whole.state(), *states[1:]], cursors)
                 saving.save(request, [share], epoch, self._reporter)
-        self._peers.meet()
+        self.peers.meet()
         self._pacer.restart()
 
     def _conclude(self, whole: Replica) -> None:
         request = self._request
         if request.held_out:
-            self._reporter.send(kind="eval", **evaluate(whole, request.held_out))
+            self._reporter.send(kind="eval", **self.score(request.held_out))
         if request.prediction:
             predict_from(request.prediction, whole.variables, self._reporter)
         if request.compare:

@@ -12,6 +12,9 @@ from scull.job import Coordination
 from scull.runtime.engine import Variables
 from scull.runtime.tables import Client
 
+# Few enough for the sum of a note's words to fit in one of them.
+_BYTES_PER_MEETING = 7
+
 
 class Note(NamedTuple):
     """What a trainer's mailbox says."""
@@ -85,6 +88,18 @@ class Peers:
 
         wait_until(has_arrived)
         return note
+
+    def share(self, message: bytes) -> list[bytes]:
+        """Every trainer's short message, in order. It travels in meetings, without an outbox."""
+        sizes = self.meet(len(message))
+        parts = [
+            self.meet(int.from_bytes(message[first : first + _BYTES_PER_MEETING], "little"))
+            for first in range(0, max(sizes), _BYTES_PER_MEETING)
+        ]
+        return [
+            b"".join(part[rank].to_bytes(_BYTES_PER_MEETING, "little") for part in parts)[:size]
+            for rank, size in enumerate(sizes)
+        ]
 
     def trade(self, message: bytes) -> list[bytes]:
         """Every trainer's message, in order. A meeting must come between one trade and the next."""

@@ -9,10 +9,9 @@ from scull.training.turn import Turn
 
 
 def step_through(job: Job, turn: Turn) -> None:
-    replica = turn.replica
-    main = Runner(replica.main)
-    for lines in turn.batches():
-        batch = turn.parser.batch(lines)
+    replica, feeder = turn.replica, turn.feeder
+    main = Runner(replica.main, feeder.kept)
+    while feeder.offer() > 0 and (batch := turn.take()):
         if job.mode == "half-async":
             lead = _lead(turn)
             if lead > job.max_lead:
@@ -23,7 +22,10 @@ def step_through(job: Job, turn: Turn) -> None:
             turn.trade_steps()
         if job.mode != "geo":
             replica.receive()
-        main.run_on(replica.variables, batch)
+        with main.step(replica.variables) as step:
+            step.feed(batch)
+            main.run(step)
+            feeder.after_step(step)
         turn.report_progress()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,18 +25,17 @@ def step_together(turn: Turn) -> None:
     """A trainer that is out of data goes on applying the others' gradients, until all are."""
     replica, peers = turn.replica, turn.peers
     bindings = replica.role.bindings
-    compute, update, push = _segments(replica.main)
+    compute, update, push = _segments(replica.main, turn.feeder.kept)
     exchange = Exchange(replica.role.exchanges, peers)
     markers = _Markers(replica, peers.rank)
     while True:
         # Once all are here, the last step's pushes have been applied.
-        sizes = peers.meet(turn.leg.offer())
+        sizes = peers.meet(turn.feeder.offer())
         if PAUSE in sizes or not any(sizes):
             return
-        lines = turn.take()
-        batch = turn.parser.batch(lines) if lines else None
+        batch = turn.take()
         if bindings.batch_share:
-            replica.variables.fill(bindings.batch_share, len(lines) / sum(sizes))
+            replica.variables.fill(bindings.batch_share, sizes[peers.rank] / sum(sizes))
         if bindings.even_share:
             replica.variables.fill(bindings.even_share, 1 / np.count_nonzero(sizes))
         with compute.step(replica.variables) as step:
@@ -49,10 +49,11 @@ def step_together(turn: Turn) -> None:
                 markers.prepare()
                 push.run(step)
                 markers.await_change()
+                turn.feeder.after_step(step)
         turn.report_progress()
 
 
-def _segments(main: Any) -> list[Runner]:
+def _segments(main: Any, kept: Sequence[str]) -> list[Runner]:
     """The compute, update and push parts of a step. Each keeps what the later ones use."""
     block = main.block(0)
     ops = [block.op(index) for index in range(block.op_size())]
@@ -65,7 +66,7 @@ def _segments(main: Any) -> list[Runner]:
         part.block(0)._remove_op(end, len(ops))
         part.block(0)._remove_op(0, first)
         later = {name for op in ops[end:] for name in op.input_arg_names() + op.output_arg_names()}
-        runners.append(Runner(part, kept=later))
+        runners.append(Runner(part, kept={*later, *kept}))
         first = end
     return runners
 

@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import time
+from typing import Any
 
 from scull.data.multislot import Parser
-from scull.data.stream import Pass, Stream
+from scull.data.stream import DataOptions, Pass, Stream
 from scull.pacing import Leg
 from scull.process.supervisor import Reporter
 from scull.request import Request, feeds_of
 from scull.runtime.peers import Peers
 from scull.runtime.tables import Client, Cluster
 from scull.serving.predictor import predict_from
-from scull.training import compare, native, saving, starting
+from scull.training import compare, directed, native, saving, starting
 from scull.training.evaluation import evaluate
 from scull.training.geo import Communicator
 from scull.training.replica import Replica
 from scull.training.stepping import step_through
 from scull.training.sync import step_together
-from scull.training.turn import Turn
+from scull.training.turn import Feeder, Turn
 from scull.weights.handover import Handover
 
 
 def train(request: Request, cluster: Cluster, rank: int, reporter: Reporter) -> None:
-    _Trainer(request, cluster, rank, reporter).run()
+    trainer = _Trainer(request, cluster, rank, reporter)
+    if request.orders is None:
+        trainer.run()
+    else:
+        trainer.obey(request.orders)
 
 
 class _Trainer:
@@ -34,17 +39,31 @@ class _Trainer:
         self._reporter = reporter
         self._leads = rank == 0
         self._client = Client(job, cluster, rank)
-        self._peers = Peers(self._client, job.coordination, rank)
+        self.peers = Peers(self._client, job.coordination, rank)
         self._replicas = [Replica(i, role, self._client) for i, role in enumerate(job.roles)]
-        self._streams = [
-            Stream(request.data, feeds_of(role), rank, job.trainers, index)
-            for index, role in enumerate(job.roles)
-        ]
+        self._streams = self._streams_of(request.data, deals=True)
         self._pacer = request.pacer()
         self._geo: Communicator | None = None
 
     def run(self) -> None:
-        job, request, peers = self._job, self._request, self._peers
+        self.begin()
+        self.train(self._request.data)
+        if self._geo:
+            self._geo.finish()
+            self._geo = None
+        if self._request.saving:
+            self.save(self._request, None)
+        if self._leads:
+            self._conclude()
+
+    def obey(self, descriptor: int) -> None:
+        orders = directed.Orders(descriptor, self._replicas[0].main)
+        directed.obey(self._request, self, orders, self._take_steps)
+        if self._geo:
+            self._geo.finish()
+
+    def begin(self) -> None:
+        request, peers = self._request, self.peers
         for replica in self._replicas:
             starting.restore(replica, request.start, peers.rank)
         if self._leads:
@@ -57,40 +76,55 @@ class _Trainer:
             if request.compare:
                 compare.record_start(request, self._replicas)
         peers.meet()
+        if self._job.mode == "geo":
+            self._geo = Communicator(self._job, self._cluster, self._replicas[0], peers)
 
-        if job.mode == "geo":
-            self._geo = Communicator(job, self._cluster, self._replicas[0], peers)
+    def train(self, data: DataOptions, deals: bool = True) -> list[dict[str, Any]]:
+        self._streams = self._streams_of(data, deals)
         self._pacer.restart()
+        reports = []
         for passes in zip(*(stream.epochs() for stream in self._streams)):
             for replica, stream, batches in zip(self._replicas, self._streams, passes):
-                while self._take_turn(replica, stream.parser, batches):
-                    if self._geo:
-                        self._geo.settle()
-                    self._save(batches.epoch)
+                while True:
+                    reports.append(self._take_turn(replica, stream.parser, batches, data))
+                    self._reporter.send(**reports[-1])
+                    if not reports[-1]["goes_on"]:
+                        break
+                    self.save(self._request, batches.epoch)
             self._evict()
-        if self._geo:
-            self._geo.finish()
-        if request.saving:
-            self._save(None)
-        if self._leads:
-            self._conclude()
+        return reports
 
-    def _take_turn(self, replica: Replica, parser: Parser, batches: Pass) -> bool:
-        """True if the pass is not over, because a checkpoint is due."""
-        job, peers = self._job, self._peers
+    def _streams_of(self, data: DataOptions, deals: bool) -> list[Stream]:
+        share = (self.peers.rank, self._job.trainers) if deals else (0, 1)
+        return [Stream(data, feeds_of(each.role), *share, each.index) for each in self._replicas]
+
+    def _take_steps(self, feeder: Feeder) -> None:
+        parser = self._streams[0].parser
+        self._take_turn(self._replicas[0], parser, Pass.empty(), self._request.data, feeder)
+
+    def _take_turn(
+        self,
+        replica: Replica,
+        parser: Parser,
+        batches: Pass,
+        data: DataOptions,
+        feeder: Feeder | None = None,
+    ) -> dict[str, Any]:
+        """The report says `goes_on` if the pass is not over, because a checkpoint is due."""
+        job, peers = self._job, self.peers
         if job.mode != "geo":
             replica.pull_weights()
             replica.receive()
         replica.variables.fill(replica.role.bindings.loss_total, 0)
-        turn = Turn(replica, parser, Leg(batches, self._pacer), peers, self._reporter)
+        turn = Turn(replica, parser, Leg(batches, self._pacer), peers, self._reporter, feeder)
         steps_before, began = replica.steps, time.monotonic()
-        is_native = job.native_loop and all(map(native.can_read, parser.feeds))
+        is_native = job.native_loop and not feeder and all(map(native.can_read, parser.feeds))
         if job.mode == "sync":
             step_together(turn)
             if self._leads:
                 replica.put_trained_weights()
         elif is_native:
-            native.train_natively(job, turn, self._request.data.batch_size, self._request.scratch)
+            native.train_natively(job, turn, data.batch_size, self._request.scratch)
         else:
             step_through(job, turn)
         seconds = time.monotonic() - began
@@ -101,28 +135,31 @@ class _Trainer:
             replica.variables.fill(replica.role.bindings.steps, steps_before + turn.steps)
             peers.post(steps=turn.steps)
             replica.earlier_steps += sum(peers.meet(turn.steps)) - turn.steps
-        goes_on = any(peers.meet(len(batches.peek())))
-        self._reporter.send(
-            kind="pass",
-            epoch=batches.epoch,
-            goes_on=goes_on,
-            role=replica.index,
-            loop="native" if is_native else "python",
-            steps=turn.steps,
-            samples=turn.samples,
-            seconds=seconds,
-            loss_total=replica.loss_total,
-            largest_lead=turn.largest_lead,
-        )
-        return goes_on
+        return {
+            "kind": "pass",
+            "epoch": batches.epoch,
+            "goes_on": any(peers.meet(len(batches.peek()))),
+            "role": replica.index,
+            "loop": "native" if is_native else "python",
+            "steps": turn.steps,
+            "samples": turn.samples,
+            "seconds": seconds,
+            "loss_total": replica.loss_total,
+            "largest_lead": turn.largest_lead,
+        }
 
-    def _save(self, epoch: int | None) -> None:
+    def settle(self) -> None:
+        if self._geo:
+            self._geo.settle()
+
+    def save(self, request: Request, epoch: int | None) -> None:
         """Nobody trains meanwhile, so that the weights are exactly those of the position."""
-        request, trainers = self._request, self._job.trainers
+        self.settle()
+        trainers = self._job.trainers
         handover = Handover(request.scratch)
         for replica, stream in zip(self._replicas, self._streams):
-            handover.leave(replica.index, self._peers.rank, replica.state(), stream.cursor)
-        self._peers.meet()
+            handover.leave(replica.index, self.peers.rank, replica.state(), stream.cursor)
+        self.peers.meet()
         self._pacer.meet_request()
         if self._leads:
             self._client.courier.collect_from_trainers(handover.folder)
@@ -133,23 +170,36 @@ class _Trainer:
                 cursors = handover.cursors(replica.index, trainers)
                 shares.append(saving.Share(replica, states, cursors))
             saving.save(request, shares, epoch, self._reporter)
-        self._peers.meet()
+        self.peers.meet()
         self._pacer.restart()
+
+    def score(self, data: DataOptions) -> dict[str, Any]:
+        """On a copy, since training goes on, and geo sends every change to the trainer's own."""
+        own = self._replicas[0]
+        copy = Replica(own.index, own.role, self._client)
+        for each in own.role.held:
+            if own.variables.is_set(each.name):
+                copy.variables[each.name] = own.variables[each.name]
+        self._take_model(copy)
+        return evaluate(copy, data)
+
+    def _take_model(self, replica: Replica) -> None:
+        replica.pull_weights()
+        for table in replica.role.sparse:
+            if table.is_geo:
+                replica.variables[table.name] = self._client.whole(table)
 
     def _evict(self) -> None:
         if any(table.evicts for table in self._job.sparse):
             if self._leads:
                 self._client.evict(self._job.sparse, self._request.scratch)
-            self._peers.meet()
+            self.peers.meet()
 
     def _conclude(self) -> None:
         """What is scored and compared is the model on the servers."""
         request = self._request
         for replica in self._replicas:
-            replica.pull_weights()
-            for table in replica.role.sparse:
-                if table.is_geo:
-                    replica.variables[table.name] = self._client.whole(table)
+            self._take_model(replica)
         if request.held_out:
             for replica in self._replicas:
                 self._reporter.send(kind="eval", **evaluate(replica, request.held_out))

@@ -3,16 +3,49 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 
+from scull.data.feeds import Batch
 from scull.data.multislot import Parser
 from scull.data.sources import Line
 from scull.pacing import Leg
 from scull.process.supervisor import Reporter
+from scull.runtime.engine import Variables
 from scull.runtime.peers import Note, Peers
 from scull.training.replica import Replica
 
 _SECONDS_BETWEEN_REPORTS = 2
+
+
+class Feeder(ABC):
+    """Where a loop that is stepped from Python gets its batches."""
+
+    kept: Sequence[str] = ()
+    """The variables that `after_step` may read."""
+
+    @abstractmethod
+    def offer(self) -> int:
+        """The size of the next batch, 0 if there is none, or PAUSE."""
+
+    @abstractmethod
+    def take(self) -> Batch | None: ...
+
+    def after_step(self, step: Variables) -> None:  # noqa: B027
+        """Sees the variables of a step that had a batch."""
+
+
+class _Reader(Feeder):
+    def __init__(self, leg: Leg, parser: Parser) -> None:
+        self._leg = leg
+        self._parser = parser
+
+    def offer(self) -> int:
+        return self._leg.offer()
+
+    def take(self) -> Batch | None:
+        lines = self._leg.take()
+        return self._parser.batch(lines) if lines else None
 
 
 class Turn:
@@ -23,7 +56,10 @@ class Turn:
         leg: Leg,
         peers: Peers,
         reporter: Reporter,
+        feeder: Feeder | None = None,
     ) -> None:
+        """A `feeder` takes the place of the leg's lines."""
+        self.feeder = feeder or _Reader(leg, parser)
         self.replica = replica
         self.parser = parser
         self.peers = peers
@@ -31,7 +67,7 @@ class Turn:
         """The batches handed out so far, which in Paddle's own loop is ahead of the steps taken."""
         self.samples = 0
         self.largest_lead = 0
-        self.leg = leg
+        self._leg = leg
         self._reporter = reporter
         self._first_step = replica.steps
         self._reported = (time.monotonic(), replica.steps, replica.loss_total)
@@ -39,15 +75,21 @@ class Turn:
         replica.set_other_steps(0)
 
     def batches(self) -> Iterator[list[Line]]:
-        while self.leg.offer() > 0:
-            yield self.take()
+        """For Paddle's own reader."""
+        for lines in self._leg:
+            self._count(len(lines))
+            yield lines
 
-    def take(self) -> list[Line]:
-        """Empty at the end of the pass."""
-        lines = self.leg.take()
-        self.steps += bool(lines)
-        self.samples += len(lines)
-        return lines
+    def take(self) -> Batch | None:
+        """None at the end of the pass."""
+        batch = self.feeder.take()
+        if batch:
+            self._count(batch.size)
+        return batch
+
+    def _count(self, samples: int) -> None:
+        self.steps += 1
+        self.samples += samples
 
     def trade_steps(self) -> list[Note]:
         """Posts this trainer's steps, and moves its schedule on by the others', which it gives."""

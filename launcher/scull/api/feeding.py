@@ -1,0 +1,72 @@
+"""Turns the values that a user's loop feeds into a batch, or says what is wrong with them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scull.api.programs import name_of
+from scull.data.feeds import Batch, Column, Feed
+from scull.errors import UsageError
+
+
+def batch_of(given: Mapping[Any, Any], feeds: Sequence[Feed], needed: Collection[str]) -> Batch:
+    values = {name_of(key, "feed"): value for key, value in given.items()}
+    known = [feed.name for feed in feeds]
+    for name in values:
+        if name not in known:
+            raise _bad(name, "is no feed of the job", f"feed these: {', '.join(known)}")
+    for name in known:
+        if name in needed and name not in values:
+            raise _bad(name, "has no value", f"feed these: {', '.join(known)}")
+    columns = {feed.name: _column(feed, values[feed.name]) for feed in feeds if feed.name in values}
+    sizes = [len(column.lengths or np.atleast_1d(column.values)) for column in columns.values()]
+    if 0 in sizes:
+        raise _bad(list(columns)[sizes.index(0)], "has no samples", "leave an empty batch out")
+    by_sample = {feed.name for feed in feeds if feed.shape[:1] == (-1,)}
+    return Batch(next((n for name, n in zip(columns, sizes) if name in by_sample), 1), columns)
+
+
+def _column(feed: Feed, value: Any) -> Column:
+    if not feed.lod_level:
+        return Column(_array(feed, value))
+    if hasattr(value, "recursive_sequence_lengths"):
+        levels = value.recursive_sequence_lengths()
+        if len(levels) == 1:
+            return Column(_array(feed, value), list(levels[0]))
+    elif isinstance(value, (list, tuple)) and all(hasattr(each, "__len__") for each in value):
+        parts = [_array(feed, each) for each in value if len(each)]
+        steps = np.concatenate(parts) if parts else np.zeros((0, *feed.shape[1:]), feed.dtype)
+        return Column(steps, [len(each) for each in value])
+    raise _bad(feed.name, "has sequences", "feed a list with a sequence a sample, or a LoDTensor")
+
+
+def _array(feed: Feed, value: Any) -> NDArray[Any]:
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise _bad(feed.name, "has rows of different lengths", "pad them to one length") from None
+    is_float = np.dtype(feed.dtype).kind == "f"
+    if array.size and array.dtype.kind not in ("biuf" if is_float else "biu"):
+        raise _bad(feed.name, f"is {feed.dtype}, but its value is {array.dtype}", "convert it")
+    if array.ndim == 1 and feed.shape[1:] == (1,):
+        array = array.reshape(-1, 1)
+    fits = all(extent in (-1, found) for extent, found in zip(feed.shape[1:], array.shape[1:]))
+    if array.ndim != len(feed.shape) or not fits:
+        problem = f"has shape {list(feed.shape)}, but its value has {list(array.shape)}"
+        raise _bad(feed.name, problem, "reshape it")
+    if feed.limit is not None and array.size and not 0 <= array.min() <= array.max() < feed.limit:
+        problem = f"takes values in [0, {feed.limit}), but has {array.min()} to {array.max()}"
+        raise _bad(feed.name, problem, "renumber them, or build the model for a larger range")
+    converted = array.astype(feed.dtype, order="C")
+    # Keys from 2^63 up keep their bits.
+    if not is_float and feed.dtype != "int64" and (converted != array).any():
+        raise _bad(feed.name, f"has values that {feed.dtype} cannot hold", "renumber them")
+    return converted
+
+
+def _bad(name: str, problem: str, remedy: str) -> UsageError:
+    return UsageError("bad-feed", f'the feed "{name}" {problem}', remedy)

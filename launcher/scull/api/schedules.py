@@ -1,0 +1,129 @@
+"""States the optimizers' LRSchedulers, which no saved program holds, as job.yaml's schedules."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from scull.api.findings import Diagnostic
+from scull.errors import UsageError
+
+_RATE = re.compile(r"learning_rate_\d+")
+# The type in job.yaml, and the attributes that have the same names there.
+_PLAIN = {
+    "ExponentialDecay": ("exponential", "gamma"),
+    "NaturalExpDecay": ("natural-exp", "gamma"),
+    "InverseTimeDecay": ("inverse-time", "gamma"),
+    "NoamDecay": ("noam", "d_model", "warmup_steps"),
+    "CosineAnnealingDecay": ("cosine", "T_max", "eta_min"),
+}
+
+
+class Rates(NamedTuple):
+    schedules: dict[str, dict[str, Any]]
+    """By rate variable."""
+    lost: dict[str, str]
+    """For each rate variable that has no schedule, the class that is the reason."""
+    findings: list[Diagnostic]
+
+
+class _Unstatable(Exception):
+    """Carries the name of a class."""
+
+
+def rates_of(program: Any, others: Sequence[Any]) -> Rates:
+    """A program records only the scheduler of its last optimizer. `others` are the rest."""
+    rates = Rates({}, {}, [])
+    schedulers = dict(_by_rate(program, others))
+    for rate, scheduler in schedulers.items():
+        try:
+            rates.schedules[rate] = _schedule(scheduler)
+        except _Unstatable as reason:
+            rates.lost[rate] = str(reason)
+            continue
+        if scheduler.last_epoch != 0:
+            rates.findings.append(
+                Diagnostic(
+                    "warning",
+                    "schedule-position",
+                    f"the {type(scheduler).__name__} is at step {scheduler.last_epoch},"
+                    " but the job's schedule starts at step 0, or at that of its checkpoint",
+                    "transpile before the scheduler steps, and resume from a checkpoint of Scull's",
+                )
+            )
+    rest = [name for name in program.global_block().vars if _RATE.fullmatch(name)]
+    rest = [name for name in rest if name not in schedulers]
+    if schedulers and rest and not others:
+        rates.findings.append(
+            Diagnostic(
+                "warning",
+                "schedule-unknown",
+                "the program records only its last LRScheduler,"
+                f" so {', '.join(rest)} stays constant",
+                "pass every optimizer's scheduler as schedulers=[...], even if there is only one",
+            )
+        )
+    return rates
+
+
+def _by_rate(program: Any, others: Sequence[Any]) -> Iterator[tuple[str, Any]]:
+    own = getattr(program, "lr_scheduler", None)
+    for scheduler in [*([] if own is None else [own]), *others]:
+        # A scheduler that several programs use knows only the variable of the last.
+        rate = getattr(program, "lr_var", None) if scheduler is own else None
+        name = getattr(scheduler, "_var_name", None) if rate is None else rate.name
+        if name in program.global_block().vars:
+            yield str(name), scheduler
+        else:
+            raise UsageError(
+                "schedule-rate",
+                f"the {type(scheduler).__name__} drives no optimizer of this program",
+                "pass the LRSchedulers of optimizers that have minimized its loss",
+            )
+
+
+def _schedule(scheduler: Any) -> dict[str, Any]:
+    kind = type(scheduler).__name__
+    # A subclass may compute anything, whatever its name and its attributes.
+    if type(scheduler).__module__ != "paddle.optimizer.lr" or "get_lr" in vars(scheduler):
+        raise _Unstatable(kind)
+    if kind in _PLAIN:
+        label, *keys = _PLAIN[kind]
+        arguments = {key: _number(getattr(scheduler, key)) for key in keys}
+        return {"type": label, "learning_rate": _number(scheduler.base_lr), **arguments}
+    if kind == "PiecewiseDecay":
+        count = len(scheduler.boundaries)
+        return _piecewise(scheduler.boundaries, [*scheduler.values[:count], scheduler.values[-1]])
+    if kind == "MultiStepDecay":
+        powers = range(len(scheduler.milestones) + 1)
+        return _piecewise(
+            scheduler.milestones, [scheduler.base_lr * scheduler.gamma**power for power in powers]
+        )
+    if kind == "LinearWarmup":
+        after = scheduler.learning_rate
+        return {
+            "type": "warmup",
+            **{
+                key: _number(vars(scheduler)[key]) for key in ("warmup_steps", "start_lr", "end_lr")
+            },
+            "after": _schedule(after) if hasattr(after, "get_lr") else _number(after),
+        }
+    raise _Unstatable(kind)
+
+
+def _piecewise(boundaries: Sequence[Any], values: Sequence[Any]) -> dict[str, Any]:
+    """Paddle takes the first boundary above the step, so one that does not rise never counts."""
+    steps, rates = [0], []
+    for boundary, value in zip(boundaries, values):
+        if math.ceil(boundary) > steps[-1]:
+            steps.append(math.ceil(boundary))
+            rates.append(_number(value))
+    if not rates:
+        return {"type": "exponential", "learning_rate": _number(values[-1]), "gamma": 1}
+    return {"type": "piecewise", "boundaries": steps[1:], "values": [*rates, _number(values[-1])]}
+
+
+def _number(value: Any) -> float:
+    return int(value) if float(value).is_integer() else float(value)

@@ -1,0 +1,81 @@
+"""Runs the command line for the Python API, and reads its diagnostics back."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from scull import installation
+from scull.api.findings import Diagnostic
+from scull.errors import ScullError, quote_output
+
+_DIAGNOSTIC = re.compile(
+    r"""^(error|warning|notice)\[([a-z0-9-]+)\]:\ (.*(?:\n(?!\ \ at\ |\ \ help:\ )\ .*)*)
+    (?:\n\ \ at\ (.*))?
+    (?:\n\ \ help:\ (.*(?:\n\ .*)*))?""",
+    re.MULTILINE | re.VERBOSE,
+)
+# These are about the installation, and not about the user's model.
+_ROUTINE = ("build", "environment")
+
+
+class Outcome(NamedTuple):
+    result: Any
+    """What the command printed as JSON, or None if it failed."""
+    diagnostics: list[Diagnostic]
+    exit_code: int
+
+
+def call(
+    arguments: Sequence[object], variables: Mapping[str, str] | None = None, echoes: bool = False
+) -> Outcome:
+    """`echoes` shows the progress as it comes. The command never takes a role in a cluster."""
+    environment = {**os.environ, **(variables or {})}
+    environment.pop("TRAINING_ROLE", None)
+    command = [*installation.command(), str(arguments[0]), "--json", *map(str, arguments[1:])]
+    lines = []
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.PIPE,
+            env=environment,
+            encoding="utf-8",
+            errors="replace",
+        )
+        with process:
+            try:
+                for line in process.stderr or ():
+                    lines.append(line)
+                    if echoes:
+                        print(line, end="", file=sys.stderr, flush=True)
+            except BaseException:
+                process.terminate()
+                raise
+        output.seek(0)
+        result = json.load(output) if process.returncode == 0 else None
+    found = parse("".join(lines))
+    if process.returncode and not any(each.level == "error" for each in found):
+        raise ScullError(
+            "tool-failed",
+            f"scull {arguments[0]} ended with code {process.returncode}"
+            + quote_output([line.rstrip() for line in lines[-6:]]),
+            "check that the scull command works, and that the machine has free memory",
+        )
+    return Outcome(result, found, process.returncode)
+
+
+def parse(text: str) -> list[Diagnostic]:
+    """From the form in which every part of Scull prints them, the start script included."""
+    return [
+        Diagnostic(level, code, message, remedy, location)
+        for level, code, message, location, remedy in _DIAGNOSTIC.findall(text)
+        if level == "error" or code not in _ROUTINE
+    ]

@@ -1,0 +1,235 @@
+"""From live programs to a model folder, and on to a job."""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from scull.api import programs, tool
+from scull.api.findings import Diagnostic, Place, explaining, placed, report
+from scull.api.job import Job
+from scull.api.paths import PathName
+from scull.api.schedules import rates_of
+from scull.api.strategy import translate
+from scull.cluster import is_launched, roster
+from scull.errors import UsageError
+
+_CONFIG = "job.yaml"
+
+
+def transpile(
+    main_program: Any,
+    startup_program: Any,
+    output: PathName | None = None,
+    *,
+    feeds: Sequence[Any] | None = None,
+    loss: Any = None,
+    strategy: Any = None,
+    schedulers: Sequence[Any] = (),
+    **settings: Any,
+) -> Job:
+    """Rewrites a training program into a job, checks it, and leaves the programs as they are.
+
+    Args:
+        main_program: a `paddle.static.Program`, after `minimize`.
+        startup_program: its startup program.
+        output: the job's folder. By default a temporary one, which goes when Python exits.
+        feeds: variables or names, in the order of the data's slots. By default, as declared.
+        loss: needed only where the program does not mark it.
+        strategy: a Fleet `DistributedStrategy`.
+        schedulers: the `LRScheduler`s, if there are several optimizers.
+        settings: any key of job.yaml, such as `mode="sync"` or `trainers=2`. Under Paddle's
+            launcher, the counts default to those of the cluster.
+
+    Raises:
+        DiagnosticError: with every error. Other findings are `ScullWarning`s.
+    """
+    with explaining(), tempfile.TemporaryDirectory(prefix="scull-") as scratch:
+        model = _model(main_program, startup_program, feeds, loss, strategy, schedulers, settings)
+        _take_counts_of_cluster(model.settings)
+        if any(each.level == "error" for each in model.findings):
+            report(placed(model.findings, {}))
+        source = Path(scratch, "main")
+        model.write(source)
+        folder = _temporary_folder() if output is None else Path(output).absolute()
+        outcome = tool.call(["transpile", source, "-o", folder, "--config", source / _CONFIG])
+        found = placed([*model.findings, *map(_without_file, outcome.diagnostics)], model.lines)
+        report(found, outcome.exit_code)
+        return Job(folder, found)
+
+
+def save_model(
+    main_program: Any,
+    startup_program: Any,
+    folder: PathName,
+    *,
+    feeds: Sequence[Any] | None = None,
+    loss: Any = None,
+    strategy: Any = None,
+    schedulers: Sequence[Any] = (),
+    **settings: Any,
+) -> Path:
+    """Writes main.pb, startup.pb, model.json and job.yaml, and gives the folder. Needs no Java.
+
+    The arguments are those of `transpile`. The schedules and the settings are in job.yaml, so go on
+    with `scull transpile FOLDER --config FOLDER/job.yaml -o JOB`.
+    """
+    with explaining():
+        model = _model(main_program, startup_program, feeds, loss, strategy, schedulers, settings)
+        report(placed(model.findings, {}))
+        model.write(Path(folder))
+        return Path(folder)
+
+
+class _Model(NamedTuple):
+    programs: dict[str, bytes]
+    description: dict[str, Any]
+    settings: dict[str, Any]
+    findings: list[Diagnostic]
+    lines: dict[str, Place]
+
+    def write(self, folder: Path) -> None:
+        """Every file is whole before any is replaced. JSON is also YAML."""
+        texts = {"model.json": self.description, _CONFIG: self.settings}
+        files = {**self.programs, **{name: _json(value) for name, value in texts.items()}}
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".scull-", dir=folder) as drafts:
+                for name, content in files.items():
+                    Path(drafts, name).write_bytes(content)
+                for name in files:
+                    os.replace(Path(drafts, name), folder / name)
+        except OSError as error:
+            raise UsageError(
+                "unwritable-folder",
+                f"cannot write in {folder}: {error.strerror}",
+                "choose another folder",
+            ) from None
+
+
+def _model(
+    main: Any,
+    startup: Any,
+    feeds: Sequence[Any] | None,
+    loss: Any,
+    strategy: Any,
+    schedulers: Sequence[Any],
+    stated: Mapping[str, Any],
+) -> _Model:
+    programs.require_program(main, "main_program")
+    programs.require_program(startup, "startup_program")
+    settings: dict[str, Any] = {}
+    findings = [] if strategy is None else _apply_strategy(strategy, main, settings)
+    _merge(settings, stated)
+    findings += _apply_schedules(main, schedulers, settings)
+    if settings.get("strict") is True:
+        findings = [replace(each, level="error") for each in findings]
+    scheduler = getattr(main, "lr_scheduler", None)
+    description = {
+        "feeds": programs.declared_feeds(main)
+        if feeds is None
+        else programs.names_of(feeds, "feeds"),
+        "loss": None if loss is None else programs.name_of(loss, "loss"),
+        "lr_scheduler": None if scheduler is None else type(scheduler).__name__,
+    }
+    description = {key: value for key, value in description.items() if value is not None}
+    lines: dict[str, Place] = {}
+    both = {"main.pb": main, "startup.pb": startup}
+    saved = {name: programs.portable_bytes(program, lines) for name, program in both.items()}
+    return _Model(saved, description, settings, findings, lines)
+
+
+def _apply_strategy(strategy: Any, main: Any, settings: dict[str, Any]) -> list[Diagnostic]:
+    translation = translate(strategy, main.global_block().vars)
+    settings.update(translation.settings)
+    if not translation.ignored:
+        return []
+    return [
+        Diagnostic(
+            "warning",
+            "strategy-ignored",
+            "the job does not follow these settings of the strategy: "
+            + ", ".join(translation.ignored),
+            "leave them unset; from-fleet.md says what Scull has in their place",
+        )
+    ]
+
+
+def _apply_schedules(
+    main: Any, others: Sequence[Any], settings: dict[str, Any]
+) -> list[Diagnostic]:
+    """A schedule that the user states takes the place of the scheduler."""
+    if "schedule" in settings:
+        return []
+    rates = rates_of(main, others)
+    if rates.schedules:
+        settings["schedules"] = {**rates.schedules, **settings.get("schedules", {})}
+    lost = [
+        Diagnostic(
+            "warning",
+            "schedule-unsupported",
+            f"the job cannot follow a {kind}, so the rate {rate} stays at its first value",
+            "use a scheduler that job-yaml.md lists, or state the nearest as schedule={...}",
+        )
+        for rate, kind in rates.lost.items()
+        if rate not in settings.get("schedules", {})
+    ]
+    return lost + rates.findings
+
+
+def _take_counts_of_cluster(settings: dict[str, Any]) -> None:
+    if not is_launched():
+        return
+    servers, trainers, workers = (
+        len(roster.endpoints(os.environ, name))
+        for name in (roster.SERVERS, roster.TRAINERS, roster.HETER_WORKERS)
+    )
+    settings.setdefault("servers", servers)
+    settings.setdefault("trainers", trainers)
+    # Servers are not told how heter workers divide into stages, so only the user can say it.
+    if workers and not settings.get("heter"):
+        settings["heter"] = True
+
+
+def _merge(settings: dict[str, Any], overrides: Mapping[str, Any]) -> None:
+    for key, value in overrides.items():
+        if isinstance(value, Mapping):
+            if not isinstance(settings.get(key), dict):
+                settings[key] = {}
+            _merge(settings[key], value)
+        elif value is not None and not (value is True and isinstance(settings.get(key), dict)):
+            settings[key] = value
+
+
+def _json(value: Any) -> bytes:
+    def plain(item: Any) -> Any:
+        return (
+            item.tolist()
+            if hasattr(item, "dtype") and not hasattr(item, "name")
+            else (programs.name_of(item, "a setting"))
+        )
+
+    return json.dumps(value, indent=2, default=plain, ensure_ascii=False).encode() + b"\n"
+
+
+def _without_file(found: Diagnostic) -> Diagnostic:
+    """The user wrote no job.yaml, so its lines would only mislead."""
+    return replace(found, location="") if found.location.startswith(_CONFIG) else found
+
+
+def _temporary_folder() -> Path:
+    parent, owner = tempfile.mkdtemp(prefix="scull-job-"), os.getpid()
+
+    def remove() -> None:
+        if os.getpid() == owner:
+            shutil.rmtree(parent, ignore_errors=True)
+
+    atexit.register(remove)
+    return Path(parent, "job")

@@ -1,0 +1,225 @@
+"""A trainer or a stage that does as a user's Python loop tells it. `api.role` is the other end."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from typing import Any, Protocol
+
+from scull.data.feeds import Batch
+from scull.data.position import Position
+from scull.data.sources import find_files
+from scull.data.stream import DataOptions
+from scull.errors import ScullError, UsageError
+from scull.keeping import Saving, reading_of
+from scull.pacing import Period
+from scull.request import Request, team_of
+from scull.runtime.engine import Variables
+from scull.runtime.peers import Peers
+from scull.training.turn import Feeder
+from scull.weights import checkpoint
+
+Order = dict[str, Any]
+
+
+class Directable(Protocol):
+    """Every method is to be called by all trainers and stages together."""
+
+    peers: Peers
+
+    def begin(self) -> None: ...
+
+    def train(self, data: DataOptions, deals: bool = True) -> list[dict[str, Any]]:
+        """Gives this process's reports of its passes."""
+
+    def save(self, request: Request, epoch: int | None) -> None: ...
+
+    def score(self, data: DataOptions) -> dict[str, Any]:
+        """Called on the first trainer alone, after `settle`."""
+
+    def settle(self) -> None:
+        """Brings all that has been learnt to where `score` finds it."""
+
+
+class Orders(Feeder):
+    """The line to the user's loop. As a feeder, it has batches until the loop asks for more."""
+
+    def __init__(self, descriptor: int, main: Any) -> None:
+        self._connection = Connection(descriptor)
+        self._pending: Order | None = None
+        blocks = [main.block(index) for index in range(main.num_blocks())]
+        ops = [block.op(index) for block in blocks for index in range(block.op_size())]
+        self.read_names = {name for op in ops for name in op.input_arg_names()}
+        # Any of them may be fetched, and which is not known before the step.
+        self.kept = [variable.name() for variable in blocks[0].all_vars()]
+        self._fetchable = set(self.kept)
+
+    def peek(self) -> Order:
+        if self._pending is None:
+            try:
+                self._pending = self._connection.recv()
+            except (EOFError, OSError):
+                raise ScullError(
+                    "role-abandoned",
+                    "its Python loop ended without calling stop()",
+                    "see that process's own error",
+                ) from None
+        return self._pending
+
+    def reply(self, **message: Any) -> None:
+        self._pending = None
+        self._connection.send(message)
+
+    def offer(self) -> int:
+        while (order := self.peek())["call"] == "step":
+            unknown = [name for name in order["fetch"] if name not in self._fetchable]
+            if not unknown:
+                return int(order["batch"].size)
+            self.reply(error=vars(_unfetchable(unknown[0], "is not in the trainer's program")))
+        return 0
+
+    def take(self) -> Batch | None:
+        return self.peek()["batch"] if self.offer() else None
+
+    def after_step(self, step: Variables) -> None:
+        values = []
+        for name in self.peek()["fetch"]:
+            try:
+                if step.is_set(name):
+                    values.append(step[name])
+                    continue
+            except (ValueError, RuntimeError):
+                pass
+            self.reply(error=vars(_unfetchable(name, "held no dense tensor after the step")))
+            return
+        self.reply(result=values)
+
+
+def obey(
+    request: Request,
+    trainer: Directable,
+    orders: Orders | None,
+    take_steps: Callable[[Feeder], None] | None = None,
+) -> None:
+    """Returns at the order to stop. A later stage has no `orders`, and follows the trainers."""
+    trainer.begin()
+    if orders:
+        orders.reply(result={"feeds": sorted(orders.read_names), "steps": request.start.steps(0)})
+    session = _Session(request, trainer)
+    while not session.has_stopped:
+        if orders and take_steps:
+            take_steps(orders)
+        reply = session.carry_out(orders.peek() if orders else None)
+        if orders:
+            orders.reply(**reply)
+
+
+class _Session:
+    def __init__(self, request: Request, trainer: Directable) -> None:
+        self._request = request
+        self._trainer = trainer
+        self._leads = trainer.peers.rank == 0
+        self._team = team_of(request.job)
+        self._epochs = 0
+        self._files: tuple[Any, ...] = ()
+        self.has_stopped = False
+
+    def carry_out(self, order: Order | None) -> dict[str, Any]:
+        """An order that any trainer cannot carry out is refused by all, and the job goes on."""
+        proposals = self._share(lambda: order and self._checked(order))
+        if refusal := _refusal(proposals[: self._request.job.trainers]):
+            return refusal
+        agreed = proposals[0]["result"]
+        if agreed["call"] == "train":
+            return self._train(agreed["options"], agreed["deal"])
+        if agreed["call"] == "evaluate":
+            self._trainer.settle()
+            data = DataOptions(self._files, **agreed["options"])
+            return self._share(lambda: self._leads and self._score(data))[0]
+        if agreed["call"] == "save":
+            self._save(order["folder"] if order else self._request.scratch)
+        self.has_stopped = agreed["call"] == "stop"
+        return {"result": None}
+
+    def _checked(self, order: Order) -> dict[str, Any]:
+        """What the trainers must agree on."""
+        call = order["call"]
+        terms: dict[str, Any] = {
+            key: order[key] for key in ("call", "options", "deal") if key in order
+        }
+        self._files = ()
+        if call == "save" and self._leads:
+            checkpoint.require_writable(order["folder"])
+        if call == "train" or (call == "evaluate" and self._leads):
+            if not all(role.feeds_ordered for role in self._request.job.roles):
+                raise UsageError(
+                    "feeds-unordered",
+                    "the job does not say in which order the data has its slots",
+                    "transpile it again with feeds=[...]",
+                )
+            self._files = tuple(find_files(order["patterns"]))
+            data = DataOptions(self._files, **order["options"])
+            if order.get("deal"):
+                terms["files"] = reading_of(data, self._team)["--data"][:16]
+        return terms
+
+    def _train(self, options: dict[str, Any], deals: bool) -> dict[str, Any]:
+        """Epochs are numbered on from call to call, so that each is shuffled anew."""
+        first = self._epochs
+        data = DataOptions(self._files, position=Position(first, first), **options)
+        self._epochs += data.epochs
+        keys = ("samples", "steps", "loss_total")
+        own = [[report[key] for key in keys] for report in self._trainer.train(data, deals)]
+        reports = [each["result"] for each in self._share(lambda: own) if each["result"]]
+        epochs = [[sum(column) for column in zip(*epoch)] for epoch in zip(*reports)]
+        samples, steps = (sum(epoch[column] for epoch in epochs) for column in (0, 1))
+        losses = [total / count for _, count, total in epochs if count]
+        return {"result": {"samples": samples, "steps": steps, "losses": losses}}
+
+    def _score(self, data: DataOptions) -> dict[str, Any]:
+        score = self._trainer.score(data)
+        return {key: score[key] for key in ("samples", "loss", "auc")}
+
+    def _save(self, folder: Any) -> None:
+        # Only the loop knows where it is in its data.
+        reading = {**reading_of(DataOptions(), self._team), "--data": "a Python loop"}
+        saving = Saving(folder, "full", None, Period(), self._team, reading, 0)
+        self._trainer.save(replace(self._request, saving=saving), None)
+
+    def _share(self, compute: Callable[[], Any]) -> list[dict[str, Any]]:
+        """Every process's result or error."""
+        try:
+            own = {"result": compute()}
+        except ScullError as error:
+            own = {"error": vars(error)}
+        text = json.dumps(own, separators=(",", ":"), default=lambda number: number.item())
+        return [json.loads(each) for each in self._trainer.peers.share(text.encode())]
+
+
+def _refusal(proposals: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
+    for rank, proposal in enumerate(proposals):
+        if error := proposal.get("error"):
+            whose = f"trainer {rank}: " if len(proposals) > 1 else ""
+            return {"error": {**error, "message": whose + error["message"]}}
+    first = proposals[0]["result"]
+    for rank, other in enumerate(each["result"] for each in proposals):
+        if other != first:
+            how = "files" if other.get("files") != first.get("files") else "arguments"
+            other_call = f"it with other {how}" if other["call"] == first["call"] else other["call"]
+            error = UsageError(
+                "role-disagreement",
+                f"trainer 0 called {first['call']}, but trainer {rank} called {other_call}",
+                "make the same calls on every trainer; with deal=False, their files may differ",
+            )
+            return {"error": vars(error)}
+    return None
+
+
+def _unfetchable(name: str, problem: str) -> UsageError:
+    return UsageError(
+        "bad-fetch",
+        f'"{name}" {problem}',
+        "fetch a variable that the model computes, and transpile with keep=[...] if it was pruned",
+    )

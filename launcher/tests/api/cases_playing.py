@@ -1,0 +1,127 @@
+"""A user's loop as the only trainer, with servers in the role's own private network."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from ctr_model import as_lod, batch, build, paddle, train_locally
+
+import scull
+
+optimizers, lr = paddle.optimizer, paddle.optimizer.lr
+DATA = Path(__file__).parents[3] / "testdata/ctr"
+sweep = pytest.mark.sweep
+
+
+def schedulers():
+    return [
+        lr.PiecewiseDecay([3, 7], [0.5, 0.2, 0.01]),
+        lr.PiecewiseDecay([0, 4.5, 2, 9], [9, 0.5, 9, 0.2, 9, 0.1]),
+        lr.MultiStepDecay(0.5, [2, 6], 0.3),
+        lr.ExponentialDecay(0.5, np.float32(0.8)),
+        lr.NaturalExpDecay(0.5, 0.2),
+        lr.InverseTimeDecay(0.5, 0.7),
+        lr.NoamDecay(16, 5, 2.0),
+        lr.CosineAnnealingDecay(0.5, 5, 1e-5),
+        lr.LinearWarmup(0.2, 4, 0.0, 0.5),
+        lr.LinearWarmup(lr.CosineAnnealingDecay(0.4, 6), 3, 0.1, 0.5),
+        lr.LinearWarmup(lr.LinearWarmup(lr.NoamDecay(4, 2), 2, 0.1, 0.3), 3, 0.0, 0.1),
+    ]
+
+
+@pytest.mark.filterwarnings("error::scull.ScullWarning")
+@pytest.mark.parametrize("mode", ["sync", pytest.param("geo", marks=sweep)])
+def test_every_schedule_has_the_values_of_its_scheduler(mode):
+    """Each weight's gradient is 1, so each step lowers it by the rate."""
+    main, startup, rates = paddle.static.Program(), paddle.static.Program(), schedulers()
+    with paddle.static.program_guard(main, startup):
+        x = paddle.static.data("x", [-1, 1], "float32")
+        zero = paddle.nn.initializer.Constant(0)
+        weights = [paddle.create_parameter([1], "float32", default_initializer=zero) for _ in rates]
+        loss = paddle.mean(x * paddle.add_n(weights))
+        for rate, pair in zip(rates, paddle.static.append_backward(loss, weights)):
+            optimizers.SGD(rate).apply_gradients([pair])
+    with scull.transpile(main, startup, mode=mode, schedulers=rates).role() as role:
+        found = [np.concatenate(role.step({"x": [[1]]}, weights)) for _ in range(14)]
+    expected = []
+    for _ in found:
+        expected.append([rate() for rate in rates])
+        for rate in rates:
+            rate.step()
+    np.testing.assert_allclose(-np.diff(found, axis=0, prepend=0), expected, atol=1e-6)
+
+
+def test_steps_equal_local_ones_through_mistakes_and_a_checkpoint(tmp_path):
+    main, startup, loss = build(optimizers.SGD(0.5))
+    batches = [batch(seed, 3 + seed) for seed in range(8)]
+    expected, first, last = train_locally(main, startup, loss, batches)
+    job = scull.transpile(main, startup, mode="sync")
+
+    def refused(words, call, *arguments, **options):
+        with pytest.raises(scull.DiagnosticError, match=words):
+            call(*arguments, **options)
+
+    (tmp_path / "bad.txt").write_text("1 7\n")
+    with job.role() as role:
+        found = [role.step(each, [loss])[0] for each in batches[:4]]
+        good = batches[0]
+        refused('"tags" has no value', role.step, {k: good[k] for k in good if k != "tags"})
+        refused('"age" is no feed', role.step, {**good, "age": [1]})
+        refused(r"has shape \[-1, 4\], but", role.step, {**good, "dense": np.ones((3, 5))})
+        refused("is int64, but its value is float64", role.step, {**good, "user": [0.5] * 3})
+        refused(r"takes values in \[0, 40\)", role.step, {**good, "tags": [[1], [2], [40]]})
+        refused('"tags" has sequences', role.step, {**good, "tags": np.ones((3, 1), int)})
+        refused('"nothing" is not in', role.step, good, ["nothing"])
+        refused("data-missing", role.train, tmp_path / "absent")
+        refused("--epochs is -1", role.train, DATA / "test.txt", epochs=-1)
+        refused("bad.txt:1", role.evaluate, tmp_path / "bad.txt")
+        refused("output-exists", role.save, tmp_path)
+        refused("a trainer cannot serve", role.serve)
+        role.save(tmp_path / "saved")
+    refused("has stopped", role.step, good)
+    refused("is not a folder", job.role, tmp_path / "absent")
+
+    with job.role(load=tmp_path / "saved") as role:
+        assert role.first_step == 4
+        for each in batches[4:]:
+            value, weight = role.step({**each, "tags": as_lod(each["tags"])}, [loss, "w"])
+            found.append(value)
+        (tmp_path / "bad.txt").write_text("1 1 1 x\n")
+        refused("bad.txt:1", role.train, tmp_path / "bad.txt")
+    np.testing.assert_allclose(np.ravel(found), expected, atol=1e-5)
+    assert np.abs(weight - last).max() < 1e-5 < 1e-2 < np.abs(first - last).max()
+
+
+@sweep
+@pytest.mark.parametrize(
+    "settings",
+    [{"mode": "async", "threads": 2}, {"mode": "half-async"}, {"mode": "geo"}, {"heter": {}}],
+    ids=str,
+)
+def test_trains_from_files_in_every_mode(tmp_path, settings):
+    if "heter" in settings:
+        settings = {"heter": {"auto_place": True, "costs": {"link_gigabytes_per_second": 1000}}}
+    main, startup, _ = build(optimizers.SGD(0.5))
+    job = scull.transpile(main, startup, **settings)
+    with job.role() as role:
+        before = role.evaluate(DATA / "test.txt")
+        trained = role.train(DATA.glob("train-*"), epochs=2, batch_size=64, shuffle=True)
+        if "heter" in settings:
+            with pytest.raises(scull.DiagnosticError, match="reads its batches from files"):
+                role.step(batch(0, 64))
+        else:
+            role.step(batch(0, 64))
+        assert role.train(DATA / "train-0.txt", steps=9).samples == 9 * 32
+        after = role.evaluate(DATA / "test.txt")
+        role.save(tmp_path / "saved")
+    assert (trained.samples, trained.steps) == (9600, 150)
+    assert trained.losses[1] < trained.losses[0]
+    assert after.loss < 0.55 < 0.6 < before.loss and after.samples == 1500
+    assert list(after.auc.values()) > [0.8]
+    steps = json.loads((tmp_path / "saved/checkpoint.json").read_text())["programs"][0]["steps"]
+    assert steps == 159 + ("heter" not in settings)
+    again = job.run(steps=0, load=tmp_path / "saved", eval=DATA / "test.txt")
+    assert again["eval"][0]["loss"] == pytest.approx(after.loss, abs=1e-4)
+    with pytest.raises(scull.DiagnosticError, match="data-missing"):
+        job.run(tmp_path / "absent")
