@@ -69,7 +69,7 @@ class Started:
     @property
     def log(self):
         """What the role wrote. Paddle's launcher keeps that in a file, and repeats parts of it."""
-        logs = sorted(self._folder.glob("log/*log.[0-9]")) or [self._folder / "output"]
+        logs = sorted(self._folder.glob("log/*erlog.[0-9]")) or [self._folder / "output"]
         return "".join(path.read_text(errors="replace") for path in logs)
 
     def wait(self):

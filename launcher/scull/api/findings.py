@@ -41,15 +41,17 @@ class Diagnostic:
         return render(self.level, self.code, self.message, self.location, self.help)
 
 
-class ScullWarning(UserWarning):
-    """The job differs from the model as written, or a setting has no effect."""
-
+class _Finding(UserWarning):
     def __init__(self, diagnostic: Diagnostic) -> None:
         super().__init__(diagnostic)
         self.diagnostic = diagnostic
 
 
-class ScullNotice(ScullWarning):
+class ScullWarning(_Finding):
+    """The job differs from the model as written, or a setting has no effect."""
+
+
+class ScullNotice(_Finding):
     """Something to know, such as a cost, that leaves the training as written."""
 
 

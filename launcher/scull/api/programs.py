@@ -58,12 +58,14 @@ def _own_frame(stack: Sequence[str], library: str, lines: dict[str, Place]) -> s
 
 
 def declared_feeds(program: Any) -> list[str] | None:
-    """In the order of the calls of paddle.static.data. None where a copy has lost that order."""
-    variables = list(program.global_block().vars.values())
-    # Only while ops are being added does a variable learn which of them makes it.
-    if not any(variable.op for variable in variables):
+    """In the order of the calls of paddle.static.data. None where the program does not tell.
+
+    A clone lists its variables by name, but they keep the serial numbers of the originals.
+    """
+    feeds = [variable for variable in program.global_block().vars.values() if variable.is_data]
+    if not feeds or not hasattr(feeds[0].desc, "original_id"):
         return None
-    return [variable.name for variable in variables if variable.is_data] or None
+    return [feed.name for feed in sorted(feeds, key=lambda feed: feed.desc.original_id())]
 
 
 def name_of(variable: Any, argument: str) -> str:

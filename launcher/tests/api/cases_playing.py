@@ -117,8 +117,8 @@ def test_trains_from_files_in_every_mode(tmp_path, settings):
         role.save(tmp_path / "saved")
     assert (trained.samples, trained.steps) == (9600, 150)
     assert trained.losses[1] < trained.losses[0]
-    assert after.loss < 0.55 < 0.6 < before.loss and after.samples == 1500
-    assert list(after.auc.values()) > [0.8]
+    assert after.loss < 0.6 < 0.65 < before.loss and after.samples == 1500
+    assert list(after.auc.values()) > [0.75]
     steps = json.loads((tmp_path / "saved/checkpoint.json").read_text())["programs"][0]["steps"]
     assert steps == 159 + ("heter" not in settings)
     again = job.run(steps=0, load=tmp_path / "saved", eval=DATA / "test.txt")

@@ -86,12 +86,15 @@ def test_wrong_arguments(tmp_path, arguments, code):
         scull.save_model(**{**right, **arguments})
 
 
-def test_feeds_are_as_given_and_never_guessed_from_a_copy(tmp_path):
+def test_feeds_are_as_given_or_as_declared_and_never_guessed(tmp_path):
     main, startup, loss = build(optimizers.SGD(0.1))
     feeds = [main.global_block().var("dense"), *SLOTS[:5]]
     scull.save_model(main, startup, tmp_path, feeds=feeds, loss=loss)
     assert saved(tmp_path, "model.json") == {"feeds": ["dense", *SLOTS[:5]], "loss": loss.name}
     scull.save_model(main.clone(), startup, tmp_path)
+    assert saved(tmp_path, "model.json") == {"feeds": SLOTS}
+    loaded = paddle.static.Program.parse_from_string(main.desc.serialize_to_string())
+    scull.save_model(loaded, startup, tmp_path)
     assert saved(tmp_path, "model.json") == {}
 
 
@@ -100,7 +103,8 @@ def test_the_command_line_makes_the_same_job_from_a_saved_model(tmp_path):
     model = scull.save_model(main, startup, tmp_path / "main", trainers=3)
     command = [*installation.command(), "transpile", model, "-o", tmp_path / "job"]
     subprocess.run([*command, "--config", model / "job.yaml"], check=True)
-    job = scull.transpile(main, startup, trainers=3)
+    with pytest.warns(scull.ScullNotice, match="staleness"):
+        job = scull.transpile(main, startup, trainers=3)
     assert saved(tmp_path / "job", "job.json") == saved(job.folder, "job.json")
     assert saved(job.folder, "job.json")["roles"][0]["schedules"]
     assert "ExponentialDecay" in subprocess.run(command, capture_output=True, text=True).stderr

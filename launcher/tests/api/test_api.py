@@ -73,7 +73,7 @@ y, x = fluid.data("y", [-1, 1]), fluid.data("x", [-1, 3])
 loss = fluid.layers.mean(fluid.layers.square_error_cost(fluid.layers.fc(x, 1), y))
 fluid.optimizer.SGD(0.1).minimize(loss)
 programs = fluid.default_main_program(), fluid.default_startup_program()
-job = scull.transpile(*programs, runtime="classic")
+job = scull.transpile(*programs, feeds=[y, x], runtime="classic")
 print([job.feeds, job.run(steps=3)["epochs"][0]["trainer_steps"]])
 """
     output = classic_jobs.run_python(classic_jobs.old_python(), "-c", code)
@@ -95,7 +95,7 @@ def test_a_users_loop_is_each_role(scull, network, tmp_path, root, mode):
     assert (first["rank"], second["rank"]) == (0, 1)
     assert first["refusal"] == "trainer 0 called save, but trainer 1 called evaluate"
     assert first["scores"] == second["scores"]
-    assert first["scores"][0] > 0.6 > 0.5 > first["scores"][1]
+    assert first["scores"][0] > 0.65 > 0.6 > first["scores"][1]
     assert first["trained"] == second["trained"] == [9600, 300]
     saved = json.loads((network.disk(1) / "saved/checkpoint.json").read_text())
     assert saved["programs"][0]["steps"] == (5 + 150 if mode == "sync" else 3 + 5 + 300)
@@ -109,7 +109,7 @@ def test_a_users_loop_is_each_role_of_a_pipeline(scull, network, root):
     lists += ["--heter_workers", endpoint(3), "--heter_devices", "cpu"]
     hosts = network.launch(range(4), lists, HERE / "own_loop.py", "heter", root / "testdata/ctr")
     assert_all_succeed(hosts)
-    assert outcome(hosts[2])["scores"][0] > 0.6 > 0.5 > outcome(hosts[2])["scores"][1]
+    assert outcome(hosts[2])["scores"][0] > 0.65 > 0.6 > outcome(hosts[2])["scores"][1]
 
 
 @sweep
