@@ -2,31 +2,56 @@ package scull.ir;
 
 import static com.google.common.collect.ImmutableList.toImmutableList;
 
+import com.google.common.base.MoreObjects;
 import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableSet;
+import com.google.errorprone.annotations.concurrent.LazyInit;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /**
- * One operation.
- *
- * @param attributes in saved order; a name may occur twice, and then the last one counts
- * @param isTarget Paddle's {@code is_target} mark, where it is stated
+ * One operation. It is a value like a record, but remembers what it reads and writes, since every
+ * analysis of every version of a program asks.
  */
-public record Op(
-    String type,
-    ImmutableList<Slot> inputs,
-    ImmutableList<Slot> outputs,
-    ImmutableList<Attribute> attributes,
-    Optional<Boolean> isTarget,
-    Residue residue) {
+public final class Op {
   public static final String DEVICE = "op_device";
   public static final String CALL_STACK = "op_callstack";
 
   /** Pairs of a parameter and its gradient. */
   public static final String ROLE_VARS = "op_role_var";
+
+  private final String type;
+  private final ImmutableList<Slot> inputs;
+  private final ImmutableList<Slot> outputs;
+  private final ImmutableList<Attribute> attributes;
+  private final Optional<Boolean> isTarget;
+  private final Residue residue;
+  @LazyInit private @Nullable Mentions mentions;
+  @LazyInit private @Nullable OpRole role;
+
+  /**
+   * @param attributes in saved order; a name may occur twice, and then the last one counts
+   * @param isTarget Paddle's {@code is_target} mark, where it is stated
+   */
+  public Op(
+      String type,
+      ImmutableList<Slot> inputs,
+      ImmutableList<Slot> outputs,
+      ImmutableList<Attribute> attributes,
+      Optional<Boolean> isTarget,
+      Residue residue) {
+    this.type = type;
+    this.inputs = inputs;
+    this.outputs = outputs;
+    this.attributes = attributes;
+    this.isTarget = isTarget;
+    this.residue = residue;
+  }
 
   /** An op with no slots or attributes, to be filled by the {@code with} methods. */
   public static Op of(String type) {
@@ -37,6 +62,30 @@ public record Op(
         ImmutableList.of(),
         Optional.empty(),
         Residue.NONE);
+  }
+
+  public String type() {
+    return type;
+  }
+
+  public ImmutableList<Slot> inputs() {
+    return inputs;
+  }
+
+  public ImmutableList<Slot> outputs() {
+    return outputs;
+  }
+
+  public ImmutableList<Attribute> attributes() {
+    return attributes;
+  }
+
+  public Optional<Boolean> isTarget() {
+    return isTarget;
+  }
+
+  public Residue residue() {
+    return residue;
   }
 
   public ImmutableList<String> input(String slot) {
@@ -57,67 +106,82 @@ public record Op(
 
   /** The variables in the input slots and those that attributes name, in order. */
   public List<String> inputNames() {
-    List<String> names = names(inputs);
-    for (Attribute attribute : attributes) {
-      if (attribute.value() instanceof Value.VarRef reference) {
-        names.add(reference.name());
-      } else if (attribute.value() instanceof Value.VarRefs references) {
-        names.addAll(references.names());
-      }
-    }
-    return names;
+    return new ArrayList<>(mentions().inputs());
   }
 
   public List<String> outputNames() {
-    return names(outputs);
+    return new ArrayList<>(mentions().outputs());
   }
 
   /** The blocks that this op runs. */
   public List<Integer> subBlocks() {
-    List<Integer> indices = new ArrayList<>(0);
-    for (Attribute attribute : attributes) {
-      if (attribute.value() instanceof Value.BlockRef reference) {
-        indices.add(reference.index());
-      } else if (attribute.value() instanceof Value.BlockRefs references) {
-        indices.addAll(references.indices());
-      }
+    return new ArrayList<>(mentions().blocks());
+  }
+
+  /** The attributes that name variables in place of constants. */
+  public ImmutableList<Attribute> referringAttributes() {
+    return mentions().referring();
+  }
+
+  /** Each of {@link #inputNames} once. */
+  public ImmutableSet<String> distinctInputs() {
+    return mentions().distinctInputs();
+  }
+
+  /** Each of {@link #outputNames} once. */
+  public ImmutableSet<String> distinctOutputs() {
+    return mentions().distinctOutputs();
+  }
+
+  private Mentions mentions() {
+    Mentions known = mentions;
+    if (known == null) {
+      known = Mentions.of(inputs, outputs, attributes);
+      mentions = known;
     }
-    return indices;
+    return known;
   }
 
   public Optional<Value> attribute(String name) {
+    return Optional.ofNullable(find(name));
+  }
+
+  private @Nullable Value find(String name) {
+    int hash = name.hashCode();
     for (int i = attributes.size() - 1; i >= 0; i--) {
-      if (attributes.get(i).name().equals(name)) {
-        return Optional.of(attributes.get(i).value());
+      Attribute attribute = attributes.get(i);
+      if (attribute.name().hashCode() == hash && attribute.name().equals(name)) {
+        return attribute.value();
       }
     }
-    return Optional.empty();
+    return null;
   }
 
   /** A boolean attribute; false if it is absent. */
   public boolean flag(String name) {
-    return attribute(name)
-        .map(v -> v instanceof Value.Bool b ? b.value() : v.asLong().orElse(0) != 0)
-        .orElse(false);
+    Value value = find(name);
+    return value instanceof Value.Bool flag
+        ? flag.value()
+        : value != null && value.asLong().orElse(0) != 0;
   }
 
   public long integer(String name, long fallback) {
-    return attribute(name).map(value -> value.asLong().orElse(fallback)).orElse(fallback);
+    Value value = find(name);
+    return value == null ? fallback : value.asLong().orElse(fallback);
   }
 
   public double number(String name, double fallback) {
-    return attribute(name).map(value -> value.asDouble().orElse(fallback)).orElse(fallback);
+    Value value = find(name);
+    return value == null ? fallback : value.asDouble().orElse(fallback);
   }
 
   /** A string attribute; empty if it is absent. */
   public String text(String name) {
-    return attribute(name).orElse(null) instanceof Value.Text text ? text.value() : "";
+    return find(name) instanceof Value.Text text ? text.value() : "";
   }
 
   public ImmutableList<String> texts(String name) {
-    return attribute(name).orElse(null) instanceof Value.Texts texts
-        ? texts.values()
-        : ImmutableList.of();
+    return find(name) instanceof Value.Texts texts ? texts.values() : ImmutableList.of();
   }
 
   public ImmutableList<Long> integers(String name) {
@@ -125,7 +189,12 @@ public record Op(
   }
 
   public OpRole role() {
-    return OpRole.ofCode(integer(OpRole.ATTRIBUTE, 0));
+    OpRole known = role;
+    if (known == null) {
+      known = OpRole.ofCode(integer(OpRole.ATTRIBUTE, 0));
+      role = known;
+    }
+    return known;
   }
 
   /** The device label, such as {@code gpu:0}; empty if the op has none. */
@@ -206,8 +275,9 @@ public record Op(
     return (replaced ? result : result.add(item)).build();
   }
 
-  private static ImmutableList<String> arguments(List<Slot> slots, String name) {
-    for (Slot slot : slots) {
+  private static ImmutableList<String> arguments(ImmutableList<Slot> slots, String name) {
+    for (int i = 0, count = slots.size(); i < count; i++) {
+      Slot slot = slots.get(i);
       if (slot.name().equals(name)) {
         return slot.arguments();
       }
@@ -215,21 +285,38 @@ public record Op(
     return ImmutableList.of();
   }
 
-  private static Optional<String> first(List<String> arguments) {
+  private static Optional<String> first(ImmutableList<String> arguments) {
     return arguments.isEmpty() || arguments.get(0).equals(Var.EMPTY)
         ? Optional.empty()
         : Optional.of(arguments.get(0));
   }
 
-  private static List<String> names(List<Slot> slots) {
-    List<String> names = new ArrayList<>();
-    for (Slot slot : slots) {
-      for (String argument : slot.arguments()) {
-        if (!argument.equals(Var.EMPTY)) {
-          names.add(argument);
-        }
-      }
-    }
-    return names;
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other == this
+        || (other instanceof Op op
+            && type.equals(op.type)
+            && outputs.equals(op.outputs)
+            && inputs.equals(op.inputs)
+            && attributes.equals(op.attributes)
+            && isTarget.equals(op.isTarget)
+            && residue.equals(op.residue));
+  }
+
+  @Override
+  public int hashCode() {
+    return Objects.hash(type, inputs, outputs, attributes, isTarget, residue);
+  }
+
+  @Override
+  public String toString() {
+    return MoreObjects.toStringHelper(this)
+        .add("type", type)
+        .add("inputs", inputs)
+        .add("outputs", outputs)
+        .add("attributes", attributes)
+        .add("isTarget", isTarget)
+        .add("residue", residue)
+        .toString();
   }
 }

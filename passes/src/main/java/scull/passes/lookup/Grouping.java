@@ -97,12 +97,15 @@ public final class Grouping<K> {
   private List<List<Integer>> nearOriginalOrder(List<List<Integer>> groups) {
     int[] place = new int[waitingFor.length];
     for (List<Integer> group : Lists.reverse(groups)) {
-      int earliest =
-          group.stream()
-              .flatMap(op -> successors.get(op).stream())
-              .mapToInt(op -> place[op])
-              .reduce(group.get(0), Math::min);
-      group.forEach(op -> place[op] = earliest);
+      int earliest = group.get(0);
+      for (int op : group) {
+        for (int successor : successors.get(op)) {
+          earliest = Math.min(earliest, place[successor]);
+        }
+      }
+      for (int op : group) {
+        place[op] = earliest;
+      }
     }
     // The sort is stable, so groups that share a place keep the order that respects the dataflow.
     return groups.stream().sorted(Comparator.comparingInt(group -> place[group.get(0)])).toList();

@@ -1,7 +1,6 @@
 package scull.passes.prune;
 
 import com.google.common.collect.ImmutableSet;
-import com.google.common.collect.Sets;
 import java.util.BitSet;
 import java.util.Collection;
 import java.util.List;
@@ -39,7 +38,13 @@ public record PruneDeadOps(ImmutableSet<String> kept) implements RolePass {
 
     Dataflow startup = Dataflow.of(role.startup());
     BitSet initializers = opaque(startup);
-    initializers.or(startup.lastWriters(Sets.union(PruneVars.mentioned(main), kept)));
+    initializers.or(startup.lastWriters(kept));
+    initializers.or(
+        startup.lastWriters(
+            role.startup().root().vars().stream()
+                .map(Var::name)
+                .filter(PruneVars.mentioned(main))
+                .toList()));
     return new Role(role.name(), main, only(startup.withSources(initializers), role.startup()));
   }
 

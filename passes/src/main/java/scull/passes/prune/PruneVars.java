@@ -4,8 +4,12 @@ import com.google.common.collect.ImmutableSet;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Predicate;
+import scull.ir.Block;
+import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Var;
+import scull.ir.analysis.Dataflow;
 import scull.passes.Role;
 import scull.passes.RolePass;
 
@@ -20,27 +24,27 @@ public record PruneVars(ImmutableSet<String> kept) implements RolePass {
   }
 
   public Program apply(Program program) {
-    Set<String> used = mentioned(program);
+    Predicate<String> used = mentioned(program);
     List<Var> vars =
         program.root().vars().stream()
             .filter(
-                var ->
-                    used.contains(var.name()) || kept.contains(var.name()) || var.is(Var.Flag.FEED))
+                var -> used.test(var.name()) || kept.contains(var.name()) || var.is(Var.Flag.FEED))
             .toList();
     return vars.size() == program.root().vars().size()
         ? program
         : program.withRoot(program.root().withVars(vars));
   }
 
-  static Set<String> mentioned(Program program) {
-    Set<String> names = new HashSet<>();
-    program
-        .allOps()
-        .forEach(
-            op -> {
-              names.addAll(op.inputNames());
-              names.addAll(op.outputNames());
-            });
-    return names;
+  /** Whether any op, in any block, names a variable. */
+  static Predicate<String> mentioned(Program program) {
+    Dataflow flow = Dataflow.of(program);
+    Set<String> inner = new HashSet<>();
+    for (Block block : program.blocks().subList(1, program.blocks().size())) {
+      for (Op op : block.ops()) {
+        inner.addAll(op.distinctInputs());
+        inner.addAll(op.distinctOutputs());
+      }
+    }
+    return name -> flow.isMentioned(name) || inner.contains(name);
   }
 }

@@ -6,6 +6,7 @@ import static com.google.common.collect.ImmutableSet.toImmutableSet;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Lists;
 import com.google.common.collect.Streams;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -105,9 +106,10 @@ public record Model(
   /** Reports each name that the program does not declare, with the nearest one that it does. */
   public static void requireDeclared(
       Program program, String what, List<String> names, String location, Diagnostics diagnostics) {
-    Set<String> declared = program.root().vars().stream().map(Var::name).collect(toImmutableSet());
+    Dataflow flow = Dataflow.of(program);
+    List<String> declared = Lists.transform(program.root().vars(), Var::name);
     names.stream()
-        .filter(name -> !declared.contains(name))
+        .filter(name -> flow.var(name).isEmpty())
         .limit(Wording.MOST_SUGGESTIONS)
         .forEach(
             name ->

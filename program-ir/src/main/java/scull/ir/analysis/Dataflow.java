@@ -1,21 +1,18 @@
 package scull.ir.analysis;
 
-import com.google.common.base.Suppliers;
-import com.google.common.cache.Cache;
-import com.google.common.cache.CacheBuilder;
+import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Maps;
 import com.google.common.collect.Sets;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.Collection;
-import java.util.Collections;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.Program;
@@ -46,51 +43,87 @@ public final class Dataflow {
   /** An earlier op that must stay ahead, because of the named variable. */
   public record Dependency(int op, Hazard hazard, String name) {}
 
+  /** An op that reads a variable as it was when the block began. */
+  record EntryRead(int op, String name) {}
+
   private record Effects(ImmutableSet<String> reads, ImmutableSet<String> writes) {}
 
-  /** Weak keys compare by identity, so a look-up never hashes a whole program. */
-  private static final Cache<Program, Dataflow> CACHE =
-      CacheBuilder.newBuilder().weakKeys().softValues().concurrencyLevel(1).maximumSize(16).build();
+  /** What block 0 does with one name. */
+  private static final class Usage {
+    final @Nullable Var declaration;
+    final Positions writers = new Positions();
+    final Positions readers = new Positions();
+
+    Usage(@Nullable Var declaration) {
+      this.declaration = declaration;
+    }
+  }
+
+  private static final Usage UNUSED = new Usage(null);
 
   private final Program program;
-  private final Scopes scopes;
-  private final Supplier<Boolean> declaresAll = Suppliers.memoize(this::findsAllDeclared);
-  private final List<Effects> effects = new ArrayList<>();
-  private final Map<String, List<Integer>> writers;
-  private final Map<String, List<Integer>> readers;
+  private final ImmutableList<Op> ops;
+  private final Map<String, Usage> usages;
+  private final List<EntryRead> entryReads = new ArrayList<>();
+
+  /** For the few ops that do more than their slots say. */
+  private final @Nullable Effects[] widerEffects;
+
+  private boolean declaresAll = true;
 
   /** The analysis of a program, which passes and checks share. */
   public static Dataflow of(Program program) {
-    Dataflow flow = CACHE.getIfPresent(program);
-    if (flow == null) {
-      // Not computed under the cache's lock, which would make threads wait for each other.
-      flow = new Dataflow(program);
-      CACHE.put(program, flow);
-    }
-    return flow;
+    return program.analysis(Dataflow.class, Dataflow::new);
   }
 
   private Dataflow(Program program) {
     this.program = program;
-    this.scopes = new Scopes(program);
-    this.writers = Maps.newHashMapWithExpectedSize(program.root().vars().size());
-    this.readers = Maps.newHashMapWithExpectedSize(program.root().vars().size());
+    this.ops = program.root().ops();
+    this.widerEffects = new Effects[ops.size()];
+    this.usages = Maps.newHashMapWithExpectedSize(program.root().vars().size());
+    for (Var var : program.root().vars()) {
+      usages.put(var.name(), new Usage(var));
+    }
     // An op only runs blocks after its own, so going backwards meets inner blocks first.
     Effects[] ofBlocks = new Effects[program.blocks().size()];
     for (int index = ofBlocks.length - 1; index > 0; index--) {
       ofBlocks[index] = outerEffects(program.blocks().get(index), ofBlocks);
     }
-    for (Op op : program.root().ops()) {
-      Integer index = effects.size();
-      Effects found = effectsOf(op, ofBlocks);
-      effects.add(found);
-      found
-          .reads()
-          .forEach(name -> readers.computeIfAbsent(name, n -> new ArrayList<>(2)).add(index));
-      found
-          .writes()
-          .forEach(name -> writers.computeIfAbsent(name, n -> new ArrayList<>(1)).add(index));
+    for (int index = 0; index < widerEffects.length; index++) {
+      add(index, ofBlocks);
     }
+  }
+
+  private void add(int index, Effects[] ofBlocks) {
+    Op op = ops.get(index);
+    if (op.type().equals(RemoteOps.PUSH) || (ofBlocks.length > 1 && !op.subBlocks().isEmpty())) {
+      widerEffects[index] = effectsOf(op, ofBlocks);
+    }
+    List<String> reads = reads(index).asList();
+    List<String> writes = writes(index).asList();
+    for (int i = 0, count = reads.size(); i < count; i++) {
+      Usage usage = mentioned(reads.get(i));
+      if (usage.readers.append(index) && usage.writers.size() == 0) {
+        entryReads.add(new EntryRead(index, reads.get(i)));
+      }
+    }
+    for (int i = 0, count = writes.size(); i < count; i++) {
+      mentioned(writes.get(i)).writers.append(index);
+    }
+  }
+
+  private Usage mentioned(String name) {
+    Usage usage = usages.get(name);
+    if (usage == null) {
+      declaresAll = false;
+      usage = new Usage(null);
+      usages.put(name, usage);
+    }
+    return usage;
+  }
+
+  private Usage usage(String name) {
+    return usages.getOrDefault(name, UNUSED);
   }
 
   private static Effects effectsOf(Op op, Effects[] ofBlocks) {
@@ -114,6 +147,7 @@ public final class Dataflow {
       reads.addAll(inner.reads());
       writes.addAll(inner.writes());
     }
+    Scopes scopes = scopes();
     reads.removeIf(name -> scopes.isPrivate(block.index(), name));
     writes.removeIf(name -> scopes.isPrivate(block.index(), name));
     return new Effects(ImmutableSet.copyOf(reads), ImmutableSet.copyOf(writes));
@@ -121,12 +155,11 @@ public final class Dataflow {
 
   /** Whether block 0 declares all that its ops read and write. */
   boolean declaresAll() {
-    return declaresAll.get();
+    return declaresAll;
   }
 
-  private boolean findsAllDeclared() {
-    return scopes.rootNames().containsAll(writers.keySet())
-        && scopes.rootNames().containsAll(readers.keySet());
+  List<EntryRead> entryReads() {
+    return entryReads;
   }
 
   public Program program() {
@@ -134,53 +167,55 @@ public final class Dataflow {
   }
 
   public Scopes scopes() {
-    return scopes;
+    return program.analysis(Scopes.class, Scopes::new);
   }
 
   public int size() {
-    return effects.size();
+    return widerEffects.length;
   }
 
   public Op op(int index) {
-    return program.root().ops().get(index);
+    return ops.get(index);
   }
 
   /** The declaration that block 0 sees. */
   public Optional<Var> var(String name) {
-    return scopes.find(0, name);
+    return Optional.ofNullable(usage(name).declaration);
   }
 
   public Optional<TensorType> tensor(String name) {
-    return var(name).flatMap(Var::tensor);
+    Var var = usage(name).declaration;
+    return var == null ? Optional.empty() : var.tensor();
   }
 
   public boolean isPersistable(String name) {
-    return var(name).map(Var::persistable).orElse(false);
+    Var var = usage(name).declaration;
+    return var != null && var.persistable();
   }
 
   public ImmutableSet<String> reads(int op) {
-    return effects.get(op).reads();
+    Effects wider = widerEffects[op];
+    return wider == null ? op(op).distinctInputs() : wider.reads();
   }
 
   public ImmutableSet<String> writes(int op) {
-    return effects.get(op).writes();
+    Effects wider = widerEffects[op];
+    return wider == null ? op(op).distinctOutputs() : wider.writes();
   }
 
   /** Every op that writes the variable, in order. */
   public List<Integer> writers(String name) {
-    return Collections.unmodifiableList(writers.getOrDefault(name, List.of()));
+    return usage(name).writers;
   }
 
   /** Every op that reads any version of the variable, in order. */
   public List<Integer> readers(String name) {
-    return Collections.unmodifiableList(readers.getOrDefault(name, List.of()));
+    return usage(name).readers;
   }
 
   /** The version of the variable that holds just before an op runs. */
   public Definition before(int op, String name) {
-    List<Integer> all = writers.getOrDefault(name, List.of());
-    int earlier = countBelow(all, op);
-    return new Definition(name, earlier == 0 ? ENTRY : all.get(earlier - 1));
+    return new Definition(name, usage(name).writers.lastBelow(op, ENTRY));
   }
 
   /** The version that holds when the block ends. */
@@ -190,38 +225,47 @@ public final class Dataflow {
 
   /** The ops that read this version, in order. */
   public List<Integer> readers(Definition value) {
-    List<Integer> allWriters = writers(value.name());
-    int next = countBelow(allWriters, value.writer() + 1);
-    int last = next < allWriters.size() ? allWriters.get(next) : size();
-    List<Integer> all = readers(value.name());
-    return all.subList(countBelow(all, value.writer() + 1), countBelow(all, last + 1));
+    Usage usage = usage(value.name());
+    int last = usage.writers.firstAbove(value.writer(), size());
+    return usage.readers.between(value.writer() + 1, last);
   }
 
   /** The earlier ops that must stay ahead of this one. Any order that respects these is equal. */
   public List<Dependency> dependencies(int op) {
     List<Dependency> found = new ArrayList<>();
     for (String name : reads(op)) {
-      found.add(new Dependency(before(op, name).writer(), Hazard.READ_AFTER_WRITE, name));
+      int writer = usage(name).writers.lastBelow(op, ENTRY);
+      if (writer != ENTRY) {
+        found.add(new Dependency(writer, Hazard.READ_AFTER_WRITE, name));
+      }
     }
     for (String name : writes(op)) {
-      Definition replaced = before(op, name);
-      found.add(new Dependency(replaced.writer(), Hazard.WRITE_AFTER_WRITE, name));
-      for (int reader : readers(replaced)) {
+      Usage usage = usage(name);
+      int writer = usage.writers.lastBelow(op, ENTRY);
+      if (writer != ENTRY) {
+        found.add(new Dependency(writer, Hazard.WRITE_AFTER_WRITE, name));
+      }
+      for (int reader : usage.readers.between(writer + 1, op - 1)) {
         found.add(new Dependency(reader, Hazard.WRITE_AFTER_READ, name));
       }
     }
-    found.removeIf(dependency -> dependency.op() == ENTRY || dependency.op() == op);
     return found;
   }
 
+  /** Whether any op reads or writes the variable. */
+  public boolean isMentioned(String name) {
+    Usage usage = usage(name);
+    return usage.readers.size() + usage.writers.size() > 0;
+  }
+
   /** The given ops, with every op whose results they need. */
-  public BitSet withSources(BitSet ops) {
-    BitSet needed = (BitSet) ops.clone();
+  public BitSet withSources(BitSet given) {
+    BitSet needed = (BitSet) given.clone();
     for (int op = needed.previousSetBit(size()); op >= 0; op = needed.previousSetBit(op - 1)) {
       // A branch, a loop or an unknown op may leave an output as it was, or add to it.
       Set<String> used = OpTraits.isPure(op(op)) ? reads(op) : Sets.union(reads(op), writes(op));
       for (String name : used) {
-        int writer = before(op, name).writer();
+        int writer = usage(name).writers.lastBelow(op, ENTRY);
         if (writer != ENTRY) {
           needed.set(writer);
         }
@@ -232,16 +276,13 @@ public final class Dataflow {
 
   /** The ops that write the last versions of these variables. */
   public BitSet lastWriters(Collection<String> names) {
-    BitSet ops = new BitSet();
-    names.stream()
-        .mapToInt(name -> atExit(name).writer())
-        .filter(op -> op != ENTRY)
-        .forEach(ops::set);
-    return ops;
-  }
-
-  private static int countBelow(List<Integer> sorted, int limit) {
-    int found = Collections.binarySearch(sorted, limit);
-    return found >= 0 ? found : -found - 1;
+    BitSet found = new BitSet();
+    for (String name : names) {
+      int writer = atExit(name).writer();
+      if (writer != ENTRY) {
+        found.set(writer);
+      }
+    }
+    return found;
   }
 }

@@ -47,10 +47,6 @@ public final class Scopes {
     return Block.NONE;
   }
 
-  Set<String> rootNames() {
-    return declarations.get(0).keySet();
-  }
-
   public Optional<Var> find(int block, String name) {
     if (block == 0) {
       return Optional.ofNullable(declarations.get(0).get(name));

@@ -39,12 +39,18 @@ public final class WellFormedness {
     }
   }
 
+  private record Structure(List<Diagnostic> faults) {}
+
   private WellFormedness() {}
 
   /** Reports bad block references or, if there are none, undeclared variables. */
   public static List<Diagnostic> checkStructure(Program program) {
+    return program.analysis(Structure.class, WellFormedness::structureOf).faults();
+  }
+
+  private static Structure structureOf(Program program) {
     List<Diagnostic> faults = checkBlocks(program);
-    return faults.isEmpty() ? checkDeclarations(program) : faults;
+    return new Structure(faults.isEmpty() ? checkDeclarations(program) : List.copyOf(faults));
   }
 
   /** References must point outwards or inwards as Paddle writes them, which rules out cycles. */
@@ -71,7 +77,9 @@ public final class WellFormedness {
                 "has forward block " + block.forwardBlock() + ", which is no earlier block"));
       }
       for (int op = 0; op < block.ops().size(); op++) {
-        for (int inner : block.ops().get(op).subBlocks()) {
+        List<Integer> inners = block.ops().get(op).subBlocks();
+        for (int i = 0; i < inners.size(); i++) {
+          int inner = inners.get(i);
           if (inner <= index || inner >= count) {
             faults.add(
                 BAD_BLOCK
@@ -112,20 +120,22 @@ public final class WellFormedness {
     Dataflow flow = Dataflow.of(program);
     Dataflow initial = Dataflow.of(startup);
     List<UnsetRead> found = new ArrayList<>();
-    for (int index = 0; index < flow.size(); index++) {
-      Op op = flow.op(index);
-
-      for (String name : flow.reads(index)) {
-        boolean set =
-            flow.before(index, name).writer() != Dataflow.ENTRY
-                || (flow.writes(index).contains(name) && !op.subBlocks().isEmpty())
-                || (flow.isPersistable(name) && !initial.writers(name).isEmpty());
-        if (!set && flow.var(name).filter(WellFormedness::needsWriting).isPresent()) {
-          found.add(new UnsetRead(0, index, op, name));
-        }
+    for (Dataflow.EntryRead read : flow.entryReads()) {
+      String name = read.name();
+      Var var = flow.var(name).orElse(null);
+      Op op = flow.op(read.op());
+      boolean fine =
+          var == null
+              || !needsWriting(var)
+              || (var.persistable() && !initial.writers(name).isEmpty())
+              || (!op.subBlocks().isEmpty() && flow.writes(read.op()).contains(name));
+      if (!fine) {
+        found.add(new UnsetRead(0, read.op(), op, name));
       }
     }
-    program.blocks().stream().skip(1).forEach(block -> addUnsetLocals(block, flow.scopes(), found));
+    for (Block block : program.blocks().subList(1, program.blocks().size())) {
+      addUnsetLocals(block, flow.scopes(), found);
+    }
     return found;
   }
 

@@ -5,15 +5,19 @@ import static java.util.Objects.requireNonNull;
 import com.google.common.collect.ArrayListMultimap;
 import com.google.common.collect.ListMultimap;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Program;
 import scull.ir.TensorType;
 import scull.ir.Var;
+import scull.ir.analysis.Dataflow;
 
 /**
  * A batch of changes to block 0. Positions always refer to the program as it was, so a pass can
@@ -22,12 +26,12 @@ import scull.ir.Var;
 public final class Edit {
   private final Program program;
   private final String prefix;
-  private final Map<String, Var> vars = new LinkedHashMap<>();
+  private final Map<String, Var> declared = new LinkedHashMap<>();
   private final Map<Integer, List<Op>> replacements = new HashMap<>();
   private final ListMultimap<Integer, Op> ahead = ArrayListMultimap.create();
   private final ListMultimap<Integer, Op> behind = ArrayListMultimap.create();
   private final Map<String, Integer> nextSuffix = new HashMap<>();
-  private boolean redeclared;
+  private final BitSet touched = new BitSet();
 
   /**
    * @param prefix starts every fresh name; no name of the user's may start with it
@@ -35,7 +39,6 @@ public final class Edit {
   public Edit(Program program, String prefix) {
     this.program = program;
     this.prefix = prefix;
-    program.root().vars().forEach(var -> vars.put(var.name(), var));
   }
 
   public void remove(int op) {
@@ -43,14 +46,17 @@ public final class Edit {
   }
 
   public void replace(int op, List<Op> ops) {
+    touched.set(op);
     replacements.put(op, List.copyOf(ops));
   }
 
   public void insertBefore(int op, List<Op> ops) {
+    touched.set(op);
     ahead.putAll(op, ops);
   }
 
   public void insertAfter(int op, List<Op> ops) {
+    touched.set(Math.max(op, 0));
     behind.putAll(op, ops);
   }
 
@@ -65,15 +71,22 @@ public final class Edit {
 
   /** Declares a variable, or replaces the declaration of that name. */
   public void declare(Var var) {
-    redeclared |= !var.equals(vars.put(var.name(), var));
+    if (!var.equals(find(var.name()))) {
+      declared.put(var.name(), var);
+    }
   }
 
   public boolean declares(String name) {
-    return vars.containsKey(name);
+    return find(name) != null;
   }
 
   public Var var(String name) {
-    return requireNonNull(vars.get(name), name);
+    return requireNonNull(find(name), name);
+  }
+
+  private @Nullable Var find(String name) {
+    Var changed = declared.get(name);
+    return changed != null ? changed : Dataflow.of(program).var(name).orElse(null);
   }
 
   public TensorType tensor(String name) {
@@ -85,7 +98,7 @@ public final class Edit {
     String name;
     do {
       name = prefix + hint + "_" + (nextSuffix.merge(hint, 1, Integer::sum) - 1);
-    } while (vars.containsKey(name));
+    } while (declares(name));
     declare(Var.of(name, type));
     return name;
   }
@@ -97,21 +110,41 @@ public final class Edit {
 
   /** The same program if nothing changed, so that its analyses still serve. */
   public Program apply() {
-    if (!redeclared && replacements.isEmpty() && ahead.isEmpty() && behind.isEmpty()) {
+    boolean sameOps = replacements.isEmpty() && ahead.isEmpty() && behind.isEmpty();
+    if (sameOps && declared.isEmpty()) {
       return program;
     }
+    Block root = sameOps ? program.root() : program.root().withOps(editedOps());
+    return program.withRoot(declared.isEmpty() ? root : root.withVars(editedVars()));
+  }
+
+  private List<Op> editedOps() {
     List<Op> old = program.root().ops();
     List<Op> ops = new ArrayList<>(behind.get(-1));
     for (int index = 0; index < old.size(); index++) {
-      if (ahead.containsKey(index)) {
-        ops.addAll(ahead.get(index));
-      }
-      ops.addAll(replacements.getOrDefault(index, List.of(old.get(index))));
-      if (behind.containsKey(index)) {
-        ops.addAll(behind.get(index));
+      if (touched.get(index)) {
+        ops.addAll(ahead.containsKey(index) ? ahead.get(index) : List.of());
+        ops.addAll(replacements.getOrDefault(index, List.of(old.get(index))));
+        ops.addAll(behind.containsKey(index) ? behind.get(index) : List.of());
+      } else {
+        ops.add(old.get(index));
       }
     }
     ops.addAll(ahead.get(old.size()));
-    return program.withRoot(program.root().withOps(ops).withVars(List.copyOf(vars.values())));
+    return ops;
+  }
+
+  private List<Var> editedVars() {
+    Map<String, Var> added = new LinkedHashMap<>(declared);
+    List<Var> vars = new ArrayList<>(program.root().vars().size() + added.size());
+    for (Var var : program.root().vars()) {
+      Var changed = declared.get(var.name());
+      vars.add(changed == null ? var : changed);
+      if (changed != null) {
+        added.remove(var.name());
+      }
+    }
+    vars.addAll(added.values());
+    return vars;
   }
 }

@@ -15,6 +15,7 @@ public record Lookup(Op op) {
   static final String PADDING = "padding_idx";
   static final String DISTRIBUTED = "is_distributed";
   private static final String SPARSE = "is_sparse";
+  private static final String OUTPUT_GRADIENT = Slots.gradientOf(Slots.OUT);
   private static final String V1 = "lookup_table";
   private static final String V2 = "lookup_table_v2";
 
@@ -27,10 +28,11 @@ public record Lookup(Op op) {
 
   /** The op as the gradient of a lookup, if it is one. */
   public static Optional<Lookup> gradient(Op op) {
-    return OpTraits.forwardType(op)
-        .filter(
-            type -> isLookup(type, op) && op.firstInput(Slots.gradientOf(Slots.OUT)).isPresent())
-        .map(type -> new Lookup(op));
+    return op.type().startsWith(V1)
+            && isLookup(OpTraits.forwardType(op).orElse(""), op)
+            && op.firstInput(OUTPUT_GRADIENT).isPresent()
+        ? Optional.of(new Lookup(op))
+        : Optional.empty();
   }
 
   private static boolean isLookup(String type, Op op) {
@@ -54,7 +56,7 @@ public record Lookup(Op op) {
 
   /** The gradient of those rows, which a gradient op reads. */
   public String outputGradient() {
-    return op.input(Slots.gradientOf(Slots.OUT)).get(0);
+    return op.input(OUTPUT_GRADIENT).get(0);
   }
 
   public long padding() {
@@ -95,7 +97,8 @@ public record Lookup(Op op) {
 
   /** Such as {@code [count_filter_entry, 10]}; {@code [none]} or a blank where there is none. */
   public List<String> entry() {
-    return Splitter.on(':').splitToList(op.text("entry"));
+    String entry = op.text("entry");
+    return entry.contains(":") ? Splitter.on(':').splitToList(entry) : List.of(entry);
   }
 
   /** Paddle strips the sparse mark from an inference model, so there its absence says nothing. */

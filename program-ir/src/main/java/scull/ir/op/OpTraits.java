@@ -3,6 +3,7 @@ package scull.ir.op;
 import com.google.common.base.Splitter;
 import java.util.EnumSet;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
@@ -38,6 +39,7 @@ public final class OpTraits {
 
   private static final String GRADIENT_SUFFIX = "_grad";
   private static final Map<String, Set<Trait>> TRAITS = new HashMap<>();
+  private static final Set<String> PURE_TYPES = new HashSet<>();
 
   static {
     list(
@@ -95,13 +97,13 @@ public final class OpTraits {
   private OpTraits() {}
 
   public static boolean has(Op op, Trait trait) {
-    return TRAITS.getOrDefault(op.type(), Set.of()).contains(trait);
+    Set<Trait> traits = TRAITS.get(op.type());
+    return traits != null && traits.contains(trait);
   }
 
   /** Whether the op may go when nothing needs its outputs. */
   public static boolean isPure(Op op) {
-    Set<Trait> traits = TRAITS.get(forwardType(op).orElse(op.type()));
-    return traits != null && !traits.contains(Trait.EFFECT) && op.subBlocks().isEmpty();
+    return PURE_TYPES.contains(op.type()) && op.subBlocks().isEmpty();
   }
 
   /** For a gradient op, the type of the op that it differentiates. */
@@ -115,6 +117,10 @@ public final class OpTraits {
   private static void list(Trait trait, String types) {
     for (String type : Splitter.on(' ').split(types.replace('\n', ' '))) {
       TRAITS.computeIfAbsent(type, unused -> EnumSet.noneOf(Trait.class)).add(trait);
+      if (trait != Trait.EFFECT) {
+        PURE_TYPES.add(type);
+        PURE_TYPES.add(type + GRADIENT_SUFFIX);
+      }
     }
   }
 }

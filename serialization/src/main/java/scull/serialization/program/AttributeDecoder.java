@@ -1,10 +1,7 @@
 package scull.serialization.program;
 
 import com.google.common.collect.ImmutableList;
-import com.google.protobuf.ByteString;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import scull.ir.Attribute;
 import scull.ir.Value;
@@ -17,15 +14,8 @@ import scull.serialization.proto.FrameworkProto.VarDesc;
 final class AttributeDecoder {
   private final WireStrings strings;
 
-  /** Most of a program is the same few attributes over and over, so ops share them. */
-  private final Map<ByteString, Attribute> seen = new HashMap<>();
-
   AttributeDecoder(WireStrings strings) {
     this.strings = strings;
-  }
-
-  Attribute decode(OpDesc.Attr attr) {
-    return seen.computeIfAbsent(attr.toByteString(), bytes -> decodeAfresh(attr));
   }
 
   Attribute decode(VarDesc.Attr attr) {
@@ -45,7 +35,7 @@ final class AttributeDecoder {
         Residues.of(rest.build()));
   }
 
-  private Attribute decodeAfresh(OpDesc.Attr attr) {
+  Attribute decode(OpDesc.Attr attr) {
     OpDesc.Attr.Builder rest = attr.toBuilder().clearName();
     Value value = attr.hasType() ? value(attr) : null;
     if (value != null) {

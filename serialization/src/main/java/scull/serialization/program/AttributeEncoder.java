@@ -1,7 +1,6 @@
 package scull.serialization.program;
 
 import com.google.common.collect.Lists;
-import java.util.IdentityHashMap;
 import scull.ir.Attribute;
 import scull.ir.Value;
 import scull.ir.diagnostic.DiagnosticType;
@@ -22,18 +21,11 @@ final class AttributeEncoder {
 
   private final WireStrings strings;
 
-  /** Ops that were read share their equal attributes, so few are distinct. */
-  private final IdentityHashMap<Attribute, OpDesc.Attr> seen = new IdentityHashMap<>();
-
   AttributeEncoder(WireStrings strings) {
     this.strings = strings;
   }
 
   OpDesc.Attr ofOp(Attribute attribute) {
-    return seen.computeIfAbsent(attribute, this::encodeAfresh);
-  }
-
-  private OpDesc.Attr encodeAfresh(Attribute attribute) {
     OpDesc.Attr.Builder attr = Residues.restore(attribute.residue(), OpDesc.Attr.newBuilder());
     attr.setName(strings.encode(attribute.name()));
     Value value = attribute.value();

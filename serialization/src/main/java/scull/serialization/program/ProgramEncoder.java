@@ -1,5 +1,9 @@
 package scull.serialization.program;
 
+import com.google.common.collect.ImmutableList;
+import com.google.protobuf.InvalidProtocolBufferException;
+import java.io.UncheckedIOException;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import scull.ir.Attribute;
@@ -17,33 +21,67 @@ import scull.serialization.proto.FrameworkProto.ProgramDesc;
 import scull.serialization.proto.FrameworkProto.VarDesc;
 
 /**
- * Turns the IR into a saved program.
+ * Turns the IR into a saved program. What ops and variables share is encoded once.
  *
  * <p>An irregular variable type or op version map lies whole in its owner's residue. That copy is
  * written only while it still reads as what the IR says, so an edit always wins.
  */
 final class ProgramEncoder {
-  private final WireStrings strings = new WireStrings();
-  private final AttributeEncoder attributes = new AttributeEncoder(strings);
+  private static final int USUAL_BYTES_PER_OP = 600;
+  private static final int MOST_OPS_FORESEEN = 1 << 15;
 
-  private ProgramEncoder() {}
+  /** A declaration's fields after its name. */
+  private static final class Declared {
+    final Var like;
+    final byte[] fields;
 
-  static ProgramDesc encode(Program program) {
-    return new ProgramEncoder().program(program);
+    Declared(Var like, byte[] fields) {
+      this.like = like;
+      this.fields = fields;
+    }
   }
 
-  private ProgramDesc program(Program program) {
-    ProgramDesc.Builder saved = Residues.restore(program.residue(), ProgramDesc.newBuilder());
+  private final WireStrings strings = new WireStrings();
+  private final AttributeEncoder attributeEncoder = new AttributeEncoder(strings);
+  private final IdentityHashMap<Attribute, byte[]> attributes = new IdentityHashMap<>();
+  private final IdentityHashMap<ImmutableList<Attribute>, byte[]> attributeRuns =
+      new IdentityHashMap<>();
+  private final IdentityHashMap<VarType, Declared> declarations = new IdentityHashMap<>();
+  private final WireWriter out;
+
+  private ProgramEncoder(Program program) {
+    int ops = 1;
     for (Block block : program.blocks()) {
-      saved.addBlocks(block(block));
+      ops += block.ops().size();
     }
+    this.out = new WireWriter(Math.min(ops, MOST_OPS_FORESEEN) * USUAL_BYTES_PER_OP);
+  }
+
+  static byte[] encode(Program program) {
+    return new ProgramEncoder(program).program(program);
+  }
+
+  static ProgramDesc message(Program program) {
+    try {
+      return ProgramDesc.parseFrom(encode(program));
+    } catch (InvalidProtocolBufferException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private byte[] program(Program program) {
+    for (Block block : program.blocks()) {
+      block(block);
+    }
+    ProgramDesc.Builder rest = Residues.restore(program.residue(), ProgramDesc.newBuilder());
     if (program.version().isPresent()) {
-      saved.setVersion(saved.getVersion().toBuilder().setVersion(program.version().getAsLong()));
+      rest.setVersion(rest.getVersion().toBuilder().setVersion(program.version().getAsLong()));
     }
-    if (!ProgramDecoder.opVersions(saved.getOpVersionMap(), strings).equals(program.opVersions())) {
-      saved.setOpVersionMap(opVersions(program.opVersions(), strings));
+    if (!ProgramDecoder.opVersions(rest.getOpVersionMap(), strings).equals(program.opVersions())) {
+      rest.setOpVersionMap(opVersions(program.opVersions(), strings));
     }
-    return saved.build();
+    out.fields(rest.build().toByteArray());
+    return out.toByteArray();
   }
 
   static OpVersionMap opVersions(List<Program.OpVersion> versions, WireStrings strings) {
@@ -57,24 +95,39 @@ final class ProgramEncoder {
     return saved.build();
   }
 
-  private BlockDesc block(Block block) {
-    BlockDesc.Builder saved = Residues.restore(block.residue(), BlockDesc.newBuilder());
-    saved.setIdx(block.index()).setParentIdx(block.parent());
-    if (block.declaredForwardBlock().isPresent()) {
-      saved.setForwardBlockIdx(block.forwardBlock());
-    }
+  private void block(Block block) {
+    int mark = out.open(ProgramDesc.BLOCKS_FIELD_NUMBER);
+    out.number(BlockDesc.IDX_FIELD_NUMBER, block.index());
+    out.number(BlockDesc.PARENT_IDX_FIELD_NUMBER, block.parent());
     for (Var variable : block.vars()) {
-      saved.addVars(variable(variable));
+      variable(variable);
     }
     for (Op op : block.ops()) {
-      saved.addOps(op(op));
+      op(op);
     }
-    return saved.build();
+    if (block.declaredForwardBlock().isPresent()) {
+      out.number(BlockDesc.FORWARD_BLOCK_IDX_FIELD_NUMBER, block.forwardBlock());
+    }
+    out.close(mark, block.residue(), BlockDesc.getDefaultInstance());
   }
 
-  private VarDesc variable(Var variable) {
-    VarDesc.Builder saved = Residues.restore(variable.residue(), VarDesc.newBuilder());
-    saved.setName(strings.encode(variable.name()));
+  private void variable(Var variable) {
+    Declared known = declarations.get(variable.type());
+    if (known == null
+        || !known.like.flags().equals(variable.flags())
+        || !known.like.attributes().equals(variable.attributes())
+        || !known.like.residue().equals(variable.residue())) {
+      known = new Declared(variable, withoutName(variable).toByteArray());
+      declarations.put(variable.type(), known);
+    }
+    int mark = out.open(BlockDesc.VARS_FIELD_NUMBER);
+    text(VarDesc.NAME_FIELD_NUMBER, variable.name());
+    out.fields(known.fields);
+    out.close(mark);
+  }
+
+  private VarDesc withoutName(Var variable) {
+    VarDesc.Builder saved = Residues.restore(variable.residue(), VarDesc.newBuilder()).clearName();
     if (variable.type().kind() != VarType.Kind.UNRECOGNIZED
         && !(saved.hasType() && sameOnTheWire(VarTypeDecoder.decode(saved.getType()), variable))) {
       saved.setType(VarTypeEncoder.encode(variable.type()));
@@ -88,7 +141,7 @@ final class ProgramEncoder {
       }
     }
     for (Attribute attribute : variable.attributes()) {
-      saved.addAttrs(attributes.ofVar(variable.name(), attribute));
+      saved.addAttrs(attributeEncoder.ofVar(variable.name(), attribute));
     }
     return saved.build();
   }
@@ -98,28 +151,49 @@ final class ProgramEncoder {
         && VarTypeEncoder.encode(kept).equals(VarTypeEncoder.encode(variable.type()));
   }
 
-  private OpDesc op(Op op) {
-    OpDesc.Builder saved = Residues.restore(op.residue(), OpDesc.newBuilder());
-    saved.setType(strings.encode(op.type()));
-    for (Slot slot : op.inputs()) {
-      saved.addInputs(slot(slot));
-    }
-    for (Slot slot : op.outputs()) {
-      saved.addOutputs(slot(slot));
-    }
-    for (Attribute attribute : op.attributes()) {
-      saved.addAttrs(attributes.ofOp(attribute));
-    }
+  private void op(Op op) {
+    int mark = out.open(BlockDesc.OPS_FIELD_NUMBER);
+    slots(OpDesc.INPUTS_FIELD_NUMBER, op.inputs());
+    slots(OpDesc.OUTPUTS_FIELD_NUMBER, op.outputs());
+    text(OpDesc.TYPE_FIELD_NUMBER, op.type());
+    out.fields(attributes(op.attributes()));
     if (op.isTarget().isPresent()) {
-      saved.setIsTarget(op.isTarget().get());
+      out.number(OpDesc.IS_TARGET_FIELD_NUMBER, op.isTarget().get() ? 1 : 0);
     }
-    return saved.build();
+    out.close(mark, op.residue(), OpDesc.getDefaultInstance());
   }
 
-  private OpDesc.Var slot(Slot slot) {
-    return Residues.restore(slot.residue(), OpDesc.Var.newBuilder())
-        .setParameter(strings.encode(slot.name()))
-        .addAllArguments(strings.encode(slot.arguments()))
-        .build();
+  private byte[] attributes(ImmutableList<Attribute> list) {
+    byte[] known = attributeRuns.get(list);
+    if (known == null) {
+      WireWriter run = new WireWriter(USUAL_BYTES_PER_OP);
+      for (Attribute attribute : list) {
+        byte[] encoded = attributes.get(attribute);
+        if (encoded == null) {
+          encoded = attributeEncoder.ofOp(attribute).toByteArray();
+          attributes.put(attribute, encoded);
+        }
+        run.bytes(OpDesc.ATTRS_FIELD_NUMBER, encoded);
+      }
+      known = run.toByteArray();
+      attributeRuns.put(list, known);
+    }
+    return known;
+  }
+
+  private void slots(int field, ImmutableList<Slot> slots) {
+    for (int index = 0, count = slots.size(); index < count; index++) {
+      Slot slot = slots.get(index);
+      int mark = out.open(field);
+      text(OpDesc.Var.PARAMETER_FIELD_NUMBER, slot.name());
+      for (int i = 0, size = slot.arguments().size(); i < size; i++) {
+        text(OpDesc.Var.ARGUMENTS_FIELD_NUMBER, slot.arguments().get(i));
+      }
+      out.close(mark, slot.residue(), OpDesc.Var.getDefaultInstance());
+    }
+  }
+
+  private void text(int field, String text) {
+    out.bytes(field, strings.bytes(text));
   }
 }

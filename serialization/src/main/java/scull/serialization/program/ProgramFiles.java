@@ -58,7 +58,7 @@ public final class ProgramFiles {
         switch (plain.substring(Math.max(0, plain.lastIndexOf('.')))) {
           case ".pb", ".pdmodel", "__model__" -> toBytes(program);
           case ".pbtxt", ".prototxt" ->
-              ProtobufTextPrinter.print(ProgramEncoder.encode(program)).getBytes(UTF_8);
+              ProtobufTextPrinter.print(ProgramEncoder.message(program)).getBytes(UTF_8);
           case ".scull" -> TextForm.print(program).getBytes(UTF_8);
           default -> throw new UsageException(UNKNOWN_EXTENSION.with(file));
         };
@@ -67,7 +67,7 @@ public final class ProgramFiles {
 
   /** The binary ProgramDesc that Paddle loads. Equal programs give the same bytes. */
   public static byte[] toBytes(Program program) {
-    return ProgramEncoder.encode(program).toByteArray();
+    return ProgramEncoder.encode(program);
   }
 
   private static byte[] gzip(byte[] content) {

@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_16;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.protobuf.CodedInputStream;
-import com.google.protobuf.InvalidProtocolBufferException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.CharBuffer;
@@ -17,7 +16,6 @@ import scull.ir.diagnostic.UsageException;
 import scull.ir.limit.ProgramLimits;
 import scull.ir.text.TextForm;
 import scull.serialization.files.InputFiles;
-import scull.serialization.proto.FrameworkProto.ProgramDesc;
 
 /** Tells a program's format from its content, and reads it. */
 final class ProgramReader {
@@ -80,13 +78,7 @@ final class ProgramReader {
 
   private Program binary() {
     WireCounts.requireWithinLimits(content, source);
-    ProgramDesc saved;
-    try {
-      saved = ProgramDesc.parseFrom(content);
-    } catch (InvalidProtocolBufferException e) {
-      throw binaryFailure();
-    }
-    return decode(saved);
+    return decode(content);
   }
 
   private UsageException binaryFailure() {
@@ -124,7 +116,7 @@ final class ProgramReader {
       return TextForm.parse(text, source);
     }
     if (PROTOBUF_TEXT.matcher(text).lookingAt()) {
-      return decode(ProtobufTextParser.parse(text, source));
+      return decode(ProtobufTextParser.parse(text, source).toByteArray());
     }
     ForeignFiles.refuseOtherText(text, source);
     if (source.endsWith(".scull")) {
@@ -152,9 +144,14 @@ final class ProgramReader {
     return text.startsWith("\uFEFF") ? text.substring(1) : text;
   }
 
-  private Program decode(ProgramDesc saved) {
-    Program program = ProgramDecoder.decode(saved, source);
-    if (!saved.hasVersion()) {
+  private Program decode(byte[] saved) {
+    Program program;
+    try {
+      program = ProgramDecoder.decode(saved, source);
+    } catch (IOException e) {
+      throw binaryFailure();
+    }
+    if (program.version().isEmpty()) {
       refuseCutBetweenBlocks(program);
     }
     return program;

@@ -3,7 +3,9 @@ package scull.serialization.program;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.collect.ImmutableList;
+import com.google.common.primitives.Bytes;
 import com.google.protobuf.ByteString;
+import com.google.protobuf.UnsafeByteOperations;
 import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
 import java.nio.CharBuffer;
@@ -23,7 +25,7 @@ final class WireStrings {
   private static final int ESCAPES = 0xDC00;
 
   private final Map<ByteString, String> decoded = new HashMap<>();
-  private final Map<String, ByteString> encoded = new HashMap<>();
+  private final Map<String, byte[]> encoded = new HashMap<>();
 
   String decode(ByteString bytes) {
     return decoded.computeIfAbsent(bytes, WireStrings::toText);
@@ -38,7 +40,17 @@ final class WireStrings {
   }
 
   ByteString encode(String text) {
-    return encoded.computeIfAbsent(text, WireStrings::toBytes);
+    return UnsafeByteOperations.unsafeWrap(bytes(text));
+  }
+
+  /** Like {@link #encode(String)}, as an array that must not be changed. */
+  byte[] bytes(String text) {
+    byte[] known = encoded.get(text);
+    if (known == null) {
+      known = toBytes(text);
+      encoded.put(text, known);
+    }
+    return known;
   }
 
   List<ByteString> encode(List<String> texts) {
@@ -49,7 +61,7 @@ final class WireStrings {
     return list;
   }
 
-  private static String toText(ByteString bytes) {
+  static String toText(ByteString bytes) {
     if (bytes.isValidUtf8()) {
       return bytes.toStringUtf8();
     }
@@ -62,7 +74,12 @@ final class WireStrings {
     return out.flip().toString();
   }
 
-  private static ByteString toBytes(String text) {
+  private static byte[] toBytes(String text) {
+    byte[] plain = text.getBytes(UTF_8);
+    // A lone surrogate comes out as a question mark.
+    if (text.length() == plain.length && Bytes.indexOf(plain, (byte) '?') < 0) {
+      return plain;
+    }
     ByteArrayOutputStream out = new ByteArrayOutputStream(text.length());
     int start = 0;
     for (int i = 0; i < text.length(); i += Character.charCount(text.codePointAt(i))) {
@@ -74,6 +91,6 @@ final class WireStrings {
       }
     }
     out.writeBytes(text.substring(start).getBytes(UTF_8));
-    return ByteString.copyFrom(out.toByteArray());
+    return out.toByteArray();
   }
 }

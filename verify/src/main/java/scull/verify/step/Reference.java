@@ -7,6 +7,7 @@ import com.google.common.collect.LinkedHashMultimap;
 import com.google.common.collect.ListMultimap;
 import com.google.common.collect.MultimapBuilder;
 import com.google.common.collect.SetMultimap;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
@@ -203,7 +204,7 @@ public final class Reference {
             site, op.outputNames().get(0), machine.lookups().gradient(machine, site, false));
         return true;
       }
-      if (op.input(Slots.X).stream().noneMatch(pushedGradients::contains)) {
+      if (pushedGradients.isEmpty() || Collections.disjoint(pushedGradients, op.input(Slots.X))) {
         return false;
       }
       pushedGradients.addAll(op.outputNames());

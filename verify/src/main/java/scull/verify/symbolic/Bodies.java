@@ -65,7 +65,8 @@ final class Bodies {
       Map<String, Value> attributes = Attributes.meaningful(op);
       // A block hands on only dense gradients, in whichever form its lookups make them.
       Lookup.gradient(op).ifPresent(unused -> attributes.remove("is_sparse"));
-      Term.Call call = new Term.Call(op.type(), Map.of(), attributes, names);
+      Term.Call call =
+          new Term.Call(op.type(), List.of(), side.terms().settings(attributes), names);
       Term line = side.terms().of(Term.Kind.CALL, call, inner, op);
       lines.add(line);
     }

@@ -1,5 +1,7 @@
 package scull.verify.symbolic;
 
+import static java.util.stream.Collectors.joining;
+
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
 import com.google.common.collect.Multiset;
@@ -91,7 +93,9 @@ public record Divergence(
       return call.type() + " with " + Wording.list(changed);
     }
     return call.type()
-        + (call.draw().equals(rival.draw()) ? " of " + call.arities() : " for " + call.draw());
+        + (call.draw().equals(rival.draw())
+            ? call.arities().stream().map(Term.Arity::toString).collect(joining(", ", " of {", "}"))
+            : " for " + call.draw());
   }
 
   private static String spell(String name, Value value) {

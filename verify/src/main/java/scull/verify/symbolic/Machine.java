@@ -3,10 +3,9 @@ package scull.verify.symbolic;
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
 import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Maps;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -34,9 +33,9 @@ public final class Machine {
   private final Surroundings surroundings;
   private final Bodies bodies;
   private final Lookups lookups;
-  private final Map<String, Var> declarations = new HashMap<>();
-  private final Map<String, Term> values = new HashMap<>();
-  private final Map<String, Site> writers = new LinkedHashMap<>();
+  private final Map<String, Var> declarations;
+  private final Map<String, Term> values;
+  private final Map<String, Site> writers;
 
   public Machine(Side side, String file, Program program, Surroundings surroundings) {
     this.side = side;
@@ -45,6 +44,10 @@ public final class Machine {
     this.surroundings = surroundings;
     this.bodies = new Bodies(program, side);
     this.lookups = new Lookups(side);
+    int expected = program.root().vars().size();
+    this.declarations = Maps.newHashMapWithExpectedSize(expected);
+    this.values = Maps.newHashMapWithExpectedSize(expected);
+    this.writers = Maps.newLinkedHashMapWithExpectedSize(expected);
     program
         .blocks()
         .forEach(block -> block.vars().forEach(var -> declarations.putIfAbsent(var.name(), var)));
@@ -163,7 +166,7 @@ public final class Machine {
         inputs.put(slot.name(), read(site, slot.arguments()));
       }
     }
-    for (Attribute attribute : op.attributes()) {
+    for (Attribute attribute : op.referringAttributes()) {
       if (attribute.value() instanceof Value.VarRef one) {
         inputs.put(attribute.name(), List.of(read(site, one.name())));
       } else if (attribute.value() instanceof Value.VarRefs many) {
@@ -176,14 +179,14 @@ public final class Machine {
         opaque || OpTraits.has(op, OpTraits.Trait.RANDOM)
             ? op.outputNames().stream().filter(side::isUsersName).sorted().findFirst().orElse("")
             : "";
-    Map<String, Integer> arities = new TreeMap<>();
+    List<Term.Arity> arities = new ArrayList<>(inputs.size());
     List<Term> arguments = new ArrayList<>();
     inputs.forEach(
         (slot, terms) -> {
-          arities.put(slot, terms.size());
+          arities.add(new Term.Arity(slot, terms.size()));
           arguments.addAll(terms);
         });
-    Term.Call head = new Term.Call(op.type(), arities, Attributes.meaningful(op), draw);
+    Term.Call head = new Term.Call(op.type(), arities, side.terms().settings(op), draw);
     Term call = side.terms().of(Term.Kind.CALL, head, arguments, op);
     if (opaque) {
       side.ran(call, site);
@@ -198,11 +201,14 @@ public final class Machine {
                 && slot.name().startsWith("Batch")
                 && !slot.name().contains("@");
         if (!name.equals(Var.EMPTY) && !untouched) {
-          write(site, name, lookups.simplify(this, op, result(call, slot.name(), index)));
+          write(
+              site,
+              name,
+              lookups.simplify(this, op, side.terms().result(call, slot.name(), index)));
         }
       }
     }
-    inner.forEach(name -> write(site, name, result(call, name, -1)));
+    inner.forEach(name -> write(site, name, side.terms().result(call, name, -1)));
   }
 
   /**
@@ -230,9 +236,5 @@ public final class Machine {
             .map(this::value)
             .toList());
     return writes;
-  }
-
-  private Term result(Term call, String slot, int index) {
-    return side.terms().of(Term.Kind.RESULT, new Term.Port(slot, index), List.of(call), call.op());
   }
 }

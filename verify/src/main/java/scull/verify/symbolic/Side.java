@@ -1,11 +1,13 @@
 package scull.verify.symbolic;
 
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One side of a comparison: the input, or all roles of the job. It recalls what made each value.
@@ -19,7 +21,7 @@ public final class Side {
 
   private final Terms terms;
   private final Predicate<String> isUsersName;
-  private final Map<Term, Origin> origins = new HashMap<>();
+  private @Nullable Origin[] originsById = new Origin[0];
   private final Map<Term, Site> effects = new LinkedHashMap<>();
 
   /**
@@ -44,7 +46,7 @@ public final class Side {
   }
 
   public Optional<Origin> origin(Term term) {
-    return Optional.ofNullable(origins.get(term));
+    return Optional.ofNullable(term.id < originsById.length ? originsById[term.id] : null);
   }
 
   /** The runs of ops that may do more than write their outputs. */
@@ -54,7 +56,12 @@ public final class Side {
 
   void made(Term term, Site site, String name) {
     if (term.kind() != Term.Kind.STORED && term.kind() != Term.Kind.FED) {
-      origins.putIfAbsent(term, new Origin(site, name));
+      if (term.id >= originsById.length) {
+        originsById = Arrays.copyOf(originsById, 2 * term.id + 1);
+      }
+      if (originsById[term.id] == null) {
+        originsById[term.id] = new Origin(site, name);
+      }
     }
   }
 

@@ -46,8 +46,27 @@ public final class Term {
    * @param arities each input slot with the number of its arguments, in their order
    * @param draw tells apart two runs of an op that may give different results
    */
-  record Call(
-      String type, Map<String, Integer> arities, Map<String, Value> attributes, String draw) {}
+  record Call(String type, List<Arity> arities, Settings settings, String draw) {
+    Map<String, Value> attributes() {
+      return settings.values;
+    }
+  }
+
+  record Arity(String slot, int count) {
+    @Override
+    public String toString() {
+      return slot + "=" + count;
+    }
+  }
+
+  /** An op's attributes. {@link Terms} makes each only once, so they compare by identity. */
+  static final class Settings {
+    private final Map<String, Value> values;
+
+    Settings(Map<String, Value> values) {
+      this.values = values;
+    }
+  }
 
   record Port(String slot, int index) {}
 
@@ -75,8 +94,8 @@ public final class Term {
     this.arguments = ImmutableList.copyOf(arguments);
     this.op = op == null ? NO_OP : op;
     boolean data = kind == Kind.FED;
-    for (Term argument : arguments) {
-      data |= argument.fromData;
+    for (int i = 0, count = arguments.size(); i < count; i++) {
+      data |= arguments.get(i).fromData;
     }
     this.fromData = data;
     Term source = rearranged();
@@ -132,11 +151,11 @@ public final class Term {
     Term call = kind == Kind.RESULT ? argument(0) : this;
     if (call.detail instanceof Call head) {
       int first = 0;
-      for (Map.Entry<String, Integer> each : head.arities().entrySet()) {
-        if (each.getKey().equals(slot)) {
-          return call.arguments.subList(first, first + each.getValue());
+      for (Arity each : head.arities()) {
+        if (each.slot().equals(slot)) {
+          return call.arguments.subList(first, first + each.count());
         }
-        first += each.getValue();
+        first += each.count();
       }
     }
     return List.of();
@@ -150,11 +169,11 @@ public final class Term {
   }
 
   public boolean isUnary(String type) {
-    return is(type, List.of(Slots.X));
+    return is(type) && is(type, List.of(Slots.X));
   }
 
   public boolean isBinary(String type) {
-    return is(type, List.of(Slots.X, Slots.Y));
+    return is(type) && is(type, List.of(Slots.X, Slots.Y));
   }
 
   public Term x() {
@@ -194,11 +213,8 @@ public final class Term {
   }
 
   private @Nullable Term rearranged() {
-    if (kind != Kind.RESULT || inputs(Slots.X).size() != 1) {
-      return null;
-    }
     if (is("reshape2") || is("lod_reset") || widensIntegers()) {
-      return x();
+      return inputs(Slots.X).size() == 1 ? x() : null;
     }
     if (isTranspose()) {
       return x().isTranspose() ? x().x() : x().isMatrixOf(1) ? x() : null;

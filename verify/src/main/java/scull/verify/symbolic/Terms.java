@@ -1,34 +1,107 @@
 package scull.verify.symbolic;
 
+import com.google.common.collect.ImmutableList;
 import com.google.common.collect.LinkedHashMultiset;
 import com.google.common.collect.Multiset;
 import com.google.common.math.IntMath;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
+import scull.ir.Attribute;
 import scull.ir.Op;
+import scull.ir.Value;
 
 /** Makes terms, each only once. All programs of one comparison share one of these. */
 public final class Terms {
   private static final long PRIME = (1L << 61) - 1;
 
-  private final Map<List<Object>, Term> known = new HashMap<>();
+  /**
+   * A term's parts. It spells out its hash, since most of a check's time goes into finding terms.
+   */
+  private static final class Key {
+    private final Term.Kind kind;
+    private final Object detail;
+    private final Term[] arguments;
+    private final int hash;
+
+    Key(Term.Kind kind, Object detail, Term[] arguments) {
+      this.kind = kind;
+      this.detail = detail;
+      this.arguments = arguments;
+      int mixed = detail.hashCode();
+      for (Term argument : arguments) {
+        mixed = 1_000_003 * mixed + argument.id;
+      }
+      this.hash = mixed;
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+      return other instanceof Key key
+          && kind == key.kind
+          && Arrays.equals(arguments, key.arguments)
+          && detail.equals(key.detail);
+    }
+
+    @Override
+    public int hashCode() {
+      return hash;
+    }
+  }
+
+  private final Map<Key, Term> known = new HashMap<>();
+  private final Map<Map<String, Value>, Term.Settings> settings = new HashMap<>();
+  private final IdentityHashMap<ImmutableList<Attribute>, Term.Settings> settingsOfOps =
+      new IdentityHashMap<>();
   private final Map<Long, Term> sums = new HashMap<>();
   private final SplittableRandom weights = new SplittableRandom(0);
   private int count;
 
   public Term of(Term.Kind kind, Object detail, Term... arguments) {
-    return of(kind, detail, List.of(arguments), null);
+    return find(kind, detail, arguments.clone(), null);
   }
 
   Term of(Term.Kind kind, Object detail, List<Term> arguments, @Nullable Op op) {
-    return known.computeIfAbsent(
-        List.of(kind, detail, arguments),
-        key -> new Term(count++, weights.nextLong(1, PRIME), kind, detail, arguments, op));
+    return find(kind, detail, arguments.toArray(new Term[0]), op);
+  }
+
+  /** One output of a call. */
+  Term result(Term call, String slot, int index) {
+    return find(Term.Kind.RESULT, new Term.Port(slot, index), new Term[] {call}, call.op());
+  }
+
+  private Term find(Term.Kind kind, Object detail, Term[] arguments, @Nullable Op op) {
+    Key key = new Key(kind, detail, arguments);
+    Term term = known.get(key);
+    if (term == null) {
+      term =
+          new Term(
+              count++,
+              weights.nextLong(1, PRIME),
+              kind,
+              detail,
+              ImmutableList.copyOf(arguments),
+              op);
+      known.put(key, term);
+    }
+    return term;
+  }
+
+  /** The attributes that bear on an op's results. Many ops share one list of attributes. */
+  Term.Settings settings(Op op) {
+    return settingsOfOps.computeIfAbsent(
+        op.attributes(), unused -> settings(Attributes.meaningful(op)));
+  }
+
+  Term.Settings settings(Map<String, Value> values) {
+    return settings.computeIfAbsent(values, Term.Settings::new);
   }
 
   public Term stored(String name) {
@@ -69,7 +142,8 @@ public final class Terms {
    * and grouping do not count, and a long chain of sums takes linear time.
    */
   public Term sum(List<Term> all) {
-    List<Term> parts = all.stream().filter(term -> !term.isConstant(0)).toList();
+    List<Term> parts = new ArrayList<>(all);
+    parts.removeIf(term -> term.isConstant(0));
     if (parts.size() < 2) {
       return parts.isEmpty() ? all.get(0) : parts.get(0);
     }
