@@ -19,6 +19,7 @@
     <module>heter</module>
     <module>job</module>
     <module>report</module>
+    <module>prelink</module>
     <module>cli</module>
   </modules>
 
@@ -112,6 +113,10 @@
         <plugin>
           <artifactId>maven-compiler-plugin</artifactId>
           <version>3.13.0</version>
+          <configuration>
+            <!-- Otherwise the JVM generates code for each concatenation, at every start. -->
+            <compilerArgument>-XDstringConcat=inline</compilerArgument>
+          </configuration>
         </plugin>
         <plugin>
           <artifactId>maven-resources-plugin</artifactId>

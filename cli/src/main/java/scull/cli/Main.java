@@ -2,6 +2,7 @@ package scull.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.collect.ImmutableMap;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.OutputStreamWriter;
@@ -20,21 +21,23 @@ import picocli.CommandLine.ScopeType;
     mixinStandardHelpOptions = true,
     versionProvider = Main.Version.class,
     scope = ScopeType.INHERIT,
-    synopsisSubcommandLabel = "COMMAND",
-    subcommands = {
-      TranspileCommand.class,
-      RunCommand.class,
-      PredictCommand.class,
-      ExportCommand.class,
-      InferCommand.class,
-      CheckCommand.class,
-      ExplainCommand.class,
-      DiffCommand.class,
-      InspectCommand.class,
-      ConvertCommand.class,
-      OptCommand.class,
-    })
+    synopsisSubcommandLabel = "COMMAND")
 public final class Main {
+  private static final ImmutableMap<String, Class<?>> COMMANDS =
+      ImmutableMap.<String, Class<?>>builder()
+          .put("transpile", TranspileCommand.class)
+          .put("run", RunCommand.class)
+          .put("predict", PredictCommand.class)
+          .put("export", ExportCommand.class)
+          .put("infer", InferCommand.class)
+          .put("check", CheckCommand.class)
+          .put("explain", ExplainCommand.class)
+          .put("diff", DiffCommand.class)
+          .put("inspect", InspectCommand.class)
+          .put("convert", ConvertCommand.class)
+          .put("opt", OptCommand.class)
+          .buildOrThrow();
+
   @Option(
       names = "--debug",
       scope = ScopeType.INHERIT,
@@ -46,16 +49,32 @@ public final class Main {
   private Main() {}
 
   public static void main(String[] args) {
-    System.exit(run(args, utf8(FileDescriptor.out), utf8(FileDescriptor.err)));
+    // Picocli would otherwise load java.sql, java.time and Groovy for types that no option has.
+    System.setProperty("picocli.converters.excludes", "java.sql.*,java.time.*");
+    System.setProperty("picocli.disable.closures", "true");
+    CommandLine commandLine =
+        args.length > 0 && args[0].equals("transpile")
+            ? Preload.during(() -> commandLine(args))
+            : commandLine(args);
+    System.exit(run(commandLine, args, utf8(FileDescriptor.out), utf8(FileDescriptor.err)));
   }
 
   /** Runs one command line, and gives its exit status. */
   public static int run(String[] args, PrintWriter out, PrintWriter err) {
-    return run(commandLine(), args, out, err);
+    return run(commandLine(args), args, out, err);
   }
 
-  static CommandLine commandLine() {
-    return new CommandLine(new Main());
+  /** Describing a command takes long, so one that the arguments name stands alone. */
+  static CommandLine commandLine(String... args) {
+    CommandLine commandLine = new CommandLine(new Main());
+    boolean named = args.length > 0 && COMMANDS.containsKey(args[0]);
+    COMMANDS.forEach(
+        (name, type) -> {
+          if (!named || name.equals(args[0])) {
+            commandLine.addSubcommand(type);
+          }
+        });
+    return commandLine;
   }
 
   static int run(CommandLine commandLine, String[] args, PrintWriter out, PrintWriter err) {

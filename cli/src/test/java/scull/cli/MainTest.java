@@ -23,6 +23,15 @@ final class MainTest {
   @TempDir Path folder;
 
   @Test
+  void findsEachCommandWhenItAloneIsDescribed() {
+    for (String command : Main.commandLine().getSubcommands().keySet()) {
+      assertThat(Main.commandLine(command).getSubcommands()).containsOnlyKeys(command);
+      assertThat(run(Main.commandLine(command), command, "--help"))
+          .isEqualTo(run(Main.commandLine(), command, "--help"));
+    }
+  }
+
+  @Test
   void convertsAndInspects() throws IOException {
     Path text = Files.writeString(folder.resolve("a.scull"), "y = relu(X: x)\n");
     String binary = folder.resolve("main.pb").toString();

@@ -1,0 +1,38 @@
+package scull.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
+import com.google.common.util.concurrent.Uninterruptibles;
+import java.util.function.Supplier;
+import scull.ir.diagnostic.Wording;
+import scull.job.json.Json;
+import scull.serialization.tables.DescribedTables;
+import scull.serialization.tables.TablesDescription;
+import scull.serialization.trainer.DescribedTrainer;
+
+/**
+ * Initializes the libraries that every rewrite needs on a second core, while the first is busy with
+ * the command line. The caller waits for it, since two threads that initialize protobuf's classes
+ * at once can deadlock.
+ */
+final class Preload {
+  private Preload() {}
+
+  static <T> T during(Supplier<T> work) {
+    Thread loader = new Thread(Preload::exerciseLibraries, "preload");
+    loader.start();
+    T result = work.get();
+    Uninterruptibles.joinUninterruptibly(loader);
+    return result;
+  }
+
+  @SuppressWarnings("ReturnValueIgnored")
+  private static void exerciseLibraries() {
+    String tables = new TablesDescription(1, ImmutableMap.of(), ImmutableList.of()).text();
+    DescribedTables.parse(tables, "");
+    DescribedTrainer.parse("thread_num: 1", "");
+    Json.read(Json.write(Json.object("size", Wording.count(1, "op"))).getBytes(UTF_8), "");
+  }
+}
