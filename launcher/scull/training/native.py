@@ -21,6 +21,7 @@ from paddle.base.proto import data_feed_pb2, trainer_desc_pb2
 from scull.data.feeds import Feed
 from scull.job import Job
 from scull.runtime.engine import core, executor
+from scull.training import kernels
 from scull.training.turn import Turn
 
 _SLOT_TYPES = {"int64": "uint64", "float32": "float"}
@@ -44,8 +45,9 @@ def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None
     # An executor that has run this loop once crashes if it is used again.
     engine = executor()
     replica = turn.replica
+    program = kernels.for_this_processor(replica.main) if job.mode == "async" else replica.main
     trainer = engine.init_for_dataset(
-        replica.main, _description(job, turn), replica.variables.scope, dataset
+        program, _description(job, turn), replica.variables.scope, dataset
     )
     finished = threading.Event()
     # Not a with block: if Paddle fails, nothing would ever unblock the threads that it waits for.
@@ -86,9 +88,7 @@ def _description(job: Job, turn: Turn) -> bytes:
 
 
 def piped_dataset(turn: Turn, pipes: list[Path], batch_size: int) -> Any:
-    description = data_feed_pb2.DataFeedDesc(
-        name="MultiSlotDataFeed", batch_size=batch_size, pipe_command="cat"
-    )
+    description = data_feed_pb2.DataFeedDesc(name="MultiSlotDataFeed", batch_size=batch_size)
     for feed in turn.parser.feeds:
         description.multi_slot_desc.slots.add(
             name=feed.name,

@@ -13,7 +13,7 @@ from scull.request import Request, feeds_of
 from scull.runtime.peers import Peers
 from scull.runtime.tables import Client, Cluster
 from scull.serving.predictor import predict_from
-from scull.training import compare, directed, native, saving, starting
+from scull.training import compare, directed, kernels, native, saving, starting
 from scull.training.evaluation import evaluate
 from scull.training.geo import Communicator
 from scull.training.replica import Replica
@@ -38,6 +38,8 @@ class _Trainer:
         self._cluster = cluster
         self._reporter = reporter
         self._leads = rank == 0
+        if job.mode == "async":
+            kernels.choose_matrix_kernels()
         self._client = Client(job, cluster, rank)
         self.peers = Peers(self._client, job.coordination, rank)
         self._replicas = [Replica(i, role, self._client) for i, role in enumerate(job.roles)]
