@@ -10,6 +10,13 @@
   <name>Scull</name>
   <description>Rewrites PaddlePaddle programs for parameter-server training.</description>
 
+  <licenses>
+    <license>
+      <name>Apache-2.0</name>
+      <url>https://www.apache.org/licenses/LICENSE-2.0.txt</url>
+    </license>
+  </licenses>
+
   <modules>
     <module>program-ir</module>
     <module>serialization</module>

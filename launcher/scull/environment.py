@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from scull.errors import ScullError, UsageError, notice, quote_output
@@ -31,11 +32,18 @@ _OWN_PYTHON = "or set SCULL_PYTHON to a Python that has paddlepaddle"
 
 
 def paddle_python(version: str | None = None) -> Path:
-    """$SCULL_PYTHON, or else a cached environment with `version`, $SCULL_PADDLE or 2.6.2."""
+    """$SCULL_PYTHON, or this Python if its Paddle will do, or else a cached environment.
+
+    `version`, or else $SCULL_PADDLE, insists on one Paddle. The cache's default is 2.6.2.
+    """
     chosen = _chosen("SCULL_PYTHON")
     if chosen:
         return chosen
-    version = version or os.environ.get("SCULL_PADDLE") or DEFAULT_PADDLE
+    version = version or os.environ.get("SCULL_PADDLE")
+    own = _own_paddle()
+    if own and own == (version or own):
+        return Path(sys.executable)
+    version = version or DEFAULT_PADDLE
     if version not in _PYTHONS:
         raise UsageError(
             "paddle-version",
@@ -65,6 +73,26 @@ def cached_python(
         return lambda python: _install(base, python, requirements, module)
 
     return _cached(name, requirements, installer)
+
+
+def _own_paddle() -> str | None:
+    """The version of this Python's Paddle, if that is supported and has what it imports."""
+    version = _installed("paddlepaddle")
+    if sys.version_info.minor not in _PYTHONS.get(version, ()):
+        return None
+    # A trial import takes seconds, so it is made only in doubt.
+    setuptools = _installed("setuptools").partition(".")[0]
+    is_sure = setuptools.isdigit() and int(setuptools) < 80
+    return version if is_sure or not _failure([sys.executable, "-c", "import paddle"]) else None
+
+
+def _installed(distribution: str) -> str:
+    """Its version, or nothing. The classic runtime's Python 3.7 has no importlib.metadata."""
+    with suppress(ImportError):
+        from importlib import metadata
+
+        return metadata.version(distribution)
+    return ""
 
 
 def _chosen(variable: str) -> Path | None:

@@ -91,3 +91,25 @@ def test_reports_a_missing_wheel(tmp_path, monkeypatch):
 def test_tells_a_missing_network_from_a_missing_wheel():
     output = "WARNING: Retrying (Retry(total=0))\nERROR: No matching distribution found for x"
     assert "cannot be reached" in environment._pip_error("x", output, "").message
+
+
+@pytest.mark.parametrize(
+    ("paddle", "setuptools", "loads", "asked", "installed"),
+    [
+        ("3.0.0", "65.5.0", False, None, []),
+        ("3.0.0", "65.5.0", False, "3.0.0", []),
+        ("3.0.0", "65.5.0", True, "2.6.2", ["paddlepaddle==2.6.2"]),
+        ("3.1.0", "65.5.0", True, None, ["paddlepaddle==2.6.2"]),
+        ("3.0.0", "80.1.0", True, None, []),
+        ("3.0.0", "", False, None, ["paddlepaddle==2.6.2"]),
+    ],
+)
+def test_uses_its_own_paddle_if_that_will_do(
+    installs, monkeypatch, paddle, setuptools, loads, asked, installed
+):
+    monkeypatch.setitem(environment._PYTHONS, "3.0.0", range(100))
+    versions = {"paddlepaddle": paddle, "setuptools": setuptools}
+    monkeypatch.setattr(environment, "_installed", versions.get)
+    monkeypatch.setattr(environment, "_failure", lambda _: None if loads else "ImportError")
+    assert (str(paddle_python(asked)) == sys.executable) == (not installed)
+    assert installs == installed
