@@ -57,6 +57,12 @@ def _join(options: argparse.Namespace) -> None:
             "TRAINING_ROLE is not set, so this process has no role",
             "start it with python -m paddle.distributed.launch; scull run trains on one machine",
         )
+    if options.predict:
+        raise UsageError(
+            "predict-option",
+            "--predict needs a test program, which only the scull command can make",
+            "have the launcher start scull run, or use scull predict on the checkpoint",
+        )
     if sys.version_info.minor >= 9 and importlib.util.find_spec("paddle"):
         os.environ["SCULL_PYTHON"] = sys.executable
     elif os.environ.get("SCULL_PYTHON"):
@@ -118,6 +124,7 @@ def _parser() -> argparse.ArgumentParser:
 
     run.set_defaults(action=_run)
     join.set_defaults(action=_join)
+    join.description = "Plays the role that Paddle's variables name. See scull run --help."
     _add_training_options(run)
     _add_training_options(join)
 

@@ -140,9 +140,9 @@ class Role:
     def __enter__(self) -> Role:
         return self
 
-    def __exit__(self, failure: object, *_: object) -> None:
+    def __exit__(self, _kind: object, failure: object, _traceback: object) -> None:
         try:
-            if failure is None:
+            if failure is None or (isinstance(failure, SystemExit) and not failure.code):
                 self.stop()
         finally:
             self._abandon()

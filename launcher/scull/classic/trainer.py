@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import socket
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +16,7 @@ from scull.classic.job import Order
 from scull.data.sources import Line
 from scull.data.stream import Pass, Stream
 from scull.pacing import PAUSE, Leg, Pacer
+from scull.process.ports import await_listener
 from scull.process.roles import Reporter
 from scull.weights.handover import Handover
 
@@ -61,8 +60,9 @@ class Trainer:
 
     def run(self) -> None:
         order, engine, leads = self._order, self._engine, self._rank == 0
-        for address in order.addresses:
-            wait_until(partial(_listens, address))
+        for index, address in enumerate(order.addresses):
+            host, _, port = address.rpartition(":")
+            await_listener(f"server-{index}", (host, int(port)))
         engine.run(engine.read(f"{self._folder}/startup.pb"))
         engine.load(f"{self._folder}/load.pb")
         for name, value in Handover(order.loading).state(0, self._rank, self._own).items():
@@ -178,10 +178,3 @@ class Trainer:
         self._order.saving.mkdir()
         self._engine.run(self._engine.read("trainer-0/save.pb"))
         self._order.saving.rename(folder)
-
-
-def _listens(address: str) -> bool:
-    """gRPC would wait for a late server too, but it backs off for seconds."""
-    host, _, port = address.rpartition(":")
-    with socket.socket() as probe:
-        return probe.connect_ex((host, int(port))) == 0

@@ -183,11 +183,26 @@ def _attend(roster: Roster, patience: _Patience) -> Assembly:
 
 
 def _greet(roster: Roster, purpose: str, address: str) -> Line:
-    leader = roster.leader
-    line = Line(socket.create_connection((leader.host, leader.port), _SECONDS_TO_CONNECT))
+    line = _connect(roster.leader)
     facts = {"name": roster.me.name, "line": purpose, "address": address}
     line.send("greeting", **{_PROTOCOL: {**facts, "roster": _listing(roster)}})
     return line
+
+
+def _connect(leader: Member) -> Line:
+    """Paddle's launcher picks ports from the range that the kernel also gives to connections."""
+    connection = socket.socket()
+    try:
+        # So that a server can still bind the port that this connection happens to get.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        connection.settimeout(_SECONDS_TO_CONNECT)
+        connection.connect((leader.host, leader.port))
+        if connection.getsockname() == connection.getpeername():
+            raise ConnectionRefusedError("nothing listens there")
+    except OSError:
+        connection.close()
+        raise
+    return Line(connection)
 
 
 def _await_start(roster: Roster, watch: Line, patience: _Patience) -> dict[str, str]:

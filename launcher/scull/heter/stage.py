@@ -19,6 +19,7 @@ from scull.heter import devices
 from scull.heter.layout import Layout, Seat
 from scull.heter.section import Section
 from scull.pacing import Leg
+from scull.process.ports import await_listener
 from scull.process.supervisor import Reporter
 from scull.request import Request, feeds_of
 from scull.runtime.engine import Variables, core
@@ -92,6 +93,9 @@ class _Process:
         self._section = Section(request, self._layout, seat, self._place)
         if seat.stage > 0:
             self._tasks = [self._section.serve(self._turn(self._stream.parser, Pass.empty()))]
+        self.peers.meet()
+        for neighbour in self._layout.of_stage(seat.stage + 1):
+            await_listener(neighbour.name, neighbour.address)
 
     def train(self, data: DataOptions, deals: bool = True) -> list[dict[str, Any]]:
         self._stream = self._stream_of(data, deals)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import socket
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,13 +10,12 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.errors import ScullError
 from scull.job import SparseTable
+from scull.process.ports import await_listener
 from scull.runtime.engine import Runner, Variables, core, paddle
 from scull.weights import shards
 from scull.weights.courier import Courier
 
-_SECONDS_TO_START = 120
 _VALUES_PER_PULL = 1 << 22
 _SAVE_ALL = 0
 _SAVE_AND_AGE = 3
@@ -61,7 +58,7 @@ class Client:
 
     def __init__(self, job: Tables, cluster: Cluster, rank: int) -> None:
         for index, address in enumerate(cluster.servers):
-            _await_server(index, address)
+            await_listener(f"server-{index}", address)
         self.courier = cluster.courier
         self._fleet = core.DistFleetWrapper()
         self._fleet.init_worker(job.tables_text, cluster.hosts, rank)
@@ -134,19 +131,3 @@ def _row_reader(table: SparseTable) -> Any:
         attrs={"table_id": table.id, "is_test": True},
     )
     return core.ProgramDesc(program.desc)
-
-
-def _await_server(index: int, address: tuple[str, int]) -> None:
-    deadline = time.monotonic() + _SECONDS_TO_START
-    while True:
-        try:
-            socket.create_connection(address, timeout=1).close()
-            return
-        except OSError as error:
-            if time.monotonic() > deadline:
-                raise ScullError(
-                    "server-missing",
-                    f"server-{index} does not answer at {address[0]}:{address[1]}: {error}",
-                    "run again with --log-dir, and read that server's log",
-                ) from None
-            time.sleep(0.02)
