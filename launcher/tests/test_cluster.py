@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import time
 
 import classic_jobs
 import numpy as np
@@ -44,6 +45,9 @@ def test_a_killed_server_fails_the_trainers_and_the_job_resumes(shop, network, m
     hosts = network.launch([3, 0, 2, 1], lists, *command, "--load", start)
     hosts[2].await_text("saved ")
     hosts[1].kill()
+    killed = time.monotonic()
+    hosts[3].await_text("error[")
+    print(f"the second trainer failed {time.monotonic() - killed:.1f} s after the server")
     for trainer in (hosts[2], hosts[3]):
         assert trainer.wait() != 0
         assert re.search(rf"error\[peer-\w+\]: server-1 \({endpoint(1)}\)", trainer.log), (
