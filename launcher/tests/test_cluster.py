@@ -35,14 +35,12 @@ def manifest(checkpoint):
 def test_a_killed_server_fails_the_trainers_and_the_job_resumes(shop, network, models):
     """Through the real launcher, and to the weights of a run on one machine that never stopped."""
     shop.transpile(models / "plain", mode="sync", tables=bounded("emb"))
-    flags = ["--data", *shop.regression_data(400, 300), "--batch-size", 4, "--epochs", 3]
-    start, saved, whole = (shop.folder / name for name in ("start", "saved", "whole"))
-    shop.run(*flags, "--steps", 0, "--save", start)
-    shop.run(*flags, "--load", start, "--save", whole)
+    flags = ["--data", *shop.regression_data(120, 90), "--batch-size", 4]
+    saved, whole = shop.folder / "saved", shop.folder / "whole"
     lists = ["--servers", endpoints(0, 1), "--trainers", endpoints(2, 3)]
-    command = [JOIN, shop.job, *flags, "--save", saved, "--save-every", 20]
+    command = [JOIN, shop.job, *flags, "--save", saved]
 
-    hosts = network.launch([3, 0, 2, 1], lists, *command, "--load", start)
+    hosts = network.launch([3, 0, 2, 1], lists, *command, "--save-every", 20, "--epochs", 1000)
     hosts[2].await_text("saved ")
     hosts[1].kill()
     killed = time.monotonic()
@@ -56,16 +54,19 @@ def test_a_killed_server_fails_the_trainers_and_the_job_resumes(shop, network, m
         assert f"with --load {saved} to resume" in trainer.log
     assert hosts[0].wait() != 0
     assert not manifest(saved)["finished"]
+    midway = {name: np.array(as_matrix(value)) for name, value in saved_weights(saved).items()}
 
-    hosts = network.launch([0, 1, 2, 3], lists, *command[:-2], "--load", saved)
+    epochs = manifest(saved)["position"]["epoch"] + 2
+    hosts = network.launch([0, 1, 2, 3], lists, *command, "--load", saved, "--epochs", epochs)
     assert_all_succeed(hosts)
     assert "finishing the interrupted run" in hosts[2].log
     assert "not-shared" not in hosts[2].log
-    assert manifest(saved)["programs"][0]["steps"] == 300
-    first, expected, found = map(saved_weights, (start, whole, saved))
+    assert manifest(saved)["programs"][0]["steps"] == 30 * epochs
+    shop.run(*flags, "--epochs", epochs, "--save", whole)
+    expected, found = saved_weights(whole), saved_weights(saved)
     for name in expected:
         assert np.abs(as_matrix(found[name]) - as_matrix(expected[name])).max() < 1e-5
-        assert np.abs(as_matrix(found[name]) - as_matrix(first[name])).max() > 1e-3
+        assert np.abs(as_matrix(found[name]) - midway[name]).max() > 1e-3
 
 
 def test_a_pipeline_trains_under_the_old_launcher(shop, network, root):
