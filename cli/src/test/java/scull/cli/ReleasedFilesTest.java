@@ -1,0 +1,34 @@
+package scull.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static scull.cli.Outcome.scull;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import scull.ir.testing.Fixtures;
+import scull.serialization.program.ProgramFiles;
+
+/** The files in testdata/released are as the first release wrote them, and are never made anew. */
+final class ReleasedFilesTest {
+  private static final Path RELEASED = Fixtures.project("testdata/released");
+
+  @ParameterizedTest
+  @ValueSource(strings = {"tables", "heter", "classic"})
+  void aJobStillPassesItsCheckAndIsExplained(String kind) throws IOException {
+    Outcome checked = scull("check", RELEASED.resolve(kind));
+    checked.assertDone();
+    assertThat(checked.err()).isEmpty();
+    Outcome explained = scull("explain", RELEASED.resolve(kind), "--json");
+    explained.assertDone();
+    assertThat(ReportedJobs.json(explained).get("parameters")).hasSize(6);
+  }
+
+  @Test
+  void theTextFormStillMeansTheSameProgram() {
+    assertThat(ProgramFiles.read(RELEASED.resolve("main.scull")))
+        .isEqualTo(ProgramFiles.read(RELEASED.resolve("tables/input/main.pb")));
+  }
+}
