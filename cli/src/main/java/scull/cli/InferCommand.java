@@ -1,9 +1,9 @@
 package scull.cli;
 
 import java.nio.file.Path;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -37,13 +37,6 @@ final class InferCommand implements Runnable {
   private @Nullable Path job;
 
   @Option(
-      names = "--fetch",
-      split = ",",
-      paramLabel = "VAR",
-      description = "What to predict. Default: the fetches of a saved inference model.")
-  private List<String> fetches = List.of();
-
-  @Option(
       names = {"-o", "--output"},
       required = true,
       paramLabel = "FILE",
@@ -62,8 +55,7 @@ final class InferCommand implements Runnable {
       description = "Where the description of the servers' tables goes.")
   private @Nullable Path tablesOutput;
 
-  @Option(names = "--json", description = "Print JSON.")
-  private boolean json;
+  @Mixin private ResultOptions results;
 
   @Override
   public void run() {
@@ -71,8 +63,8 @@ final class InferCommand implements Runnable {
     Diagnostics diagnostics = new Diagnostics();
     Inference inference =
         job == null
-            ? Inference.alone(source, fetches, diagnostics)
-            : Inference.withTablesOf(job, source, fetches, diagnostics);
+            ? Inference.alone(source, results.fetches(), diagnostics)
+            : Inference.withTablesOf(job, source, results.fetches(), diagnostics);
     boolean wasSaved = !Signature.of(source.main()).fetches().isEmpty();
     ProgramFiles.write(wasSaved ? inference.withSignature() : inference.main(), output);
     if (startupOutput != null) {
@@ -83,6 +75,6 @@ final class InferCommand implements Runnable {
     }
     diagnostics.all().forEach(found -> command.commandLine().getErr().println(found.render()));
     InferenceSummary summary = new InferenceSummary(inference, output);
-    command.commandLine().getOut().print(json ? summary.json() : summary.text());
+    command.commandLine().getOut().print(results.json() ? summary.json() : summary.text());
   }
 }

@@ -3,10 +3,9 @@ package scull.cli;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Optional;
 import java.util.concurrent.Callable;
-import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -54,13 +53,6 @@ final class PredictCommand implements Callable<Integer> {
   private List<String> data;
 
   @Option(
-      names = "--fetch",
-      split = ",",
-      paramLabel = "VAR",
-      description = "What to predict. Default: the fetches of a saved inference model.")
-  private List<String> fetches = List.of();
-
-  @Option(
       names = {"-o", "--output"},
       required = true,
       paramLabel = "FILE",
@@ -74,30 +66,9 @@ final class PredictCommand implements Callable<Integer> {
       description = "The slots of the data, in order, if not those of training.")
   private List<String> feeds;
 
-  @Option(
-      names = "--program",
-      paramLabel = "NAME",
-      description =
-          "Which of the job's programs predicts. Default: the first with those variables.")
-  private @Nullable String program;
+  @Mixin private LaunchOptions launch;
 
-  @Option(names = "--batch-size", paramLabel = "N", description = "Default: 32.")
-  private int batchSize;
-
-  @Option(
-      names = "--pipe-command",
-      paramLabel = "COMMAND",
-      description = "A shell command that turns each file into MultiSlot lines.")
-  private String pipeCommand;
-
-  @Option(
-      names = "--log-dir",
-      paramLabel = "DIR",
-      description = "Keep each process's log here. Default: kept only after a failure.")
-  private String logDir;
-
-  @Option(names = "--json", description = "Print the results as JSON.")
-  private boolean json;
+  @Mixin private ResultOptions results;
 
   @Override
   public Integer call() {
@@ -106,7 +77,7 @@ final class PredictCommand implements Callable<Integer> {
 
   private Inference rewrite(Diagnostics diagnostics) {
     return Files.exists(model.resolve(Manifest.FILE))
-        ? Inference.forJob(model, Optional.ofNullable(program), fetches, diagnostics)
-        : Inference.alone(SavedModels.read(model), fetches, diagnostics);
+        ? Inference.forJob(model, launch.program(), results.fetches(), diagnostics)
+        : Inference.alone(SavedModels.read(model), results.fetches(), diagnostics);
   }
 }

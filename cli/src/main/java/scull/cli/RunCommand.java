@@ -2,10 +2,10 @@ package scull.cli;
 
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ParameterException;
@@ -42,12 +42,6 @@ final class RunCommand implements Callable<Integer> {
   @Option(names = "--synthetic", description = "Make up batches from the feeds.")
   private boolean synthetic;
 
-  @Option(
-      names = "--batch-size",
-      paramLabel = "N",
-      description = "Samples in each trainer's step. Default: 32.")
-  private int batchSize;
-
   @Option(names = "--epochs", paramLabel = "N", description = "Passes over the data. Default: 1.")
   private int epochs;
 
@@ -65,12 +59,6 @@ final class RunCommand implements Callable<Integer> {
       paramLabel = "N",
       description = "For shuffling and synthetic data. Default: 0.")
   private long seed;
-
-  @Option(
-      names = "--pipe-command",
-      paramLabel = "COMMAND",
-      description = "A shell command that turns each file into MultiSlot lines.")
-  private String pipeCommand;
 
   @Option(
       names = "--eval",
@@ -117,16 +105,6 @@ final class RunCommand implements Callable<Integer> {
       description = "Data to predict at the end, against the job's live servers.")
   private List<String> predict = List.of();
 
-  @Option(names = "--fetch", split = ",", paramLabel = "VAR", description = "What to predict.")
-  private List<String> fetches = List.of();
-
-  @Option(
-      names = "--program",
-      paramLabel = "NAME",
-      description =
-          "Which of the job's programs predicts. Default: the first with those variables.")
-  private @Nullable String program;
-
   @Option(
       names = {"-o", "--output"},
       paramLabel = "FILE",
@@ -138,11 +116,7 @@ final class RunCommand implements Callable<Integer> {
       description = "Also train the input locally, and report each parameter's largest difference.")
   private boolean compare;
 
-  @Option(
-      names = "--log-dir",
-      paramLabel = "DIR",
-      description = "Keep each process's log here. Default: kept only after a failure.")
-  private String logDir;
+  @Mixin private LaunchOptions launch;
 
   @Option(
       names = "--wait",
@@ -150,12 +124,11 @@ final class RunCommand implements Callable<Integer> {
       description = "Under Paddle's launcher: how long to wait for the other roles. Default: 600.")
   private double waitSeconds;
 
-  @Option(names = "--json", description = "Print the results as JSON.")
-  private boolean json;
+  @Mixin private ResultOptions results;
 
   @Override
   public Integer call() {
-    if (predict.isEmpty() != fetches.isEmpty() || predict.isEmpty() != (output == null)) {
+    if (predict.isEmpty() != results.fetches().isEmpty() || predict.isEmpty() != (output == null)) {
       throw new ParameterException(command.commandLine(), "--predict, --fetch and -o go together");
     }
     LauncherCall call = new LauncherCall(command, job);
@@ -163,6 +136,6 @@ final class RunCommand implements Callable<Integer> {
       return call.run();
     }
     return call.runWith(
-        diagnostics -> Inference.forJob(job, Optional.ofNullable(program), fetches, diagnostics));
+        diagnostics -> Inference.forJob(job, launch.program(), results.fetches(), diagnostics));
   }
 }

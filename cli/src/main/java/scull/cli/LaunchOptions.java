@@ -1,0 +1,38 @@
+package scull.cli;
+
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** The options of every command that starts processes. The launcher acts on most of them. */
+@SuppressWarnings("unused")
+final class LaunchOptions {
+  @Option(
+      names = "--program",
+      paramLabel = "NAME",
+      description =
+          "Which of the job's programs predicts. Default: the first with those variables.")
+  private @Nullable String program;
+
+  @Option(
+      names = "--batch-size",
+      paramLabel = "N",
+      description = "Samples in each step of one process. Default: 32.")
+  private int batchSize;
+
+  @Option(
+      names = "--pipe-command",
+      paramLabel = "COMMAND",
+      description = "A shell command that turns each file into MultiSlot lines.")
+  private String pipeCommand;
+
+  @Option(
+      names = "--log-dir",
+      paramLabel = "DIR",
+      description = "Keep each process's log here. Default: kept only after a failure.")
+  private String logDir;
+
+  Optional<String> program() {
+    return Optional.ofNullable(program);
+  }
+}
