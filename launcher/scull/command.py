@@ -32,6 +32,9 @@ def main(arguments: Sequence[str]) -> int:
         return _fail(error, options)
     except KeyboardInterrupt:
         return 130
+    except MemoryError:
+        remedy = "try a smaller --batch-size, or a machine with more memory"
+        return _fail(ScullError("launcher-memory", "Python ran out of memory", remedy), options)
     except Exception as error:
         if options.debug:
             traceback.print_exc()

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from scull import limits
 from scull.errors import UsageError
 
 FORMAT_VERSION = 1
@@ -168,6 +168,7 @@ def read_job_fields(folder: Path) -> dict[str, Any]:
     """The content of job.json, on either runtime, if the folder has all its files."""
     fields = read_manifest(folder / "job.json", "job", FORMAT_VERSION, "scull transpile")
     with reading_fields(folder):
+        limits.check_job(fields, folder / "job.json")
         for name in fields["files"]:
             if not (folder / name).is_file():
                 raise _damaged(folder, f"{name} is missing")
@@ -187,7 +188,7 @@ def read_manifest(path: Path, kind: str, version: int, writer: str) -> dict[str,
     """The JSON file that heads a job or a checkpoint, if this version of Scull can read it."""
     remedy = f"name a folder that {writer} wrote"
     try:
-        fields = json.loads(path.read_bytes())
+        fields = limits.read_json(path)
     except OSError as error:
         raise UsageError(f"not-a-{kind}", f"cannot read {path}: {error.strerror}", remedy) from None
     except ValueError as error:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from scull import limits
 from scull.errors import UsageError
 from scull.job import read_manifest
 from scull.weights import publishing, shards
@@ -113,13 +114,14 @@ def _parent_of(folder: Path, manifest: dict[str, Any]) -> tuple[Path, str, dict[
 
 def _verify(folder: Path, manifest: dict[str, Any]) -> None:
     for name, size in manifest["files"].items():
+        limits.require_inside(name, folder / MANIFEST)
         path = folder / name
         if not path.is_file():
             raise _damaged(folder, f"{name} is missing")
         if path.stat().st_size != size:
             raise _damaged(folder, f"{name} has {path.stat().st_size:,} of its {size:,} bytes")
     for name, expected in manifest.get("checksums", {}).items():
-        if checksum(folder / name) != expected:
+        if name not in manifest["files"] or checksum(folder / name) != expected:
             raise _damaged(folder, f"{name} does not match its checksum")
 
 
@@ -140,6 +142,7 @@ def _fill(saved: Saved) -> None:
     for name, path in manifest["weights"].items():
         saved.weights[name] = SavedTensor(file(path))
     for name, entry in manifest["tables"].items():
+        limits.check_table(entry, folder / MANIFEST)
         layout = shards.Layout(entry["width"], entry["accessor"], entry["rule"])
         saved.tables[name] = SavedTable(layout, (layer(entry),))
     if saved.parent:

@@ -16,12 +16,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.errors import ScullError
+from scull.errors import ScullError, UsageError
 from scull.job import SparseTable
 
 # Sync mode keeps its marker rows among the last 2^24 keys but 2^32.
 _FIRST_MARKER = 2**64 - 2**32
 _MARKERS = 2**24
+_LONGEST_KEY = 32
 _COUNTS_AT = 4
 _VALUES_AT_ONCE = 1 << 20
 _BYTES_PER_NUMBER = 15
@@ -76,7 +77,10 @@ def lines(files: Iterable[Path]) -> Iterator[KeyedLine]:
     for path in files:
         with path.open("rb") as file:
             for line in file:
-                key = int(line[: line.index(b" ")])
+                digits = line[: max(0, line.find(b" ", 0, _LONGEST_KEY))]
+                key = int(digits) if digits.isdigit() else 2**64
+                if key >= 2**64:
+                    raise _malformed(line, str(path))
                 if not _FIRST_MARKER <= key < _FIRST_MARKER + _MARKERS:
                     yield key, line
 
@@ -109,7 +113,10 @@ def parse(saved: Iterable[KeyedLine], layout: Layout) -> Iterator[Rows]:
             fields = line.split()
             values = fields[first - layout.counts : first + 1]
             values += fields[others : others + layout.width - len(values)]
-            row[: len(values)] = [float(value) for value in values]
+            try:
+                row[: len(values)] = [float(value) for value in values]
+            except ValueError:
+                raise _malformed(line, "a shard") from None
         yield Rows(np.array([key for key, _ in part], np.uint64), weights)
 
 
@@ -156,6 +163,14 @@ def require_room(table: SparseTable, scratch: Path) -> None:
                 f" and there are {room / 2**30:.1f}",
                 'set "seed: false" for the table in job.yaml: rows are then made as they train',
             )
+
+
+def _malformed(line: bytes, where: str) -> UsageError:
+    return UsageError(
+        "damaged-checkpoint",
+        f"{where} has a line that is no row: {line[:60].decode('latin-1')!r}",
+        "copy it again, or load an earlier one",
+    )
 
 
 def _create(folder: Path, shards: int) -> None:

@@ -29,6 +29,8 @@ _DTYPES = {
 }
 _TYPE_TAG, _EXTENT_TAG = 0x08, 0x10
 _LONGEST_NAME = 200
+_MOST_AXES = 32
+_MOST_ELEMENTS = 2**59 - 1
 _MALFORMED = (struct.error, KeyError, IndexError, ValueError, OverflowError)
 
 
@@ -80,7 +82,7 @@ def split(combined: Path, names: Sequence[str], folder: Path) -> None:
             first = file.tell()
             try:
                 dtype, shape = _header(file)
-            except _MALFORMED:
+            except (*_MALFORMED, OSError):
                 raise _not_combined(combined, f'it has no tensor for "{name}"') from None
             left = file.tell() - first + _size(shape) * dtype.itemsize
             file.seek(first)
@@ -115,7 +117,11 @@ def _header(file: IO[bytes]) -> tuple[np.dtype[Any], tuple[int, ...]]:
             number = shift = 0
     if numbers[0] != _TYPE_TAG or any(tag != _EXTENT_TAG for tag in numbers[2::2]):
         raise ValueError(numbers)
-    return np.dtype(_DTYPES[numbers[1]]), tuple(numbers[3::2])
+    shape = tuple(numbers[3::2])
+    # A negative extent reads as 2^63 or more. NumPy refuses these even beside an extent of 0.
+    if len(shape) > _MOST_AXES or _size([extent or 1 for extent in shape]) > _MOST_ELEMENTS:
+        raise ValueError(shape)
+    return np.dtype(_DTYPES[numbers[1]]), shape
 
 
 def _size(shape: Sequence[int]) -> int:
