@@ -1,7 +1,5 @@
 package scull.ir.edit;
 
-import static java.util.Objects.requireNonNull;
-
 import com.google.common.collect.ArrayListMultimap;
 import com.google.common.collect.ListMultimap;
 import java.util.ArrayList;
@@ -18,12 +16,20 @@ import scull.ir.Program;
 import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.ScullException;
 
 /**
  * A batch of changes to block 0. Positions always refer to the program as it was, so a pass can
  * gather changes in any order and apply them in one linear sweep.
  */
 public final class Edit {
+  private static final DiagnosticType NO_TENSOR =
+      DiagnosticType.error(
+          "not-a-tensor",
+          "\"%s\" is used as a tensor, but block 0 does not declare it as one",
+          "the program is damaged or was edited: save it again, or correct the declaration");
+
   private final Program program;
   private final String prefix;
   private final Map<String, Var> declared = new LinkedHashMap<>();
@@ -81,7 +87,11 @@ public final class Edit {
   }
 
   public Var var(String name) {
-    return requireNonNull(find(name), name);
+    Var var = find(name);
+    if (var == null) {
+      throw new ScullException(NO_TENSOR.with(name));
+    }
+    return var;
   }
 
   private @Nullable Var find(String name) {
@@ -90,7 +100,7 @@ public final class Edit {
   }
 
   public TensorType tensor(String name) {
-    return var(name).tensor().orElseThrow();
+    return var(name).tensor().orElseThrow(() -> new ScullException(NO_TENSOR.with(name)));
   }
 
   /** Declares a new tensor, with a name that starts with the prefix and the hint. */
