@@ -4,10 +4,18 @@ import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.domain.JavaMember;
+import com.tngtech.archunit.core.domain.JavaModifier;
+import com.tngtech.archunit.core.domain.JavaType;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import scull.ir.Api;
 import scull.ir.Program;
 import scull.report.inspect.Inspection;
 import scull.serialization.program.ProgramFiles;
@@ -29,6 +37,48 @@ final class ArchitectureTest {
   @Test
   void packagesFormNoCycle() {
     slices().matching("scull.(**)").should().beFreeOfCycles().check(PRODUCT);
+  }
+
+  @Test
+  void theApiLeaksNoInternals() {
+    List<JavaClass> api = PRODUCT.stream().filter(ArchitectureTest::isApi).toList();
+    assertThat(api)
+        .extracting(JavaClass::getSimpleName)
+        .contains("Scull", "Op", "Fidelity")
+        .doesNotContain("Transpiler", "ModelPasses");
+    for (JavaClass type : api) {
+      assertThat(typesShownBy(type).map(JavaClass::getBaseComponentType))
+          .as(type.getName())
+          .allMatch(
+              shown ->
+                  isApi(shown)
+                      || shown.isPrimitive()
+                      || shown.getName().startsWith("java.")
+                      || shown.getName().startsWith("com.google.common.collect.Immutable"));
+    }
+  }
+
+  private static boolean isApi(JavaClass type) {
+    return type.getModifiers().contains(JavaModifier.PUBLIC)
+        && type.getEnclosingClass()
+            .map(ArchitectureTest::isApi)
+            .orElse(
+                type.isAnnotatedWith(Api.class) || type.getPackage().isAnnotatedWith(Api.class));
+  }
+
+  private static Stream<JavaClass> typesShownBy(JavaClass type) {
+    Stream<JavaType> supertypes =
+        Stream.concat(type.getSuperclass().stream(), type.getInterfaces().stream());
+    Stream<JavaClass> members =
+        type.getMembers().stream()
+            .filter(
+                member ->
+                    member.getModifiers().contains(JavaModifier.PUBLIC)
+                        || member.getModifiers().contains(JavaModifier.PROTECTED))
+            .map(JavaMember::getAllInvolvedRawTypes)
+            .flatMap(Set::stream);
+    return Stream.concat(
+        supertypes.flatMap(parent -> parent.getAllInvolvedRawTypes().stream()), members);
   }
 
   @Test

@@ -11,10 +11,12 @@ import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
+import scull.ir.limit.ProgramLimits;
 import scull.ir.op.RemoteOps;
 import scull.job.check.Checker;
 import scull.job.classic.ClassicRuntime;
 import scull.job.heter.HeterRuntime;
+import scull.job.runtime.CustomPasses;
 import scull.job.runtime.JobRuntime;
 import scull.job.tables.TablesRuntime;
 import scull.job.tables.TrainerPasses;
@@ -29,6 +31,7 @@ import scull.plan.model.Parameter;
 import scull.plan.model.Source;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.JobSpecChecks;
+import scull.verify.step.Report;
 
 /** The library's front door: from training programs to a job. */
 public final class Transpiler {
@@ -52,10 +55,16 @@ public final class Transpiler {
    * @throws ScullException with all diagnostics, if one is an error
    */
   public static Job transpile(List<Source> sources, JobSpec spec, Diagnostics diagnostics) {
+    return transpile(sources, spec, CustomPasses.NONE, diagnostics);
+  }
+
+  /** Also runs custom passes on each role, before the check. */
+  public static Job transpile(
+      List<Source> sources, JobSpec spec, CustomPasses custom, Diagnostics diagnostics) {
     JobSpecChecks.check(spec, diagnostics);
     sources.forEach(source -> requireLocalTraining(source, diagnostics));
     diagnostics.throwIfErrors();
-    JobRuntime.Planned planned = runtimeOf(spec).plan(sources, spec, diagnostics);
+    JobRuntime.Planned planned = runtimeOf(spec, custom).plan(sources, spec, diagnostics);
     Plan plan = planned.plan();
     for (ProgramPlan program : plan.programs()) {
       Model model = program.model();
@@ -73,26 +82,33 @@ public final class Transpiler {
     diagnostics.throwIfErrors();
     JobRuntime.Rewritten job = planned.rewrite().get();
     diagnostics.throwIfErrors();
-    check(sources.get(0), job, diagnostics);
+    check(sources.get(0), job, custom, diagnostics);
     return new Job(job.revisedPlan().orElse(plan), job.roles(), job.files(), job.traffic());
   }
 
   /** Decoding a large program again would take longer than checking it. */
-  private static void check(Source first, JobRuntime.Rewritten job, Diagnostics diagnostics) {
+  private static void check(
+      Source first, JobRuntime.Rewritten job, CustomPasses custom, Diagnostics diagnostics) {
     Map<String, Program> decoded = new HashMap<>();
     for (Role role :
         Iterables.concat(List.of(new Role("input", first.main(), first.startup())), job.roles())) {
+      ProgramLimits.require(role.main(), role.name() + "/main.pb");
       decoded.put(role.name() + "/main.pb", role.main());
       decoded.put(role.name() + "/startup.pb", role.startup());
     }
-    Checker.job(job.files(), decoded).diagnostics().forEach(diagnostics::report);
+    Report report = Checker.job(job.files(), decoded);
+    if (!report.passes()) {
+      custom.blame(diagnostics);
+    }
+    report.diagnostics().forEach(diagnostics::report);
     diagnostics.throwIfErrors();
   }
 
-  private static JobRuntime runtimeOf(JobSpec spec) {
+  private static JobRuntime runtimeOf(JobSpec spec, CustomPasses custom) {
     return switch (spec.runtime()) {
-      case TABLES -> spec.heter().isPresent() ? new HeterRuntime() : new TablesRuntime();
-      case CLASSIC -> new ClassicRuntime();
+      case TABLES ->
+          spec.heter().isPresent() ? new HeterRuntime(custom) : new TablesRuntime(custom);
+      case CLASSIC -> new ClassicRuntime(custom);
     };
   }
 

@@ -3,6 +3,7 @@ package scull.plan;
 import com.google.common.collect.ImmutableList;
 import java.util.Comparator;
 import java.util.Locale;
+import scull.ir.Api;
 
 /**
  * How faithfully a parameter's update is the one that the user wrote.
@@ -11,6 +12,7 @@ import java.util.Locale;
  * @param reason why it lives there; empty if the planner gives none
  * @param differences empty if it is exact
  */
+@Api
 public record Verdict(
     String parameter, String home, String reason, ImmutableList<Difference> differences) {
   public Verdict(String parameter, String home, ImmutableList<Difference> differences) {

@@ -19,6 +19,7 @@ import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.RemoteOps;
 import scull.job.json.Json;
+import scull.job.runtime.CustomPasses;
 import scull.job.runtime.JobRuntime;
 import scull.job.runtime.Traffic;
 import scull.job.tables.Manifest;
@@ -42,10 +43,12 @@ final class ClassicJob {
           "broken-pass", "%s is not well formed: %s", "please report this, with the program");
 
   private final ClassicPlan plan;
+  private final CustomPasses custom;
   private final Diagnostics diagnostics;
   private final Map<String, ByteString> files = new LinkedHashMap<>();
 
-  ClassicJob(ClassicPlan plan, Diagnostics diagnostics) {
+  ClassicJob(ClassicPlan plan, CustomPasses custom, Diagnostics diagnostics) {
+    this.custom = custom;
     this.plan = plan;
     this.diagnostics = diagnostics;
   }
@@ -63,7 +66,7 @@ final class ClassicJob {
       roles.add(addTrainer(new TrainerPrograms(plan, rank)));
     }
     for (int server = 0; server < plan.spec().servers(); server++) {
-      Role role = add(ServerPrograms.of(plan, server));
+      Role role = add(custom.apply(ServerPrograms.of(plan, server), diagnostics));
       add(role.name() + "/load.pb", CheckpointPrograms.loadOnServer(plan, server));
       roles.add(role);
     }
@@ -75,7 +78,7 @@ final class ClassicJob {
   }
 
   private Role addTrainer(TrainerPrograms trainer) {
-    Role role = add(trainer.role());
+    Role role = add(custom.apply(trainer.role(), diagnostics));
     String folder = role.name() + "/";
     add(folder + "load.pb", CheckpointPrograms.loadOnTrainer(plan));
     if (plan.isGeo()) {

@@ -3,6 +3,7 @@ package scull.job.classic;
 import java.util.List;
 import scull.ir.Program;
 import scull.ir.diagnostic.Diagnostics;
+import scull.job.runtime.CustomPasses;
 import scull.job.runtime.JobRuntime;
 import scull.passes.Role;
 import scull.passes.prune.PruneDeadOps;
@@ -13,11 +14,15 @@ import scull.plan.model.Source;
 import scull.plan.spec.JobSpec;
 
 /** Paddle 1.8.5, whose servers are programs. */
-public record ClassicRuntime() implements JobRuntime {
+public record ClassicRuntime(CustomPasses custom) implements JobRuntime {
+  public ClassicRuntime() {
+    this(CustomPasses.NONE);
+  }
+
   @Override
   public Planned plan(List<Source> sources, JobSpec spec, Diagnostics diagnostics) {
     ClassicPlan plan = ClassicPlanner.plan(sources, spec, ClassicRuntime::pruned, diagnostics);
-    return new Planned(plan.plan(), () -> new ClassicJob(plan, diagnostics).write());
+    return new Planned(plan.plan(), () -> new ClassicJob(plan, custom, diagnostics).write());
   }
 
   private static Program pruned(Model model) {

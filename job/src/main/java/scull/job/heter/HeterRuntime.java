@@ -10,6 +10,7 @@ import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
+import scull.job.runtime.CustomPasses;
 import scull.job.runtime.JobRuntime;
 import scull.job.runtime.Traffic;
 import scull.job.tables.JobPaths;
@@ -27,12 +28,16 @@ import scull.serialization.trainer.TrainerDescription;
 import scull.serialization.trainer.Worker;
 
 /** The tables runtime, with the trainer cut into a pipeline of stages. */
-public record HeterRuntime() implements JobRuntime {
+public record HeterRuntime(CustomPasses custom) implements JobRuntime {
   static final DiagnosticType SEVERAL_PROGRAMS =
       DiagnosticType.error(
           "heter-programs",
           "a heter job takes one program, since a stage's process can hold only one pipeline",
           "transpile each program by itself");
+
+  public HeterRuntime() {
+    this(CustomPasses.NONE);
+  }
 
   @Override
   public Planned plan(List<Source> sources, JobSpec spec, Diagnostics diagnostics) {
@@ -43,9 +48,9 @@ public record HeterRuntime() implements JobRuntime {
     return new Planned(
         plan,
         () ->
-            Split.of(plan, diagnostics)
+            Split.of(plan, custom, diagnostics)
                 .map(split -> write(split, diagnostics))
-                .orElseGet(() -> TablesRuntime.rewrite(plan, diagnostics)));
+                .orElseGet(() -> TablesRuntime.rewrite(plan, custom, diagnostics)));
   }
 
   private static Rewritten write(Split split, Diagnostics diagnostics) {

@@ -1,5 +1,7 @@
 package scull.job.heter;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
 import com.google.common.collect.ImmutableList;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,6 +19,7 @@ import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
+import scull.job.runtime.CustomPasses;
 import scull.job.tables.TrainerPasses;
 import scull.passes.Pass;
 import scull.passes.Pipeline;
@@ -51,7 +54,7 @@ record Split(
           "clipping by global norm does this; clipping each gradient by itself does not");
 
   /** Empty if the program needs only one device. */
-  static Optional<Split> of(Plan plan, Diagnostics diagnostics) {
+  static Optional<Split> of(Plan plan, CustomPasses custom, Diagnostics diagnostics) {
     ProgramPlan program = plan.programs().get(0);
     List<Pass> passes = new ArrayList<>(TrainerPasses.preparation(program));
     passes.add(new PruneVars(TrainerPasses.kept(program)));
@@ -83,7 +86,9 @@ record Split(
             new Boundaries(step, diagnostics),
             tables,
             results.get(0),
-            stages,
+            stages.stream()
+                .map(stage -> custom.apply(stage, diagnostics))
+                .collect(toImmutableList()),
             devices,
             Replicas.of(plan.spec(), stages.size(), diagnostics)));
   }

@@ -4,6 +4,7 @@ import java.util.List;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.RemoteOps;
+import scull.job.runtime.CustomPasses;
 import scull.job.runtime.JobRuntime;
 import scull.job.runtime.Traffic;
 import scull.passes.Role;
@@ -13,15 +14,23 @@ import scull.plan.model.Source;
 import scull.plan.spec.JobSpec;
 
 /** Paddle 2.6.2 and 3.0.0, whose servers are C++ tables. */
-public record TablesRuntime() implements JobRuntime {
+public record TablesRuntime(CustomPasses custom) implements JobRuntime {
+  public TablesRuntime() {
+    this(CustomPasses.NONE);
+  }
+
   @Override
   public Planned plan(List<Source> sources, JobSpec spec, Diagnostics diagnostics) {
     Plan plan = Planner.plan(sources, spec, diagnostics);
-    return new Planned(plan, () -> rewrite(plan, diagnostics));
+    return new Planned(plan, () -> rewrite(plan, custom, diagnostics));
   }
 
   public static Rewritten rewrite(Plan plan, Diagnostics diagnostics) {
-    TablesJob job = TablesJob.of(plan, diagnostics);
+    return rewrite(plan, CustomPasses.NONE, diagnostics);
+  }
+
+  public static Rewritten rewrite(Plan plan, CustomPasses custom, Diagnostics diagnostics) {
+    TablesJob job = TablesJob.of(plan, custom, diagnostics);
     return new Rewritten(job.roles(), job.files(), traffic(job.roles()));
   }
 

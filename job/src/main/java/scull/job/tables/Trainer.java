@@ -14,6 +14,7 @@ import scull.ir.Program;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
+import scull.job.runtime.CustomPasses;
 import scull.job.worker.WorkerFacts;
 import scull.passes.Pipeline;
 import scull.passes.Role;
@@ -35,12 +36,15 @@ public record Trainer(
     Program evaluation,
     ImmutableList<Losses.Scored> scored,
     ImmutableList<Exchange> exchanges) {
-  static Trainer of(ProgramPlan plan, Diagnostics diagnostics) {
+  static Trainer of(ProgramPlan plan, CustomPasses custom, Diagnostics diagnostics) {
     ForkJoinTask<Program> evaluation =
         ForkJoinTask.adapt(() -> evaluation(plan, new Diagnostics())).fork();
     return of(
         plan,
-        TrainerPasses.run(plan, TrainerPasses.training(plan), diagnostics, Pipeline.Observer.NONE),
+        custom.apply(
+            TrainerPasses.run(
+                plan, TrainerPasses.training(plan), diagnostics, Pipeline.Observer.NONE),
+            diagnostics),
         evaluation.join());
   }
 

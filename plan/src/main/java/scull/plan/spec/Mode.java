@@ -4,11 +4,13 @@ import com.google.common.base.Ascii;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
+import scull.ir.Api;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
 
 /** How trainers keep in step with each other. */
+@Api
 public enum Mode {
   /** Nobody waits. */
   ASYNC,

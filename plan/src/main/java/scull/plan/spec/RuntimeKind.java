@@ -1,8 +1,10 @@
 package scull.plan.spec;
 
 import com.google.common.base.Ascii;
+import scull.ir.Api;
 
 /** The kind of server that a job runs on. */
+@Api
 public enum RuntimeKind {
   /** Paddle 2.6.2 or 3.0.0: C++ tables, made from a description. */
   TABLES,

@@ -1,5 +1,6 @@
 package scull.ir.diagnostic;
 
+import scull.ir.Api;
 import scull.ir.Op;
 
 /**
@@ -8,6 +9,7 @@ import scull.ir.Op;
  * @param location such as {@code job.yaml:3}; may be empty
  * @param help may be empty
  */
+@Api
 public record Diagnostic(String code, Level level, String message, String location, String help) {
   public Diagnostic at(String newLocation) {
     return new Diagnostic(code, level, message, newLocation, help);

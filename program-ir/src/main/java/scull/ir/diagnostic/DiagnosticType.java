@@ -1,6 +1,7 @@
 package scull.ir.diagnostic;
 
 import java.util.Locale;
+import scull.ir.Api;
 
 /**
  * One kind of finding. Each is a constant beside the code that reports it.
@@ -8,6 +9,7 @@ import java.util.Locale;
  * @param template the message, as a {@link String#format} pattern
  * @param help what to do, as a pattern over the same arguments (refer to them as {@code %2$s})
  */
+@Api
 public record DiagnosticType(String code, Level level, String template, String help) {
   public static DiagnosticType error(String code, String template, String help) {
     return new DiagnosticType(code, Level.ERROR, template, help);

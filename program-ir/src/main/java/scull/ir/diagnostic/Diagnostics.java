@@ -3,8 +3,10 @@ package scull.ir.diagnostic;
 import com.google.common.collect.ImmutableList;
 import java.util.LinkedHashSet;
 import java.util.Set;
+import scull.ir.Api;
 
 /** Collects the findings of one run, in order and without repeats. */
+@Api
 public final class Diagnostics {
   private final Set<Diagnostic> found = new LinkedHashSet<>();
 

@@ -4,8 +4,10 @@ import static java.util.stream.Collectors.joining;
 
 import com.google.common.collect.ImmutableList;
 import java.util.List;
+import scull.ir.Api;
 
 /** The program or the job is at fault. The command line exits with 1. */
+@Api
 public class ScullException extends RuntimeException {
   private static final long serialVersionUID = 1L;
 

@@ -1,0 +1,5 @@
+/** Builds programs. */
+@Api
+package scull.ir.build;
+
+import scull.ir.Api;

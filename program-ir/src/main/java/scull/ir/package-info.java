@@ -1,0 +1,3 @@
+/** Immutable programs, with their blocks, ops and variables. */
+@Api
+package scull.ir;
