@@ -79,6 +79,7 @@ NOTES: dict[str, tuple[str, str]] = {
     "lost-output": ("", "free some space, or let the reader take all the output"),
     "not-a-model": ("the path is no folder with a main and a startup program", ""),
     "out-of-memory": ("Java ran out of memory", "allow it more, as with SCULL_JAVA_OPTS=-Xmx8g"),
+    "over-limit": ("a file, program or job is beyond one of the limits in limits.md", ""),
     "out-of-stack": ("Java ran out of stack", "allow it more, as with SCULL_JAVA_OPTS=-Xss64m"),
     "role-died": (
         "a process of the job failed or was killed",
