@@ -176,6 +176,9 @@
     <!-- Kept out of the default build so that the first ./scull is quick. -->
     <profile>
       <id>lint</id>
+      <modules>
+        <module>benchmarks</module>
+      </modules>
       <build>
         <plugins>
           <plugin>
@@ -233,6 +236,12 @@
           </plugin>
         </plugins>
       </build>
+    </profile>
+    <profile>
+      <id>benchmarks</id>
+      <modules>
+        <module>benchmarks</module>
+      </modules>
     </profile>
   </profiles>
 </project>

@@ -20,7 +20,7 @@ def assert_learns_like_local(shop, run_paddle, root, train, test, *flags):
     print(f"held-out AUC: {auc:.4f}, locally {local['auc']:.4f}")
     assert local["auc"] > 0.8
     assert abs(auc - local["auc"]) < AUC_TOLERANCE
-    return result, [row["parameter"] for row in result["compare"] if row["change"] < 1e-4]
+    return result, [row["parameter"] for row in result["compare"] if row["change"] < 1e-6]
 
 
 @pytest.mark.parametrize(

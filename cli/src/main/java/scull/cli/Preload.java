@@ -1,7 +1,5 @@
 package scull.cli;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.util.concurrent.Uninterruptibles;
@@ -33,6 +31,6 @@ final class Preload {
     String tables = new TablesDescription(1, ImmutableMap.of(), ImmutableList.of()).text();
     DescribedTables.parse(tables, "");
     DescribedTrainer.parse("thread_num: 1", "");
-    Json.read(Json.write(Json.object("size", Wording.count(1, "op"))).getBytes(UTF_8), "");
+    Json.read(Json.encode(Json.object("size", Wording.count(1, "op"))).toByteArray(), "");
   }
 }

@@ -7,8 +7,6 @@ import java.util.List;
 
 /** The variables and blocks that one op names. */
 record Mentions(
-    ImmutableList<String> inputs,
-    ImmutableList<String> outputs,
     ImmutableList<Integer> blocks,
     ImmutableList<Attribute> referring,
     ImmutableSet<String> distinctInputs,
@@ -18,17 +16,11 @@ record Mentions(
       ImmutableList<Slot> inputs,
       ImmutableList<Slot> outputs,
       ImmutableList<Attribute> attributes) {
-    List<String> read = names(inputs);
-    List<String> written = names(outputs);
     List<Integer> blocks = new ArrayList<>(0);
     List<Attribute> referring = new ArrayList<>(0);
     for (int i = 0, count = attributes.size(); i < count; i++) {
       Value value = attributes.get(i).value();
-      if (value instanceof Value.VarRef reference) {
-        read.add(reference.name());
-        referring.add(attributes.get(i));
-      } else if (value instanceof Value.VarRefs references) {
-        read.addAll(references.names());
+      if (value instanceof Value.VarRef || value instanceof Value.VarRefs) {
         referring.add(attributes.get(i));
       } else if (value instanceof Value.BlockRef reference) {
         blocks.add(reference.index());
@@ -37,15 +29,13 @@ record Mentions(
       }
     }
     return new Mentions(
-        ImmutableList.copyOf(read),
-        ImmutableList.copyOf(written),
         ImmutableList.copyOf(blocks),
         ImmutableList.copyOf(referring),
-        ImmutableSet.copyOf(read),
-        ImmutableSet.copyOf(written));
+        ImmutableSet.copyOf(names(inputs, referring)),
+        ImmutableSet.copyOf(names(outputs, List.of())));
   }
 
-  private static List<String> names(ImmutableList<Slot> slots) {
+  static List<String> names(ImmutableList<Slot> slots, List<Attribute> referring) {
     List<String> names = new ArrayList<>(slots.size());
     for (int slot = 0, count = slots.size(); slot < count; slot++) {
       ImmutableList<String> arguments = slots.get(slot).arguments();
@@ -55,6 +45,13 @@ record Mentions(
           names.add(argument);
         }
       }
+    }
+    for (int i = 0, count = referring.size(); i < count; i++) {
+      Value value = referring.get(i).value();
+      names.addAll(
+          value instanceof Value.VarRef one
+              ? List.of(one.name())
+              : ((Value.VarRefs) value).names());
     }
     return names;
   }

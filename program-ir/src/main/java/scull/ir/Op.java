@@ -106,11 +106,11 @@ public final class Op {
 
   /** The variables in the input slots and those that attributes name, in order. */
   public List<String> inputNames() {
-    return new ArrayList<>(mentions().inputs());
+    return Mentions.names(inputs, referringAttributes());
   }
 
   public List<String> outputNames() {
-    return new ArrayList<>(mentions().outputs());
+    return Mentions.names(outputs, List.of());
   }
 
   /** The blocks that this op runs. */

@@ -2,6 +2,7 @@ package scull.ir;
 
 import com.google.common.base.MoreObjects;
 import com.google.common.collect.ImmutableList;
+import java.lang.ref.SoftReference;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -14,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A Paddle static-graph program. Block 0 runs; the others are run by ops. It is a value like a
- * record, but carries its analyses, which therefore last exactly as long as it does.
+ * record, but carries its analyses, for as long as memory allows.
  */
 public final class Program {
   /** The revision of one op type's definition. */
@@ -24,7 +25,7 @@ public final class Program {
   private final OptionalLong version;
   private final ImmutableList<OpVersion> opVersions;
   private final Residue residue;
-  private final Map<Class<?>, Object> analyses = new ConcurrentHashMap<>();
+  private final Map<Class<?>, SoftReference<Object>> analyses = new ConcurrentHashMap<>();
 
   /**
    * @param version the saving Paddle's version, as major * 1,000,000 + minor * 1,000 + patch
@@ -68,11 +69,12 @@ public final class Program {
 
   /** What {@code analyse} gives for this program. There is one analysis of each type. */
   public <T> T analysis(Class<T> type, Function<Program, T> analyse) {
-    Object known = analyses.get(type);
+    SoftReference<Object> held = analyses.get(type);
+    Object known = held == null ? null : held.get();
     if (known == null) {
       // Outside the map's lock, since one analysis may ask for another.
       known = analyse.apply(this);
-      analyses.put(type, known);
+      analyses.put(type, new SoftReference<>(known));
     }
     return type.cast(known);
   }

@@ -1,10 +1,6 @@
 package scull.heter.step;
 
-import static java.util.Objects.requireNonNull;
-
 import com.google.common.base.Ascii;
-import com.google.common.cache.Cache;
-import com.google.common.cache.CacheBuilder;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Iterables;
@@ -18,7 +14,6 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Stream;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.OpRole;
@@ -41,10 +36,6 @@ public final class Step {
       ImmutableSet.of(
           DataType.FLOAT32, DataType.FLOAT64, DataType.INT32, DataType.INT64, DataType.BOOL);
 
-  /** Weak keys compare by identity, so a look-up never hashes a whole program. */
-  private static final Cache<Program, Step> CACHE =
-      CacheBuilder.newBuilder().weakKeys().softValues().concurrencyLevel(1).maximumSize(1).build();
-
   private final Model model;
   private final Program program;
   private final Dataflow flow;
@@ -55,13 +46,8 @@ public final class Step {
 
   /** The analysis of a program that derives from the model's. */
   public static Step of(Model model, Program program) {
-    return requireNonNull(
-        CACHE
-            .asMap()
-            .compute(
-                program,
-                (unused, known) ->
-                    known != null && known.model.equals(model) ? known : new Step(model, program)));
+    Step known = program.analysis(Step.class, unused -> new Step(model, program));
+    return known.model.equals(model) ? known : new Step(model, program);
   }
 
   private Step(Model model, Program program) {
@@ -109,10 +95,14 @@ public final class Step {
     while (!dropped.isEmpty()) {
       int op = dropped.remove();
       // A copy of a constant leaves only the last version of its variable behind.
-      Stream<String> readEarly =
-          flow.reads(op).stream().filter(name -> !flow.before(op, name).equals(flow.atExit(name)));
-      for (String name :
-          Stream.concat(flow.writes(op).stream(), readEarly).filter(varying::add).toList()) {
+      List<String> touched = new ArrayList<>(flow.writes(op));
+      for (String name : flow.reads(op)) {
+        if (flow.atExit(name).writer() >= op) {
+          touched.add(name);
+        }
+      }
+      touched.removeIf(name -> !varying.add(name));
+      for (String name : touched) {
         for (int other : Iterables.concat(flow.readers(name), flow.writers(name))) {
           if (constant.get(other)) {
             constant.clear(other);

@@ -19,6 +19,7 @@ import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Var;
+import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.passes.Pass;
@@ -130,13 +131,26 @@ public record Transfer(ProgramPlan plan) implements Pass {
       ops.add(LinkOps.send(stage, stage - 1, boundaries.link(stage, stage - 1).names()));
     }
     Block root = step.program().root();
-    // Only the first stage is fed.
+    // Only the first stage is fed, and so only it keeps feeds that no op mentions.
     List<Var> vars =
-        Lists.transform(
-            root.vars(),
-            var -> stage > 0 && var.is(Var.Flag.FEED) ? var.with(Var.Flag.FEED, false) : var);
+        stage == 0 || step.program().blocks().size() > 1
+            ? root.vars()
+            : mentioned(ops, step.flow());
+    if (stage > 0) {
+      vars =
+          Lists.transform(
+              vars, var -> var.is(Var.Flag.FEED) ? var.with(Var.Flag.FEED, false) : var);
+    }
     Program program = SubBlocks.inUse(step.program().withRoot(root.withOps(ops).withVars(vars)), 1);
     return new PruneVars(ImmutableSet.of()).apply(program);
+  }
+
+  private static List<Var> mentioned(List<Op> ops, Dataflow whole) {
+    return ops.stream()
+        .flatMap(op -> Stream.concat(op.distinctInputs().stream(), op.distinctOutputs().stream()))
+        .distinct()
+        .flatMap(name -> whole.var(name).stream())
+        .toList();
   }
 
   private static void addConstants(Step step, BitSet ops) {

@@ -6,7 +6,6 @@ import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import com.google.protobuf.ByteString;
-import com.google.protobuf.UnsafeByteOperations;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -141,6 +140,6 @@ final class ClassicJob {
   }
 
   private static ByteString bytes(Program program) {
-    return UnsafeByteOperations.unsafeWrap(ProgramFiles.toBytes(program));
+    return ProgramFiles.toByteString(program);
   }
 }

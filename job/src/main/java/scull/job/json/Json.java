@@ -1,6 +1,7 @@
 package scull.job.json;
 
 import static com.google.common.collect.ImmutableList.toImmutableList;
+import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
@@ -13,9 +14,12 @@ import com.fasterxml.jackson.core.util.DefaultPrettyPrinter;
 import com.fasterxml.jackson.core.util.Separators;
 import com.google.common.base.Ascii;
 import com.google.common.collect.ImmutableList;
+import com.google.protobuf.ByteString;
 import java.io.IOException;
+import java.io.OutputStreamWriter;
 import java.io.StringWriter;
 import java.io.UncheckedIOException;
+import java.io.Writer;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -57,16 +61,28 @@ public final class Json {
 
   public static String write(Object value) {
     StringWriter text = new StringWriter();
+    print(text, value);
+    return text.toString();
+  }
+
+  /** Like {@link #write}, as UTF-8, and without a copy as text. */
+  public static ByteString encode(Object value) {
+    ByteString.Output bytes = ByteString.newOutput();
+    print(new OutputStreamWriter(bytes, UTF_8), value);
+    return bytes.toByteString();
+  }
+
+  private static void print(Writer text, Object value) {
     try (JsonGenerator json = FACTORY.createGenerator(text)) {
       Separators separators =
           Separators.createDefaultInstance().withObjectFieldValueSpacing(Separators.Spacing.AFTER);
       json.setPrettyPrinter(
           new DefaultPrettyPrinter(separators).withObjectIndenter(new DefaultIndenter("  ", "\n")));
       write(json, value);
+      json.writeRaw('\n');
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
-    return text + "\n";
   }
 
   private static void write(JsonGenerator json, @Nullable Object value) throws IOException {
@@ -141,7 +157,7 @@ public final class Json {
     if (json.currentToken() != JsonToken.START_ARRAY) {
       return json.getText();
     }
-    List<Object> items = new ArrayList<>();
+    List<Object> items = new ArrayList<>(2);
     while (json.nextToken() != JsonToken.END_ARRAY) {
       items.add(readValue(json, file));
     }

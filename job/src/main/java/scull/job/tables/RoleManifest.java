@@ -5,6 +5,7 @@ import static scull.job.json.Json.object;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ListMultimap;
+import com.google.common.collect.Lists;
 import com.google.common.collect.Multimaps;
 import java.util.ArrayList;
 import java.util.List;
@@ -159,37 +160,31 @@ public final class RoleManifest {
     ProgramPlan plan = trainer.plan();
     Dataflow flow = Dataflow.of(trainer.role().main());
     Dataflow startup = Dataflow.of(trainer.role().startup());
-    List<Map<String, Object>> held = new ArrayList<>();
+    List<Var> held = new ArrayList<>();
     for (Var var : flow.program().root().vars()) {
       String name = var.name();
-      boolean isParameter = plan.model().parameters().containsKey(name);
-      boolean initialized = !startup.writers(name).isEmpty();
       boolean lasts =
           var.persistable()
               && var.type().kind() == VarType.Kind.LOD_TENSOR
-              && (initialized
+              && (!startup.writers(name).isEmpty()
                   || !flow.readers(new Dataflow.Definition(name, Dataflow.ENTRY)).isEmpty());
-      if ((isParameter || lasts)
+      if ((lasts || plan.model().parameters().containsKey(name))
           && plan.remote(name).isEmpty()
           && !name.startsWith(plan.names().prefix())) {
-        TensorType type = var.tensor().orElseThrow();
-        held.add(
-            object(
-                "name",
-                name,
-                "dtype",
-                type.dataType().label(),
-                "shape",
-                type.shape(),
-                "parameter",
-                isParameter,
-                "initialized",
-                initialized,
-                "changes",
-                !flow.writers(name).isEmpty()));
+        held.add(var);
       }
     }
-    return held;
+    // Each entry is made as it is written, since a large model has hundreds of thousands.
+    return Lists.transform(
+        held,
+        var ->
+            object(
+                "name", var.name(),
+                "dtype", var.tensor().orElseThrow().dataType().label(),
+                "shape", var.tensor().orElseThrow().shape(),
+                "parameter", plan.model().parameters().containsKey(var.name()),
+                "initialized", !startup.writers(var.name()).isEmpty(),
+                "changes", !flow.writers(var.name()).isEmpty()));
   }
 
   /** The variables that the launcher sets or reads. It touches no others, weights aside. */

@@ -2,9 +2,7 @@ package scull.job.tables;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
-import com.google.common.collect.ImmutableSet;
 import com.google.protobuf.ByteString;
-import com.google.protobuf.UnsafeByteOperations;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -17,7 +15,6 @@ import scull.ir.limit.Limit;
 import scull.job.json.Json;
 import scull.passes.Role;
 import scull.passes.prune.PruneDeadOps;
-import scull.passes.prune.PruneVars;
 import scull.plan.Plan;
 import scull.plan.SparseTable;
 import scull.plan.model.Source;
@@ -81,15 +78,12 @@ public final class TablesFolder {
     ImmutableList.copyOf(files.values()).reverse().forEach(ForkJoinTask::quietlyJoin);
     ImmutableMap.Builder<String, ByteString> all = ImmutableMap.builder();
     files.forEach((path, content) -> all.put(path, content.join()));
-    return all.put(Manifest.FILE, ByteString.copyFromUtf8(Json.write(manifest))).buildOrThrow();
+    return all.put(Manifest.FILE, Json.encode(manifest)).buildOrThrow();
   }
 
   /** The user's ops that fill one table, as a plain tensor. */
   private static Program initializer(Program startup, String table) {
-    Edit edit =
-        new Edit(
-            new PruneVars(ImmutableSet.of()).apply(PruneDeadOps.slice(startup, List.of(table))),
-            "");
+    Edit edit = new Edit(PruneDeadOps.excerpt(startup, table), "");
     edit.declare(edit.var(table).withType(VarType.dense(edit.tensor(table))));
     return edit.apply();
   }
@@ -99,7 +93,6 @@ public final class TablesFolder {
   }
 
   private static ForkJoinTask<ByteString> bytes(Program program) {
-    return ForkJoinTask.adapt(() -> UnsafeByteOperations.unsafeWrap(ProgramFiles.toBytes(program)))
-        .fork();
+    return ForkJoinTask.adapt(() -> ProgramFiles.toByteString(program)).fork();
   }
 }

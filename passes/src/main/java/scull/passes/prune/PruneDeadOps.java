@@ -1,9 +1,12 @@
 package scull.passes.prune;
 
 import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Lists;
 import java.util.BitSet;
 import java.util.Collection;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.IntStream;
 import scull.ir.Op;
 import scull.ir.Program;
@@ -52,6 +55,26 @@ public record PruneDeadOps(ImmutableSet<String> kept) implements RolePass {
   public static Program slice(Program program, Collection<String> results) {
     Dataflow flow = Dataflow.of(program);
     return only(flow.withSources(flow.lastWriters(results)), program);
+  }
+
+  /** Like {@link #slice} for one variable, and without the declarations that are left unused. */
+  public static Program excerpt(Program program, String result) {
+    Dataflow flow = Dataflow.of(program);
+    List<Integer> ops = flow.sourcesOf(result);
+    Set<String> names = new LinkedHashSet<>();
+    for (int op : ops) {
+      names.addAll(flow.reads(op));
+      names.addAll(flow.writes(op));
+    }
+    // Blocks that no op runs any more still stay, and need their variables.
+    List<Var> vars =
+        program.blocks().size() > 1
+            ? program.root().vars()
+            : names.stream().flatMap(name -> flow.var(name).stream()).toList();
+    return new PruneVars(ImmutableSet.of())
+        .apply(
+            program.withRoot(
+                program.root().withOps(Lists.transform(ops, flow::op)).withVars(vars)));
   }
 
   private static BitSet opaque(Dataflow flow) {

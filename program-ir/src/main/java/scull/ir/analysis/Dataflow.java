@@ -12,6 +12,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeSet;
+import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 import scull.ir.Block;
 import scull.ir.Op;
@@ -262,16 +264,32 @@ public final class Dataflow {
   public BitSet withSources(BitSet given) {
     BitSet needed = (BitSet) given.clone();
     for (int op = needed.previousSetBit(size()); op >= 0; op = needed.previousSetBit(op - 1)) {
-      // A branch, a loop or an unknown op may leave an output as it was, or add to it.
-      Set<String> used = OpTraits.isPure(op(op)) ? reads(op) : Sets.union(reads(op), writes(op));
-      for (String name : used) {
-        int writer = usage(name).writers.lastBelow(op, ENTRY);
-        if (writer != ENTRY) {
-          needed.set(writer);
-        }
-      }
+      forEachSource(op, needed::set);
     }
     return needed;
+  }
+
+  /**
+   * The ops that compute a variable's last version, in order, in time that depends on them alone.
+   */
+  public List<Integer> sourcesOf(String name) {
+    TreeSet<Integer> needed = new TreeSet<>(List.of(atExit(name).writer()));
+    needed.remove(ENTRY);
+    for (Integer op = needed.lower(size()); op != null; op = needed.lower(op)) {
+      forEachSource(op, needed::add);
+    }
+    return List.copyOf(needed);
+  }
+
+  private void forEachSource(int op, IntConsumer action) {
+    // A branch, a loop or an unknown op may leave an output as it was, or add to it.
+    Set<String> used = OpTraits.isPure(op(op)) ? reads(op) : Sets.union(reads(op), writes(op));
+    for (String name : used) {
+      int writer = usage(name).writers.lastBelow(op, ENTRY);
+      if (writer != ENTRY) {
+        action.accept(writer);
+      }
+    }
   }
 
   /** The ops that write the last versions of these variables. */

@@ -1,5 +1,7 @@
 package scull.report.serve;
 
+import com.google.common.collect.HashMultiset;
+import com.google.common.collect.Multiset;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
@@ -13,6 +15,7 @@ import scull.plan.SparseTable;
 /** What {@code scull infer} says of a test program. */
 public record InferenceSummary(Inference inference, Path file) {
   public String text() {
+    Multiset<Integer> lookups = lookupsByTable();
     StringBuilder text =
         new StringBuilder(
             String.format(
@@ -30,12 +33,13 @@ public record InferenceSummary(Inference inference, Path file) {
               table.id(),
               table.name(),
               table.width(),
-              Wording.count(lookups(table), "lookup")));
+              Wording.count(lookups.count(table.id()), "lookup")));
     }
     return text.toString();
   }
 
   public String json() {
+    Multiset<Integer> lookups = lookupsByTable();
     return Json.write(
         Json.object(
             "program", file.toString(),
@@ -54,7 +58,7 @@ public record InferenceSummary(Inference inference, Path file) {
                                 "width",
                                 table.width(),
                                 "lookups",
-                                lookups(table)))
+                                lookups.count(table.id())))
                     .toList()));
   }
 
@@ -62,10 +66,9 @@ public record InferenceSummary(Inference inference, Path file) {
     return inference.main().allOps().filter(op -> op.type().equals(RemoteOps.PULL)).toList();
   }
 
-  private long lookups(SparseTable table) {
-    return pulls().stream()
-        .filter(pull -> RemoteOps.tableId(pull) == table.id())
-        .mapToLong(pull -> RemoteOps.ids(pull).size())
-        .sum();
+  private Multiset<Integer> lookupsByTable() {
+    Multiset<Integer> counts = HashMultiset.create();
+    pulls().forEach(pull -> counts.add(RemoteOps.tableId(pull), RemoteOps.ids(pull).size()));
+    return counts;
   }
 }

@@ -1,8 +1,10 @@
 package scull.serialization.program;
 
 import com.google.common.collect.ImmutableList;
+import com.google.protobuf.ByteString;
 import com.google.protobuf.InvalidProtocolBufferException;
 import java.io.UncheckedIOException;
+import java.util.ArrayList;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
@@ -28,7 +30,9 @@ import scull.serialization.proto.FrameworkProto.VarDesc;
  */
 final class ProgramEncoder {
   private static final int USUAL_BYTES_PER_OP = 600;
-  private static final int MOST_OPS_FORESEEN = 1 << 15;
+
+  /** A program is held in pieces, so that a large one is never in memory twice. */
+  private static final int PIECE_BYTES = 1 << 17;
 
   /** A declaration's fields after its name. */
   private static final class Declared {
@@ -47,18 +51,12 @@ final class ProgramEncoder {
   private final IdentityHashMap<ImmutableList<Attribute>, byte[]> attributeRuns =
       new IdentityHashMap<>();
   private final IdentityHashMap<VarType, Declared> declarations = new IdentityHashMap<>();
-  private final WireWriter out;
+  private final WireWriter out = new WireWriter(USUAL_BYTES_PER_OP);
 
-  private ProgramEncoder(Program program) {
-    int ops = 1;
-    for (Block block : program.blocks()) {
-      ops += block.ops().size();
-    }
-    this.out = new WireWriter(Math.min(ops, MOST_OPS_FORESEEN) * USUAL_BYTES_PER_OP);
-  }
+  private ProgramEncoder() {}
 
-  static byte[] encode(Program program) {
-    return new ProgramEncoder(program).program(program);
+  static ByteString encode(Program program) {
+    return new ProgramEncoder().program(program);
   }
 
   static ProgramDesc message(Program program) {
@@ -69,9 +67,13 @@ final class ProgramEncoder {
     }
   }
 
-  private byte[] program(Program program) {
+  private ByteString program(Program program) {
+    List<ByteString> pieces = new ArrayList<>();
     for (Block block : program.blocks()) {
-      block(block);
+      ByteString body = block(block);
+      out.header(ProgramDesc.BLOCKS_FIELD_NUMBER, body.size());
+      pieces.add(out.take());
+      pieces.add(body);
     }
     ProgramDesc.Builder rest = Residues.restore(program.residue(), ProgramDesc.newBuilder());
     if (program.version().isPresent()) {
@@ -80,8 +82,8 @@ final class ProgramEncoder {
     if (!ProgramDecoder.opVersions(rest.getOpVersionMap(), strings).equals(program.opVersions())) {
       rest.setOpVersionMap(opVersions(program.opVersions(), strings));
     }
-    out.fields(rest.build().toByteArray());
-    return out.toByteArray();
+    pieces.add(rest.build().toByteString());
+    return ByteString.copyFrom(pieces);
   }
 
   static OpVersionMap opVersions(List<Program.OpVersion> versions, WireStrings strings) {
@@ -95,20 +97,30 @@ final class ProgramEncoder {
     return saved.build();
   }
 
-  private void block(Block block) {
-    int mark = out.open(ProgramDesc.BLOCKS_FIELD_NUMBER);
+  private ByteString block(Block block) {
+    List<ByteString> pieces = new ArrayList<>();
     out.number(BlockDesc.IDX_FIELD_NUMBER, block.index());
     out.number(BlockDesc.PARENT_IDX_FIELD_NUMBER, block.parent());
     for (Var variable : block.vars()) {
       variable(variable);
+      cutIfLong(pieces);
     }
     for (Op op : block.ops()) {
       op(op);
+      cutIfLong(pieces);
     }
     if (block.declaredForwardBlock().isPresent()) {
       out.number(BlockDesc.FORWARD_BLOCK_IDX_FIELD_NUMBER, block.forwardBlock());
     }
-    out.close(mark, block.residue(), BlockDesc.getDefaultInstance());
+    pieces.add(out.take());
+    return Residues.under(
+        block.residue(), ByteString.copyFrom(pieces), BlockDesc.getDefaultInstance());
+  }
+
+  private void cutIfLong(List<ByteString> pieces) {
+    if (out.size() > PIECE_BYTES) {
+      pieces.add(out.take());
+    }
   }
 
   private void variable(Var variable) {
@@ -175,7 +187,7 @@ final class ProgramEncoder {
         }
         run.bytes(OpDesc.ATTRS_FIELD_NUMBER, encoded);
       }
-      known = run.toByteArray();
+      known = run.take().toByteArray();
       attributeRuns.put(list, known);
     }
     return known;
@@ -194,6 +206,8 @@ final class ProgramEncoder {
   }
 
   private void text(int field, String text) {
-    out.bytes(field, strings.bytes(text));
+    if (!out.ascii(field, text)) {
+      out.bytes(field, strings.encode(text).toByteArray());
+    }
   }
 }

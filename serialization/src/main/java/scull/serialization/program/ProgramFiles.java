@@ -3,6 +3,7 @@ package scull.serialization.program;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.base.Ascii;
+import com.google.protobuf.ByteString;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -67,6 +68,11 @@ public final class ProgramFiles {
 
   /** The binary ProgramDesc that Paddle loads. Equal programs give the same bytes. */
   public static byte[] toBytes(Program program) {
+    return toByteString(program).toByteArray();
+  }
+
+  /** Like {@link #toBytes}, in half the memory. */
+  public static ByteString toByteString(Program program) {
     return ProgramEncoder.encode(program);
   }
 

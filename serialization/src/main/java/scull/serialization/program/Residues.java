@@ -1,7 +1,9 @@
 package scull.serialization.program;
 
+import com.google.protobuf.ByteString;
 import com.google.protobuf.InvalidProtocolBufferException;
 import com.google.protobuf.MessageLite;
+import java.io.UncheckedIOException;
 import scull.ir.Residue;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
@@ -18,6 +20,17 @@ final class Residues {
 
   static Residue of(MessageLite rest) {
     return rest.getSerializedSize() == 0 ? Residue.NONE : Residue.of(rest.toByteArray());
+  }
+
+  /** A message of this kind, whose encoded fields go over those of its residue. */
+  static ByteString under(Residue residue, ByteString fields, MessageLite kind) {
+    try {
+      return residue.isEmpty()
+          ? fields
+          : restore(residue, kind.newBuilderForType()).mergeFrom(fields).build().toByteString();
+    } catch (InvalidProtocolBufferException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   /** Puts the residue back into a builder, for the modelled fields to be set over it. */

@@ -3,9 +3,7 @@ package scull.serialization.program;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.collect.ImmutableList;
-import com.google.common.primitives.Bytes;
 import com.google.protobuf.ByteString;
-import com.google.protobuf.UnsafeByteOperations;
 import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
 import java.nio.CharBuffer;
@@ -25,7 +23,7 @@ final class WireStrings {
   private static final int ESCAPES = 0xDC00;
 
   private final Map<ByteString, String> decoded = new HashMap<>();
-  private final Map<String, byte[]> encoded = new HashMap<>();
+  private final Map<String, ByteString> encoded = new HashMap<>();
 
   String decode(ByteString bytes) {
     return decoded.computeIfAbsent(bytes, WireStrings::toText);
@@ -40,17 +38,7 @@ final class WireStrings {
   }
 
   ByteString encode(String text) {
-    return UnsafeByteOperations.unsafeWrap(bytes(text));
-  }
-
-  /** Like {@link #encode(String)}, as an array that must not be changed. */
-  byte[] bytes(String text) {
-    byte[] known = encoded.get(text);
-    if (known == null) {
-      known = toBytes(text);
-      encoded.put(text, known);
-    }
-    return known;
+    return encoded.computeIfAbsent(text, WireStrings::toBytes);
   }
 
   List<ByteString> encode(List<String> texts) {
@@ -74,12 +62,7 @@ final class WireStrings {
     return out.flip().toString();
   }
 
-  private static byte[] toBytes(String text) {
-    byte[] plain = text.getBytes(UTF_8);
-    // A lone surrogate comes out as a question mark.
-    if (text.length() == plain.length && Bytes.indexOf(plain, (byte) '?') < 0) {
-      return plain;
-    }
+  private static ByteString toBytes(String text) {
     ByteArrayOutputStream out = new ByteArrayOutputStream(text.length());
     int start = 0;
     for (int i = 0; i < text.length(); i += Character.charCount(text.codePointAt(i))) {
@@ -91,6 +74,6 @@ final class WireStrings {
       }
     }
     out.writeBytes(text.substring(start).getBytes(UTF_8));
-    return out.toByteArray();
+    return ByteString.copyFrom(out.toByteArray());
   }
 }

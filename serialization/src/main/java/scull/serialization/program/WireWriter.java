@@ -1,10 +1,10 @@
 package scull.serialization.program;
 
+import com.google.common.base.Ascii;
+import com.google.protobuf.ByteString;
 import com.google.protobuf.CodedOutputStream;
 import com.google.protobuf.MessageLite;
 import com.google.protobuf.WireFormat;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.util.Arrays;
 import scull.ir.Residue;
 
@@ -24,10 +24,31 @@ final class WireWriter {
     varint(value);
   }
 
-  void bytes(int field, byte[] value) {
+  /** Announces a field of so many bytes. */
+  void header(int field, int length) {
     varint(field << 3 | WireFormat.WIRETYPE_LENGTH_DELIMITED);
-    varint(value.length);
+    varint(length);
+  }
+
+  void bytes(int field, byte[] value) {
+    header(field, value.length);
     fields(value);
+  }
+
+  /** Writes the text if it is ASCII, as names nearly always are, and tells whether it was. */
+  boolean ascii(int field, String text) {
+    int start = size;
+    header(field, text.length());
+    reserve(text.length());
+    int seen = 0;
+    for (int i = 0, length = text.length(); i < length; i++) {
+      char letter = text.charAt(i);
+      seen |= letter;
+      buffer[size + i] = (byte) letter;
+    }
+    boolean fits = seen <= Ascii.MAX;
+    size = fits ? size + text.length() : start;
+    return fits;
   }
 
   /** Appends fields that are encoded already. */
@@ -39,22 +60,16 @@ final class WireWriter {
 
   /** Starts a message in a field, and gives the mark that {@link #close} takes. */
   int open(int field) {
-    varint(field << 3 | WireFormat.WIRETYPE_LENGTH_DELIMITED);
-    varint(0);
+    header(field, 0);
     return size;
   }
 
   /** Ends a message whose fields go over those of its residue. */
   void close(int mark, Residue residue, MessageLite kind) {
     if (!residue.isEmpty()) {
-      MessageLite.Builder merged = Residues.restore(residue, kind.newBuilderForType());
-      try {
-        merged.mergeFrom(buffer, mark, size - mark);
-      } catch (IOException e) {
-        throw new UncheckedIOException(e);
-      }
+      ByteString own = ByteString.copyFrom(buffer, mark, size - mark);
       size = mark;
-      fields(merged.build().toByteArray());
+      fields(Residues.under(residue, own, kind).toByteArray());
     }
     close(mark);
   }
@@ -71,8 +86,15 @@ final class WireWriter {
     size += length;
   }
 
-  byte[] toByteArray() {
-    return Arrays.copyOf(buffer, size);
+  int size() {
+    return size;
+  }
+
+  /** What was written since the last call. No message may be open. */
+  ByteString take() {
+    ByteString written = ByteString.copyFrom(buffer, 0, size);
+    size = 0;
+    return written;
   }
 
   private void varint(long value) {

@@ -187,7 +187,7 @@ public final class Machine {
           arguments.addAll(terms);
         });
     Term.Call head = new Term.Call(op.type(), arities, side.terms().settings(op), draw);
-    Term call = side.terms().of(Term.Kind.CALL, head, arguments, op);
+    Term call = side.terms().call(head, arguments, op);
     if (opaque) {
       side.ran(call, site);
     }

@@ -79,6 +79,10 @@ public final class Term {
 
   final int id;
   final long weight;
+
+  /** For a call, its first result; for a result, the next of the same call. */
+  @Nullable Term nextResult;
+
   private final Kind kind;
   private final Object detail;
   private final ImmutableList<Term> arguments;
@@ -229,6 +233,7 @@ public final class Term {
 
   @Override
   public int hashCode() {
-    return id;
+    // Spread out, since lists of nearby numbers would share their hashes.
+    return Integer.rotateLeft(id * 0x9E3779B9, 15);
   }
 }

@@ -5,7 +5,6 @@ import com.google.common.collect.LinkedHashMultiset;
 import com.google.common.collect.Multiset;
 import com.google.common.math.IntMath;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.IdentityHashMap;
@@ -21,42 +20,13 @@ import scull.ir.Value;
 /** Makes terms, each only once. All programs of one comparison share one of these. */
 public final class Terms {
   private static final long PRIME = (1L << 61) - 1;
+  private static final int RESULTS_KEPT_WITH_CALL = 6;
 
-  /**
-   * A term's parts. It spells out its hash, since most of a check's time goes into finding terms.
-   */
-  private static final class Key {
-    private final Term.Kind kind;
-    private final Object detail;
-    private final Term[] arguments;
-    private final int hash;
-
-    Key(Term.Kind kind, Object detail, Term[] arguments) {
-      this.kind = kind;
-      this.detail = detail;
-      this.arguments = arguments;
-      int mixed = detail.hashCode();
-      for (Term argument : arguments) {
-        mixed = 1_000_003 * mixed + argument.id;
-      }
-      this.hash = mixed;
-    }
-
-    @Override
-    public boolean equals(@Nullable Object other) {
-      return other instanceof Key key
-          && kind == key.kind
-          && Arrays.equals(arguments, key.arguments)
-          && detail.equals(key.detail);
-    }
-
-    @Override
-    public int hashCode() {
-      return hash;
-    }
-  }
+  private record Key(Term.Kind kind, Object detail, ImmutableList<Term> arguments) {}
 
   private final Map<Key, Term> known = new HashMap<>();
+  private final Map<Term.Call, Term.Call> heads = new HashMap<>();
+  private final Map<Term.Port, Term.Port> ports = new HashMap<>();
   private final Map<Map<String, Value>, Term.Settings> settings = new HashMap<>();
   private final IdentityHashMap<ImmutableList<Attribute>, Term.Settings> settingsOfOps =
       new IdentityHashMap<>();
@@ -65,33 +35,44 @@ public final class Terms {
   private int count;
 
   public Term of(Term.Kind kind, Object detail, Term... arguments) {
-    return find(kind, detail, arguments.clone(), null);
+    return of(kind, detail, ImmutableList.copyOf(arguments), null);
   }
 
   Term of(Term.Kind kind, Object detail, List<Term> arguments, @Nullable Op op) {
-    return find(kind, detail, arguments.toArray(new Term[0]), op);
-  }
-
-  /** One output of a call. */
-  Term result(Term call, String slot, int index) {
-    return find(Term.Kind.RESULT, new Term.Port(slot, index), new Term[] {call}, call.op());
-  }
-
-  private Term find(Term.Kind kind, Object detail, Term[] arguments, @Nullable Op op) {
-    Key key = new Key(kind, detail, arguments);
+    Key key = new Key(kind, detail, ImmutableList.copyOf(arguments));
     Term term = known.get(key);
     if (term == null) {
-      term =
-          new Term(
-              count++,
-              weights.nextLong(1, PRIME),
-              kind,
-              detail,
-              ImmutableList.copyOf(arguments),
-              op);
+      term = fresh(kind, detail, key.arguments(), op);
       known.put(key, term);
     }
     return term;
+  }
+
+  /** One run of an op. Like runs share their head, since a large model has so many. */
+  Term call(Term.Call head, List<Term> arguments, Op op) {
+    return of(Term.Kind.CALL, heads.computeIfAbsent(head, same -> same), arguments, op);
+  }
+
+  /** One output of a call. Its first few are kept with it, which spares most terms a look-up. */
+  Term result(Term call, String slot, int index) {
+    Term.Port port = ports.computeIfAbsent(new Term.Port(slot, index), same -> same);
+    Term last = call;
+    for (int seen = 0; seen < RESULTS_KEPT_WITH_CALL; seen++) {
+      Term next = last.nextResult;
+      if (next == null) {
+        next = fresh(Term.Kind.RESULT, port, ImmutableList.of(call), call.op());
+        last.nextResult = next;
+      }
+      if (next.detail().equals(port)) {
+        return next;
+      }
+      last = next;
+    }
+    return of(Term.Kind.RESULT, port, ImmutableList.of(call), call.op());
+  }
+
+  private Term fresh(Term.Kind kind, Object detail, List<Term> arguments, @Nullable Op op) {
+    return new Term(count++, weights.nextLong(1, PRIME), kind, detail, arguments, op);
   }
 
   /** The attributes that bear on an op's results. Many ops share one list of attributes. */

@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.Slots;
 import scull.plan.spec.Mode;
@@ -88,7 +89,7 @@ public final class TablesCheck {
                     new DenseUpdates(comparison, job.mode(), deliveries, machines).check(table)));
     comparison.expectState(machines, done::contains);
     trainers.forEach(Trainer::checkState);
-    checkHomes();
+    checkHomes(trainers.get(0));
     comparison.expectEffects();
   }
 
@@ -153,10 +154,12 @@ public final class TablesCheck {
   }
 
   /** Every trained parameter has a table of its size, which starts as the input's does. */
-  private void checkHomes() {
+  private void checkHomes(Trainer first) {
     Programs whole = training.whole();
     Machine startup =
-        Machine.started(comparison.job().opposite(), whole.startupFile(), whole.startup());
+        first.startup.file().equals(whole.startupFile())
+            ? first.startup
+            : Machine.started(comparison.job().opposite(), whole.startupFile(), whole.startup());
     Set<String> housed = new HashSet<>();
     for (TablesJob.Dense table : catalog.dense()) {
       housed.addAll(table.parameters());
@@ -182,12 +185,9 @@ public final class TablesCheck {
       // Of several programs, the first that has the table gives its rows.
       boolean seeds =
           job.trainings().stream()
-              .filter(
-                  each ->
-                      each.input().main().root().vars().stream()
-                          .anyMatch(var -> var.name().equals(table.name())))
+              .filter(each -> Dataflow.of(each.input().main()).var(table.name()).isPresent())
               .findFirst()
-              .filter(first -> first.input().mainFile().equals(training.input().mainFile()))
+              .filter(found -> found.input().mainFile().equals(training.input().mainFile()))
               .isPresent();
       table
           .seed()

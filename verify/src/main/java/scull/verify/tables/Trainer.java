@@ -43,7 +43,7 @@ final class Trainer extends RoleRules {
   private final Findings findings;
   private final Terms terms;
   private final Deliveries deliveries;
-  private final Machine startup;
+  final Machine startup;
   private final Set<String> onServers = new HashSet<>();
   private final Set<String> remote = new HashSet<>();
   private final Map<String, String> receivers = new HashMap<>();

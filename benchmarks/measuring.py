@@ -1,0 +1,52 @@
+"""Runs a command, and reports its time and memory."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[1]
+SCULL = ROOT / "scull"
+JAR = ROOT / "benchmarks" / "target" / "benchmarks.jar"
+sys.path.insert(0, str(ROOT / "launcher"))
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def build() -> None:
+    maven = ["mvn", "-q", "-B", "-Pbenchmarks", "-DskipTests", "-pl", "benchmarks", "-am"]
+    subprocess.run([*maven, "package"], cwd=ROOT, stdout=sys.stderr, check=True)
+    run(SCULL, "--version")
+
+
+def run(*command: object, java_options: str = "") -> Run:
+    """Elapsed time and peak resident memory. A command that fails ends the benchmark."""
+    words = [str(word) for word in command]
+    env = {**os.environ, "SCULL_JAVA_OPTS": java_options}
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(words, stdout=out, stderr=errors, env=env)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        out.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            sys.exit(f"{' '.join(words)} failed:\n{out.read()[-2000:]}{errors.read()[-2000:]}")
+        return Run(seconds, usage.ru_maxrss / 1024, out.read())
+
+
+def median(runs: list[Run]) -> Run:
+    return sorted(runs)[len(runs) // 2]
+
+
+def row(what: str, figures: str, target: str, met: bool) -> None:
+    print(f"  {what:38}{figures:48}{target}{'' if met else '  MISSED'}", flush=True)
