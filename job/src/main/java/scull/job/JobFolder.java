@@ -16,6 +16,7 @@ import java.nio.file.StandardCopyOption;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Stream;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
@@ -51,9 +52,11 @@ final class JobFolder {
       if (Files.exists(target)) {
         requireOwn(target, folder);
       }
+      // Files.createTempDirectory would start a secure generator, which takes longer than writing.
+      String unique = ".scull-" + Long.toHexString(ThreadLocalRandom.current().nextLong());
       Path scratch =
-          Files.createTempDirectory(
-              Files.createDirectories(requireNonNull(target.getParent())), ".scull-");
+          Files.createDirectory(
+              Files.createDirectories(requireNonNull(target.getParent())).resolve(unique));
       try {
         Path draft = scratch.resolve("new");
         for (Map.Entry<String, ByteString> file : files.entrySet()) {

@@ -16,7 +16,6 @@ import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.TensorType;
 import scull.ir.Var;
-import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
@@ -29,7 +28,6 @@ import scull.plan.model.Feed;
 import scull.plan.model.Model;
 import scull.plan.model.Rate;
 import scull.plan.spec.Mode;
-import scull.plan.spec.Schedule;
 
 /** One trainer's entry in job.json. */
 public final class RoleManifest {
@@ -65,7 +63,7 @@ public final class RoleManifest {
                     toImmutableMap(
                         Map.Entry::getKey,
                         rate ->
-                            schedule(
+                            ScheduleManifest.of(
                                 rate.getValue(),
                                 Rate.initialValue(model, rate.getKey()).orElseThrow()))));
   }
@@ -163,12 +161,7 @@ public final class RoleManifest {
     List<Var> held = new ArrayList<>();
     for (Var var : flow.program().root().vars()) {
       String name = var.name();
-      boolean lasts =
-          var.persistable()
-              && var.type().kind() == VarType.Kind.LOD_TENSOR
-              && (!startup.writers(name).isEmpty()
-                  || !flow.readers(new Dataflow.Definition(name, Dataflow.ENTRY)).isEmpty());
-      if ((lasts || plan.model().parameters().containsKey(name))
+      if ((flow.carries(var, startup) || plan.model().parameters().containsKey(name))
           && plan.remote(name).isEmpty()
           && !name.startsWith(plan.names().prefix())) {
         held.add(var);
@@ -216,81 +209,5 @@ public final class RoleManifest {
         ifUsed.apply(names.evenShare()),
         "markers",
         markers);
-  }
-
-  /**
-   * As a class of paddle.optimizer.lr with its arguments, so that a local run can use Paddle's own.
-   */
-  private static Map<String, Object> schedule(Schedule schedule, double base) {
-    if (schedule instanceof Schedule.Piecewise piecewise) {
-      return object(
-          "class",
-          "PiecewiseDecay",
-          "boundaries",
-          piecewise.boundaries(),
-          "values",
-          piecewise.values());
-    }
-    if (schedule instanceof Schedule.Exponential decay) {
-      return object(
-          "class",
-          "ExponentialDecay",
-          "learning_rate",
-          decay.base().orElse(base),
-          "gamma",
-          decay.gamma());
-    }
-    if (schedule instanceof Schedule.NaturalExp decay) {
-      return object(
-          "class",
-          "NaturalExpDecay",
-          "learning_rate",
-          decay.base().orElse(base),
-          "gamma",
-          decay.gamma());
-    }
-    if (schedule instanceof Schedule.InverseTime decay) {
-      return object(
-          "class",
-          "InverseTimeDecay",
-          "learning_rate",
-          decay.base().orElse(base),
-          "gamma",
-          decay.gamma());
-    }
-    if (schedule instanceof Schedule.Noam noam) {
-      return object(
-          "class",
-          "NoamDecay",
-          "learning_rate",
-          noam.base(),
-          "d_model",
-          noam.modelWidth(),
-          "warmup_steps",
-          noam.warmupSteps());
-    }
-    if (schedule instanceof Schedule.Cosine cosine) {
-      return object(
-          "class",
-          "CosineAnnealingDecay",
-          "learning_rate",
-          cosine.base().orElse(base),
-          "T_max",
-          cosine.period(),
-          "eta_min",
-          cosine.minimum());
-    }
-    Schedule.Warmup warmup = (Schedule.Warmup) schedule;
-    return object(
-        "class",
-        "LinearWarmup",
-        "warmup_steps",
-        warmup.steps(),
-        "start_lr",
-        warmup.start(),
-        "end_lr",
-        warmup.end(),
-        "learning_rate",
-        warmup.after().<Object>map(after -> schedule(after, warmup.end())).orElse(warmup.end()));
   }
 }

@@ -3,16 +3,13 @@ package scull.passes.classic;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Program;
 import scull.ir.TensorType;
-import scull.ir.analysis.Dataflow;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
 import scull.ir.op.Lookup;
@@ -39,24 +36,11 @@ public record PullRows(ClassicPlan plan, int rank) implements RolePass {
 
   @Override
   public Role apply(Role role) {
-    Program program = flattened(role.main());
-    Dataflow flow = Dataflow.of(program);
-    Map<Integer, Kind> kinds = new LinkedHashMap<>();
-    for (int index = 0; index < flow.size(); index++) {
-      Lookup lookup = remote(flow.op(index)).orElse(null);
-      if (lookup != null) {
-        kinds.put(index, new Kind(lookup.table(), lookup.padding()));
-      }
-    }
-    List<Op> ops =
-        Grouping.of(flow, kinds).stream()
-            .map(
-                group ->
-                    kinds.containsKey(group.get(0))
-                        ? pull(group.stream().map(op -> new Lookup(flow.op(op))).toList())
-                        : flow.op(group.get(0)))
-            .toList();
-    return role.withMain(program.withRoot(program.root().withOps(ops)));
+    return role.withMain(
+        Grouping.fuse(
+            flattened(role.main()),
+            lookup -> remote(lookup.op()).map(found -> new Kind(found.table(), found.padding())),
+            this::pull));
   }
 
   private Optional<Lookup> remote(Op op) {

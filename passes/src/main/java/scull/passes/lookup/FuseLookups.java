@@ -1,11 +1,8 @@
 package scull.passes.lookup;
 
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
+import java.util.Optional;
 import scull.ir.Op;
-import scull.ir.Program;
-import scull.ir.analysis.Dataflow;
 import scull.ir.op.Lookup;
 import scull.ir.op.RemoteOps;
 import scull.passes.Role;
@@ -35,29 +32,15 @@ public record FuseLookups(ProgramPlan plan, boolean isTest) implements RolePass 
 
   @Override
   public Role apply(Role role) {
-    Program program = new FlattenIds(plan).apply(role).main();
-    Dataflow flow = Dataflow.of(program);
-    Map<Integer, Kind> kinds = new LinkedHashMap<>();
-    for (int index = 0; index < flow.size(); index++) {
-      Lookup lookup = Lookup.forward(flow.op(index)).orElse(null);
-      if (lookup != null && plan.remote(lookup.table()).isPresent()) {
-        kinds.put(
-            index,
-            new Kind(lookup.table(), lookup.version(), lookup.padding(), lookup.op().device()));
-      }
-    }
-    if (kinds.isEmpty()) {
-      return role;
-    }
-    List<Op> ops =
-        Grouping.of(flow, kinds).stream()
-            .map(
-                group ->
-                    kinds.containsKey(group.get(0))
-                        ? pull(group.stream().map(op -> new Lookup(flow.op(op))).toList())
-                        : flow.op(group.get(0)))
-            .toList();
-    return role.withMain(program.withRoot(program.root().withOps(ops)));
+    return role.withMain(
+        Grouping.fuse(new FlattenIds(plan).apply(role).main(), this::kind, this::pull));
+  }
+
+  private Optional<Kind> kind(Lookup lookup) {
+    return plan.remote(lookup.table())
+        .map(
+            table ->
+                new Kind(lookup.table(), lookup.version(), lookup.padding(), lookup.op().device()));
   }
 
   private Op pull(List<Lookup> lookups) {

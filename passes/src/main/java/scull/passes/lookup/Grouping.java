@@ -8,12 +8,18 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.Deque;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.PriorityQueue;
 import java.util.TreeSet;
+import java.util.function.Function;
 import java.util.stream.IntStream;
+import scull.ir.Op;
+import scull.ir.Program;
 import scull.ir.analysis.Dataflow;
+import scull.ir.op.Lookup;
 
 /**
  * Orders a block so that ops of one kind run together, in few groups.
@@ -41,6 +47,35 @@ public final class Grouping<K> {
   public static <K> List<List<Integer>> of(Dataflow flow, Map<Integer, K> kinds) {
     Grouping<K> grouping = new Grouping<>(flow, kinds);
     return grouping.nearOriginalOrder(grouping.schedule());
+  }
+
+  /**
+   * Replaces lookups with pulls, as few of each kind as the dataflow allows.
+   *
+   * @param kindOf empty for a lookup that stays
+   */
+  public static <K> Program fuse(
+      Program program, Function<Lookup, Optional<K>> kindOf, Function<List<Lookup>, Op> pull) {
+    Dataflow flow = Dataflow.of(program);
+    Map<Integer, K> kinds = new LinkedHashMap<>();
+    for (int index = 0; index < flow.size(); index++) {
+      Optional<K> kind = Lookup.forward(flow.op(index)).flatMap(kindOf);
+      if (kind.isPresent()) {
+        kinds.put(index, kind.get());
+      }
+    }
+    if (kinds.isEmpty()) {
+      return program;
+    }
+    List<Op> ops =
+        of(flow, kinds).stream()
+            .map(
+                group ->
+                    kinds.containsKey(group.get(0))
+                        ? pull.apply(group.stream().map(op -> new Lookup(flow.op(op))).toList())
+                        : flow.op(group.get(0)))
+            .toList();
+    return program.withRoot(program.root().withOps(ops));
   }
 
   private Grouping(Dataflow flow, Map<Integer, K> kinds) {

@@ -11,7 +11,6 @@ import java.util.Set;
 import java.util.stream.IntStream;
 import scull.ir.TensorType;
 import scull.ir.Var;
-import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 
 /**
@@ -65,12 +64,7 @@ public record Stored(
     ImmutableList.Builder<Stored> all = ImmutableList.builder();
     for (Var var : flow.program().root().vars()) {
       String name = var.name();
-      boolean lasts =
-          var.persistable()
-              && var.type().kind() == VarType.Kind.LOD_TENSOR
-              && (!startup.writers(name).isEmpty()
-                  || !flow.readers(new Dataflow.Definition(name, Dataflow.ENTRY)).isEmpty());
-      if (!lasts) {
+      if (!flow.carries(var, startup)) {
         continue;
       }
       boolean changes = !flow.writers(name).isEmpty();

@@ -20,6 +20,7 @@ import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.TensorType;
 import scull.ir.Var;
+import scull.ir.VarType;
 import scull.ir.op.OpTraits;
 import scull.ir.op.RemoteOps;
 
@@ -252,6 +253,14 @@ public final class Dataflow {
       }
     }
     return found;
+  }
+
+  /** Whether a dense tensor has a value between steps: one that is set at the start, or read. */
+  public boolean carries(Var var, Dataflow startup) {
+    return var.persistable()
+        && var.type().kind() == VarType.Kind.LOD_TENSOR
+        && (!startup.writers(var.name()).isEmpty()
+            || !readers(new Definition(var.name(), ENTRY)).isEmpty());
   }
 
   /** Whether any op reads or writes the variable. */

@@ -29,7 +29,7 @@ record StageAccount(SavedJob job, Sizes whole, Ledger ledger) {
               stage.text("device"),
               tables.memory(whole, program, microbatches),
               Sections.of(program, whole::source, reasons(stage))));
-      tables.recordTraffic(stage, program, whole);
+      tables.traffic().record(stage, program, whole);
     }
     for (Node link : heter.items("links")) {
       List<Node> variables = link.items("variables");

@@ -1,0 +1,97 @@
+package scull.report.explain;
+
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import scull.ir.diagnostic.Wording;
+import scull.report.explain.Explanation.Holding;
+import scull.report.explain.Explanation.Lane;
+import scull.report.explain.Explanation.Table;
+import scull.report.explain.ServerShares.Group;
+import scull.report.explain.ServerShares.Sparse;
+import scull.report.folder.Node;
+import scull.report.folder.SavedJob;
+
+/** The tables, and what each server holds of them. */
+record TableServers(
+    SavedJob job, Map<Long, Sparse> sparse, Map<Long, Node> dense, List<Group> servers) {
+  void record(Ledger ledger) {
+    for (Sparse table : sparse.values()) {
+      String layout =
+          (table.bounded() ? Wording.count((long) table.rows(), "row") : "any 64-bit key")
+              + ", width "
+              + table.width()
+              + ", "
+              + Wording.count(table.shards(), "shard")
+              + ", "
+              + Folding.bytes(table.storedRowBytes())
+              + " a row";
+      ledger.add(
+          new Table(
+              table.name() + " (table " + table.id() + ")",
+              table.isGeo() ? "geo" : "sparse",
+              layout,
+              table.isGeo() ? "sum" : table.rule(),
+              table.rows() * table.storedRowBytes()));
+      ledger.assume(
+          "A server holds every declared row of its shards, each with its rule's state and about "
+              + ServerShares.BYTES_AROUND_ROW
+              + " bytes of overhead. A row that is not seeded takes memory only once it occurs.");
+      if (!table.bounded()) {
+        ledger.assume(
+            "A table that takes any key grows with the data, and may outgrow its declared rows.");
+      }
+    }
+    dense.forEach(
+        (id, table) ->
+            ledger.add(
+                new Table(
+                    "table " + id,
+                    "dense",
+                    Wording.count(table.number("size"), "value")
+                        + " of "
+                        + Wording.count(table.items("parameters").size(), "parameter"),
+                    table.text("rule"),
+                    (double) table.number("size") * Float.BYTES)));
+    Node coordination = job.manifest().get("coordination");
+    for (Group server : servers) {
+      List<Holding> memory =
+          Stream.of(
+                  new Holding(
+                      "sparse tables",
+                      sparse.values().stream()
+                          .filter(table -> table.share(server.first(), job.servers()) > 0)
+                          .map(Sparse::name)
+                          .toList(),
+                      sparse.values().stream()
+                          .mapToDouble(
+                              table ->
+                                  table.rows()
+                                      * table.storedRowBytes()
+                                      * table.share(server.first(), job.servers()))
+                          .sum()),
+                  new Holding(
+                      "dense tables",
+                      dense.values().stream()
+                          .flatMap(table -> table.texts("parameters").stream())
+                          .toList(),
+                      dense.values().stream()
+                          .mapToDouble(
+                              table -> ServerShares.denseBytes(table.number("size"), job.servers()))
+                          .sum()),
+                  new Holding(
+                      "trainers' mailboxes",
+                      List.of(),
+                      coordination.items("mailboxes").size()
+                              * ServerShares.denseBytes(
+                                  coordination.number("mailbox_size"), job.servers())
+                          + coordination.items("outboxes").size()
+                              * ServerShares.denseBytes(
+                                  coordination.number("outbox_size"), job.servers())))
+              .filter(holding -> holding.bytes() > 0)
+              .toList();
+      ledger.add(
+          new Lane(server.name(), Lane.Kind.SERVER, server.count(), "cpu", memory, List.of()));
+    }
+  }
+}
