@@ -223,3 +223,39 @@ def test_hosts_that_disagree_are_refused(shop, network, root):
     assert f"trainer-1 ({endpoint(2)}) failed with data-missing" in refusal([], "--data", "part")
     (network.disk(2) / "part").write_text("1 0\n")
     assert f"--data gives trainer-1 ({endpoint(2)}) other data" in refusal([], "--data", "part")
+
+
+@sweep
+def test_strays_are_turned_away_and_the_job_waits_on(shop, network, root, scull):
+    shop.transpile(root / "testdata/ctr", servers=1)
+    other = shop.folder / "other"
+    scull(
+        "transpile",
+        root / "testdata/ctr",
+        "-o",
+        other,
+        "--servers",
+        1,
+        "--trainers",
+        2,
+        "--mode=geo",
+    )
+    command = [JOIN, shop.job, "--synthetic"]
+    leader = network.play(1, "TRAINER", [0], [1, 2], *command)
+
+    def refusal(*arguments, **variables):
+        stray = network.play(*arguments, *command, **variables)
+        assert stray.wait() == 2
+        return stray.log
+
+    assert "different lists of roles" in refusal(3, "PSERVER", [3], [1, 2])
+    elsewhere = {"POD_IP": "10.77.0.10"}
+    assert "cannot listen there" in refusal(3, "PSERVER", [0], [1, 2], **elsewhere)
+    assert "cannot listen there" in refusal(1, "TRAINER", [0], [1, 2])
+    twins = [network.play(2, "TRAINER", [0], [1, 2], *command) for _ in range(2)]
+    leader.await_text("two processes say that they are trainer-1")
+    assert leader.process.poll() is None
+
+    network.play(0, "PSERVER", [0], [1, 2], JOIN, other, "--synthetic")
+    assert [each.wait() for each in (leader, *twins)] == [2, 2, 2]
+    assert f"server-0 ({endpoint(0)}) has another job than trainer-0" in leader.log
