@@ -33,10 +33,10 @@ def batch_of(given: Mapping[Any, Any], feeds: Sequence[Feed], needed: Collection
 def _column(feed: Feed, value: Any) -> Column:
     if not feed.lod_level:
         return Column(_array(feed, value))
-    if hasattr(value, "recursive_sequence_lengths"):
-        levels = value.recursive_sequence_lengths()
+    if hasattr(value, "lod"):
+        levels = value.lod()
         if len(levels) == 1:
-            return Column(_array(feed, value), list(levels[0]))
+            return Column(_array(feed, value), np.diff(levels[0]).tolist())
     elif isinstance(value, (list, tuple)) and all(hasattr(each, "__len__") for each in value):
         parts = [_array(feed, each) for each in value if len(each)]
         steps = np.concatenate(parts) if parts else np.zeros((0, *feed.shape[1:]), feed.dtype)
