@@ -191,7 +191,7 @@ def show(result: dict[str, Any]) -> None:
                 f"  {title:12}{run.samples_per_second:8,.0f} samples/s"
                 f"{run.cpu_per_sample * 1e6:8,.0f} CPU µs/sample"
                 f"{run.steps_per_second:8.1f} steps/s per trainer"
-                f"   loss {run.first_loss:.3f} to {run.last_loss:.3f}"
+                f"   loss {run.first_loss:.4f} to {run.last_loss:.4f}"
                 + ("" if run.last_loss < run.first_loss else ", which is no progress")
             )
     for key, title in (("speed_ratios", "samples/s"), ("cpu_ratios", "samples per CPU second")):
