@@ -1,6 +1,7 @@
 package scull.plan.yaml;
 
 import static com.google.common.collect.ImmutableList.toImmutableList;
+import static java.util.stream.Collectors.joining;
 
 import com.google.common.base.Ascii;
 import com.google.common.base.CharMatcher;
@@ -42,10 +43,18 @@ record Setting(ImmutableList<String> path, int line, Node node, Findings finding
   private static final Pattern DIGIT_GROUPING = Pattern.compile("(?<=\\d)_(?=\\d)");
   private static final CharMatcher WORD_JOINERS = CharMatcher.anyOf("-_");
   private static final int MOST_QUOTED = 60;
+  private static final int LONGEST_KEY_SHOWN = 200;
+
+  /** Parsing a number takes the square of its length. */
+  private static final int LONGEST_NUMBER = 400;
 
   /** Such as {@code tables.emb.width}. */
   String name() {
-    return path.isEmpty() ? "the file" : String.join(".", path);
+    return path.isEmpty()
+        ? "the file"
+        : path.stream()
+            .map(key -> Ascii.truncate(key, LONGEST_KEY_SHOWN, "..."))
+            .collect(joining("."));
   }
 
   String key() {
@@ -216,6 +225,9 @@ record Setting(ImmutableList<String> path, int line, Node node, Findings finding
   }
 
   private static <T> Optional<T> parse(String text, Function<BigDecimal, T> convert) {
+    if (text.length() > LONGEST_NUMBER) {
+      return Optional.empty();
+    }
     try {
       return Optional.of(
           convert.apply(new BigDecimal(DIGIT_GROUPING.matcher(text).replaceAll(""))));

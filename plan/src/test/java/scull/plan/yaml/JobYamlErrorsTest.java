@@ -125,6 +125,20 @@ class JobYamlErrorsTest {
   }
 
   @Test
+  void refusesANumberOfEndlessDigitsUnread() {
+    assertThat(errors("servers: " + "0".repeat(400) + "2"))
+        .extracting(Diagnostic::code)
+        .containsExactly("config-value");
+  }
+
+  @Test
+  void doesNotRepeatAHugeKeyInEveryError() {
+    assertThat(errors("tables:\n  ? " + "k".repeat(10_000) + "\n  : {a: 1, b: 2}"))
+        .hasSize(2)
+        .allMatch(error -> error.message().length() < 300);
+  }
+
+  @Test
   void survivesAnyDepth() {
     assertThatThrownBy(() -> JobYaml.parse("feeds: " + "[".repeat(50_000), "job.yaml"))
         .isInstanceOf(UsageException.class);
