@@ -42,6 +42,9 @@ def build() -> tuple[list[Any], Any]:
     offsets = paddle.assign(np.linspace(-1, 1, 5, dtype=np.float32))
     chosen = paddle.bitwise_and(x > -0.5, x < 0.5).astype("float32")
     capped = paddle.minimum(x + offsets, paddle.full([], float("inf")))
+    repeated = paddle.gather(_weight("clip/gathered", 3), paddle.assign(np.array([1, 1, 2, 1, 0])))
+    leaking = functional.leaky_relu(x * repeated, 0.3)
+    capped += leaking - _weight("clip/level", 2, 3).mean(keepdim=True)
     joined = paddle.concat([(crossed + turned).flatten(1), capped * chosen], axis=1)
 
     total = 0

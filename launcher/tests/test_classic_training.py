@@ -100,9 +100,7 @@ def test_a_schedule_of_job_yaml_equals_the_same_one_built_of_ops(scull, tmp_path
         "mode: async",
         "mode: half-async\nmax_lead: 1",
         "mode: geo\nk_steps: 5",
-        pytest.param(
-            "communicator: {max_merge_var_num: 2, send_queue_size: 4}", marks=pytest.mark.sweep
-        ),
+        "communicator: {max_merge_var_num: 2, send_queue_size: 4}",
     ],
     ids=["async", "half-async", "geo", "communicator"],
 )

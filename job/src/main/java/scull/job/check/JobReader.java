@@ -121,7 +121,10 @@ record JobReader(JobFiles files, Fields manifest) {
             .map(
                 site ->
                     new TablesJob.BindingSite(
-                        site.index("block"), site.index("op"), site.text("attribute")))
+                        site.index("block"),
+                        site.index("op"),
+                        site.text("attribute"),
+                        site.text("value")))
             .toList());
   }
 

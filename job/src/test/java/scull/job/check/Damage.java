@@ -61,6 +61,7 @@ enum Damage {
               .with(
                   "slots",
                   Value.ints(Lists.transform(withoutLast(op.integers("slots")), Long::intValue)))),
+  MUTE_RECV(is("recv"), op -> op.with("do_not_run", Value.of(1))),
   DROP_PUSH(is(RemoteOps.PUSH), 0),
   DROP_SEND(is("send"), 0),
   DROP_RECV(is("recv"), 0),

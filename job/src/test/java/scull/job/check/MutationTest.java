@@ -17,6 +17,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Random;
+import java.util.function.UnaryOperator;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -53,9 +54,15 @@ final class MutationTest {
               "table_id: => table_id: 7",
               "name: \"sum\"=>name: \"sgd\"",
               "\"SparseAccessor=>\"CtrCommonAccessor")
-          .putAll("job.json", "\"combine\": \"sum\"=>\"combine\": \"first\"")
+          .putAll(
+              "job.json",
+              "\"combine\": \"sum\"=>\"combine\": \"first\"",
+              "\"next_addresses\"=>\"previous_addresses\"")
           .putAll("trainer/trainer.pbtxt", "dense_value_name: \"=>dense_value_name: \"other")
-          .putAll("stage-1/trainer.pbtxt", "num_microbatches: \\d+=>num_microbatches: 11")
+          .putAll(
+              "stage-1/trainer.pbtxt",
+              "num_microbatches: \\d+=>num_microbatches: 11",
+              "HeterSectionWorker=>HogwildWorker")
           .build();
 
   private final Multiset<String> tried = LinkedHashMultiset.create();
@@ -100,6 +107,37 @@ final class MutationTest {
     }
     assertThat(escaped).isEmpty();
     assertThat(tried).isNotEmpty();
+  }
+
+  @Test
+  void catchesALostSeed() {
+    Job job = Kind.SYNC.transpile(Sources.read(Fixtures.project("testdata/ctr")));
+    damageText(
+        job,
+        Map.of(),
+        "job.json",
+        "\"seed\": \"seeds/0.pb\"=>\"seed\": null",
+        "ctr",
+        new Random(0));
+
+    assertThat(escaped).isEmpty();
+    assertThat(tried).hasSize(1);
+  }
+
+  @Test
+  void catchesDamageToWhatAClassicJobRunsBesideItsSteps() {
+    Job job = Kind.CLASSIC_SYNC.transpile(Sources.read(Fixtures.project("testdata/ctr")));
+    change(job, "trainer-1/idle.pb", "fill_constant", op -> op.with("str_value", Value.of("5")));
+    change(job, "server-1/startup.pb", "slice", op -> op.with("axes", Value.ints(List.of(1))));
+
+    assertThat(escaped).isEmpty();
+  }
+
+  private void change(Job job, String file, String type, UnaryOperator<Op> edit) {
+    Program program = ProgramFiles.fromBytes(job.files().get(file).toByteArray(), file);
+    List<Op> ops =
+        Lists.transform(program.root().ops(), op -> op.type().equals(type) ? edit.apply(op) : op);
+    judge(type, file, job.files(), Map.of(file, withOps(program, program.root(), ops)));
   }
 
   @Test

@@ -16,6 +16,7 @@ import scull.ir.diagnostic.ScullException;
 import scull.ir.testing.Fixtures;
 import scull.ir.testing.RandomSketch;
 import scull.ir.testing.Sketch;
+import scull.job.Job;
 import scull.job.Sources;
 import scull.plan.model.Source;
 
@@ -66,6 +67,16 @@ final class SoundJobsTest {
             kind.transpile(Source.of(sketch.main(), sketch.startup())),
             kind + " with seed " + seed);
       }
+    }
+  }
+
+  @Test
+  void classicJobsWithACommunicator() {
+    Source ctr = Sources.read(Fixtures.project("testdata/ctr"));
+    for (Kind kind : List.of(Kind.CLASSIC_ASYNC, Kind.CLASSIC_HALF_ASYNC)) {
+      Job job = kind.transpile(ctr, "communicator: {send_queue_size: 4}");
+      assertThat(job.files()).containsKey("trainer-0/communicator.pb");
+      Kind.assertEqual(job, kind.name());
     }
   }
 

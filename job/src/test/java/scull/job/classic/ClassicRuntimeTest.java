@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.common.collect.ImmutableList;
+import com.google.common.collect.Lists;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import java.util.ArrayList;
 import java.util.List;
@@ -16,6 +17,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.OpRole;
+import scull.ir.Program;
 import scull.ir.TensorType;
 import scull.ir.build.Initializer;
 import scull.ir.build.ProgramBuilder;
@@ -198,6 +200,35 @@ final class ClassicRuntimeTest {
         .isNotEmpty()
         .allMatch(ClassicRuntimeTest::differsOnlyInEpsilon);
     assertThat(job.traffic().pulls()).isBetween(1L, 2L);
+  }
+
+  @Test
+  void aNewerLambIsApproximate() {
+    Program main =
+        CTR.main()
+            .withRoot(
+                CTR.main()
+                    .root()
+                    .withOps(
+                        Lists.transform(
+                            CTR.main().root().ops(),
+                            op ->
+                                op.input("Param").contains("output.w")
+                                    ? new Op(
+                                        "lamb",
+                                        op.inputs(),
+                                        op.outputs(),
+                                        op.attributes(),
+                                        op.isTarget(),
+                                        op.residue())
+                                    : op)));
+    plan(Source.of(main, CTR.startup()), "mode: sync");
+
+    assertThat(diagnostics.all())
+        .anyMatch(
+            each ->
+                each.message().contains("output.w")
+                    && each.message().contains("Lamb has no bias correction"));
   }
 
   private long fullestServer(String method) {

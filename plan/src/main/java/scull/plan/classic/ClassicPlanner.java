@@ -129,7 +129,7 @@ public final class ClassicPlanner {
         Communication.flags(spec, System.getenv(), diagnostics);
     Communication.judge(communicator, flow, placements, findings);
     Obstacles.findMixedLosses(program, findings);
-    Obstacles.findNewerAdam(model, findings);
+    Obstacles.findNewerRules(model, findings);
     Obstacles.find(model, spec, flow, division, findings, diagnostics);
     Plan plan =
         new Plan(

@@ -209,8 +209,8 @@ final class Obstacles {
     return Optional.of(Difference.unsupported(how, "", wayOut));
   }
 
-  /** Paddle 2 scales Adam's epsilon by the bias correction. The old kernel cannot be told to. */
-  static void findNewerAdam(Model model, Findings findings) {
+  /** Paddle 2 changed how Adam and Lamb correct their bias. The old kernels cannot be told to. */
+  static void findNewerRules(Model model, Findings findings) {
     if (model.main().version().orElse(0) < 2_000_000) {
       return;
     }
@@ -225,5 +225,16 @@ final class Obstacles {
         .flatMap(op -> Optimizer.of(op).stream())
         .filter(Optimizer::isAdam)
         .forEach(adam -> findings.add(adam.parameter(), difference));
+    Difference uncorrected =
+        Difference.approximate(
+            "Lamb has no bias correction on Paddle 1.8.5, so in the first thousands of steps its decay weighs otherwise against its gradient",
+            "",
+            "on the tables runtime, dense parameters keep Paddle 2's Lamb");
+    model
+        .main()
+        .allOps()
+        .filter(op -> op.type().equals("lamb"))
+        .flatMap(op -> Optimizer.of(op).stream())
+        .forEach(lamb -> findings.add(lamb.parameter(), uncorrected));
   }
 }

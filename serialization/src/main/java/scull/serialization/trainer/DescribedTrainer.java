@@ -25,10 +25,23 @@ public record DescribedTrainer(
     ImmutableList<Integer> replicas,
     int stage,
     int stages,
-    int microbatches) {
+    int microbatches,
+    String worker) {
   static final DiagnosticType MALFORMED =
       DiagnosticType.error(
           "malformed-trainer", "%s is not a trainer description: %s", "transpile the model again");
+
+  /** One that names no worker. */
+  public DescribedTrainer(
+      int threads,
+      ImmutableList<String> skippedOps,
+      ImmutableMap<Long, List<String>> pulled,
+      ImmutableList<Integer> replicas,
+      int stage,
+      int stages,
+      int microbatches) {
+    this(threads, skippedOps, pulled, replicas, stage, stages, microbatches, "");
+  }
 
   /**
    * @throws ScullException if the text is no such description
@@ -60,6 +73,7 @@ public record DescribedTrainer(
         ImmutableList.copyOf(desc.getTrainersList()),
         section.getPipelineStage(),
         section.getNumPipelineStages(),
-        section.getNumMicrobatches());
+        section.getNumMicrobatches(),
+        desc.getDeviceWorkerName());
   }
 }

@@ -14,6 +14,7 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import scull.ir.Program;
 import scull.ir.Var;
+import scull.ir.VarType;
 import scull.ir.op.Slots;
 import scull.plan.spec.Mode;
 import scull.verify.step.Clock;
@@ -118,6 +119,7 @@ public final class ClassicCheck {
             (name, program) ->
                 others.put(name, start(rank, files.folder() + "/" + name, program, startup)));
     comparison.expectResults(List.of(step.machine));
+    Optional.ofNullable(others.get("idle.pb")).ifPresent(idle -> requireIdle(idle, step));
     for (String name : step.machine.writers().keySet()) {
       Term next = step.machine.value(name);
       if (input.isStored(name) && !next.equals(TrainerRun.latest(terms, name))) {
@@ -158,6 +160,32 @@ public final class ClassicCheck {
       requireRemembered(sender, startup);
     }
     return sender.sent;
+  }
+
+  /** A sync trainer without data must still send each dense gradient, as zeros. */
+  private void requireIdle(TrainerRun idle, TrainerRun step) {
+    Set<List<Object>> sent = new HashSet<>();
+    for (Message message : idle.sent) {
+      sent.add(List.of(message.server(), message.name()));
+      if (!message.value().isConstant(0)) {
+        findings.gradient(
+            message.site().describe(),
+            "a trainer without data must send zeros as \"" + message.name() + "\"");
+      }
+    }
+    step.sent.stream()
+        .filter(message -> !sent.contains(List.<Object>of(message.server(), message.name())))
+        .filter(
+            message ->
+                step.machine
+                    .var(message.name())
+                    .filter(var -> var.type().kind() == VarType.Kind.LOD_TENSOR)
+                    .isPresent())
+        .forEach(
+            message ->
+                findings.gradient(
+                    idle.machine.file(),
+                    "a trainer without data must send zeros as \"" + message.name() + "\""));
   }
 
   private void requireRemembered(TrainerRun exchange, Machine startup) {
@@ -292,6 +320,7 @@ public final class ClassicCheck {
         Term found = startup.value(piece.name());
         if (found.is("slice", List.of("Input"))
             && stored.isSliced()
+            && found.op().integers("axes").equals(List.of(0L))
             && found.op().integers("starts").equals(List.of(piece.firstRow()))
             && found
                 .op()

@@ -235,7 +235,7 @@ final class TrainerRun extends RoleRules {
       boolean weighted =
           value.isBinary("elementwise_mul")
               && (value.y().isUnary("cast") ? value.y().x() : value.y()).equals(share());
-      if (value.equals(terms.unset())) {
+      if (value.equals(terms.unset()) && !onlyRoutes()) {
         findings.gradient(site.describe(), "\"" + source + "\" is sent before anything writes it");
       }
       requirePeer(site, servers.get(index), names.get(index), !queued);
@@ -252,8 +252,17 @@ final class TrainerRun extends RoleRules {
     }
   }
 
+  /** The communicator's program is never run. It only says where each variable goes. */
+  private boolean onlyRoutes() {
+    return machine.file().endsWith("/communicator.pb");
+  }
+
   private void receive(Site site) {
     Op op = site.op();
+    if (op.integer("do_not_run", 0) != 0 && !onlyRoutes()) {
+      findings.message(site.describe(), "do_not_run is set, so nothing is received");
+      return;
+    }
     boolean queued = !op.texts("recv_varnames").isEmpty();
     List<String> names = queued ? op.texts("recv_varnames") : op.output(Slots.OUT);
     List<Integer> servers = servers(site, "epmap", names);

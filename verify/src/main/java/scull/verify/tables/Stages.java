@@ -184,6 +184,14 @@ record Stages(List<Trainer> stages, Comparison comparison) {
                             + " and 1 to "
                             + MOST_MICROBATCHES
                             + " microbatches"));
+    role.description()
+        .filter(found -> !found.worker().equals("HeterSectionWorker"))
+        .ifPresent(
+            found ->
+                findings()
+                    .deadlock(
+                        role.descriptionFile(),
+                        "only HeterSectionWorker runs a stage, and it names " + found.worker()));
     for (TablesJob.BindingSite site : role.stage().orElseThrow().sites()) {
       List<Block> blocks = program(stage).blocks();
       List<Op> ops = site.block() < blocks.size() ? blocks.get(site.block()).ops() : List.of();
@@ -192,6 +200,11 @@ record Stages(List<Trainer> stages, Comparison comparison) {
             .message(
                 machine(stage).file() + ", block " + site.block() + ", op " + site.op(),
                 "job.json has the launcher bind an address or a rank here, but this op takes none");
+      } else if (!site.value().equals(TablesJob.BindingSite.expectedIn(site.attribute()))) {
+        findings()
+            .message(
+                machine(stage).file() + ", block " + site.block() + ", op " + site.op(),
+                "job.json has the launcher bind " + site.value() + " to " + site.attribute());
       }
     }
   }

@@ -189,6 +189,16 @@ public final class TablesCheck {
               .findFirst()
               .filter(found -> found.input().mainFile().equals(training.input().mainFile()))
               .isPresent();
+      if (seeds
+          && table.isRemote()
+          && table.seed().isEmpty()
+          && !input.promises().allows(table.name(), " as zero")) {
+        findings.different(
+            "job.json",
+            "\""
+                + table.name()
+                + "\" has no seed, so its rows start as zeros, and its verdict does not say so");
+      }
       table
           .seed()
           .filter(unused -> seeds)

@@ -91,5 +91,19 @@ public record TablesJob(
   public record Stage(boolean onCpu, int replicas, List<BindingSite> sites) {}
 
   /** An attribute that the launcher fills in. */
-  public record BindingSite(int block, int op, String attribute) {}
+  public record BindingSite(int block, int op, String attribute, String value) {
+    /** With the value that Paddle expects in the attribute. */
+    public BindingSite(int block, int op, String attribute) {
+      this(block, op, attribute, expectedIn(attribute));
+    }
+
+    static String expectedIn(String attribute) {
+      return switch (attribute) {
+        case "endpoint" -> "own_address";
+        case "next_endpoints" -> "next_addresses";
+        case "previous_endpoints" -> "previous_addresses";
+        default -> "replica";
+      };
+    }
+  }
 }

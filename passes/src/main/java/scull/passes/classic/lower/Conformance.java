@@ -21,6 +21,7 @@ import scull.ir.Slot;
 import scull.ir.TensorType;
 import scull.ir.Value;
 import scull.ir.op.OpTraits;
+import scull.ir.op.Slots;
 
 /**
  * Fits an op to what Paddle 1.8.5 declares of its type, and refuses it if that would change its
@@ -70,7 +71,7 @@ final class Conformance {
                       .ifPresent(value -> attributes.putIfAbsent(name, Attribute.of(name, value))));
       return new Op(
           op.type(),
-          op.inputs(),
+          forward.isPresent() ? withForwardValues(op, own, site).inputs() : op.inputs(),
           op.outputs(),
           ImmutableList.copyOf(attributes.values()),
           op.isTarget(),
@@ -91,7 +92,13 @@ final class Conformance {
     own.inputs()
         .forEach(
             (slot, required) ->
-                require(!required || has(op.inputs(), slot), "it needs the input " + slot));
+                require(
+                    !required
+                        || (own.kernelTypes().isEmpty()
+                            ? has(op.inputs(), slot)
+                            : !op.input(slot).isEmpty()),
+                    "it needs the input " + slot));
+    requireKernel(fitted, own, site);
     for (Map.Entry<String, Boolean> slot : own.outputs().entrySet()) {
       if (slot.getValue() && !has(op.outputs(), slot.getKey())) {
         fitted =
@@ -99,6 +106,41 @@ final class Conformance {
       }
     }
     return fitted;
+  }
+
+  /** An old gradient op may read the forward op's output where the newer reads its input. */
+  private static Op withForwardValues(Op gradient, Signature own, Site site) {
+    Op completed = gradient;
+    for (String slot : own.inputs().keySet()) {
+      if (!has(gradient.inputs(), slot)) {
+        String partner = Slots.gradientOf(slot);
+        Optional<String> value =
+            gradient
+                .firstInput(partner)
+                .or(() -> gradient.firstOutput(partner))
+                .flatMap(site::differentiated);
+        completed =
+            completed.withInput(
+                slot,
+                value.orElseThrow(() -> new Site.Refusal("its gradient needs the input " + slot)));
+      }
+    }
+    return completed;
+  }
+
+  /** Paddle picks a kernel by the type of one of the inputs, unless an attribute states it. */
+  private static void requireKernel(Op op, Signature own, Site site) {
+    List<String> given =
+        op.inputNames().stream()
+            .flatMap(name -> site.elements(name).stream())
+            .map(DataType::label)
+            .toList();
+    require(
+        own.kernelTypes().isEmpty()
+            || own.attributes().containsKey("dtype")
+            || given.isEmpty()
+            || given.stream().anyMatch(own.kernelTypes()::contains),
+        given.isEmpty() ? "" : "it has no kernel for " + given.get(0));
   }
 
   private static boolean has(List<Slot> slots, String name) {

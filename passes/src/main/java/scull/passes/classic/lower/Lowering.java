@@ -18,7 +18,6 @@ import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
-import scull.ir.analysis.Scopes;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.op.OpTraits;
@@ -50,7 +49,7 @@ public record Lowering(String prefix) {
 
   /** Reports each kind of refusal once. The result is of no use after one. */
   public Program apply(Program program, Diagnostics diagnostics) {
-    Scopes scopes = Dataflow.of(program).scopes();
+    Dataflow flow = Dataflow.of(program);
     Set<String> read =
         program
             .allOps()
@@ -60,7 +59,7 @@ public record Lowering(String prefix) {
     Set<String> refused = new HashSet<>();
     ImmutableList.Builder<Block> blocks = ImmutableList.builder();
     for (Block block : program.blocks()) {
-      Site site = new Site(scopes, block.index(), prefix);
+      Site site = new Site(flow, block.index(), prefix);
       List<Op> ops = new ArrayList<>();
       for (int index = 0; index < block.ops().size(); index++) {
         Op op = block.ops().get(index);

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.base.Splitter;
 import com.google.common.collect.ImmutableMap;
+import com.google.common.collect.ImmutableSet;
 import com.google.common.io.Resources;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -18,18 +19,23 @@ import scull.ir.Value;
  * What Paddle 1.8.5 declares of an op type. testdata/make_classic_ops.py lists them all.
  *
  * @param inputs whether each slot is required; likewise {@code outputs}
+ * @param kernelTypes the labels of the element types that it has kernels for; none for control flow
  */
 record Signature(
     ImmutableMap<String, Boolean> inputs,
     ImmutableMap<String, Boolean> outputs,
-    ImmutableMap<String, Declared> attributes) {
+    ImmutableMap<String, Declared> attributes,
+    ImmutableSet<String> kernelTypes) {
   /** An attribute's kind, by its name in Paddle's AttrType, and its default. */
   record Declared(String kind, Optional<Value> byDefault) {}
 
   private static final ImmutableMap<String, String> LINES = read();
   private static final Map<String, Signature> PARSED = new ConcurrentHashMap<>();
 
-  /** Empty if 1.8.5 cannot run the type on a CPU. A gradient op declares nothing. */
+  /**
+   * Empty if 1.8.5 cannot run the type on a CPU. A gradient op declares only what it reads of its
+   * forward op.
+   */
   static Optional<Signature> of(String type) {
     return Optional.ofNullable(LINES.get(type))
         .map(line -> PARSED.computeIfAbsent(type, unused -> parse(line)));
@@ -56,7 +62,11 @@ record Signature(
           new Declared(
               kind, parts.size() < 3 ? Optional.empty() : Optional.of(value(kind, parts.get(2)))));
     }
-    return new Signature(slots(fields.get(1)), slots(fields.get(2)), attributes.buildKeepingLast());
+    return new Signature(
+        slots(fields.get(1)),
+        slots(fields.get(2)),
+        attributes.buildKeepingLast(),
+        ImmutableSet.copyOf(split(' ', fields.get(4))));
   }
 
   private static ImmutableMap<String, Boolean> slots(String field) {

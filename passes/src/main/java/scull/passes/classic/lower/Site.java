@@ -7,11 +7,14 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.TensorType;
 import scull.ir.Var;
+import scull.ir.analysis.Dataflow;
 import scull.ir.analysis.Scopes;
 import scull.ir.op.OpTraits;
+import scull.ir.op.Slots;
 
 /** The block in which ops are being lowered. */
 final class Site {
@@ -24,13 +27,15 @@ final class Site {
     }
   }
 
+  private final Dataflow flow;
   private final Scopes scopes;
   private final int block;
   private final String prefix;
   private final Map<String, Var> added = new LinkedHashMap<>();
 
-  Site(Scopes scopes, int block, String prefix) {
-    this.scopes = scopes;
+  Site(Dataflow flow, int block, String prefix) {
+    this.flow = flow;
+    this.scopes = flow.scopes();
     this.block = block;
     this.prefix = prefix + "lowered" + block + "_";
   }
@@ -41,6 +46,20 @@ final class Site {
         .or(() -> scopes.find(block, name))
         .flatMap(Var::tensor)
         .orElseThrow(() -> new Refusal("\"" + name + "\" is not a tensor"));
+  }
+
+  Optional<DataType> elements(String name) {
+    return Optional.ofNullable(added.get(name))
+        .or(() -> scopes.find(block, name))
+        .flatMap(Var::tensor)
+        .map(TensorType::dataType);
+  }
+
+  /** The variable that Paddle named a gradient after, unless it is overwritten. */
+  Optional<String> differentiated(String gradient) {
+    int end = gradient.indexOf(Slots.gradientOf(""));
+    return Optional.of(gradient.substring(0, Math.max(0, end)))
+        .filter(name -> scopes.find(block, name).isPresent() && flow.writers(name).size() <= 1);
   }
 
   TensorType input(Op op, String slot) {

@@ -34,7 +34,8 @@ final class TensorRules {
   static List<Op> lower(Op op, Site site) {
     Lookup lookup = Lookup.forward(op).or(() -> Lookup.gradient(op)).orElse(null);
     if (lookup == null || site.tensor(lookup.ids()).dataType() != DataType.INT32) {
-      return List.of(respell(op, site));
+      Op respelled = respell(op, site);
+      return keepsAllAxes(respelled, site) ? throughOneNumber(respelled, site) : List.of(respelled);
     }
     // The old lookups take only 64-bit ids.
     String wide = site.temporary(TensorType.of(DataType.INT64, site.tensor(lookup.ids()).shape()));
@@ -81,6 +82,13 @@ final class TensorRules {
       case "expand_v2" -> expand(without(op, SHAPE), site, repeats(op, site));
       case "top_k_v2" -> topK(op, site);
       case "silu" -> retyped(op, "swish").with("beta", Value.of(1f));
+      // Newer versions have no such choice, and add up the gradients of a repeated index.
+      case "gather" ->
+          op.attribute("overwrite").isPresent() ? op : op.with("overwrite", Value.of(false));
+      case "leaky_relu" -> {
+        require(op.number("alpha", 0) >= 0, "its gradient needs a slope of 0 or more");
+        yield op;
+      }
       case "grad_add" -> retyped(op, "elementwise_add");
       case "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor" -> {
         require(
@@ -115,6 +123,43 @@ final class TensorRules {
             && isConstant
             && (axes == 0 || axes >= site.input(op, X).rank());
     return all ? op.with("dim", Value.ints(List.of(0))).with("reduce_all", Value.of(true)) : op;
+  }
+
+  private static boolean keepsAllAxes(Op op, Site site) {
+    return op.type().startsWith("reduce_")
+        && op.flag("reduce_all")
+        && op.flag("keep_dim")
+        && site.input(op, X).rank() > 1;
+  }
+
+  /** The old kernels can reduce over all axes only into a vector of one element. */
+  private static List<Op> throughOneNumber(Op op, Site site) {
+    Op flat = op.with("keep_dim", Value.of(false));
+    TensorType whole = site.input(op, X);
+    if (OpTraits.forwardType(op).isEmpty()) {
+      String number = site.temporary(TensorType.of(site.output(op, OUT).dataType(), 1));
+      return List.of(
+          flat.withOutput(OUT, number),
+          copyInShape(op, number, op.output(OUT).get(0), whole.rank()));
+    }
+    List<Op> ops = new ArrayList<>();
+    for (String slot : List.of(OUT, Slots.gradientOf(OUT))) {
+      if (op.firstInput(slot).isPresent()) {
+        String number = site.temporary(TensorType.of(whole.dataType(), 1));
+        ops.add(copyInShape(op, op.input(slot).get(0), number, 1));
+        flat = flat.withInput(slot, number);
+      }
+    }
+    ops.add(flat);
+    return ops;
+  }
+
+  private static Op copyInShape(Op beside, String number, String result, int rank) {
+    return Op.of("reshape2")
+        .withInput(X, number)
+        .withOutput(OUT, result)
+        .with(SHAPE, Value.ints(Collections.nCopies(rank, 1)))
+        .withRole(beside.role());
   }
 
   private static Op withExtent(Op op) {

@@ -20,6 +20,7 @@ final class LoweringTest {
       var x: float32[-1, 4]
       var cube: float32[-1, 2, 4]
       var single: float32[1, 4, 4]
+      var flags: bool[-1, 4]
       var scalar: float32[]
       var out: float32[-1, 4]
       """;
@@ -67,6 +68,10 @@ final class LoweringTest {
       out = tile(X: x, RepeatTimes: x) | repeats are constants
       ParamOut: x = sgd(Param: x, Grad: x, LearningRate: scalar, MasterParam: out) | lacks the input MasterParam
       Loss: out = softmax_with_cross_entropy(Logits: x, Label: x) {use_softmax: false} | use_softmax
+      out = instance_norm(X: x, Scale: [], Bias: []) | needs the input Scale
+      out = reduce_sum(X: flags) | no kernel for bool
+      out = leaky_relu(X: x) {alpha: -1.0} | slope of 0 or more
+      X@GRAD: out = dropout_grad(Out@GRAD: x) | its gradient needs the input Mask
       var half: bfloat16[2] | no type for variable "half"
       """)
   void refusesWhatWouldChangeMeaning(String line, String why) {
