@@ -48,7 +48,7 @@ public class RewriteBenchmark {
 
   /** From files to files, with every check on. */
   @Benchmark
-  @Warmup(iterations = 10, time = 3)
+  @Warmup(iterations = 15, time = 3)
   public void scull() {
     JobSpec spec = JobSpec.builder().trainers(2).build();
     Transpiler.transpile(List.of(Sources.read(Path.of(model))), spec, new Diagnostics())
