@@ -208,7 +208,7 @@ final class LimitsTest {
         "--servers 99999999999",
         "--trainers 0",
         "--trainers two",
-        "--runtime classic --trainers 2001",
+        "--runtime classic --trainers 10001",
         "--mode fast",
         "--runtime new",
         "--feeds ,",

@@ -2,7 +2,6 @@ package scull.plan.spec;
 
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
-import scull.ir.limit.Limit;
 
 /** Checks that a job's settings agree with each other, once flags have overridden job.yaml. */
 public final class JobSpecChecks {
@@ -38,7 +37,7 @@ public final class JobSpecChecks {
   public static void check(JobSpec spec, Diagnostics diagnostics) {
     for (Count count : Count.values()) {
       int value = count.of(spec);
-      long most = limit(count, spec.runtime());
+      long most = count.limit();
       if (value < 1 || value > most) {
         diagnostics.report(
             COUNT_RANGE.with(count.key(), value, most).at(spec.location(count.key())));
@@ -63,11 +62,6 @@ public final class JobSpecChecks {
               .at(spec.location(Count.THREADS.key())));
     }
     WorkerFit.objection(spec).ifPresent(diagnostics::report);
-  }
-
-  private static long limit(Count count, RuntimeKind runtime) {
-    boolean ofRoles = count == Count.SERVERS || count == Count.TRAINERS;
-    return ofRoles && runtime == RuntimeKind.CLASSIC ? Limit.CLASSIC_ROLES.most() : count.limit();
   }
 
   private static void checkPipeline(JobSpec spec, HeterSpec heter, Diagnostics diagnostics) {

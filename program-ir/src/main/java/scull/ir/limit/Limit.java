@@ -21,7 +21,6 @@ public enum Limit {
   SERVERS(10_000, "servers"),
   TRAINERS(10_000, "trainers"),
   THREADS(1_024, "threads"),
-  CLASSIC_ROLES(2_000, "servers or trainers, each with programs of its own"),
   PIPELINE_PROCESSES(100_000, "processes in its stages"),
   SHARDS(100_000, "shards in a table"),
   ROW_WIDTH(1_000_000, "values in a table's row");
