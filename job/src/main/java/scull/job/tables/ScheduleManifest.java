@@ -23,31 +23,13 @@ final class ScheduleManifest {
           piecewise.values());
     }
     if (schedule instanceof Schedule.Exponential decay) {
-      return object(
-          "class",
-          "ExponentialDecay",
-          "learning_rate",
-          decay.base().orElse(base),
-          "gamma",
-          decay.gamma());
+      return decay("ExponentialDecay", decay.base().orElse(base), decay.gamma());
     }
     if (schedule instanceof Schedule.NaturalExp decay) {
-      return object(
-          "class",
-          "NaturalExpDecay",
-          "learning_rate",
-          decay.base().orElse(base),
-          "gamma",
-          decay.gamma());
+      return decay("NaturalExpDecay", decay.base().orElse(base), decay.gamma());
     }
     if (schedule instanceof Schedule.InverseTime decay) {
-      return object(
-          "class",
-          "InverseTimeDecay",
-          "learning_rate",
-          decay.base().orElse(base),
-          "gamma",
-          decay.gamma());
+      return decay("InverseTimeDecay", decay.base().orElse(base), decay.gamma());
     }
     if (schedule instanceof Schedule.Noam noam) {
       return object(
@@ -83,5 +65,9 @@ final class ScheduleManifest {
         warmup.end(),
         "learning_rate",
         warmup.after().<Object>map(after -> of(after, warmup.end())).orElse(warmup.end()));
+  }
+
+  private static Map<String, Object> decay(String type, double rate, double gamma) {
+    return object("class", type, "learning_rate", rate, "gamma", gamma);
   }
 }

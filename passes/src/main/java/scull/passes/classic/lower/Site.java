@@ -42,17 +42,17 @@ final class Site {
 
   /** The type that a variable has before lowering. */
   TensorType tensor(String name) {
-    return Optional.ofNullable(added.get(name))
-        .or(() -> scopes.find(block, name))
-        .flatMap(Var::tensor)
-        .orElseThrow(() -> new Refusal("\"" + name + "\" is not a tensor"));
+    return find(name).orElseThrow(() -> new Refusal("\"" + name + "\" is not a tensor"));
   }
 
   Optional<DataType> elements(String name) {
+    return find(name).map(TensorType::dataType);
+  }
+
+  private Optional<TensorType> find(String name) {
     return Optional.ofNullable(added.get(name))
         .or(() -> scopes.find(block, name))
-        .flatMap(Var::tensor)
-        .map(TensorType::dataType);
+        .flatMap(Var::tensor);
   }
 
   /** The variable that Paddle named a gradient after, unless it is overwritten. */
