@@ -15,11 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from scull.auc import auc
-from scull.data.feeds import Batch
+from scull.data.batches import Batch
 from scull.data.stream import DataOptions, Stream
 from scull.job import Job, JobRole
-from scull.request import feeds_of
+from scull.lifecycle.scoring import auc
 from scull.runtime.engine import core, paddle
 from scull.training.compare import local_program
 from scull.weights import tensors
@@ -43,7 +42,7 @@ def main() -> None:
     executor = paddle.static.Executor(paddle.CPUPlace())
     executor.run(_program(role, "startup.pb"))
     program = _program(role, "main.pb")
-    streams = [Stream(data, feeds_of(role), rank, job.trainers) for rank in range(job.trainers)]
+    streams = [Stream(data, role.feeds, rank, job.trainers) for rank in range(job.trainers)]
     for passes in zip(*(stream.epochs() for stream in streams)):
         for lines in filter(None, itertools.chain(*itertools.zip_longest(*passes))):
             executor.run(program, feed=_feed(streams[0].parser.batch(lines)))
@@ -73,7 +72,7 @@ def _feed(batch: Batch) -> dict[str, Any]:
 
 
 def _auc(executor: Any, program: Any, role: JobRole, data: DataOptions) -> float | None:
-    stream = Stream(data, feeds_of(role), 0, 1)
+    stream = Stream(data, role.feeds, 0, 1)
     fetch = [role.scored[0]["prediction"], role.scored[0]["label"]]
     results = [
         executor.run(program, _feed(stream.parser.batch(lines)), fetch, return_numpy=False)

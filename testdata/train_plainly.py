@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 import paddle
 
-from scull.data.feeds import Feed, concatenate
+from scull.data.batches import concatenate
+from scull.data.feeds import Feed
 from scull.data.stream import DataOptions, Stream
 
 if paddle.__version__.startswith("1."):
@@ -36,7 +37,7 @@ def _program(path: Path) -> Any:
 
 def train(model: Path, job: Path, batch_size: int, out: Path, files: list[Path]) -> None:
     fields = json.loads((job / "job.json").read_text())
-    feeds = [Feed(**{**feed, "shape": tuple(feed["shape"])}) for feed in fields["feeds"]]
+    feeds = [Feed.of(feed) for feed in fields["feeds"]]
     executor = base.Executor(base.CPUPlace())
 
     def record(name: str) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from scull import limits
+from scull.data.feeds import Feed
 from scull.errors import UsageError
 
 FORMAT_VERSION = 1
@@ -89,17 +90,23 @@ class Bindings:
 
 
 @dataclass(frozen=True)
-class JobRole:
-    """One of the job's programs, rewritten for a trainer."""
+class Model:
+    """What a program reads and what it is judged by, on either runtime."""
 
     program: str
-    folder: Path
-    input: Path
+    feeds: list[Feed]
+    feeds_ordered: bool
     loss: str
     loss_sums: bool
-    feeds_ordered: bool
-    feeds: list[dict[str, Any]]
     scored: list[dict[str, str]]
+
+
+@dataclass(frozen=True)
+class JobRole(Model):
+    """One of the job's programs, rewritten for a trainer."""
+
+    folder: Path
+    input: Path
     send_contexts: list[dict[str, Any]]
     receipts: list[Receipt]
     sparse: list[SparseTable]
@@ -236,7 +243,7 @@ def _role(
     sparse: dict[int, SparseTable],
     dense: dict[int, DenseTable],
 ) -> JobRole:
-    plain = "program loss loss_sums feeds_ordered feeds scored send_contexts exchanges"
+    plain = "program loss loss_sums feeds_ordered scored send_contexts exchanges schedules"
     return JobRole(
         folder=folder / fields["folder"],
         input=folder / fields["input"],
@@ -247,7 +254,7 @@ def _role(
         sparse=[sparse[table] for table in fields["sparse_tables"]],
         held=[Held(**variable) for variable in fields["held"]],
         bindings=Bindings(**fields["bindings"]),
-        schedules=fields["schedules"],
+        feeds=[Feed.of(feed) for feed in fields["feeds"]],
         **{key: fields[key] for key in plain.split()},
     )
 

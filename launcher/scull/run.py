@@ -10,22 +10,23 @@ from scull.cluster import is_launched
 from scull.cluster.host import take_part
 from scull.data.multislot import Parser
 from scull.job import Job
+from scull.lifecycle.keeping import Team
+from scull.lifecycle.results import Results
+from scull.lifecycle.venue import Venue
+from scull.lifecycle.workspace import workspace
 from scull.process.supervisor import Role, supervise
-from scull.request import Request, feeds_of, team_of
-from scull.results import Results
 from scull.serving.inference import task_of
-from scull.setting import workspace
-from scull.venue import Venue
+from scull.training.request import Request
 from scull.weights.start import Start
 
 
 def run(job: Job, options: argparse.Namespace) -> None:
     for role in job.roles:
-        Parser(feeds_of(role))
+        Parser(role.feeds)
     if is_launched():
-        take_part(options, team_of(job), job.servers, partial(_run_at, job), servers_load=False)
+        take_part(options, Team.of(job), job.servers, partial(_run_at, job), servers_load=False)
     else:
-        _run_at(job, Venue(options, team_of(job)))
+        _run_at(job, Venue(options, Team.of(job)))
 
 
 def _run_at(job: Job, venue: Venue) -> None:

@@ -17,7 +17,7 @@ from scull.data.stream import DataOptions, Stream
 def read_slots(job, data):
     fields = json.loads((job / "job.json").read_text())
     listed = fields.get("feeds") or fields["roles"][0]["feeds"]
-    feeds = [Feed(**{**feed, "shape": tuple(feed["shape"])}) for feed in listed]
+    feeds = [Feed.of(feed) for feed in listed]
     stream = Stream(DataOptions((data,), batch_size=10**6), feeds, 0, 1)
     batch = stream.parser.batch(next(next(stream.epochs())))
     return {

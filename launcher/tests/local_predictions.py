@@ -12,7 +12,6 @@ import numpy as np
 from jobs import saved_weights
 from scull.data.stream import DataOptions, Stream
 from scull.job import Job
-from scull.request import feeds_of
 from scull.runtime.engine import Variables, core, paddle
 from scull.training.compare import local_program
 from scull.weights import saved, tensors
@@ -58,7 +57,7 @@ def predict(job, checkpoint, data, fetch, export_to=None):
         executor.run(startup)
         for name, value in values.items():
             variables[name] = value
-        stream = Stream(DataOptions((Path(data),), batch_size=10**6), feeds_of(role), 0, 1)
+        stream = Stream(DataOptions((Path(data),), batch_size=10**6), role.feeds, 0, 1)
         batch = stream.parser.batch(next(next(stream.epochs())))
         feed = {
             name: paddle.base.create_lod_tensor(each.values, [each.lengths], core.CPUPlace())

@@ -15,7 +15,6 @@ from classic_jobs import old_python
 from jobs import EXACT, saved_weights
 from scull.data.synthetic import synthetic_lines
 from scull.job import Job
-from scull.request import feeds_of
 
 TESTS = Path(__file__).parent
 CLICK = "sigmoid_0.tmp_0"
@@ -59,7 +58,7 @@ def train_on_clicks(shop, root):
 
 def train_on_few_keys(shop):
     """It predicts on more keys than it trained on."""
-    feeds = feeds_of(Job.read(shop.job).roles[0])
+    feeds = Job.read(shop.job).roles[0].feeds
     seen, unseen = shop.folder / "seen", shop.folder / "unseen"
     for path, share in ((seen, 0.6), (unseen, 1)):
         ranges = (int(share * min(feed.limit or feed.rows or 2, 100)) for feed in feeds)

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from scull.data.feeds import Feed, concatenate
+from scull.data.batches import concatenate
+from scull.data.feeds import Feed
 from scull.data.multislot import Parser
 from scull.data.sources import Line
 from scull.errors import ScullError

@@ -15,7 +15,6 @@ from jobs import Workshop
 from scull.data.synthetic import synthetic_lines
 from scull.errors import UsageError
 from scull.job import Job
-from scull.request import feeds_of
 from scull.serving import lines
 
 TESTS = Path(__file__).parent
@@ -47,7 +46,7 @@ def locally(paddle_python):
 def train(shop, model, locally, **settings):
     """Trains on a few keys and predicts on more, so that some rows were never trained."""
     shop.transpile(model, trainers=1, **settings)
-    feeds = feeds_of(Job.read(shop.job).roles[0])
+    feeds = Job.read(shop.job).roles[0].feeds
     seen, data, live, saved = (shop.folder / name for name in ("seen", "data", "live", "saved"))
     for path, keys in ((seen, 60), (data, 120)):
         fewer = [replace(each, limit=min(each.limit or each.rows or 2, keys)) for each in feeds]

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from scull.auc import auc
+from scull.lifecycle.scoring import auc
 
 
 @contextmanager

@@ -4,7 +4,8 @@ TRAIN_LOCALLY = """
 import sys
 from pathlib import Path
 import paddle
-from scull.data.feeds import Feed, concatenate
+from scull.data.feeds import Feed
+from scull.data.batches import concatenate
 from scull.data.stream import DataOptions, Stream
 
 paddle.enable_static()

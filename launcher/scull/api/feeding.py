@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.api.programs import name_of
-from scull.data.feeds import Batch, Column, Feed
+from scull.data.batches import Batch, Column
+from scull.data.feeds import Feed
 from scull.errors import UsageError
 
 

@@ -26,7 +26,7 @@ from scull.cluster import is_launched
 from scull.cluster.roster import Roster
 from scull.errors import ScullError, UsageError
 from scull.job import Job, read_job_fields
-from scull.request import feeds_of, team_of
+from scull.lifecycle.keeping import Team
 
 _JOIN = Path(__file__).parents[1] / "join.py"
 _SECONDS_TO_LEAVE = 10
@@ -62,7 +62,7 @@ class Role:
         with explaining():
             self._job = job = _read_playable(folder)
             me = (
-                Roster.read(os.environ, job.servers, team_of(job).replicas).me
+                Roster.read(os.environ, job.servers, Team.of(job).replicas).me
                 if is_launched()
                 else None
             )
@@ -71,7 +71,7 @@ class Role:
             self.rank: int = me.rank if me else 0
             """Among the trainers, the servers or the heter workers."""
             self.trainers: int = job.trainers
-            self._feeds = feeds_of(job.roles[0])
+            self._feeds = job.roles[0].feeds
             self._start(folder, load, wait)
             ready = self._exchange(None) if self.is_trainer else {}
             self._needed: list[str] = ready.get("feeds", [])

@@ -10,11 +10,11 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.classic.board import Board
 from scull.classic.job import ClassicJob, Order, Stored
 from scull.data.position import Cursor
 from scull.job import Job
-from scull.keeping import Saving
+from scull.lifecycle.keeping import Saving
+from scull.process.board import Board
 from scull.weights import tensors
 from scull.weights.courier import Courier
 from scull.weights.handover import Handover

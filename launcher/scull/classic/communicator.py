@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from scull.classic.board import wait_until
 from scull.classic.engine import Engine
 from scull.classic.job import ClassicJob
+from scull.process.waiting import wait_until
 
 # A half-async job states none of these.
 _DEFAULTS = {

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from scull.classic.job import Order
 from scull.classic.native import DecodeError, core, framework_pb2
-from scull.data.feeds import Batch
+from scull.data.batches import Batch
 from scull.errors import UsageError
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from scull.data.feeds import Feed
 from scull.data.stream import DataOptions
-from scull.job import Held, reading_fields
-from scull.pacing import Period
+from scull.job import Held, Model, reading_fields
+from scull.lifecycle.pacing import Period
 from scull.serving.inference import Task
 
 
@@ -39,9 +39,8 @@ class Bindings:
 
 
 @dataclass(frozen=True)
-class ClassicJob:
+class ClassicJob(Model):
     folder: Path
-    feeds: list[Feed]
     stored: list[Stored]
     bindings: Bindings
     verdicts: dict[str, str]
@@ -51,11 +50,6 @@ class ClassicJob:
     max_lead: int
     k_steps: int
     communicator: dict[str, str]
-    program: str
-    loss: str
-    loss_sums: bool
-    feeds_ordered: bool
-    scored: list[dict[str, str]]
 
     @property
     def trainer_state(self) -> list[Held]:
@@ -68,7 +62,7 @@ class ClassicJob:
         with reading_fields(folder):
             made = {
                 "folder": folder.absolute(),
-                "feeds": [Feed(**{**f, "shape": tuple(f["shape"])}) for f in manifest["feeds"]],
+                "feeds": [Feed.of(f) for f in manifest["feeds"]],
                 "stored": [
                     Stored(
                         Held(**_picked(Held, each)),

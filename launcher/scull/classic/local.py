@@ -8,7 +8,7 @@ import numpy as np
 
 from scull.classic.engine import Engine
 from scull.classic.job import Order
-from scull.data.feeds import concatenate
+from scull.data.batches import concatenate
 from scull.data.stream import Stream
 from scull.process.roles import Reporter
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from scull.classic.engine import Engine
-from scull.data.feeds import Batch
+from scull.data.batches import Batch
 from scull.errors import UsageError
 from scull.process.roles import Reporter
 from scull.serving import lines

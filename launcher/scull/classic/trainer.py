@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from scull.classic import prediction
-from scull.classic.board import Board, wait_until
 from scull.classic.communicator import Communicator
 from scull.classic.engine import Engine
 from scull.classic.evaluation import evaluate
 from scull.classic.job import Order
 from scull.data.sources import Line
 from scull.data.stream import Pass, Stream
-from scull.pacing import PAUSE, Leg, Pacer
-from scull.process.ports import await_listener
+from scull.lifecycle.pacing import PAUSE, Leg, Pacer
+from scull.process.board import Board
 from scull.process.roles import Reporter
+from scull.process.waiting import await_listener, wait_until
 from scull.weights.handover import Handover
 
 _SECONDS_BETWEEN_REPORTS = 2

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from scull.classic.board import Board
 from scull.cluster.line import Line, await_any
+from scull.process.board import Board
 
 _SECONDS_BETWEEN_LOOKS = 0.0005
 

@@ -9,7 +9,8 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.data.feeds import Batch, Column, Feed
+from scull.data.batches import Batch, Column
+from scull.data.feeds import Feed
 from scull.data.slots import CHECK_ORDER, Slot, show
 from scull.data.sources import Line
 from scull.errors import ScullError, UsageError

@@ -9,15 +9,15 @@ from scull.errors import ScullError
 from scull.heter.layout import Layout
 from scull.heter.stage import run_stage
 from scull.process.supervisor import Role
-from scull.request import Request, feeds_of
 from scull.runtime.tables import Cluster
 from scull.training import native
+from scull.training.request import Request
 
 
 def stage_roles(
     request: Request, cluster: Cluster, addresses: Sequence[tuple[str, int]]
 ) -> list[Role]:
-    for feed in feeds_of(request.job.roles[0]):
+    for feed in request.job.roles[0].feeds:
         if not native.can_read(feed):
             raise ScullError(
                 "heter-feed",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import socket
 import tempfile
 import threading
 import time
@@ -16,10 +15,10 @@ from paddle.base.proto import trainer_desc_pb2
 
 from scull.heter.layout import Layout, Seat
 from scull.job import Stage
-from scull.request import Request
+from scull.process.waiting import listens, wait_until
 from scull.runtime.engine import core
-from scull.runtime.peers import wait_until
 from scull.training import native
+from scull.training.request import Request
 from scull.training.turn import Turn
 
 _SECONDS_OF_SPINNING = 0.02
@@ -67,7 +66,7 @@ class Section:
             self._executor.run_from_dataset(self._trainer)
 
         loop = self._threads.submit(run)
-        wait_until(lambda: loop.done() or _listens(self._seat.address))
+        wait_until(lambda: loop.done() or listens(self._seat.address))
         # The port opens before the loop has given the listener its scopes, and a message in between
         # would crash it. Afterwards the loop spins, which is the only sign that it gives.
         clock = time.pthread_getcpuclockid(thread.result())
@@ -104,8 +103,3 @@ def _description(stage: Stage, layout: Layout, seat: Seat) -> bytes:
         else:
             attribute.i = value
     return bytes(description.SerializeToString())
-
-
-def _listens(address: tuple[str, int]) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(address) == 0

@@ -18,10 +18,9 @@ from scull.data.stream import DataOptions, Pass, Stream
 from scull.heter import devices
 from scull.heter.layout import Layout, Seat
 from scull.heter.section import Section
-from scull.pacing import Leg
-from scull.process.ports import await_listener
+from scull.lifecycle.pacing import Leg
 from scull.process.supervisor import Reporter
-from scull.request import Request, feeds_of
+from scull.process.waiting import await_listener
 from scull.runtime.engine import Variables, core
 from scull.runtime.peers import Peers
 from scull.runtime.tables import Client, Cluster
@@ -29,6 +28,7 @@ from scull.serving.predictor import predict_from
 from scull.training import compare, directed, saving, starting
 from scull.training.evaluation import evaluate
 from scull.training.replica import Replica
+from scull.training.request import Request
 from scull.training.turn import Turn
 from scull.weights.handover import Handover
 
@@ -123,7 +123,7 @@ class _Process:
     def _stream_of(self, data: DataOptions, deals: bool) -> Stream:
         is_dealt = deals and self._seat.stage == 0
         share = (self._seat.replica, self._job.trainers) if is_dealt else (0, 1)
-        return Stream(data, feeds_of(self._own.role), *share)
+        return Stream(data, self._own.role.feeds, *share)
 
     def _prepare(self) -> None:
         own, wanted = self._own, self._stage.runs_on

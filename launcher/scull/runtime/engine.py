@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.data.feeds import Batch
+from scull.data.batches import Batch
 from scull.errors import UsageError
 
 with warnings.catch_warnings():

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from scull.job import Coordination
+from scull.process.waiting import wait_until
 from scull.runtime.engine import Variables
 from scull.runtime.tables import Client
 
@@ -28,17 +27,6 @@ class Note(NamedTuple):
     """Which pass over the data it is in."""
     steps: int = 0
     """How many steps it has taken in that pass."""
-
-
-def wait_until(condition: Callable[[], bool], seconds: float = float("inf")) -> bool:
-    """Polls quickly at first, then ever more gently. False if the time ran out."""
-    start = time.monotonic()
-    while not condition():
-        waited = time.monotonic() - start
-        if waited > seconds:
-            return False
-        time.sleep(min(0.05, 0.0002 + waited / 10))
-    return True
 
 
 class Peers:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.job import SparseTable
-from scull.process.ports import await_listener
+from scull.process.waiting import await_listener
 from scull.runtime.engine import Runner, Variables, core, paddle
 from scull.weights import shards
 from scull.weights.courier import Courier

@@ -6,10 +6,10 @@ import argparse
 from pathlib import Path
 
 from scull.errors import UsageError
+from scull.lifecycle.results import Predictions
+from scull.lifecycle.workspace import workspace
 from scull.process.supervisor import Role, supervise
-from scull.results import Predictions
 from scull.serving.inference import Task, task_of
-from scull.setting import workspace
 from scull.weights.start import Start
 
 

@@ -43,7 +43,7 @@ class Inference:
         with reading_fields(folder):
             return Inference(
                 folder=folder.absolute(),
-                feeds=[Feed(**{**each, "shape": tuple(each["shape"])}) for each in fields["feeds"]],
+                feeds=[Feed.of(each) for each in fields["feeds"]],
                 sparse=[SparseTable(**table) for table in fields["sparse_tables"]],
                 held=[Held(**variable) for variable in fields["held"]],
                 **{key: fields[key] for key in plain},

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from scull.data.feeds import Batch
+from scull.data.batches import Batch
 from scull.data.stream import Stream
 from scull.errors import ScullError, UsageError
 from scull.process.roles import Reporter

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.data.feeds import Batch, concatenate
+from scull.data.batches import Batch, concatenate
 from scull.data.stream import Stream
 from scull.errors import ScullError, UsageError
 from scull.job import Job, JobRole
 from scull.process.supervisor import Reporter
-from scull.request import Request, feeds_of
 from scull.runtime.engine import Runner, Variables, core, paddle, read_program
 from scull.training.replica import Replica
+from scull.training.request import Request
 from scull.weights import tensors
 
 _LARGEST_TABLE = 1 << 29
@@ -88,7 +88,7 @@ class _LocalProgram:
         self._role = role
         self._combines = request.job.mode == "sync"
         self._variables = Variables()
-        feeds, trainers = feeds_of(role), request.job.trainers
+        feeds, trainers = role.feeds, request.job.trainers
         self._streams = [
             Stream(request.data, feeds, rank, trainers, index) for rank in range(trainers)
         ]

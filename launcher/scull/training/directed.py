@@ -8,16 +8,16 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
-from scull.data.feeds import Batch
+from scull.data.batches import Batch
 from scull.data.position import Position
 from scull.data.sources import find_files
 from scull.data.stream import DataOptions
 from scull.errors import ScullError, UsageError
-from scull.keeping import Saving, reading_of
-from scull.pacing import Period
-from scull.request import Request, team_of
+from scull.lifecycle.keeping import Saving, Team, reading_of
+from scull.lifecycle.pacing import Period
 from scull.runtime.engine import Variables
 from scull.runtime.peers import Peers
+from scull.training.request import Request
 from scull.training.turn import Feeder
 from scull.weights import checkpoint
 
@@ -121,7 +121,7 @@ class _Session:
         self._request = request
         self._trainer = trainer
         self._leads = trainer.peers.rank == 0
-        self._team = team_of(request.job)
+        self._team = Team.of(request.job)
         self._epochs = 0
         self._files: tuple[Any, ...] = ()
         self.has_stopped = False

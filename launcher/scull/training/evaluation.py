@@ -6,15 +6,12 @@ from functools import partial
 from typing import Any
 
 from scull.data.stream import DataOptions
-from scull.request import feeds_of
+from scull.lifecycle.scoring import fetches_of, score
 from scull.runtime.engine import Runner, read_program
-from scull.scoring import fetches_of, score
 from scull.training.replica import Replica
 
 
 def evaluate(replica: Replica, data: DataOptions) -> dict[str, Any]:
     role, fetch = replica.role, fetches_of(replica.role)
     program = Runner(read_program(role.folder / "eval.pb"), kept=fetch)
-    return score(
-        role, feeds_of(role), data, partial(program.run_on, replica.variables, fetch=fetch)
-    )
+    return score(role, data, partial(program.run_on, replica.variables, fetch=fetch))

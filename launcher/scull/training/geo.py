@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from scull.job import Job
+from scull.process.waiting import wait_until
 from scull.runtime.engine import Variables, core
-from scull.runtime.peers import Peers, wait_until
+from scull.runtime.peers import Peers
 from scull.runtime.tables import Cluster
 from scull.training.replica import Replica
 

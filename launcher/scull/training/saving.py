@@ -15,10 +15,10 @@ from scull.data.position import Cursor
 from scull.errors import ScullError
 from scull.job import SparseTable
 from scull.process.supervisor import Reporter
-from scull.request import Request
 from scull.runtime.engine import Variables
 from scull.runtime.tables import Client
 from scull.training.replica import Replica
+from scull.training.request import Request
 from scull.weights import shards
 
 _VALUES_AT_ONCE = 1 << 20

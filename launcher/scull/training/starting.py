@@ -9,9 +9,9 @@ import numpy as np
 
 from scull.job import SparseTable
 from scull.process.supervisor import Reporter
-from scull.request import Request
 from scull.runtime.engine import Runner, Variables, read_program
 from scull.training.replica import Replica
+from scull.training.request import Request
 from scull.weights import shards
 from scull.weights.start import Start
 

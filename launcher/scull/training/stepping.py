@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from scull.job import Job
+from scull.process.waiting import wait_until
 from scull.runtime.engine import Runner
-from scull.runtime.peers import wait_until
 from scull.training.turn import Turn
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.job import SparseTable
-from scull.pacing import PAUSE
+from scull.lifecycle.pacing import PAUSE
+from scull.process.waiting import wait_until
 from scull.runtime.engine import Runner, core
-from scull.runtime.peers import wait_until
 from scull.training.exchange import Exchange
 from scull.training.replica import Replica
 from scull.training.turn import Turn

@@ -7,9 +7,8 @@ from typing import Any
 
 from scull.data.multislot import Parser
 from scull.data.stream import DataOptions, Pass, Stream
-from scull.pacing import Leg
+from scull.lifecycle.pacing import Leg
 from scull.process.supervisor import Reporter
-from scull.request import Request, feeds_of
 from scull.runtime.peers import Peers
 from scull.runtime.tables import Client, Cluster
 from scull.serving.predictor import predict_from
@@ -17,6 +16,7 @@ from scull.training import compare, directed, kernels, native, saving, starting
 from scull.training.evaluation import evaluate
 from scull.training.geo import Communicator
 from scull.training.replica import Replica
+from scull.training.request import Request
 from scull.training.stepping import step_through
 from scull.training.sync import step_together
 from scull.training.turn import Feeder, Turn
@@ -98,7 +98,7 @@ class _Trainer:
 
     def _streams_of(self, data: DataOptions, deals: bool) -> list[Stream]:
         share = (self.peers.rank, self._job.trainers) if deals else (0, 1)
-        return [Stream(data, feeds_of(each.role), *share, each.index) for each in self._replicas]
+        return [Stream(data, each.role.feeds, *share, each.index) for each in self._replicas]
 
     def _take_steps(self, feeder: Feeder) -> None:
         parser = self._streams[0].parser

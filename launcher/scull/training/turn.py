@@ -6,10 +6,10 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
-from scull.data.feeds import Batch
+from scull.data.batches import Batch
 from scull.data.multislot import Parser
 from scull.data.sources import Line
-from scull.pacing import Leg
+from scull.lifecycle.pacing import Leg
 from scull.process.supervisor import Reporter
 from scull.runtime.engine import Variables
 from scull.runtime.peers import Note, Peers

@@ -18,7 +18,6 @@ from scull.data.multislot import Parser
 from scull.data.sources import read_lines
 from scull.data.synthetic import synthetic_lines
 from scull.job import Job
-from scull.request import feeds_of
 from scull.runtime.engine import Variables, core, executor
 
 # isort: split
@@ -203,7 +202,7 @@ def push_factor(whole, table, pushed, gradient):
 
 def run_input(job, data, samples):
     (role,) = job.roles
-    feeds = feeds_of(role)
+    feeds = role.feeds
     lines = read_lines([data]) if data else synthetic_lines(feeds, 0)
     batch = Parser(feeds).batch(list(islice(lines, samples)))
     whole = Machine(role.input)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from scull.data.feeds import Feed
 from scull.data.stream import DataOptions
-from scull.job import Job, JobRole
-from scull.keeping import Saving, Team
-from scull.pacing import Pacer, Period
+from scull.job import Job
+from scull.lifecycle.keeping import Saving
+from scull.lifecycle.pacing import Pacer, Period
 from scull.serving.inference import Task
 from scull.weights.start import Start
 
@@ -30,12 +29,3 @@ class Request:
 
     def pacer(self) -> Pacer:
         return Pacer(self.saving.period if self.saving else Period(), self.scratch)
-
-
-def team_of(job: Job) -> Team:
-    replicas = [stage.replicas for stage in job.stages] or [job.trainers]
-    return Team(job.mode, len(job.roles), replicas)
-
-
-def feeds_of(role: JobRole) -> list[Feed]:
-    return [Feed(**{**feed, "shape": tuple(feed["shape"])}) for feed in role.feeds]

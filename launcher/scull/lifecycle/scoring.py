@@ -2,34 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.auc import auc
-from scull.data.feeds import Batch, Feed
+from scull.data.batches import Batch
 from scull.data.stream import DataOptions, Stream
 from scull.errors import UsageError
-
-if TYPE_CHECKING:
-    from scull.classic.job import ClassicJob
-    from scull.job import JobRole
+from scull.job import Model
 
 
-def fetches_of(model: JobRole | ClassicJob) -> list[str]:
+def fetches_of(model: Model) -> list[str]:
     return [model.loss, *(pair[key] for pair in model.scored for key in ("prediction", "label"))]
 
 
 def score(
-    model: JobRole | ClassicJob,
-    feeds: Sequence[Feed],
-    data: DataOptions,
-    run: Callable[[Batch], list[NDArray[Any]]],
+    model: Model, data: DataOptions, run: Callable[[Batch], list[NDArray[Any]]]
 ) -> dict[str, Any]:
     """The mean loss per sample, and each prediction's AUC. `run` gives the model's fetches."""
-    stream = Stream(data, feeds, rank=0, trainers=1)
+    stream = Stream(data, model.feeds, rank=0, trainers=1)
     samples, loss_total = 0, 0.0
     columns: list[list[NDArray[Any]]] = [[] for _ in fetches_of(model)[1:]]
     for lines in next(stream.epochs()):
@@ -46,3 +39,16 @@ def score(
         for pair, scores, labels in zip(model.scored, joined[::2], joined[1::2])
     }
     return {"program": model.program, "samples": samples, "loss": loss_total / samples, "auc": aucs}
+
+
+def auc(scores: NDArray[Any], labels: NDArray[Any]) -> float | None:
+    """Exact, with ties counted as half. None unless the labels are 0s and 1s, and both occur."""
+    if len(scores) != len(labels) or set(np.unique(labels).tolist()) != {0, 1}:
+        return None
+    if np.isnan(scores).any():
+        return None
+    _, group, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - (counts - 1) / 2)[group]
+    positives = int(np.count_nonzero(labels))
+    above = ranks[labels == 1].sum() - positives * (positives + 1) / 2
+    return float(above / (positives * (len(labels) - positives)))

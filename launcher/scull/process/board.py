@@ -1,24 +1,15 @@
-"""A file through which trainers count steps and wait for each other. A cluster mirrors it."""
+"""A file through which classic trainers count steps and meet. A cluster mirrors it."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from scull.process.waiting import wait_until
+
 _MEETINGS, _STEPS, _VALUES = 0, 1, 2
 _COLUMNS = 4
-_LONGEST_PAUSE = 0.005
-
-
-def wait_until(condition: Callable[[], bool]) -> None:
-    """There is no time limit: when a role dies, the supervisor ends the others."""
-    pause = 0.00005
-    while not condition():
-        time.sleep(pause)
-        pause = min(pause * 1.5, _LONGEST_PAUSE)
 
 
 class Board:

@@ -15,7 +15,8 @@ from typing import Any
 from scull.data.position import Cursor, Position
 from scull.data.stream import DataOptions
 from scull.errors import UsageError, notice, warn
-from scull.pacing import Period, request_file
+from scull.job import Job
+from scull.lifecycle.pacing import Period, request_file
 from scull.weights import checkpoint, publishing, saved
 from scull.weights.start import Start
 
@@ -31,6 +32,11 @@ class Team:
     programs: int
     replicas: list[int]
     """The number of trainers, or of each stage's processes."""
+
+    @staticmethod
+    def of(job: Job) -> Team:
+        replicas = [stage.replicas for stage in job.stages] or [job.trainers]
+        return Team(job.mode, len(job.roles), replicas)
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,16 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from scull.data.sources import find_files
 from scull.data.stream import DataOptions
-from scull.keeping import Saving, Team, arrange, taking_requests
+from scull.errors import UsageError, warn
+from scull.lifecycle.keeping import Saving, Team, arrange, taking_requests
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Role, supervise
-from scull.setting import held_out_data, training_data
 from scull.weights.courier import Courier
 from scull.weights.start import Start
 
@@ -62,3 +64,36 @@ class Venue:
     ) -> None:
         """Runs those of the job's roles that belong here, until all of the job's have ended."""
         supervise(roles, logs, on_event)
+
+
+def training_data(options: argparse.Namespace, trainers: int, feeds_ordered: bool) -> DataOptions:
+    if (options.data or options.eval) and not feeds_ordered:
+        raise UsageError(
+            "feeds-unordered",
+            "the job does not say in which order the data has its slots",
+            "transpile it again with --feeds",
+        )
+    files = tuple(find_files(options.data)) if options.data else ()
+    if 0 < len(files) < trainers:
+        warn(
+            "idle-trainers",
+            f"only {len(files)} of the {trainers} trainers get a file",
+            "split the data into at least one file for each trainer",
+        )
+    return DataOptions(
+        files=files,
+        synthetic=options.synthetic,
+        batch_size=options.batch_size,
+        epochs=options.epochs,
+        steps=options.steps,
+        shuffle=options.shuffle,
+        seed=options.seed,
+        pipe_command=options.pipe_command,
+    )
+
+
+def held_out_data(options: argparse.Namespace, data: DataOptions) -> DataOptions | None:
+    if not options.eval:
+        return None
+    files = tuple(find_files(options.eval))
+    return replace(data, files=files, synthetic=False, epochs=1, steps=None, shuffle=False)
