@@ -119,7 +119,7 @@ public final class RemoteOps {
   /** The gradients of a push, without the last slot, which is empty. */
   public static ImmutableList<String> gradients(Op push) {
     ImmutableList<String> all = push.output(OUTPUTS);
-    return all.subList(0, all.size() - 1);
+    return all.subList(0, Math.max(0, all.size() - 1));
   }
 
   /** The ids of a pull or push. */
