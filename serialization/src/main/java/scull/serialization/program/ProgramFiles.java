@@ -8,7 +8,10 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Optional;
+import java.util.stream.Stream;
 import java.util.zip.GZIPOutputStream;
 import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
@@ -29,6 +32,15 @@ public final class ProgramFiles {
   private static final String GZIP = ".gz";
 
   private ProgramFiles() {}
+
+  /** The file of a folder that has this name, with the extension of any format. */
+  public static Optional<Path> find(Path folder, String name) {
+    return Stream.of(".pb", ".pbtxt", ".scull")
+        .flatMap(extension -> Stream.of(extension, extension + GZIP))
+        .map(extension -> folder.resolve(name + extension))
+        .filter(Files::exists)
+        .findFirst();
+  }
 
   /**
    * Reads a program in any format, gzipped or not, whatever the file's name.
