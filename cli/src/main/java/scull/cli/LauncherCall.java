@@ -41,12 +41,15 @@ record LauncherCall(CommandSpec command, Path subject) {
     diagnostics.all().forEach(found -> command.commandLine().getErr().println(found.render()));
   }
 
-  private List<String> arguments(List<String> more) {
+  List<String> arguments(List<String> more) {
     List<String> arguments = new ArrayList<>(List.of(command.name()));
     for (OptionSpec option :
         new LinkedHashSet<>(command.commandLine().getParseResult().matchedOptions())) {
       if (option.arity().max() == 0) {
-        arguments.add(option.longestName());
+        // Picocli also takes --shuffle=false.
+        if (option.<Boolean>getValue()) {
+          arguments.add(option.longestName());
+        }
       } else if (!SPENT.contains(option.longestName())) {
         option.stringValues().forEach(value -> arguments.add(option.longestName() + "=" + value));
       }

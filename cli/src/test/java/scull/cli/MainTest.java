@@ -8,6 +8,7 @@ import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -129,5 +130,17 @@ final class MainTest {
     StringWriter err = new StringWriter();
     int status = Main.run(commandLine, args, new PrintWriter(out), new PrintWriter(err));
     return new Outcome(status, out.toString(), err.toString());
+  }
+
+  @Test
+  void handsTheLauncherOnlyTheFlagsThatAreOn() {
+    CommandLine run =
+        Main.commandLine()
+            .parseArgs("run", "job", "--synthetic", "--shuffle=false", "--steps", "3")
+            .subcommand()
+            .commandSpec()
+            .commandLine();
+    assertThat(new LauncherCall(run.getCommandSpec(), Path.of("job")).arguments(List.of()))
+        .containsExactly("run", "--synthetic", "--steps=3", "--", "job");
   }
 }
