@@ -91,4 +91,17 @@ final class CheckCommandTest {
     Outcome.scull("transpile", MODEL, "-o", job).assertDone();
     return job;
   }
+
+  @Test
+  void findsTheStartupProgramOfALoneOne() throws IOException {
+    String damaged = "var w: float32[-2] persistable";
+    for (String name : List.of("main.pb", "domain_main.pb")) {
+      Files.copy(MODEL.resolve("main.pb"), folder.resolve(name));
+    }
+    Files.writeString(folder.resolve("startup.scull"), damaged);
+    Files.writeString(folder.resolve("domain_startup.pb"), damaged);
+    Outcome.scull("check", folder).assertFailed(1, "bad-shape", "startup.scull");
+    Outcome.scull("check", folder.resolve("domain_main.pb"))
+        .assertFailed(1, "bad-shape", "domain_startup.pb");
+  }
 }

@@ -1,9 +1,7 @@
 package scull.api;
 
 import java.util.Optional;
-import java.util.Set;
 import java.util.stream.Stream;
-import scull.ir.Var;
 import scull.ir.analysis.Admission;
 import scull.ir.diagnostic.Diagnostic;
 import scull.ir.diagnostic.DiagnosticType;
@@ -12,13 +10,8 @@ import scull.ir.diagnostic.Level;
 import scull.job.runtime.CustomPasses;
 import scull.passes.Role;
 import scull.plan.model.Source;
-import scull.verify.step.Comparison;
-import scull.verify.step.Findings;
 import scull.verify.step.Programs;
-import scull.verify.step.Promises;
-import scull.verify.step.Reference;
-import scull.verify.step.Report;
-import scull.verify.symbolic.Machine;
+import scull.verify.step.StartingValues;
 import scull.verify.tables.ProgramCheck;
 
 /** Runs a user's passes on the model, and says if the result may train differently. */
@@ -58,25 +51,9 @@ final class ModelPasses {
   private static Optional<Diagnostic> difference(Role before, Role after) {
     Programs original = Programs.in("original", before.main(), before.startup());
     Programs result = Programs.in("model", after.main(), after.startup());
-    return Stream.of(ProgramCheck.check(result, original), compareStarts(result, original))
+    return Stream.of(ProgramCheck.check(result, original), StartingValues.check(result, original))
         .filter(report -> !report.passes())
         .flatMap(report -> report.diagnostics().stream())
         .findFirst();
-  }
-
-  /** The check of a lone program takes the stored values as given. */
-  private static Report compareStarts(Programs result, Programs original) {
-    Findings findings = new Findings();
-    Reference reference =
-        new Reference(original, original.names(), Promises.none(Optional.empty()), Set.of());
-    Comparison comparison = new Comparison(reference, findings);
-    Machine started =
-        Machine.started(comparison.job().opposite(), result.startupFile(), result.startup());
-    for (Var var : original.main().root().vars()) {
-      if (var.persistable()) {
-        comparison.expectInitial(var.name(), started.value(var.name()), started.file());
-      }
-    }
-    return findings.finish(true);
   }
 }

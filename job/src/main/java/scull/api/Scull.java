@@ -74,6 +74,7 @@ public final class Scull {
    *
    * @param job a job folder
    * @return the notices and warnings of a job that passes
+   * @throws UsageException if the folder holds no job
    * @throws ScullException if it cannot be shown to train as its input does
    */
   public static ImmutableList<Diagnostic> check(Path job) {

@@ -1,5 +1,7 @@
 package scull.api;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.collect.ImmutableList;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import java.nio.file.Path;
@@ -42,6 +44,7 @@ public final class Transpilation {
    */
   @CanIgnoreReturnValue
   public Transpilation config(Path jobYaml) {
+    requireNonNull(jobYaml);
     config = () -> JobYaml.read(jobYaml);
     return this;
   }
@@ -54,6 +57,7 @@ public final class Transpilation {
    */
   @CanIgnoreReturnValue
   public Transpilation configText(String yaml) {
+    requireNonNull(yaml);
     config = () -> JobYaml.parse(yaml, "job.yaml");
     return this;
   }
@@ -66,6 +70,7 @@ public final class Transpilation {
    */
   @CanIgnoreReturnValue
   public Transpilation mode(Mode mode) {
+    requireNonNull(mode);
     return with(spec -> spec.mode(mode));
   }
 
@@ -77,6 +82,7 @@ public final class Transpilation {
    */
   @CanIgnoreReturnValue
   public Transpilation runtime(RuntimeKind runtime) {
+    requireNonNull(runtime);
     return with(spec -> spec.runtime(runtime));
   }
 

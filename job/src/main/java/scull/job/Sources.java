@@ -32,8 +32,6 @@ public final class Sources {
           "write it as in \"feeds\": [\"label\", \"user\"], in the order of the data's slots");
 
   private static final String DESCRIPTION = "model.json";
-  private static final ImmutableList<String> EXTENSIONS =
-      ImmutableList.of(".pb", ".pb.gz", ".pbtxt", ".pbtxt.gz", ".scull", ".scull.gz");
 
   private Sources() {}
 
@@ -68,10 +66,7 @@ public final class Sources {
 
   /** The file of a model folder's {@code main} or {@code startup} program. */
   public static Path require(Path folder, String program) {
-    return EXTENSIONS.stream()
-        .map(extension -> folder.resolve(program + extension))
-        .filter(Files::exists)
-        .findFirst()
+    return ProgramFiles.find(folder, program)
         .orElseThrow(() -> new UsageException(NO_MODEL.with(folder, "has no " + program + ".pb")));
   }
 

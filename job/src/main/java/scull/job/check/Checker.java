@@ -7,7 +7,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Stream;
+import java.util.function.Function;
+import java.util.regex.Pattern;
 import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
@@ -30,6 +31,12 @@ public final class Checker {
           "%s is not a job that this version of Scull reads",
           "transpile the model again");
 
+  static final DiagnosticType NO_JOB =
+      DiagnosticType.error(
+          "not-a-job",
+          "%s is not a job folder: %s",
+          "name a folder that \"scull transpile\" wrote");
+
   static final DiagnosticType NOTHING =
       DiagnosticType.error(
           "nothing-to-check",
@@ -48,6 +55,11 @@ public final class Checker {
    * @throws ScullException if a file is missing or malformed
    */
   public static Report job(Path folder) {
+    if (!isJob(folder)) {
+      throw new UsageException(
+          NO_JOB.with(
+              folder, Files.exists(folder) ? "it has no " + Manifest.FILE : "it does not exist"));
+    }
     JobFiles files = JobFiles.in(folder);
     return with(check(files), files.warnings());
   }
@@ -97,25 +109,33 @@ public final class Checker {
 
   /** A folder's two programs, or a file with the startup program that lies beside it. */
   private static Programs read(Path path, Diagnostics warnings) {
-    Path main = Files.isDirectory(path) ? find(path, "main") : path;
-    Program program = JobFiles.wellFormed(ProgramFiles.read(main), main.toString(), warnings);
-    String name = String.valueOf(main.getFileName());
-    Path startup = main.resolveSibling(name.replaceFirst("main", "startup"));
-    boolean paired = name.contains("main") && Files.isRegularFile(startup);
+    boolean isFolder = Files.isDirectory(path);
+    Path main =
+        isFolder
+            ? ProgramFiles.find(path, "main")
+                .orElseThrow(() -> new UsageException(NOTHING.with(path)))
+            : path;
+    Optional<Path> startup = isFolder ? ProgramFiles.find(path, "startup") : startupBeside(main);
+    Function<Path, Program> read =
+        file -> JobFiles.wellFormed(ProgramFiles.read(file), file.toString(), warnings);
     return new Programs(
         main.toString(),
-        program,
-        startup.toString(),
-        paired
-            ? JobFiles.wellFormed(ProgramFiles.read(startup), startup.toString(), warnings)
-            : Program.empty());
+        read.apply(main),
+        startup.orElse(main).toString(),
+        startup.map(read).orElseGet(Program::empty));
   }
 
-  private static Path find(Path folder, String program) {
-    return Stream.of(".pb", ".pb.gz", ".pbtxt", ".pbtxt.gz", ".scull", ".scull.gz")
-        .map(extension -> folder.resolve(program + extension))
-        .filter(Files::exists)
-        .findFirst()
-        .orElseThrow(() -> new UsageException(NOTHING.with(folder)));
+  /** Any "main" in the name may be the one, as in domain_main.pb. */
+  private static Optional<Path> startupBeside(Path main) {
+    String name = String.valueOf(main.getFileName());
+    return Pattern.compile("main")
+        .matcher(name)
+        .results()
+        .map(
+            word ->
+                main.resolveSibling(
+                    name.substring(0, word.start()) + "startup" + name.substring(word.end())))
+        .filter(Files::isRegularFile)
+        .findFirst();
   }
 }

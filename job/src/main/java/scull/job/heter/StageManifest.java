@@ -111,12 +111,14 @@ final class StageManifest {
   private static Map<String, Object> ops(Program main) {
     List<Map<String, Object>> sites = new ArrayList<>();
     Map<Placement.Reason, Map<Integer, List<Integer>>> byReason = new TreeMap<>();
-    Op listener =
+    // The check, which comes later, names a listener that a custom pass has damaged.
+    int listenedBlocks =
         main.root().ops().stream()
             .filter(op -> op.type().equals(LinkOps.LISTEN))
             .findFirst()
-            .orElseThrow();
-    for (Block block : main.blocks().subList(0, 1 + listener.subBlocks().size())) {
+            .map(op -> op.subBlocks().size())
+            .orElse(0);
+    for (Block block : Iterables.limit(main.blocks(), 1 + listenedBlocks)) {
       for (int index = 0; index < block.ops().size(); index++) {
         Op op = block.ops().get(index);
         byReason

@@ -162,6 +162,7 @@ public final class RoleManifest {
     for (Var var : flow.program().root().vars()) {
       String name = var.name();
       if ((flow.carries(var, startup) || plan.model().parameters().containsKey(name))
+          && var.tensor().isPresent()
           && plan.remote(name).isEmpty()
           && !name.startsWith(plan.names().prefix())) {
         held.add(var);
@@ -187,14 +188,14 @@ public final class RoleManifest {
     Function<String, Optional<String>> ifUsed = name -> flow.var(name).map(Var::name);
     List<Map<String, Object>> markers = new ArrayList<>();
     for (int push = 0; flow.var(names.markerIds(push)).isPresent(); push++) {
-      markers.add(
-          object(
-              "table",
-              RemoteOps.tableId(flow.op(flow.readers(names.markerIds(push)).get(0))),
-              "ids",
-              names.markerIds(push),
-              "rows",
-              names.markerRows(push)));
+      String ids = names.markerIds(push);
+      String rows = names.markerRows(push);
+      flow.readers(ids).stream()
+          .limit(1)
+          .forEach(
+              op ->
+                  markers.add(
+                      object("table", RemoteOps.tableId(flow.op(op)), "ids", ids, "rows", rows)));
     }
     return object(
         "steps",

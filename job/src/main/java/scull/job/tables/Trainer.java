@@ -39,13 +39,11 @@ public record Trainer(
   static Trainer of(ProgramPlan plan, CustomPasses custom, Diagnostics diagnostics) {
     ForkJoinTask<Program> evaluation =
         ForkJoinTask.adapt(() -> evaluation(plan, new Diagnostics())).fork();
-    return of(
-        plan,
-        custom.apply(
-            TrainerPasses.run(
-                plan, TrainerPasses.training(plan), diagnostics, Pipeline.Observer.NONE),
-            diagnostics),
-        evaluation.join());
+    Role own =
+        TrainerPasses.run(plan, TrainerPasses.training(plan), diagnostics, Pipeline.Observer.NONE);
+    boolean segmented = plan.mode() == Mode.SYNC && !custom.passes().isEmpty();
+    CustomPasses all = segmented ? custom.then(new JoinSegments()) : custom;
+    return of(plan, all.apply(own, diagnostics), evaluation.join());
   }
 
   /** Adds the evaluation to a role that is already rewritten. */
@@ -79,10 +77,13 @@ public record Trainer(
     return role.main().allOps().filter(op -> op.type().equals(type)).toList();
   }
 
-  /** What is sent to each dense table at every step, by table id. */
+  /**
+   * What is sent to each dense table at every step, by table id. The check refuses a second send.
+   */
   Map<Integer, List<String>> sent() {
     return ops(RemoteOps.SEND).stream()
-        .collect(toImmutableMap(RemoteOps::tableId, op -> op.input(Slots.X)));
+        .collect(
+            toImmutableMap(RemoteOps::tableId, op -> op.input(Slots.X), (first, second) -> first));
   }
 
   WorkerFacts facts() {

@@ -311,8 +311,7 @@ public final class ClassicCheck {
   private void checkServerStartup(int server) {
     Programs programs = job.servers().get(server);
     Protocol.CLASSIC.check(programs.mainFile(), programs.main(), findings);
-    Machine startup =
-        Machine.started(comparison.job().opposite(), programs.startupFile(), programs.startup());
+    Machine startup = comparison.started(programs.startupFile(), programs.startup());
     for (ClassicJob.Stored stored : job.stored()) {
       Term wanted = input.startup().value(stored.name());
       for (ClassicJob.Piece piece :

@@ -6,6 +6,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Predicate;
+import scull.ir.Program;
 import scull.verify.symbolic.Divergence;
 import scull.verify.symbolic.Machine;
 import scull.verify.symbolic.Side;
@@ -39,6 +40,11 @@ public final class Comparison {
 
   public Findings findings() {
     return findings;
+  }
+
+  /** One of the job's startup programs, when it has run. */
+  public Machine started(String file, Program startup) {
+    return Machine.started(job.opposite(), file, startup);
   }
 
   /**
@@ -82,15 +88,18 @@ public final class Comparison {
     Promises promises = input.promises();
     promises.loss().ifPresent(loss -> expectResult("the loss", loss, roles));
     input.metrics().forEach(name -> expectResult("the metric", name, roles));
-    promises.scored().forEach(name -> expectResult("the scored", name, roles));
+    promises.scored().stream()
+        // What only evaluation reads may have been pruned.
+        .filter(name -> roles.stream().anyMatch(role -> role.writers().containsKey(name)))
+        .forEach(name -> expectResult("the scored", name, roles));
   }
 
   private void expectResult(String what, String name, List<Machine> roles) {
     Term expected = input.step().value(name);
     List<Machine> writers =
         roles.stream().filter(role -> role.writers().containsKey(name)).toList();
-    boolean pruned = writers.isEmpty() && what.equals("the scored");
-    if (input.step().writers().containsKey(name) && !pruned) {
+
+    if (input.step().writers().containsKey(name)) {
       // Several stages may write one name in turn, and the last version is what counts.
       Machine role =
           writers.stream()

@@ -15,6 +15,7 @@ import java.util.Set;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.op.OpTraits;
 import scull.ir.op.Optimizer;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
@@ -130,7 +131,7 @@ public final class ProgramCheck {
             .findFirst();
     if (!isTables
         || foreign.isPresent()
-        || program.main().allOps().anyMatch(op -> op.attribute("scull_segment").isPresent())) {
+        || program.main().allOps().anyMatch(op -> op.attribute(SyncStep.SEGMENT).isPresent())) {
       findings.unknown(
           program.mainFile(),
           "it is one role of a job, and makes sense only with the others; check the job's folder");
@@ -145,7 +146,16 @@ public final class ProgramCheck {
                 .pushes(
                     requireNonNull(rules.tables.get((long) RemoteOps.tableId(push.site().op()))))
                 .add(rules.machine, push, Product.ONE));
-    boolean trains = program.main().allOps().anyMatch(op -> op.role().isBackward());
+    // A test program is held only to the forward pass.
+    boolean trains =
+        program
+            .main()
+            .allOps()
+            .anyMatch(
+                op ->
+                    op.role().isBackward()
+                        || OpTraits.forwardType(op).isPresent()
+                        || Optimizer.of(op).isPresent());
     if (!trains) {
       return;
     }

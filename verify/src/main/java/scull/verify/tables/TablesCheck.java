@@ -159,7 +159,7 @@ public final class TablesCheck {
     Machine startup =
         first.startup.file().equals(whole.startupFile())
             ? first.startup
-            : Machine.started(comparison.job().opposite(), whole.startupFile(), whole.startup());
+            : comparison.started(whole.startupFile(), whole.startup());
     Set<String> housed = new HashSet<>();
     for (TablesJob.Dense table : catalog.dense()) {
       housed.addAll(table.parameters());
@@ -206,8 +206,7 @@ public final class TablesCheck {
               seed ->
                   comparison.expectInitial(
                       table.name(),
-                      Machine.started(comparison.job().opposite(), seed.getKey(), seed.getValue())
-                          .value(table.name()),
+                      comparison.started(seed.getKey(), seed.getValue()).value(table.name()),
                       seed.getKey()));
     }
     input.trained().stream()

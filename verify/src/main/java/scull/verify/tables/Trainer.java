@@ -67,8 +67,7 @@ final class Trainer extends RoleRules {
     this.terms = comparison.terms();
     this.deliveries = deliveries;
     Programs programs = role.programs();
-    this.startup =
-        Machine.started(comparison.job().opposite(), programs.startupFile(), programs.startup());
+    this.startup = comparison.started(programs.startupFile(), programs.startup());
     this.machine = new Machine(comparison.job(), programs.mainFile(), programs.main(), this);
     catalog.dense().forEach(table -> onServers.addAll(table.parameters()));
     catalog.sparse().stream()
