@@ -7,9 +7,12 @@ import com.google.protobuf.ByteString;
 import java.util.HashMap;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import scull.ir.testing.Sketch;
 import scull.job.Job;
 import scull.plan.model.Source;
+import scull.verify.step.Allowance;
 import scull.verify.step.Report;
 
 /** A job may differ from its input as its verdicts say, and in no other way. */
@@ -23,40 +26,59 @@ final class VerdictsTest {
       """
           + Sketch.SGD;
 
-  @Test
-  void theServersAdamNeedsItsVerdict() {
-    assertRefused(
-        job(Kind.ASYNC, ADAM, ""),
-        "job.json",
-        "the servers' Adam",
-        "it",
-        "its verdict does not say so");
-  }
+  private static final String COUNTED = "is_sparse: true, entry: \"show_click_entry:shows:clicks\"";
+  private static final String NORMALISED =
+      """
+    var w2@GRAD: float32[8, 1]
+    Y: n = data_norm(X: y, BatchSize: w2)
+    BatchSize@GRAD: w2@GRAD = data_norm_grad(X: y, Y@GRAD: n)
+    ParamOut: w2 = sgd(Param: w2, Grad: w2@GRAD, LearningRate: lr)
+    """;
+  private static final String COUNTING =
+      """
+    a = lookup_table(Ids: i, W: emb) {is_sparse: true}
+    Y: y = cvm(X: a, CVM: counts)
+    loss = mean(X: y) {op_role: 256}
+    loss@GRAD = fill_constant() {op_role: 257}
+    X@GRAD: a@GRAD = cvm_grad(CVM: counts, Y@GRAD: loss@GRAD)
+    W@GRAD: emb@GRAD = lookup_table_grad(Ids: i, W: emb, Out@GRAD: a@GRAD) {is_sparse: true}
+    """
+          + Sketch.SGD;
 
-  @Test
-  void decayOfTheBatchsRowsNeedsItsVerdict() {
-    assertRefused(
-        job(Kind.SYNC, DECAY, "tables: {emb: {placement: server}}"),
-        "job.json",
-        "weight decay",
-        "it",
-        "weight decay reaches only");
-  }
-
-  @Test
-  void anotherRuleNeedsItsVerdict() {
-    assertRefused(
-        job(Kind.ASYNC, ADAM, "tables: {emb: {rule: sgd}}"),
-        "job.json",
-        "in place of",
-        "and",
-        "the servers apply sgd, where the input has adam");
+  /** The planner writes the sentences and the checker reads them, and neither sees the other. */
+  @ParameterizedTest
+  @EnumSource(Allowance.class)
+  void aDifferencePassesOnlyWithTheWordsOfItsVerdict(Allowance allowance) {
+    String sgd = Sketch.training(Sketch.SGD);
+    String onServers = "tables: {emb: {placement: server}}";
+    Job job =
+        switch (allowance) {
+          case OTHER_RULE -> job(Sketch.training(ADAM), "tables: {emb: {rule: sgd}}");
+          case SERVERS_ADAM -> job(Sketch.training(ADAM), "");
+          case SERVERS_ADAGRAD -> job(Sketch.training(ADAM.replace("adam", "adagrad")), "");
+          case FIXED_CONSTANT ->
+              job(
+                  Sketch.training(
+                      "state = scale(X: state)\n" + ADAM.replace("lr)", "lr, Beta1Tensor: state)")),
+                  onServers);
+          case FIXED_RATE -> job(sgd, "tables: {emb: {learning_rate: 0.25}}");
+          case WEIGHT_DECAY -> job(Sketch.training(DECAY), onServers);
+          case ADMISSION -> job(sgd, "tables: {emb: {embedx_threshold: 5}}");
+          case COUNT_COLUMNS -> job(COUNTING, "");
+          case UNCOUNTED_SHOWS ->
+              job(Sketch.training(COUNTED, "loss = sum(X: [y, shows, clicks])", DECAY), onServers);
+          case UNSEEDED -> job(sgd, "tables: {emb: {seed: false}}");
+          case ACCUMULATED_STATISTICS -> job(Sketch.training(NORMALISED + Sketch.SGD), "");
+        };
+    String words =
+        allowance == Allowance.OTHER_RULE ? allowance.words("sgd", "adam") : allowance.words(0.9);
+    assertThat(edited(job, "job.json", words, "...").answer()).isEqualTo(Report.Answer.DIFFERENT);
   }
 
   @Test
   void aFixedRateMustBeTheOneThatTheVerdictNames() {
     assertRefused(
-        job(Kind.ASYNC, Sketch.SGD, "tables: {emb: {learning_rate: 0.25}}"),
+        job(Sketch.training(Sketch.SGD), "tables: {emb: {learning_rate: 0.25}}"),
         "tables.pbtxt",
         "0.25",
         "0.1",
@@ -65,7 +87,7 @@ final class VerdictsTest {
 
   @Test
   void aScheduleMustBeTheOneThatJobJsonStates() {
-    Job job = job(Kind.ASYNC, Sketch.SGD, "schedule: {type: exponential, gamma: 0.5}");
+    Job job = job(Sketch.training(Sketch.SGD), "schedule: {type: exponential, gamma: 0.5}");
     assertRefused(job, "job.json", "\"gamma\": 0.5", "\"gamma\": 0.6", "the stored \"lr\"");
   }
 
@@ -73,16 +95,19 @@ final class VerdictsTest {
   void aSettingThatScullDoesNotKnowLeavesTheAnswerOpen() {
     Report report =
         edited(
-            job(Kind.ASYNC, Sketch.SGD, ""), "tables.pbtxt", "naive {", "naive { weight_bounds: 1");
+            job(Sketch.training(Sketch.SGD), ""),
+            "tables.pbtxt",
+            "naive {",
+            "naive { weight_bounds: 1");
     assertThat(report.answer()).isEqualTo(Report.Answer.UNKNOWN);
     assertThat(report.diagnostics())
         .singleElement()
         .matches(found -> found.message().contains("weight_bounds"));
   }
 
-  private static Job job(Kind kind, String update, String settings) {
-    Sketch sketch = Sketch.of(Sketch.training(update));
-    Job job = kind.transpile(Source.of(sketch.main(), sketch.startup()), settings);
+  private static Job job(String text, String settings) {
+    Sketch sketch = Sketch.of(text);
+    Job job = Kind.ASYNC.transpile(Source.of(sketch.main(), sketch.startup()), settings);
     Kind.assertEqual(job, settings);
     return job;
   }

@@ -1,13 +1,10 @@
 package scull.verify.tables;
 
-import com.google.common.primitives.Doubles;
-import java.util.List;
 import java.util.Optional;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import scull.ir.Op;
 import scull.serialization.tables.DescribedTable;
 import scull.serialization.tables.ServerTable;
+import scull.verify.step.Allowance;
 import scull.verify.step.Comparison;
 import scull.verify.step.Reference;
 import scull.verify.symbolic.Product;
@@ -18,8 +15,6 @@ import scull.verify.symbolic.Term;
  * table's verdict names, and no others.
  */
 record RowRuleCheck(Comparison comparison, DescribedTable table, Reference.Update update) {
-  private static final Pattern FIXED_RATE = Pattern.compile("its rate at ([\\d.]+(?:E-?\\d+)?)");
-
   /** What the job's pushes must multiply the input's gradient by; empty if that cannot be told. */
   Optional<Product> factor(String stated) {
     if (table.rowRules().isEmpty() || !table.rowRules().get(0).equals(table.rowRules().get(1))) {
@@ -32,7 +27,7 @@ record RowRuleCheck(Comparison comparison, DescribedTable table, Reference.Updat
             ? "sgd"
             : rule instanceof ServerTable.RowRule.Adam ? "adam" : "adagrad";
     String type = update.site().op().type();
-    boolean replaced = allows("apply " + name + " in place of " + type);
+    boolean replaced = allows(Allowance.OTHER_RULE, name, type);
     if (!replaced && !name.equals(type.equals("adamw") ? "adam" : type)) {
       differs("the servers apply " + name + ", where the input has " + type);
       return Optional.empty();
@@ -42,16 +37,18 @@ record RowRuleCheck(Comparison comparison, DescribedTable table, Reference.Updat
     }
     Op op = update.site().op();
     require(
-        name.equals("sgd") || replaced || allows("the servers' Ada"),
+        name.equals("sgd")
+            || replaced
+            || allows(name.equals("adam") ? Allowance.SERVERS_ADAM : Allowance.SERVERS_ADAGRAD),
         "the servers' " + name + " is not the input's");
     require(
-        !op.flag("with_decay") || op.number("coeff", 0) == 0 || allows("weight decay"),
+        !op.flag("with_decay") || op.number("coeff", 0) == 0 || allows(Allowance.WEIGHT_DECAY),
         "the servers apply no weight decay");
     require(
-        table.embedxThreshold() == 0 || allows("admitted"),
+        table.embedxThreshold() == 0 || allows(Allowance.ADMISSION),
         "most columns start only at the score " + table.embedxThreshold());
     require(
-        !table.countsShows() || allows("columns 0 and 1"),
+        !table.countsShows() || allows(Allowance.COUNT_COLUMNS),
         "columns 0 and 1 count shows and clicks");
     if (rule instanceof ServerTable.RowRule.Sgd sgd) {
       return sgdFactor(sgd.rate());
@@ -103,13 +100,9 @@ record RowRuleCheck(Comparison comparison, DescribedTable table, Reference.Updat
   }
 
   private Optional<Product> wantedRate() {
-    for (String how :
-        comparison.input().promises().differences().getOrDefault(table.name(), List.of())) {
-      Matcher fixed = FIXED_RATE.matcher(how);
-      Double rate = fixed.find() ? Doubles.tryParse(fixed.group(1)) : null;
-      if (rate != null) {
-        return Optional.of(Product.of(rate));
-      }
+    Optional<Double> fixed = Allowance.fixedRate(comparison.input(), table.name());
+    if (fixed.isPresent()) {
+      return Optional.of(Product.of(fixed.get()));
     }
     return update
         .input("LearningRate")
@@ -138,12 +131,12 @@ record RowRuleCheck(Comparison comparison, DescribedTable table, Reference.Updat
     // Near 1, what matters of a beta is its distance from 1.
     boolean same = wanted.matches(Product.of(found)) && Math.abs(wanted.number() - found) < 1e-7;
     require(
-        same || allows("use " + found + " in place of the variable"),
+        same || allows(Allowance.FIXED_CONSTANT, found),
         "the servers' " + attribute + " is " + found + ", not " + wanted.describe());
   }
 
-  private boolean allows(String words) {
-    return comparison.input().promises().allows(table.name(), words);
+  private boolean allows(Allowance allowance, Object... details) {
+    return allowance.covers(comparison.input(), table.name(), details);
   }
 
   private void require(boolean holds, String otherwise) {

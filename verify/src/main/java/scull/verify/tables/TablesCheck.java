@@ -16,6 +16,7 @@ import scull.ir.op.Slots;
 import scull.plan.spec.Mode;
 import scull.serialization.tables.DescribedTable;
 import scull.serialization.trainer.DescribedTrainer;
+import scull.verify.step.Allowance;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
 import scull.verify.step.Programs;
@@ -192,7 +193,7 @@ public final class TablesCheck {
       if (seeds
           && table.isRemote()
           && table.seed().isEmpty()
-          && !input.promises().allows(table.name(), " as zero")) {
+          && !Allowance.UNSEEDED.covers(input, table.name())) {
         findings.different(
             "job.json",
             "\""

@@ -17,6 +17,7 @@ import scull.ir.diagnostic.Wording;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
 import scull.plan.spec.Mode;
+import scull.verify.step.Allowance;
 import scull.verify.step.Clock;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
@@ -231,7 +232,7 @@ final class Trainer extends RoleRules {
               + " does not set");
     }
     if (new RowOps(terms, findings).pull(machine, site, table)
-        && !comparison.input().promises().allows(table, "weight decay")) {
+        && !Allowance.WEIGHT_DECAY.covers(comparison.input(), table)) {
       findings.different(
           site.describe(),
           "weight decay reaches only the batch's rows of \""
