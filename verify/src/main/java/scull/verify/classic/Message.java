@@ -1,5 +1,6 @@
 package scull.verify.classic;
 
+import java.util.List;
 import java.util.Optional;
 import scull.verify.symbolic.Site;
 import scull.verify.symbolic.Term;
@@ -17,4 +18,9 @@ record Message(
     String name,
     Term value,
     Optional<Rows> rows,
-    boolean weighted) {}
+    boolean weighted) {
+  /** What its server sees, whoever has sent it. */
+  List<Object> content() {
+    return List.of(server, name, value, rows);
+  }
+}

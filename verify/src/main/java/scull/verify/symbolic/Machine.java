@@ -91,6 +91,12 @@ public final class Machine {
     return Collections.unmodifiableMap(writers);
   }
 
+  /** Where to point for a variable: at its last writer, or else at the file. */
+  public String placeOf(String name) {
+    Site writer = writers.get(name);
+    return writer == null ? file : writer.describe();
+  }
+
   public Term value(String name) {
     Term value = values.get(name);
     return value == null ? surroundings.entry(name) : value;

@@ -1,5 +1,7 @@
 package scull.verify.tables;
 
+import static com.google.common.collect.ImmutableSet.toImmutableSet;
+
 import com.google.common.base.Ascii;
 import java.util.Collection;
 import java.util.HashMap;
@@ -51,6 +53,14 @@ final class Catalog {
 
   Optional<TablesJob.Sparse> sparse(long id) {
     return Optional.ofNullable(sparse.get(id));
+  }
+
+  /** The names of the tables that no trainer holds. */
+  Set<String> remote() {
+    return sparse.values().stream()
+        .filter(TablesJob.Sparse::isRemote)
+        .map(TablesJob.Sparse::name)
+        .collect(toImmutableSet());
   }
 
   Collection<TablesJob.Dense> dense() {

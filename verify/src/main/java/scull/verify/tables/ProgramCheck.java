@@ -1,15 +1,10 @@
 package scull.verify.tables;
 
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
-import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.ImmutableSet;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
-import java.util.Collection;
-import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import scull.ir.Op;
@@ -18,7 +13,6 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Optimizer;
 import scull.ir.op.RemoteOps;
-import scull.ir.op.Slots;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
 import scull.verify.step.Programs;
@@ -27,21 +21,11 @@ import scull.verify.step.Protocol;
 import scull.verify.step.Reference;
 import scull.verify.step.Report;
 import scull.verify.symbolic.Machine;
-import scull.verify.symbolic.Product;
 import scull.verify.symbolic.Side;
-import scull.verify.symbolic.Term;
 import scull.verify.symbolic.Terms;
 
-/**
- * Checks a lone program, such as a trainer from Paddle's own rewriter. Its servers are taken to
- * apply one optimizer, at one constant rate, to all that each table gets.
- */
+/** Checks a lone program, such as a trainer from Paddle's own rewriter. */
 public final class ProgramCheck {
-  static final DiagnosticType NO_SERVERS =
-      DiagnosticType.notice(
-          "check-lone-program",
-          "a lone program does not say which rule and rate its servers apply, or in which order their tables hold the weights, so those are not compared",
-          "");
   static final DiagnosticType SCALED =
       DiagnosticType.warning(
           "check-batch-factor",
@@ -138,147 +122,15 @@ public final class ProgramCheck {
       return;
     }
     comparison.expectResults(List.of(rules.machine));
-    Set<String> handedOver = new HashSet<>(pulled);
-    Deliveries deliveries = new Deliveries(comparison);
-    rules.pushes.forEach(
-        push ->
-            deliveries
-                .pushes(
-                    requireNonNull(rules.tables.get((long) RemoteOps.tableId(push.site().op()))))
-                .add(rules.machine, push, Product.ONE));
     // A test program is held only to the forward pass.
-    boolean trains =
-        program
-            .main()
-            .allOps()
-            .anyMatch(
-                op ->
-                    op.role().isBackward()
-                        || OpTraits.forwardType(op).isPresent()
-                        || Optimizer.of(op).isPresent());
-    if (!trains) {
-      return;
-    }
-    for (String table : pulled) {
-      deliveries.pushes(table).compare((own, pushed) -> expectFactor(table, own, pushed));
-      input.updates(table).forEach(update -> requireServerRule(input, update));
-    }
-    Map<String, String> owners = new HashMap<>();
-    input.trained().forEach(name -> owners.put(Slots.gradientOf(name), name));
-    input
-        .trained()
-        .forEach(
-            name ->
-                input
-                    .updates(name)
-                    .forEach(
-                        update -> owners.put(new Optimizer(update.site().op()).gradient(), name)));
-    rules.sends.asMap().values().forEach(sent -> compareSend(comparison, sent, owners, handedOver));
-    for (String name : handedOver) {
-      Optional.ofNullable(rules.machine.writers().get(name))
-          .filter(site -> Optimizer.isUpdate(site.op()))
-          .ifPresent(
-              site ->
-                  findings.gradient(
-                      site.describe(), "\"" + name + "\" is updated both here and on the servers"));
-    }
-    // Whatever only updates write, such as moments and rates, is the servers' business.
-    comparison.expectState(
-        List.of(rules.machine),
-        name ->
-            handedOver.contains(name)
-                || (!handedOver.isEmpty()
-                    && !input.trained().contains(name)
-                    && input.beforeUpdates(name).equals(input.entry(name))));
-    if (!handedOver.isEmpty()) {
-      findings.report(NO_SERVERS.with());
-    } else {
-      comparison.expectEffects();
+    if (program.main().allOps().anyMatch(ProgramCheck::trains)) {
+      new LoneUpdates(comparison, rules, pulled).check();
     }
   }
 
-  private void expectFactor(String table, Product wanted, RowGradient.Contribution pushed) {
-    if (!wanted.matches(pushed.factor())) {
-      findings.different(
-          pushed.site().describe(),
-          "the gradient of \""
-              + table
-              + "\" differs from the input's: it is pushed with the factor "
-              + pushed.factor().describe()
-              + ", where the input clips or scales it by "
-              + wanted.describe());
-    }
-  }
-
-  private void compareSend(
-      Comparison comparison,
-      Collection<Deliveries.Sent> send,
-      Map<String, String> owners,
-      Set<String> handedOver) {
-    Reference input = comparison.input();
-    Reference.Update first = null;
-    for (Deliveries.Sent sent : send) {
-      String place = sent.site().describe();
-      String name = owners.get(sent.name());
-      if (name == null || input.updates(name).isEmpty()) {
-        findings.unknown(place, "no optimizer op of the input applies \"" + sent.name() + "\"");
-        continue;
-      }
-      if (!handedOver.add(name)) {
-        findings.gradient(place, "the gradient of \"" + name + "\" is sent more than once");
-      }
-      Reference.Update update = input.updates(name).get(0);
-      if (input.summaryDecay(name).isPresent()) {
-        comparison.expect(
-            "the batch's part of \"" + name + "\"",
-            input.beforeUpdates(sent.name()),
-            sent.value(),
-            place);
-        continue;
-      }
-      comparison.expect("the gradient of \"" + name + "\"", update.gradient(), sent.value(), place);
-      requireServerRule(input, update);
-      first = first == null ? update : first;
-      if (!rule(input, first).equals(rule(input, update))) {
-        findings.different(
-            place + "; and " + update.site().describe(),
-            "one table has one rule and one learning rate, but the input updates \""
-                + name
-                + "\" by "
-                + rule(input, update)
-                + ", and \""
-                + new Optimizer(first.site().op()).parameter()
-                + "\" by "
-                + rule(input, first));
-      }
-    }
-  }
-
-  private static String rule(Reference input, Reference.Update update) {
-    return update.site().op().type()
-        + update
-            .input("LearningRate")
-            .map(rate -> " at " + input.product(rate).describe())
-            .orElse("");
-  }
-
-  private void requireServerRule(Reference input, Reference.Update update) {
-    Op op = update.site().op();
-    String name = "\"" + new Optimizer(op).parameter() + "\"";
-    if (!Set.of("sgd", "adam", "adagrad").contains(op.type())) {
-      findings.different(
-          update.site().describe(),
-          "the servers have no rule like the " + op.type() + " that updates " + name);
-    } else if (update
-        .input("LearningRate")
-        .map(input::product)
-        .filter(rate -> rate.unknowns().stream().anyMatch(term -> term.kind() != Term.Kind.STORED))
-        .isPresent()) {
-      findings.different(
-          update.site().describe(),
-          "the input works out the learning rate of "
-              + name
-              + " at each step, and the servers keep theirs");
-    }
+  private static boolean trains(Op op) {
+    return op.role().isBackward()
+        || OpTraits.forwardType(op).isPresent()
+        || Optimizer.of(op).isPresent();
   }
 }

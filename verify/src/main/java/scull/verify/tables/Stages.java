@@ -1,7 +1,5 @@
 package scull.verify.tables;
 
-import static com.google.common.collect.ImmutableSet.toImmutableSet;
-
 import com.google.common.collect.ImmutableSet;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -9,9 +7,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
-import java.util.stream.IntStream;
-import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Program;
@@ -28,7 +23,6 @@ record Stages(List<Trainer> stages, Comparison comparison) {
   static final String SEND = "send_and_recv";
   static final String LISTEN = "heter_listen_and_serv";
   private static final String MICROBATCH = "microbatch_id";
-  private static final int MOST_MICROBATCHES = 10;
   private static final ImmutableSet<Long> FORWARD_ROLES = ImmutableSet.of(0L, 16L, 256L);
 
   private record Message(Site site, int from, Map<String, Term> payload) {
@@ -43,7 +37,11 @@ record Stages(List<Trainer> stages, Comparison comparison) {
 
   /** Whether the batch comes back to the first stage. */
   boolean run() {
-    IntStream.range(0, stages.size()).forEach(this::checkSetUp);
+    List<Integer> replicas =
+        stages.stream().map(each -> each.role.stage().orElseThrow().replicas()).toList();
+    for (int stage = 0; stage < stages.size(); stage++) {
+      new StageSetUp(stages.get(stage).role, stage, replicas, findings()).check(listener(stage));
+    }
     int last = stages.size() - 1;
     // The batch must visit the stages in this order: 0, 1, ..., last, ..., 1, 0.
     for (int turn = 0; turn <= 2 * last; turn++) {
@@ -149,83 +147,6 @@ record Stages(List<Trainer> stages, Comparison comparison) {
               }
               machine(to).receive(name, value);
             });
-  }
-
-  private void checkSetUp(int stage) {
-    TablesJob.Role role = stages.get(stage).role;
-    List<Integer> replicas =
-        stages.stream().map(each -> each.role.stage().orElseThrow().replicas()).toList();
-    listener(stage)
-        .ifPresentOrElse(
-            site -> checkListener(site, program(stage), stage == 0 ? 0 : replicas.get(stage - 1)),
-            () ->
-                findings()
-                    .deadlock(
-                        machine(stage).file(), "stage " + stage + " does not start its listener"));
-    role.description()
-        .filter(
-            found ->
-                found.stage() != stage
-                    || found.stages() != stages.size()
-                    || !found.replicas().equals(replicas)
-                    || found.microbatches() < 1
-                    || found.microbatches() > MOST_MICROBATCHES)
-        .ifPresent(
-            found ->
-                findings()
-                    .deadlock(
-                        role.descriptionFile(),
-                        "it must describe stage "
-                            + stage
-                            + " of "
-                            + stages.size()
-                            + ", with the processes "
-                            + replicas
-                            + " and 1 to "
-                            + MOST_MICROBATCHES
-                            + " microbatches"));
-    role.description()
-        .filter(found -> !found.worker().equals("HeterSectionWorker"))
-        .ifPresent(
-            found ->
-                findings()
-                    .deadlock(
-                        role.descriptionFile(),
-                        "only HeterSectionWorker runs a stage, and it names " + found.worker()));
-    for (TablesJob.BindingSite site : role.stage().orElseThrow().sites()) {
-      List<Block> blocks = program(stage).blocks();
-      List<Op> ops = site.block() < blocks.size() ? blocks.get(site.block()).ops() : List.of();
-      if (site.op() >= ops.size() || ops.get(site.op()).attribute(site.attribute()).isEmpty()) {
-        findings()
-            .message(
-                machine(stage).file() + ", block " + site.block() + ", op " + site.op(),
-                "job.json has the launcher bind an address or a rank here, but this op takes none");
-      } else if (!site.value().equals(TablesJob.BindingSite.expectedIn(site.attribute()))) {
-        findings()
-            .message(
-                machine(stage).file() + ", block " + site.block() + ", op " + site.op(),
-                "job.json has the launcher bind " + site.value() + " to " + site.attribute());
-      }
-    }
-  }
-
-  private void checkListener(Site site, Program program, int fanIn) {
-    if (fanIn > 0 && site.op().integer("fanin", 1) != fanIn) {
-      findings()
-          .deadlock(
-              site.describe(), "fanin must be " + fanIn + ", the processes of the stage before");
-    }
-    Set<String> named =
-        site.op().texts("message_to_block_id").stream()
-            .map(entry -> entry.substring(entry.lastIndexOf(':') + 1))
-            .collect(toImmutableSet());
-    IntStream.range(1, program.blocks().size())
-        .filter(block -> !named.contains(Integer.toString(block)))
-        .forEach(
-            block ->
-                findings()
-                    .message(
-                        site.describe(), "message_to_block_id has no name for block " + block));
   }
 
   /** Later stages run only the first op of block 0. */

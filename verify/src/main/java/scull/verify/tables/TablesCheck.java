@@ -2,24 +2,15 @@ package scull.verify.tables;
 
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
-import com.google.common.collect.ImmutableList;
-import com.google.common.collect.Lists;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import scull.ir.analysis.Dataflow;
-import scull.ir.diagnostic.Wording;
-import scull.ir.op.Slots;
 import scull.plan.spec.Mode;
 import scull.serialization.tables.DescribedTable;
-import scull.serialization.trainer.DescribedTrainer;
-import scull.verify.step.Allowance;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
-import scull.verify.step.Programs;
 import scull.verify.step.Protocol;
 import scull.verify.step.Reference;
 import scull.verify.step.Report;
@@ -42,13 +33,9 @@ public final class TablesCheck {
     this.training = training;
     this.catalog = catalog;
     this.findings = findings;
-    Set<String> remote =
-        catalog.sparse().stream()
-            .filter(TablesJob.Sparse::isRemote)
-            .map(TablesJob.Sparse::name)
-            .collect(toImmutableSet());
     this.input =
-        new Reference(training.input(), training.input().names(), training.promises(), remote);
+        new Reference(
+            training.input(), training.input().names(), training.promises(), catalog.remote());
     this.comparison = new Comparison(input, findings);
     this.deliveries = new Deliveries(comparison);
   }
@@ -65,7 +52,7 @@ public final class TablesCheck {
     for (TablesJob.Role role : training.roles()) {
       Protocol.TABLES.check(role.programs().mainFile(), role.programs().main(), findings);
       Protocol.TABLES.check(role.programs().startupFile(), role.programs().startup(), findings);
-      checkLoop(role);
+      new LoopSettings(role, job.mode(), catalog, comparison).check();
       trainers.add(
           new Trainer(role, trainers.isEmpty(), job.mode(), catalog, comparison, deliveries));
     }
@@ -89,8 +76,8 @@ public final class TablesCheck {
                 done.addAll(
                     new DenseUpdates(comparison, job.mode(), deliveries, machines).check(table)));
     comparison.expectState(machines, done::contains);
-    trainers.forEach(Trainer::checkState);
-    checkHomes(trainers.get(0));
+    trainers.forEach(trainer -> new CarriedState(trainer, comparison, deliveries).check());
+    new Homes(job, training, catalog, comparison).check(trainers.get(0));
     comparison.expectEffects();
   }
 
@@ -151,114 +138,6 @@ public final class TablesCheck {
               + pushed.factor().describe()
               + ", and the table's rate needs "
               + wanted.describe());
-    }
-  }
-
-  /** Every trained parameter has a table of its size, which starts as the input's does. */
-  private void checkHomes(Trainer first) {
-    Programs whole = training.whole();
-    Machine startup =
-        first.startup.file().equals(whole.startupFile())
-            ? first.startup
-            : comparison.started(whole.startupFile(), whole.startup());
-    Set<String> housed = new HashSet<>();
-    for (TablesJob.Dense table : catalog.dense()) {
-      housed.addAll(table.parameters());
-      if (training.roles().stream().anyMatch(role -> role.receives().containsKey(table.id()))) {
-        table
-            .parameters()
-            .forEach(name -> comparison.expectInitial(name, startup.value(name), startup.file()));
-        long size = table.parameters().stream().mapToLong(this::elements).sum();
-        if (size != table.size()) {
-          findings.table(
-              Catalog.place(table.id()),
-              "table "
-                  + table.id()
-                  + " holds "
-                  + table.size()
-                  + " values, but its parameters have "
-                  + size);
-        }
-      }
-    }
-    for (TablesJob.Sparse table : catalog.sparse()) {
-      housed.add(table.name());
-      // Of several programs, the first that has the table gives its rows.
-      boolean seeds =
-          job.trainings().stream()
-              .filter(each -> Dataflow.of(each.input().main()).var(table.name()).isPresent())
-              .findFirst()
-              .filter(found -> found.input().mainFile().equals(training.input().mainFile()))
-              .isPresent();
-      if (seeds
-          && table.isRemote()
-          && table.seed().isEmpty()
-          && !Allowance.UNSEEDED.covers(input, table.name())) {
-        findings.different(
-            "job.json",
-            "\""
-                + table.name()
-                + "\" has no seed, so its rows start as zeros, and its verdict does not say so");
-      }
-      table
-          .seed()
-          .filter(unused -> seeds)
-          .ifPresent(
-              seed ->
-                  comparison.expectInitial(
-                      table.name(),
-                      comparison.started(seed.getKey(), seed.getValue()).value(table.name()),
-                      seed.getKey()));
-    }
-    input.trained().stream()
-        .filter(name -> input.isStored(name) && !housed.contains(name) && elements(name) > 0)
-        .forEach(
-            name ->
-                findings.table(
-                    "job.json", "no table holds \"" + name + "\", so trainers would not share it"));
-  }
-
-  private long elements(String name) {
-    return input.step().tensor(name).map(type -> type.elements().orElse(0)).orElse(0L);
-  }
-
-  /** What Paddle's own loop and its geo communicator are told must match the program. */
-  private void checkLoop(TablesJob.Role role) {
-    for (TablesJob.Dense table : catalog.dense()) {
-      boolean trained = table.parameters().stream().anyMatch(input.trained()::contains);
-      List<String> gradients = Lists.transform(table.parameters(), Slots::gradientOf);
-      if (job.mode() == Mode.GEO && trained && !gradients.equals(role.contexts().get(table.id()))) {
-        findings.message(
-            "job.json",
-            "the send context of table "
-                + table.id()
-                + " must list "
-                + Wording.list(gradients)
-                + ", in that order");
-      }
-      boolean pulls = job.mode() != Mode.GEO && trained && role.stage().isEmpty();
-      role.description()
-          .filter(found -> pulls || found.pulled().containsKey(table.id()))
-          .filter(
-              found ->
-                  !Objects.equals(found.pulled().get(table.id()), role.receives().get(table.id())))
-          .ifPresent(
-              found ->
-                  findings.table(
-                      role.descriptionFile(),
-                      "it does not pull table "
-                          + table.id()
-                          + " into the variables that job.json lists, in that order"));
-    }
-    for (String skipped :
-        role.description().map(DescribedTrainer::skippedOps).orElse(ImmutableList.of())) {
-      role.programs().main().root().ops().stream()
-          .filter(op -> op.type().contains(skipped))
-          .findFirst()
-          .ifPresent(
-              op ->
-                  findings.unknown(
-                      role.descriptionFile(), "the worker skips every " + op.type() + " op"));
     }
   }
 }
