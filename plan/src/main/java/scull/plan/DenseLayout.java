@@ -21,7 +21,6 @@ import scull.ir.TensorType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.SourceLine;
 import scull.ir.diagnostic.Wording;
-import scull.ir.op.OpTraits;
 import scull.plan.model.Model;
 import scull.plan.model.Parameter;
 import scull.plan.spec.JobSpec;
@@ -115,10 +114,7 @@ final class DenseLayout {
     int op = (flow.writers(name).isEmpty() ? flow.readers(name) : flow.writers(name)).get(0);
     Supplier<String> at = () -> SourceLine.describe(op, flow.op(op));
     if (type.dataType() != DataType.FLOAT32) {
-      Dataflow startup = Dataflow.of(model.startup());
-      if (!kind.trainedBy().isEmpty()
-          || startup.writers(name).stream()
-              .anyMatch(writer -> OpTraits.has(startup.op(writer), OpTraits.Trait.RANDOM))) {
+      if (!kind.trainedBy().isEmpty() || Dataflow.of(model.startup()).isDrawn(name)) {
         findings.add(
             name,
             unsupported(

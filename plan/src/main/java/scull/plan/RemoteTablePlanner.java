@@ -8,10 +8,10 @@ import com.google.common.collect.ImmutableMap;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
-import scull.ir.Op;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Wording;
+import scull.ir.op.Fill;
 import scull.plan.model.Embedding;
 import scull.plan.spec.Entry;
 import scull.plan.spec.JobSpec;
@@ -89,7 +89,7 @@ final class RemoteTablePlanner {
             Optional.of(rule),
             accessor(!training.isEmpty()),
             seeded,
-            initialRange(),
+            initializer().map(Fill::uniformRange).orElse(0.0),
             spec.shards().orElse(SHARDS_PER_SERVER * job.servers()),
             threshold,
             spec.eviction(),
@@ -173,23 +173,9 @@ final class RemoteTablePlanner {
     return false;
   }
 
-  private Optional<Op> initializer() {
+  private Optional<Fill> initializer() {
     Dataflow startup = Dataflow.of(uses.get(0).model().startup());
-    return startup.writers(name).stream().findFirst().map(startup::op);
-  }
-
-  /** The half-width of the uniform distribution with the initializer's spread. */
-  private double initialRange() {
-    return initializer()
-        .map(
-            op ->
-                switch (op.type()) {
-                  case "uniform_random" -> (op.number("max", 1) - op.number("min", -1)) / 2;
-                  case "gaussian_random", "truncated_gaussian_random" ->
-                      op.number("std", 1) * Math.sqrt(3);
-                  default -> 0.0;
-                })
-        .orElse(0.0);
+    return startup.writers(name).stream().findFirst().map(startup::op).map(Fill::new);
   }
 
   private Optional<Entry> entry(TableUse use) {

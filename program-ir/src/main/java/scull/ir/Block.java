@@ -1,8 +1,11 @@
 package scull.ir;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
+
 import com.google.common.collect.ImmutableList;
 import java.util.List;
 import java.util.OptionalInt;
+import java.util.function.IntUnaryOperator;
 
 /**
  * Declarations, and ops that run in order.
@@ -41,5 +44,18 @@ public record Block(
   public Block withOps(List<Op> newOps) {
     return new Block(
         index, parent, declaredForwardBlock, vars, ImmutableList.copyOf(newOps), residue);
+  }
+
+  /** This block with new numbers for itself, and for every block that it names. */
+  public Block renumbered(IntUnaryOperator renumber) {
+    IntUnaryOperator outer =
+        block -> index == 0 || block == NONE ? block : renumber.applyAsInt(block);
+    return new Block(
+        renumber.applyAsInt(index),
+        outer.applyAsInt(parent),
+        declaredForwardBlock.stream().map(outer).findFirst(),
+        vars,
+        ops.stream().map(op -> op.renumberBlocks(renumber)).collect(toImmutableList()),
+        residue);
   }
 }

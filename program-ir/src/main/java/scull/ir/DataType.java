@@ -1,6 +1,8 @@
 package scull.ir;
 
+import java.util.Arrays;
 import java.util.Locale;
+import java.util.Optional;
 
 /** The element type of a tensor. */
 public enum DataType {
@@ -32,6 +34,11 @@ public enum DataType {
   /** Paddle's number for this type, which {@code dtype} attributes hold. */
   public int code() {
     return code;
+  }
+
+  /** The type that has this number in Paddle. */
+  public static Optional<DataType> ofCode(long code) {
+    return Arrays.stream(values()).filter(type -> type.code == code).findFirst();
   }
 
   /** The size of one element, or 0 where it varies. */

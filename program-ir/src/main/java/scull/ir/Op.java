@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.function.IntUnaryOperator;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -244,6 +245,11 @@ public final class Op {
     return with(OpRole.ATTRIBUTE, Value.of(role.code()));
   }
 
+  /** This op with a device label, unless the label is empty. */
+  public Op onDevice(String label) {
+    return label.isEmpty() ? this : with(DEVICE, Value.of(label));
+  }
+
   /** This op with every variable in its input slots renamed. */
   public Op renameInputs(UnaryOperator<String> rename) {
     return new Op(type, renamed(inputs, rename), outputs, attributes, isTarget, residue);
@@ -251,6 +257,24 @@ public final class Op {
 
   public Op renameOutputs(UnaryOperator<String> rename) {
     return new Op(type, inputs, renamed(outputs, rename), attributes, isTarget, residue);
+  }
+
+  /** This op with new numbers for the blocks that it runs. */
+  public Op renumberBlocks(IntUnaryOperator renumber) {
+    Op result = this;
+    for (Attribute attribute : attributes) {
+      if (attribute.value() instanceof Value.BlockRef one) {
+        result =
+            result.with(attribute.name(), new Value.BlockRef(renumber.applyAsInt(one.index())));
+      } else if (attribute.value() instanceof Value.BlockRefs many) {
+        result =
+            result.with(
+                attribute.name(),
+                new Value.BlockRefs(
+                    many.indices().stream().map(renumber::applyAsInt).collect(toImmutableList())));
+      }
+    }
+    return result;
   }
 
   private static ImmutableList<Slot> renamed(List<Slot> slots, UnaryOperator<String> rename) {

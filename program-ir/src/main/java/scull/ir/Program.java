@@ -105,6 +105,25 @@ public final class Program {
     return withBlocks(changed);
   }
 
+  public Program withRootOps(List<Op> ops) {
+    return withRoot(root().withOps(ops));
+  }
+
+  public Program withRootVars(List<Var> vars) {
+    return withRoot(root().withVars(vars));
+  }
+
+  /** This program with each op of every block replaced by what the function gives. */
+  public Program mapOps(Function<Op, List<Op>> replace) {
+    return withBlocks(
+        blocks.stream()
+            .map(
+                block ->
+                    block.withOps(
+                        block.ops().stream().flatMap(op -> replace.apply(op).stream()).toList()))
+            .toList());
+  }
+
   @Override
   public boolean equals(@Nullable Object other) {
     return other == this

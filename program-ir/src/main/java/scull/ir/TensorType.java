@@ -16,6 +16,9 @@ public record TensorType(
     DataType dataType, ImmutableList<Long> shape, OptionalInt declaredLodLevel) {
   public static final long UNKNOWN = -1;
 
+  /** The bytes of so many of the widest elements still fit in 63 bits. */
+  public static final long MOST_ELEMENTS = Long.MAX_VALUE / 16;
+
   public static TensorType of(DataType dataType, long... shape) {
     return of(dataType, Arrays.stream(shape).boxed().toList());
   }
@@ -40,7 +43,7 @@ public record TensorType(
   public OptionalLong elements() {
     long product = 1;
     for (long extent : shape) {
-      if (extent < 0 || (extent > 0 && product > Long.MAX_VALUE / 16 / extent)) {
+      if (extent < 0 || (extent > 0 && product > MOST_ELEMENTS / extent)) {
         return OptionalLong.empty();
       }
       product *= extent;

@@ -51,6 +51,19 @@ public record Var(
     return type.tensor();
   }
 
+  /** Whether it holds only some rows of its tensor, as a sparse gradient does. */
+  public boolean isSparse() {
+    return type.kind() == VarType.Kind.SELECTED_ROWS;
+  }
+
+  /** A sparse variable as a plain tensor. Any other stays as it is. */
+  public Var densified() {
+    return tensor()
+        .filter(whole -> isSparse())
+        .map(whole -> withType(VarType.dense(whole)))
+        .orElse(this);
+  }
+
   public Var with(Flag flag, boolean value) {
     Map<Flag, Boolean> changed = new EnumMap<>(Flag.class);
     changed.putAll(flags);

@@ -8,12 +8,9 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.stream.IntStream;
 import scull.heter.step.LinkOps;
 import scull.heter.step.Placement;
-import scull.heter.step.SubBlocks;
-import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Var;
@@ -21,7 +18,7 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.edit.Edit;
 import scull.ir.op.Lookup;
-import scull.ir.op.RemoteOps;
+import scull.ir.op.Pull;
 import scull.passes.Pass;
 import scull.passes.Role;
 import scull.passes.dense.SendWeightChanges;
@@ -29,6 +26,7 @@ import scull.passes.lookup.FakeInitTables;
 import scull.passes.lookup.FuseLookups;
 import scull.passes.prune.PruneDeadOps;
 import scull.passes.prune.PruneVars;
+import scull.passes.serve.PruneBlocks;
 import scull.passes.step.CountSteps;
 import scull.plan.ProgramPlan;
 import scull.plan.spec.Device;
@@ -105,7 +103,9 @@ public record Cut(ProgramPlan plan) implements Pass {
     Program startup =
         PruneDeadOps.slice(role.startup(), main.root().vars().stream().map(Var::name).toList());
     return new Role(
-        role.name(), main, new PruneVars(ImmutableSet.of()).apply(SubBlocks.inUse(startup, 1)));
+        role.name(),
+        main,
+        new PruneVars(ImmutableSet.of()).apply(new PruneBlocks().apply(startup)));
   }
 
   /** A pull is where its table's first lookup was, and for the same reason. */
@@ -116,18 +116,15 @@ public record Cut(ProgramPlan plan) implements Pass {
         .ops()
         .forEach(
             op -> Lookup.forward(op).ifPresent(lookup -> lookups.putIfAbsent(lookup.table(), op)));
-    Block root = role.main().root();
-    List<Op> ops = new ArrayList<>(root.ops());
+    List<Op> ops = new ArrayList<>(role.main().root().ops());
     ops.replaceAll(
         op ->
-            op.type().equals(RemoteOps.PULL) && !op.role().isUpdate()
-                ? Optional.ofNullable(lookups.get(new Lookup(op).table()))
-                    .flatMap(Placement::of)
-                    .map(
-                        placement ->
-                            placement.mark(op, Device.parse(op.device()).orElse(Device.CPU)))
-                    .orElse(op)
-                : op);
-    return role.withMain(role.main().withRoot(root.withOps(ops)));
+            Pull.of(op)
+                .filter(pull -> !op.role().isUpdate())
+                .map(pull -> lookups.get(pull.table()))
+                .flatMap(Placement::of)
+                .map(placement -> placement.mark(op, Device.parse(op.device()).orElse(Device.CPU)))
+                .orElse(op));
+    return role.withMain(role.main().withRootOps(ops));
   }
 }

@@ -21,6 +21,7 @@ import scull.ir.Program;
 import scull.ir.Value;
 import scull.ir.analysis.Dataflow;
 import scull.ir.edit.Edit;
+import scull.ir.op.BasicOps;
 import scull.ir.op.Lookup;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
@@ -92,7 +93,7 @@ final class BackwardHalf {
 
   private boolean isSumOfGradients(int index) {
     Op op = step.op(index);
-    return op.type().equals("sum")
+    return BasicOps.isSum(op)
         && op.input(Slots.X).stream()
             .map(part -> step.flow().before(index, part))
             .allMatch(

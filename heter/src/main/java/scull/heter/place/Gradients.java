@@ -10,6 +10,7 @@ import java.util.stream.Stream;
 import scull.heter.step.Step;
 import scull.ir.Op;
 import scull.ir.analysis.Dataflow;
+import scull.ir.op.BasicOps;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Slots;
 
@@ -26,7 +27,7 @@ final class Gradients {
       Op gradient = step.op(op);
       boolean differentiates =
           OpTraits.forwardType(gradient).isPresent()
-              || (gradient.role().isBackward() && !gradient.type().equals("sum"));
+              || (gradient.role().isBackward() && !BasicOps.isSum(gradient));
       if (step.isBackward(op) && differentiates) {
         Integer index = op;
         forwardOf(step, op).ifPresent(forward -> pairs.put(index, forward));

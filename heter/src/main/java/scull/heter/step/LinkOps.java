@@ -9,12 +9,13 @@ import java.util.stream.Stream;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Value;
+import scull.ir.op.RpcOps;
 import scull.ir.op.Slots;
 
 /** The ops through which stages talk to their neighbours. */
 public final class LinkOps {
-  public static final String SEND = "send_and_recv";
-  public static final String LISTEN = "heter_listen_and_serv";
+  public static final String SEND = RpcOps.STAGE_SEND;
+  public static final String LISTEN = RpcOps.STAGE_LISTEN;
 
   /** Marks where a message arrives, between the passes transfer and cut. Paddle never sees it. */
   public static final String RECEIVE = "pipeline_receive";

@@ -5,7 +5,6 @@ import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
-import com.google.common.collect.Sets;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.BitSet;
@@ -18,7 +17,6 @@ import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Program;
-import scull.ir.Var;
 import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.OpTraits;
@@ -54,9 +52,7 @@ public final class Step {
     this.model = model;
     this.program = program;
     this.flow =
-        Dataflow.of(
-            program.withRoot(
-                program.root().withOps(Lists.transform(program.root().ops(), Step::readingOnly))));
+        Dataflow.of(program.withRootOps(Lists.transform(program.root().ops(), Step::readingOnly)));
     findConstants();
     for (int op = 0; op < flow.size(); op++) {
       Op each = op(op);
@@ -66,7 +62,7 @@ public final class Step {
           !constant.get(op)
               && (each.role().isBackward()
                   || each.role() == OpRole.RPC
-                  || (Optimizer.isUpdate(each) && each.role() != OpRole.LEARNING_RATE)
+                  || Optimizer.changesWeights(each)
                   || OpTraits.forwardType(each).isPresent()
                   || predecessors(op).stream().anyMatch(backward::get)));
     }
@@ -178,22 +174,15 @@ public final class Step {
 
   /** The feeds and computed values that an op needs, and that would have to be sent to it. */
   public List<Dataflow.Definition> inputs(int op) {
-    // A branch, a loop or an unknown op may leave an output as it was.
-    Set<String> names =
-        OpTraits.isPure(op(op)) ? flow.reads(op) : Sets.union(flow.reads(op), flow.writes(op));
-    return names.stream()
+    return flow.needs(op).stream()
         .filter(name -> !flow.isPersistable(name))
         .map(name -> flow.before(op, name))
         .filter(
             value ->
                 value.writer() == Dataflow.ENTRY
-                    ? isFeed(value.name())
+                    ? flow.isFeed(value.name())
                     : !isConstant(value.writer()))
         .toList();
-  }
-
-  private boolean isFeed(String name) {
-    return flow.var(name).filter(var -> var.is(Var.Flag.FEED)).isPresent();
   }
 
   /** Why Paddle cannot send this value to another stage; empty if it can. */

@@ -1,24 +1,22 @@
 package scull.heter.step;
 
-import static com.google.common.collect.ImmutableList.toImmutableList;
 import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Lists;
 import java.util.ArrayList;
-import java.util.BitSet;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import scull.ir.Attribute;
 import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Value;
+import scull.passes.serve.PruneBlocks;
 
 /** Fits the blocks of branches and loops into a stage. */
 public final class SubBlocks {
@@ -32,24 +30,19 @@ public final class SubBlocks {
    * blocks fill the gap.
    */
   public static Program inUse(Program program, int first) {
-    BitSet used = new BitSet();
-    used.set(0);
-    Map<Integer, Integer> numbers = new HashMap<>(Map.of(0, 0));
-    for (int index = 0; index >= 0; index = used.nextSetBit(index + 1)) {
-      program.blocks().get(index).ops().forEach(op -> op.subBlocks().forEach(used::set));
-      numbers.putIfAbsent(index, first + numbers.size() - 1);
-    }
-    UnaryOperator<Integer> renumber = index -> numbers.getOrDefault(index, Block.NONE);
-    List<Block> blocks = new ArrayList<>();
-    used.stream()
-        .mapToObj(program.blocks()::get)
-        .forEach(block -> blocks.add(renumbered(block, renumber)));
+    Program pruned = new PruneBlocks().apply(program);
+
+    List<Block> blocks =
+        new ArrayList<>(
+            Lists.transform(
+                pruned.blocks(),
+                block -> block.renumbered(index -> index == 0 ? 0 : index + first - 1)));
     blocks.addAll(
         1,
         IntStream.range(1, first)
             .mapToObj(index -> Block.of(index, 0, List.of(), List.of()))
             .toList());
-    return program.withBlocks(blocks);
+    return pruned.withBlocks(blocks);
   }
 
   /**
@@ -78,31 +71,5 @@ public final class SubBlocks {
       blocks.set(index, blocks.get(index).withOps(ops));
     }
     return program.withBlocks(blocks);
-  }
-
-  private static Block renumbered(Block block, UnaryOperator<Integer> renumber) {
-    return new Block(
-        renumber.apply(block.index()),
-        block.index() == 0 ? Block.NONE : Math.max(0, renumber.apply(block.parent())),
-        block.declaredForwardBlock().stream().map(renumber::apply).findFirst(),
-        block.vars(),
-        block.ops().stream().map(op -> renumbered(op, renumber)).collect(toImmutableList()),
-        block.residue());
-  }
-
-  private static Op renumbered(Op op, UnaryOperator<Integer> renumber) {
-    Op result = op;
-    for (Attribute attribute : op.attributes()) {
-      if (attribute.value() instanceof Value.BlockRef block) {
-        result = result.with(attribute.name(), new Value.BlockRef(renumber.apply(block.index())));
-      } else if (attribute.value() instanceof Value.BlockRefs blocks) {
-        result =
-            result.with(
-                attribute.name(),
-                new Value.BlockRefs(
-                    blocks.indices().stream().map(renumber).collect(toImmutableList())));
-      }
-    }
-    return result;
   }
 }

@@ -14,7 +14,6 @@ import java.util.stream.Stream;
 import scull.heter.step.LinkOps;
 import scull.heter.step.Placement;
 import scull.heter.step.Step;
-import scull.heter.step.SubBlocks;
 import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.Program;
@@ -25,6 +24,7 @@ import scull.ir.diagnostic.Diagnostics;
 import scull.passes.Pass;
 import scull.passes.Role;
 import scull.passes.prune.PruneVars;
+import scull.passes.serve.PruneBlocks;
 import scull.plan.ProgramPlan;
 import scull.plan.spec.Device;
 
@@ -141,7 +141,8 @@ public record Transfer(ProgramPlan plan) implements Pass {
           Lists.transform(
               vars, var -> var.is(Var.Flag.FEED) ? var.with(Var.Flag.FEED, false) : var);
     }
-    Program program = SubBlocks.inUse(step.program().withRoot(root.withOps(ops).withVars(vars)), 1);
+    Program program =
+        new PruneBlocks().apply(step.program().withRoot(root.withOps(ops).withVars(vars)));
     return new PruneVars(ImmutableSet.of()).apply(program);
   }
 

@@ -4,6 +4,7 @@ import static com.google.common.collect.ImmutableList.toImmutableList;
 import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableSet;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -12,12 +13,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.OptionalInt;
 import java.util.TreeSet;
-import scull.ir.Attribute;
 import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.Program;
-import scull.ir.Value;
 import scull.ir.Var;
+import scull.passes.prune.PruneVars;
+import scull.passes.serve.PruneBlocks;
 
 /** Gathers the blocks of a new program, with the sub-blocks that its ops bring from the old one. */
 final class Blocks {
@@ -29,10 +30,9 @@ final class Blocks {
     blocks.add(Program.empty().root());
   }
 
-  /** A program with only the sub-blocks that its ops still run. */
-  static Program withoutUnused(Program program) {
-    Blocks used = new Blocks(program);
-    return used.finish(program.root().withOps(used.adopt(program.root().ops(), 0)));
+  /** A program without the sub-blocks and the declarations that its ops no longer use. */
+  static Program tidy(Program program) {
+    return new PruneVars(ImmutableSet.of()).apply(new PruneBlocks().apply(program));
   }
 
   /** Adds a block, and gives its index. */
@@ -76,26 +76,8 @@ final class Blocks {
   }
 
   private static ImmutableList<Op> repointed(List<Op> ops, Map<Integer, Integer> moved) {
-    ImmutableList.Builder<Op> result = ImmutableList.builder();
-    for (Op op : ops) {
-      Op changed = op;
-      for (Attribute attribute : op.attributes()) {
-        if (attribute.value() instanceof Value.BlockRef block) {
-          changed =
-              changed.with(
-                  attribute.name(), new Value.BlockRef(requireNonNull(moved.get(block.index()))));
-        } else if (attribute.value() instanceof Value.BlockRefs many) {
-          changed =
-              changed.with(
-                  attribute.name(),
-                  new Value.BlockRefs(
-                      many.indices().stream()
-                          .map(index -> requireNonNull(moved.get(index)))
-                          .collect(toImmutableList())));
-        }
-      }
-      result.add(changed);
-    }
-    return result.build();
+    return ops.stream()
+        .map(op -> op.renumberBlocks(block -> requireNonNull(moved.get(block))))
+        .collect(toImmutableList());
   }
 }

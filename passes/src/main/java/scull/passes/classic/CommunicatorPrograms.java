@@ -1,6 +1,5 @@
 package scull.passes.classic;
 
-import com.google.common.collect.ImmutableSet;
 import java.util.ArrayList;
 import java.util.List;
 import scull.ir.Op;
@@ -9,7 +8,6 @@ import scull.ir.Value;
 import scull.ir.edit.Edit;
 import scull.ir.op.Slots;
 import scull.passes.classic.Rpc.Route;
-import scull.passes.prune.PruneVars;
 import scull.plan.classic.ClassicPlan;
 import scull.plan.classic.Placement;
 
@@ -33,14 +31,14 @@ public record CommunicatorPrograms(ClassicPlan plan, int rank) {
         }
       }
     }
-    return tidy(edit);
+    return Blocks.tidy(edit.apply());
   }
 
   /** Queues the {@link Fence}. */
   public Program fence() {
     Edit edit = declaring();
     edit.append(List.of(sendFence()));
-    return tidy(edit);
+    return Blocks.tidy(edit.apply());
   }
 
   /** Fetches the last fence that has arrived. */
@@ -49,7 +47,7 @@ public record CommunicatorPrograms(ClassicPlan plan, int rank) {
     edit.append(
         List.of(
             Rpc.recv(List.of(new Route(Fence.of(plan, rank).seen().name(), Fence.SERVER)), rank)));
-    return tidy(edit);
+    return Blocks.tidy(edit.apply());
   }
 
   /** Ops that queue each gradient whole. */
@@ -90,9 +88,5 @@ public record CommunicatorPrograms(ClassicPlan plan, int rank) {
     edit.declare(Fence.of(plan, rank).sent());
     edit.declare(Fence.of(plan, rank).seen());
     return edit;
-  }
-
-  private static Program tidy(Edit edit) {
-    return new PruneVars(ImmutableSet.of()).apply(edit.apply());
   }
 }

@@ -4,7 +4,7 @@ import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.TensorType;
 import scull.ir.Var;
-import scull.ir.op.Slots;
+import scull.ir.op.BasicOps;
 import scull.plan.classic.ClassicPlan;
 
 /**
@@ -19,7 +19,7 @@ public record Fence(Var sent, Var seen) {
   }
 
   Op echo() {
-    return Op.of("assign").withInput(Slots.X, sent.name()).withOutput(Slots.OUT, seen.name());
+    return BasicOps.copy(sent.name(), seen.name());
   }
 
   private static Var number(ClassicPlan plan, String name) {

@@ -2,7 +2,6 @@ package scull.passes.classic;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import scull.ir.DataType;
@@ -16,6 +15,7 @@ import scull.ir.op.Lookup;
 import scull.ir.op.Slots;
 import scull.passes.Role;
 import scull.passes.RolePass;
+import scull.passes.lookup.FlattenIds;
 import scull.passes.lookup.Grouping;
 import scull.plan.classic.ClassicPlan;
 import scull.plan.classic.Placement;
@@ -86,21 +86,7 @@ public record PullRows(ClassicPlan plan, int rank) implements RolePass {
         edit.temporary("rows", TensorType.of(DataType.FLOAT32, TensorType.UNKNOWN, width));
     emit.add(lookup.withIds(column).withOutput(Slots.OUT, rows));
 
-    int extents = ids.rank() - (lookup.dropsLastExtent() ? 1 : 0);
-    List<Long> shape = new ArrayList<>(ids.shape().subList(0, extents));
-    shape.add(width);
-    boolean hasLod = ids.lodLevel() > 0;
-    String shaped =
-        hasLod ? edit.temporary("shaped", TensorType.of(DataType.FLOAT32, shape)) : lookup.output();
-    if (shape.subList(1, shape.size()).contains(TensorType.UNKNOWN)) {
-      emit.reshapeLikeInto(shaped, rows, lookup.ids(), extents, width);
-    } else {
-      shape.set(0, extents == 0 ? width : TensorType.UNKNOWN);
-      emit.reshapeInto(shaped, rows, shape);
-    }
-    if (hasLod) {
-      emit.copyLodInto(lookup.output(), shaped, lookup.ids());
-    }
+    FlattenIds.reshapeRows(lookup, rows, edit, emit);
     return emit.take();
   }
 }

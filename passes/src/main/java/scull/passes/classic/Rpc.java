@@ -10,7 +10,9 @@ import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Value;
 import scull.ir.op.Lookup;
+import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
+import scull.ir.op.RpcOps;
 import scull.ir.op.Slots;
 import scull.plan.classic.ClassicPlan;
 import scull.plan.classic.Placement;
@@ -19,13 +21,14 @@ import scull.plan.classic.Stored;
 
 /** Builds the ops through which Paddle 1.8.5's trainers and servers talk. */
 public final class Rpc {
-  public static final String RECV = "recv";
+  public static final String RECV = RpcOps.RECV;
 
   /** The attributes that hold endpoints, which are bound at launch. */
   public static final ImmutableList<String> ENDPOINT_ATTRIBUTES =
-      ImmutableList.of("endpoint", "endpoints", "epmap");
+      ImmutableList.of("endpoint", "endpoints", RpcOps.ENDPOINT_MAP);
 
   private static final String TRAINER = "trainer_id";
+  private static final String HEIGHTS = "height_sections";
   private static final int MOST_THREADS = 12;
 
   /** A variable, and the server that it goes to or comes from. */
@@ -42,36 +45,42 @@ public final class Rpc {
     return rpc(RemoteOps.SEND, rank)
         .withInput(Slots.X, names(routes))
         .withOutput(Slots.OUT)
-        .with("epmap", endpoints(routes));
+        .with(RpcOps.ENDPOINT_MAP, endpoints(routes));
   }
 
   static Op recv(List<Route> routes, int rank) {
     return rpc(RECV, rank)
         .withInput(Slots.X)
         .withOutput(Slots.OUT, names(routes))
-        .with("epmap", endpoints(routes));
+        .with(RpcOps.ENDPOINT_MAP, endpoints(routes));
   }
 
   static Op sendBarrier(int servers, int rank) {
-    return barrier("send_barrier", servers, rank);
+    return barrier(RpcOps.SEND_BARRIER, servers, rank);
   }
 
   static Op fetchBarrier(int servers, int rank) {
-    return barrier("fetch_barrier", servers, rank);
+    return barrier(RpcOps.FETCH_BARRIER, servers, rank);
   }
 
   /** One pull of {@code [N, 1]} ids from a table's slices. */
   static Op pull(List<Lookup> lookups, List<Route> slices, List<Long> heights, int rank) {
-    Lookup first = lookups.get(0);
-    return rpc(RemoteOps.PULL, rank)
-        .withInput("Ids", lookups.stream().map(Lookup::ids).toList())
-        .withInput("W", first.table())
-        .withOutput("Outputs", lookups.stream().map(Lookup::output).toList())
-        .with("table_names", Value.texts(names(slices)))
-        .with("endpoints", endpoints(slices))
-        .with("height_sections", Value.longs(heights))
-        .with("padding_idx", Value.of(first.padding()))
-        .withRole(OpRole.FORWARD);
+    Op pull =
+        Pull.withSlotsOf(rpc(RemoteOps.PULL, rank), lookups)
+            .with("table_names", Value.texts(names(slices)))
+            .with("endpoints", endpoints(slices))
+            .with(HEIGHTS, Value.longs(heights));
+    return Pull.withPadding(pull, lookups.get(0).padding()).withRole(OpRole.FORWARD);
+  }
+
+  /** Cuts a gradient into runs of so many rows. */
+  static Op split(String gradient, boolean isSparse, List<Long> heights, List<String> parts) {
+    Op split =
+        isSparse
+            ? Op.of(RpcOps.SPLIT_SPARSE).with(HEIGHTS, Value.longs(heights))
+            : Op.of(RpcOps.SPLIT_DENSE)
+                .with("sections", Value.ints(heights.stream().map(Math::toIntExact).toList()));
+    return split.withInput(Slots.X, gradient).withOutput(Slots.OUT, parts);
   }
 
   /** Joins the pieces of a variable into one file on the trainer. */
@@ -105,8 +114,8 @@ public final class Rpc {
 
   /** Makes each of these servers run its checkpoint block. */
   static Op checkpointNotify(List<Integer> servers, String folder, String table) {
-    return rpc("checkpoint_notify", 0)
-        .with("epmap", Value.texts(servers.stream().map(Rpc::endpoint).toList()))
+    return rpc(RpcOps.CHECKPOINT_NOTIFY, 0)
+        .with(RpcOps.ENDPOINT_MAP, Value.texts(servers.stream().map(Rpc::endpoint).toList()))
         .with("dir", Value.of(folder))
         .with("lookup_table", Value.of(table));
   }
@@ -122,7 +131,7 @@ public final class Rpc {
       List<String> routes,
       int checkpointBlock) {
     Value threads = Value.of(Math.min(MOST_THREADS, plan.spec().trainers()));
-    return Op.of("listen_and_serv")
+    return Op.of(RpcOps.LISTEN)
         .withInput(Slots.X, inputs)
         .with("endpoint", Value.of(endpoint(server)))
         .with("pserver_id", Value.of(server))

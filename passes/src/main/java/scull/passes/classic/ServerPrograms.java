@@ -1,6 +1,5 @@
 package scull.passes.classic;
 
-import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Iterables;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -21,10 +20,10 @@ import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
+import scull.ir.op.BasicOps;
 import scull.ir.op.Slots;
 import scull.passes.Role;
 import scull.passes.prune.PruneDeadOps;
-import scull.passes.prune.PruneVars;
 import scull.plan.classic.ClassicPlan;
 import scull.plan.classic.Placement;
 import scull.plan.classic.Slice;
@@ -120,8 +119,7 @@ public final class ServerPrograms {
     Emitter emit = edit.emitter(OpRole.OPTIMIZE);
     // The ops before the optimizer cannot take a slice without rows either, so its guard goes
     // first.
-    boolean guardsFirst =
-        placement.isSliced() && update.ops().stream().noneMatch(SparseUpdates::isLazy);
+    boolean guardsFirst = placement.isSliced() && !update.isLazy();
     UnaryOperator<String> rename = name -> placement.name(name, slice);
     for (String gradient : update.gradients()) {
       Var merged = edit.var(rename.apply(gradient));
@@ -133,12 +131,12 @@ public final class ServerPrograms {
       if (plan.carriesSpareRow(placement, gradient)) {
         terms.set(0, SparseUpdates.withoutSpareRow(edit, emit, merged.name()));
       }
-      if (guardsFirst && SparseUpdates.isSparse(merged)) {
+      if (guardsFirst && merged.isSparse()) {
         String table = rename.apply(update.parameters().get(0));
         terms.add(SparseUpdates.zeroForLastRow(edit, emit, table, edit.tensor(table)));
       }
       if (!terms.equals(List.of(merged.name()))) {
-        emit.add(SparseUpdates.sum(terms, merged.name()));
+        emit.add(BasicOps.sum(terms, merged.name()));
       }
     }
     edit.append(emit.take());
@@ -216,7 +214,7 @@ public final class ServerPrograms {
     if (!plan.isGeo()) {
       Schedules.start(plan, edit);
     }
-    return new PruneVars(ImmutableSet.of()).apply(Blocks.withoutUnused(edit.apply()));
+    return Blocks.tidy(edit.apply());
   }
 
   /** A constant needs no full-size copy. */

@@ -7,31 +7,21 @@ import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.TensorType;
-import scull.ir.Value;
 import scull.ir.Var;
 import scull.ir.VarType;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
+import scull.ir.op.BasicOps;
+import scull.ir.op.Lookup;
 import scull.ir.op.Optimizer;
 import scull.ir.op.RemoteOps;
-import scull.ir.op.Slots;
 
 /** Keeps Paddle 1.8.5's optimizer kernels from mishandling sparse gradients. */
 final class SparseUpdates {
   private static final ImmutableSet<String> TAKE_SPARSE =
       ImmutableSet.of("adagrad", "adam", "adamw", "momentum", "rmsprop", "sgd");
-  private static final String GRADIENT = "Grad";
 
   private SparseUpdates() {}
-
-  static boolean isSparse(Var var) {
-    return var.type().kind() == VarType.Kind.SELECTED_ROWS;
-  }
-
-  /** Lazy Adam moves every row that the gradient lists, even with zeros. */
-  static boolean isLazy(Op op) {
-    return op.flag("lazy_mode");
-  }
 
   /**
    * A zero gradient for a table's last row, listed twice. Adding it mends three faults: adagrad and
@@ -47,14 +37,7 @@ final class SparseUpdates {
     TensorType type = edit.tensor(gradient);
     String table = edit.temporary("shape", type);
     emit.add(RemoteOps.fakeInit(table, type.shape()));
-    emit.add(sum(List.of(gradient, zeroForRow(edit, emit, table, type, -1)), target));
-  }
-
-  private static Op split(String gradient, List<String> parts, List<Long> heights) {
-    return Op.of("split_selected_rows")
-        .withInput(Slots.X, gradient)
-        .withOutput(Slots.OUT, parts)
-        .with("height_sections", Value.longs(heights));
+    emit.add(BasicOps.sum(List.of(gradient, zeroForRow(edit, emit, table, type, -1)), target));
   }
 
   /** A split gives negative rows to its first part. */
@@ -62,7 +45,7 @@ final class SparseUpdates {
     TensorType type = edit.tensor(gradient);
     String rows = sparseTemporary(edit, type);
     List<String> parts = List.of(sparseTemporary(edit, type), rows);
-    emit.add(split(gradient, parts, List.of(0L, type.shape().get(0))));
+    emit.add(Rpc.split(gradient, true, List.of(0L, type.shape().get(0)), parts));
     return rows;
   }
 
@@ -71,20 +54,14 @@ final class SparseUpdates {
     String ids = emit.constant(DataType.INT64, (double) row, 2, 1);
     String zeros = emit.constant(type.dataType(), 0, 2, type.shape().get(1));
     String result = sparseTemporary(edit, type);
-    emit.add(
-        Op.of("lookup_table_grad")
-            .withInput("W", table)
-            .withInput("Ids", ids)
-            .withInput(Slots.gradientOf(Slots.OUT), zeros)
-            .withOutput(Slots.gradientOf("W"), result)
-            .with("is_sparse", Value.of(true)));
+    emit.add(Lookup.sparseGradient(table, ids, zeros, result));
     return result;
   }
 
   /** An update op, with what its kernel needs around it if its gradient is sparse. */
   static List<Op> guarded(Op op, Edit edit, boolean addLastRow) {
     Optimizer optimizer = Optimizer.of(op).orElse(null);
-    if (optimizer == null || !isSparse(edit.var(optimizer.gradient()))) {
+    if (optimizer == null || !edit.var(optimizer.gradient()).isSparse()) {
       return List.of(op);
     }
     Emitter emit = edit.emitter(OpRole.OPTIMIZE);
@@ -93,26 +70,22 @@ final class SparseUpdates {
       String zeros = edit.temporary("zeros", type);
       String dense = edit.temporary("dense", type);
       emit.fill(zeros, 0);
-      emit.add(sum(List.of(zeros, optimizer.gradient()), dense));
-      emit.add(op.withInput(GRADIENT, dense));
-    } else if (isLazy(op)) {
+      emit.add(BasicOps.sum(List.of(zeros, optimizer.gradient()), dense));
+      emit.add(optimizer.withGradient(dense));
+    } else if (optimizer.isLazy()) {
       countEveryStep(optimizer, emit);
     } else if (addLastRow && !optimizer.isSgd()) {
       String padded = sparseTemporary(edit, type);
       emit.add(
-          sum(
+          BasicOps.sum(
               List.of(
                   optimizer.gradient(), zeroForLastRow(edit, emit, optimizer.parameter(), type)),
               padded));
-      emit.add(op.withInput(GRADIENT, padded));
+      emit.add(optimizer.withGradient(padded));
     } else {
       return List.of(op);
     }
     return emit.take();
-  }
-
-  static Op sum(List<String> terms, String total) {
-    return Op.of("sum").withInput(Slots.X, terms).withOutput(Slots.OUT, total);
   }
 
   /** Adam leaves its powers of beta alone when a slice gets no rows, so other ops advance them. */

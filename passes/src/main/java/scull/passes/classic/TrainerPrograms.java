@@ -17,12 +17,10 @@ import scull.ir.Var;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
 import scull.ir.op.RemoteOps;
-import scull.ir.op.Slots;
 import scull.passes.Role;
 import scull.passes.classic.Rpc.Route;
 import scull.passes.eval.KeepPrediction;
 import scull.passes.prune.PruneDeadOps;
-import scull.passes.prune.PruneVars;
 import scull.plan.classic.ClassicPlan;
 import scull.plan.classic.Placement;
 import scull.plan.classic.Slice;
@@ -46,14 +44,11 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
     if (plan.isGeo()) {
       main = LocalTraining.main(plan, plan.spec().trainers());
     } else {
-      Edit edit =
-          new Edit(
-              pulling(plan.main().withRoot(plan.main().root().withOps(plan.division().trainer()))),
-              prefix());
+      Edit edit = new Edit(pulling(plan.main().withRootOps(plan.division().trainer())), prefix());
       edit.append(exchange(edit, true));
       main = edit.apply();
     }
-    return new Role("trainer-" + rank, tidy(main), startup());
+    return new Role("trainer-" + rank, Blocks.tidy(main), startup());
   }
 
   /** A sync step of a trainer that is out of data. It sends zeros, and no rows. */
@@ -62,11 +57,11 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
     Emitter emit = edit.emitter(OpRole.BACKWARD);
     plan.placements().stream()
         .flatMap(placement -> placement.update().gradients().stream())
-        .filter(gradient -> !SparseUpdates.isSparse(plan.var(gradient)))
+        .filter(gradient -> !plan.var(gradient).isSparse())
         .forEach(gradient -> emit.fill(gradient, 0));
     edit.append(emit.take());
     edit.append(exchange(edit, false));
-    return tidy(edit.apply());
+    return Blocks.tidy(edit.apply());
   }
 
   /** What a geo trainer runs every few steps: it sends its share of what it has changed. */
@@ -80,20 +75,20 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
     edit.append(emit.take());
     edit.append(exchange(edit, true));
     edit.append(noteReceived(edit));
-    return tidy(edit.apply());
+    return Blocks.tidy(edit.apply());
   }
 
   /** Takes the servers' weights, outside any step. */
   public Program refresh() {
     Edit edit = withoutOps();
     edit.append(receive(edit, trained(), false));
-    return tidy(edit.apply());
+    return Blocks.tidy(edit.apply());
   }
 
   /** The forward pass alone, as far as these results. */
   public Program evaluation(ImmutableSet<String> results) {
-    Program step = plan.main().withRoot(plan.main().root().withOps(plan.division().trainer()));
-    return tidy(
+    Program step = plan.main().withRootOps(plan.division().trainer());
+    return Blocks.tidy(
         pulling(new KeepPrediction(results).apply(new Role("", step, plan.startup())).main()));
   }
 
@@ -115,7 +110,7 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
       Schedules.start(plan, edit);
       edit.append(noteReceived(edit));
     }
-    return tidy(edit.apply());
+    return Blocks.tidy(edit.apply());
   }
 
   private List<Op> exchange(Edit edit, boolean withRows) {
@@ -123,7 +118,7 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
     List<Route> routes = new ArrayList<>();
     for (Placement placement : plan.placements()) {
       for (String gradient : placement.update().gradients()) {
-        if (!plan.communicates() && (withRows || !SparseUpdates.isSparse(plan.var(gradient)))) {
+        if (!plan.communicates() && (withRows || !plan.var(gradient).isSparse())) {
           routes.addAll(split(edit, emit, placement, gradient));
         }
       }
@@ -181,14 +176,7 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
           emit.cast(share(edit), edit.tensor(gradient).dataType()));
     }
     if (placement.isSliced()) {
-      Op split =
-          SparseUpdates.isSparse(whole)
-              ? Op.of("split_selected_rows")
-                  .with("height_sections", Value.longs(placement.sections()))
-              : Op.of("split_byref")
-                  .with(
-                      "sections",
-                      Value.ints(placement.sections().stream().map(Math::toIntExact).toList()));
+
       List<String> sent = Rpc.names(routes);
       boolean spare = plan.carriesSpareRow(placement, gradient);
       List<String> parts =
@@ -197,7 +185,7 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
                   .map(name -> SparseUpdates.sparseTemporary(edit, edit.tensor(name)))
                   .toList()
               : sent;
-      emit.add(split.withInput(Slots.X, source).withOutput(Slots.OUT, parts));
+      emit.add(Rpc.split(source, whole.isSparse(), placement.sections(), parts));
       for (int block = 0; spare && block < sent.size(); block++) {
         SparseUpdates.addSpareRow(edit, emit, parts.get(block), sent.get(block));
       }
@@ -274,11 +262,7 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
   }
 
   private Edit withoutOps() {
-    return new Edit(plan.main().withRoot(plan.main().root().withOps(List.of())), prefix());
-  }
-
-  private Program tidy(Program program) {
-    return new PruneVars(ImmutableSet.of()).apply(Blocks.withoutUnused(program));
+    return new Edit(plan.main().withRootOps(List.of()), prefix());
   }
 
   private String prefix() {

@@ -3,8 +3,6 @@ package scull.passes.eval;
 import com.google.common.collect.ImmutableSet;
 import java.util.List;
 import scull.ir.Op;
-import scull.ir.OpRole;
-import scull.ir.Program;
 import scull.ir.Value;
 import scull.ir.op.Lookup;
 import scull.ir.op.Optimizer;
@@ -25,23 +23,13 @@ import scull.passes.prune.PruneDeadOps;
 public record KeepPrediction(ImmutableSet<String> results) implements RolePass {
   @Override
   public Role apply(Role role) {
-    Program main = role.main();
     List<Op> forward =
-        main.root().ops().stream()
-            .filter(
-                op ->
-                    !op.role().isBackward()
-                        && (!Optimizer.isUpdate(op) || op.role() == OpRole.LEARNING_RATE))
+        role.main().root().ops().stream()
+            .filter(op -> !op.role().isBackward() && !Optimizer.changesWeights(op))
             .toList();
-    Program sliced = PruneDeadOps.slice(main.withRoot(main.root().withOps(forward)), results);
     return role.withMain(
-        sliced.withBlocks(
-            sliced.blocks().stream()
-                .map(
-                    block ->
-                        block.withOps(
-                            block.ops().stream().map(KeepPrediction::inTestMode).toList()))
-                .toList()));
+        PruneDeadOps.slice(role.main().withRootOps(forward), results)
+            .mapOps(op -> List.of(inTestMode(op))));
   }
 
   private static Op inTestMode(Op op) {

@@ -29,19 +29,17 @@ public record FlattenIds(ProgramPlan plan) implements RolePass {
   public Role apply(Role role) {
     Edit edit = new Edit(role.main(), plan.names().prefix());
     List<Op> ops = role.main().root().ops();
-    boolean changed = false;
     for (int index = 0; index < ops.size(); index++) {
       Optional<Lookup> lookup =
           Lookup.forward(ops.get(index)).filter(found -> plan.remote(found.table()).isPresent());
       if (lookup.isPresent() && !isPullable(edit.tensor(lookup.get().ids()))) {
         edit.replace(index, flattened(lookup.get(), edit));
-        changed = true;
       }
     }
-    return changed ? role.withMain(edit.apply()) : role;
+    return role.withMain(edit.apply());
   }
 
-  static boolean isPullable(TensorType ids) {
+  private static boolean isPullable(TensorType ids) {
     return ids.rank() == 2 && ids.dataType() == DataType.INT64;
   }
 
@@ -62,27 +60,31 @@ public record FlattenIds(ProgramPlan plan) implements RolePass {
                 : TensorType.of(DataType.FLOAT32, TensorType.UNKNOWN, 1, width));
     emit.add(lookup.withIds(emit.reshape(ids, TensorType.UNKNOWN, 1)).withOutput(Slots.OUT, rows));
 
-    List<Long> shape =
-        new ArrayList<>(
-            type.shape().subList(0, Math.max(0, type.rank() - (lookup.dropsLastExtent() ? 1 : 0))));
-    int extents = shape.size();
+    reshapeRows(lookup, rows, edit, emit);
+    return emit.take();
+  }
+
+  /** Writes a lookup's output from the rows of its flattened ids. */
+  public static void reshapeRows(Lookup lookup, String rows, Edit edit, Emitter emit) {
+    TensorType ids = edit.tensor(lookup.ids());
+    long width = edit.tensor(lookup.table()).shape().get(1);
+    List<Long> shape = new ArrayList<>(lookup.rowsShape(ids.shape(), width));
+    int extents = shape.size() - 1;
     // Paddle does not hold data to the declared batch size, so the first extent is always inferred.
     if (extents > 0) {
       shape.set(0, TensorType.UNKNOWN);
     }
-    shape.add(width);
     String shaped =
-        type.lodLevel() == 0
+        ids.lodLevel() == 0
             ? lookup.output()
             : edit.temporary("rows", TensorType.of(DataType.FLOAT32, shape));
     if (Collections.frequency(shape, TensorType.UNKNOWN) <= 1) {
       emit.reshapeInto(shaped, rows, shape);
     } else {
-      emit.reshapeLikeInto(shaped, rows, ids, extents, width);
+      emit.reshapeLikeInto(shaped, rows, lookup.ids(), extents, width);
     }
-    if (type.lodLevel() > 0) {
+    if (ids.lodLevel() > 0) {
       emit.copyLodInto(lookup.output(), shaped, lookup.ids());
     }
-    return emit.take();
   }
 }

@@ -75,7 +75,7 @@ public final class Grouping<K> {
                         ? pull.apply(group.stream().map(op -> new Lookup(flow.op(op))).toList())
                         : flow.op(group.get(0)))
             .toList();
-    return program.withRoot(program.root().withOps(ops));
+    return program.withRootOps(ops);
   }
 
   private Grouping(Dataflow flow, Map<Integer, K> kinds) {

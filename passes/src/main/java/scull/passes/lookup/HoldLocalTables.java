@@ -7,7 +7,6 @@ import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Var;
-import scull.ir.VarType;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
 import scull.ir.op.Lookup;
@@ -30,7 +29,7 @@ public record HoldLocalTables(ProgramPlan plan) implements RolePass {
     Edit startup = new Edit(role.startup(), plan.names().prefix());
     for (String name : plan.model().embeddings().keySet()) {
       if (main.declares(name) && plan.remote(name).isEmpty()) {
-        main.declare(dense(main.var(name)));
+        main.declare(main.var(name).densified());
         startup.declare(main.var(name));
       }
     }
@@ -38,11 +37,7 @@ public record HoldLocalTables(ProgramPlan plan) implements RolePass {
     for (int index = 0; index < ops.size(); index++) {
       Op op = ops.get(index);
       Optional<String> rows =
-          op.firstInput(Slots.X)
-              .filter(
-                  x ->
-                      op.type().equals("clip")
-                          && main.var(x).type().kind() == VarType.Kind.SELECTED_ROWS);
+          op.firstInput(Slots.X).filter(x -> op.type().equals("clip") && main.var(x).isSparse());
       if (rows.isPresent()) {
         Emitter emit = main.emitter(op.role()).on(op.device());
         emit.add(op.withInput(Slots.X, emit.densify(rows.get())));
@@ -65,16 +60,9 @@ public record HoldLocalTables(ProgramPlan plan) implements RolePass {
                     block.ops().stream()
                         .map(op -> Lookup.gradient(op).map(Lookup::withDenseGradient).orElse(op))
                         .toList())
-                .withVars(block.vars().stream().map(HoldLocalTables::dense).toList()));
+                .withVars(block.vars().stream().map(Var::densified).toList()));
       }
     }
     return blocks.equals(program.blocks()) ? program : program.withBlocks(blocks);
-  }
-
-  private static Var dense(Var var) {
-    return var.tensor()
-        .filter(type -> var.type().kind() == VarType.Kind.SELECTED_ROWS)
-        .map(type -> var.withType(VarType.dense(type)))
-        .orElse(var);
   }
 }

@@ -87,6 +87,6 @@ public record PruneDeadOps(ImmutableSet<String> kept) implements RolePass {
     List<Op> all = program.root().ops();
     return ops.cardinality() == all.size()
         ? program
-        : program.withRoot(program.root().withOps(ops.stream().mapToObj(all::get).toList()));
+        : program.withRootOps(ops.stream().mapToObj(all::get).toList());
   }
 }

@@ -30,9 +30,7 @@ public record PruneVars(ImmutableSet<String> kept) implements RolePass {
             .filter(
                 var -> used.test(var.name()) || kept.contains(var.name()) || var.is(Var.Flag.FEED))
             .toList();
-    return vars.size() == program.root().vars().size()
-        ? program
-        : program.withRoot(program.root().withVars(vars));
+    return vars.size() == program.root().vars().size() ? program : program.withRootVars(vars);
   }
 
   /** Whether any op, in any block, names a variable. */

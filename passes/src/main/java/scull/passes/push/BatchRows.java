@@ -9,7 +9,6 @@ import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.TensorType;
 import scull.ir.Var;
-import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
@@ -65,7 +64,7 @@ record BatchRows(ProgramPlan plan, SparseTable table, Dataflow flow, Edit edit) 
       flow.writes(index).stream()
           .filter(
               name ->
-                  edit.var(name).type().kind() == VarType.Kind.SELECTED_ROWS
+                  edit.var(name).isSparse()
                       || edit.tensor(name)
                           .shape()
                           .equals(List.of(table.rows(), (long) table.width())))

@@ -2,11 +2,8 @@ package scull.passes.serve;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
-import com.google.common.collect.Sets;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.OpRole;
@@ -17,7 +14,6 @@ import scull.ir.analysis.Dataflow;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
 import scull.ir.op.Lookup;
-import scull.ir.op.OpTraits;
 
 /**
  * Takes tables out of a test program: the rows that it looked up become its inputs.
@@ -48,7 +44,7 @@ public record FeedLookups(ImmutableSet<String> tables, String prefix) {
     ImmutableList.Builder<VectorFeed> feeds = ImmutableList.builder();
     int[] roundsBefore = new int[flow.size()];
     for (int index = 0; index < flow.size(); index++) {
-      for (String name : Sets.union(flow.reads(index), inPlace(flow, index))) {
+      for (String name : flow.needs(index)) {
         int writer = flow.before(index, name).writer();
         if (writer != Dataflow.ENTRY) {
           int after = roundsBefore[writer] + (replaced(flow.op(writer)).isPresent() ? 1 : 0);
@@ -63,11 +59,6 @@ public record FeedLookups(ImmutableSet<String> tables, String prefix) {
     return new Result(edit.apply(), feeds.build());
   }
 
-  /** A branch or an unknown op may leave an output as it was. */
-  private static Set<String> inPlace(Dataflow flow, int index) {
-    return OpTraits.isPure(flow.op(index)) ? Set.of() : flow.writes(index);
-  }
-
   private Optional<Lookup> replaced(Op op) {
     return Lookup.forward(op).filter(lookup -> tables.contains(lookup.table()));
   }
@@ -80,10 +71,7 @@ public record FeedLookups(ImmutableSet<String> tables, String prefix) {
       keys = edit.temporary("keys", ids);
       emit.copyInto(keys, lookup.ids());
     }
-    List<Long> shape =
-        new ArrayList<>(
-            ids.shape().subList(0, Math.max(0, ids.rank() - (lookup.dropsLastExtent() ? 1 : 0))));
-    shape.add(edit.tensor(lookup.table()).shape().get(1));
+    List<Long> shape = lookup.rowsShape(ids.shape(), edit.tensor(lookup.table()).shape().get(1));
     TensorType type = TensorType.of(DataType.FLOAT32, shape).withLodLevel(ids.lodLevel());
     String name = lookup.output();
     if (flow.writers(name).size() > 1) {

@@ -2,25 +2,24 @@ package scull.passes.serve;
 
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
-import com.google.common.collect.ImmutableSet;
 import java.util.BitSet;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Stream;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Program;
 import scull.ir.Var;
-import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
 import scull.ir.op.Lookup;
+import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
+import scull.ir.op.RpcOps;
 import scull.passes.Role;
 import scull.passes.RolePass;
 
@@ -50,36 +49,16 @@ public record LocalizeLookups() implements RolePass {
           "a distributed_lookup_table op lacks its table, or an output for each of its ids",
           "the file is damaged or was edited: save the program again");
 
-  private static final ImmutableSet<String> SERVING =
-      ImmutableSet.of("listen_and_serv", "heter_listen_and_serv", "send_and_recv");
-  private static final String RECEIVE = "recv";
-  private static final ImmutableSet<String> COMMUNICATION =
-      ImmutableSet.of(
-          RemoteOps.PUSH,
-          RemoteOps.SEND,
-          RECEIVE,
-          "send_barrier",
-          "fetch_barrier",
-          "checkpoint_notify",
-          "split_byref",
-          "split_selected_rows",
-          "split_ids");
-
   /** Whether a rewriter has been at the program. */
   public static boolean appliesTo(Program program) {
     return program
         .allOps()
-        .map(Op::type)
-        .anyMatch(
-            type ->
-                type.equals(RemoteOps.PULL)
-                    || COMMUNICATION.contains(type)
-                    || SERVING.contains(type));
+        .anyMatch(op -> Pull.of(op).isPresent() || RpcOps.exchanges(op) || RpcOps.serves(op));
   }
 
   @Override
   public Role apply(Role role) {
-    Program main = withLookups(withoutCommunication(role.main()));
+    Program main = withoutCommunication(role.main()).mapOps(LocalizeLookups::local);
     Set<String> tables =
         main.allOps()
             .flatMap(op -> Lookup.forward(op).stream())
@@ -99,10 +78,10 @@ public record LocalizeLookups() implements RolePass {
     BitSet remote = new BitSet();
     for (int index = 0; index < flow.size(); index++) {
       Op op = flow.op(index);
-      if (SERVING.contains(op.type())) {
+      if (RpcOps.serves(op)) {
         throw new ScullException(NOT_WHOLE.with().at(index, op));
       }
-      remote.set(index, COMMUNICATION.contains(op.type()) || joinsReceivedSlices(flow, index));
+      remote.set(index, RpcOps.exchanges(op) || joinsReceivedSlices(flow, index));
     }
     BitSet roots = new BitSet();
     for (int index = 0; index < flow.size(); index++) {
@@ -110,8 +89,7 @@ public record LocalizeLookups() implements RolePass {
     }
     BitSet kept = flow.withSources(roots);
     kept.andNot(remote);
-    Program local =
-        program.withRoot(program.root().withOps(kept.stream().mapToObj(flow::op).toList()));
+    Program local = program.withRootOps(kept.stream().mapToObj(flow::op).toList());
     return new PruneBlocks().apply(local);
   }
 
@@ -120,7 +98,8 @@ public record LocalizeLookups() implements RolePass {
         && flow.writes(index).stream().allMatch(flow::isPersistable)
         && flow.reads(index).stream()
             .map(name -> flow.before(index, name).writer())
-            .allMatch(writer -> writer != Dataflow.ENTRY && flow.op(writer).type().equals(RECEIVE));
+            .allMatch(
+                writer -> writer != Dataflow.ENTRY && flow.op(writer).type().equals(RpcOps.RECV));
   }
 
   /** Whether the op has a purpose other than to prepare what is sent. */
@@ -142,25 +121,19 @@ public record LocalizeLookups() implements RolePass {
             || op.role() == OpRole.UNSPECIFIED);
   }
 
-  private static Program withLookups(Program program) {
-    return program.withBlocks(
-        program.blocks().stream()
-            .map(
-                block ->
-                    block.withOps(block.ops().stream().flatMap(LocalizeLookups::local).toList()))
-            .toList());
-  }
-
-  private static Stream<Op> local(Op op) {
+  private static List<Op> local(Op op) {
     Optional<Pull> pull = Pull.of(op);
     if (pull.isEmpty()) {
-      boolean looksUp = Lookup.forward(op).or(() -> Lookup.gradient(op)).isPresent();
-      return Stream.of(looksUp ? Pull.withoutRemoteMarks(op) : op);
+      return List.of(
+          Lookup.forward(op)
+              .or(() -> Lookup.gradient(op))
+              .map(Lookup::withoutRemoteMarks)
+              .orElse(op));
     }
     if (!pull.get().isComplete()) {
       throw new ScullException(BAD_PULL.with());
     }
-    return pull.get().lookups().stream();
+    return pull.get().lookups();
   }
 
   /** What the main program needs, and only a server used to supply, starts at zero. */
@@ -169,7 +142,7 @@ public record LocalizeLookups() implements RolePass {
     Edit edit = new Edit(local.program(), "");
     Set<String> filled = new HashSet<>();
     for (int index = 0; index < local.size(); index++) {
-      if (local.op(index).type().equals("fake_init")) {
+      if (local.op(index).type().equals(RemoteOps.FAKE_INIT)) {
         edit.remove(index);
       } else {
         filled.addAll(local.writes(index));
@@ -194,8 +167,8 @@ public record LocalizeLookups() implements RolePass {
     tables.stream()
         .filter(edit::declares)
         .map(edit::var)
-        .forEach(
-            var -> var.tensor().ifPresent(type -> edit.declare(var.withType(VarType.dense(type)))));
+        .map(Var::densified)
+        .forEach(edit::declare);
     return edit.apply();
   }
 }

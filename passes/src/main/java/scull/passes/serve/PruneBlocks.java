@@ -1,17 +1,11 @@
 package scull.passes.serve;
 
-import static com.google.common.collect.ImmutableList.toImmutableList;
-
 import java.util.ArrayDeque;
 import java.util.BitSet;
 import java.util.Deque;
 import java.util.List;
-import java.util.function.IntUnaryOperator;
-import scull.ir.Attribute;
 import scull.ir.Block;
-import scull.ir.Op;
 import scull.ir.Program;
-import scull.ir.Value;
 import scull.passes.Role;
 import scull.passes.RolePass;
 
@@ -34,10 +28,10 @@ public record PruneBlocks() implements RolePass {
     for (int index : live.stream().toArray()) {
       numbers[index] = next++;
     }
-    IntUnaryOperator renumber = index -> index == Block.NONE ? index : numbers[index];
     return program.withBlocks(
         live.stream()
-            .mapToObj(index -> renumbered(program.blocks().get(index), renumber))
+            .mapToObj(program.blocks()::get)
+            .map(block -> block.renumbered(index -> numbers[index]))
             .toList());
   }
 
@@ -56,35 +50,5 @@ public record PruneBlocks() implements RolePass {
       }
     }
     return live;
-  }
-
-  private static Block renumbered(Block block, IntUnaryOperator renumber) {
-    boolean isRoot = block.index() == 0;
-    return new Block(
-        renumber.applyAsInt(block.index()),
-        isRoot ? block.parent() : renumber.applyAsInt(block.parent()),
-        isRoot
-            ? block.declaredForwardBlock()
-            : block.declaredForwardBlock().stream().map(renumber).findFirst(),
-        block.vars(),
-        block.ops().stream().map(op -> renumbered(op, renumber)).collect(toImmutableList()),
-        block.residue());
-  }
-
-  private static Op renumbered(Op op, IntUnaryOperator renumber) {
-    Op result = op;
-    for (Attribute attribute : op.attributes()) {
-      if (attribute.value() instanceof Value.BlockRef one) {
-        result =
-            result.with(attribute.name(), new Value.BlockRef(renumber.applyAsInt(one.index())));
-      } else if (attribute.value() instanceof Value.BlockRefs many) {
-        result =
-            result.with(
-                attribute.name(),
-                new Value.BlockRefs(
-                    many.indices().stream().map(renumber::applyAsInt).collect(toImmutableList())));
-      }
-    }
-    return result;
   }
 }

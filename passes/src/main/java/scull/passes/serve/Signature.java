@@ -1,15 +1,12 @@
 package scull.passes.serve;
 
 import static com.google.common.collect.ImmutableList.toImmutableList;
-import static com.google.common.collect.ImmutableSet.toImmutableSet;
+import static scull.ir.op.DataOps.FEED;
+import static scull.ir.op.DataOps.FETCH;
 
 import com.google.common.collect.ImmutableList;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.Comparator;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Set;
 import java.util.function.Function;
 import scull.ir.Op;
 import scull.ir.OpRole;
@@ -20,6 +17,7 @@ import scull.ir.VarType;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.edit.Edit;
+import scull.ir.op.DataOps;
 import scull.ir.op.Slots;
 
 /**
@@ -38,11 +36,7 @@ public record Signature(ImmutableList<String> feeds, ImmutableList<String> fetch
           "the program has a variable \"%s\", and Paddle needs that name for an inference model's own use",
           "rename the variable in the model");
 
-  // Each is the name of an op, and of the variable through which Paddle's executor serves it.
-  private static final String FEED = "feed";
-  private static final String FETCH = "fetch";
   private static final String COLUMN = "col";
-  private static final String READ = "read";
 
   /** Empty for a program without feed and fetch ops. */
   public static Signature of(Program program) {
@@ -62,33 +56,9 @@ public record Signature(ImmutableList<String> feeds, ImmutableList<String> fetch
 
   /** The program without feed, fetch and reader ops. What they supplied is marked as a feed. */
   public static Program strip(Program program) {
-    Set<String> holders =
-        program.root().vars().stream()
-            .filter(Signature::isHolder)
-            .map(Var::name)
-            .collect(toImmutableSet());
-    Set<String> fed = new HashSet<>();
-    List<Op> ops = new ArrayList<>();
-    for (Op op : program.root().ops()) {
-      if (op.type().equals(FEED) || op.type().equals(READ)) {
-        fed.addAll(op.outputNames());
-      } else if (!op.type().equals(FETCH) && Collections.disjoint(holders, op.outputNames())) {
-        ops.add(op);
-      }
-    }
-    List<Var> vars =
-        program.root().vars().stream()
-            .filter(var -> !isHolder(var))
-            .map(var -> fed.contains(var.name()) ? var.with(Var.Flag.FEED, true) : var)
-            .toList();
-    return program.withRoot(program.root().withOps(ops).withVars(vars));
-  }
-
-  private static boolean isHolder(Var var) {
-    return switch (var.type().kind()) {
-      case FEED_MINIBATCH, FEED_LIST, FETCH_LIST, READER -> true;
-      default -> false;
-    };
+    Program plain = DataOps.remove(program);
+    return plain.withRootVars(
+        plain.root().vars().stream().filter(var -> !DataOps.isHolder(var)).toList());
   }
 
   /** Adds the ops to a program that has none. */

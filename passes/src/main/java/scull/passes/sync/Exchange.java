@@ -5,7 +5,6 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import scull.ir.Op;
 import scull.ir.Program;
-import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.DataNorm;
 import scull.ir.op.Optimizer;
@@ -36,9 +35,7 @@ public record Exchange(String name, Combination combination) {
       for (String name : flow.reads(op)) {
         int writer = flow.before(op, name).writer();
         boolean computed =
-            writer == Dataflow.ENTRY
-                ? flow.var(name).filter(var -> var.is(Var.Flag.FEED)).isPresent()
-                : Segment.COMPUTE.holds(flow.op(writer));
+            writer == Dataflow.ENTRY ? flow.isFeed(name) : Segment.COMPUTE.holds(flow.op(writer));
         if (computed && flow.tensor(name).isPresent()) {
           boolean gradient =
               writer != Dataflow.ENTRY

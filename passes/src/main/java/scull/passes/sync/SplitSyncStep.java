@@ -39,7 +39,7 @@ public record SplitSyncStep(ProgramPlan plan) implements RolePass {
             .sorted(Comparator.comparing(op -> segments[op]))
             .map(op -> flow.op(op).with(Segment.ATTRIBUTE, Value.of(segments[op].label())))
             .toList();
-    return role.withMain(role.main().withRoot(role.main().root().withOps(ops)));
+    return role.withMain(role.main().withRootOps(ops));
   }
 
   private Role weighted(Role role) {

@@ -15,8 +15,6 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Stream;
 import scull.ir.Op;
-import scull.ir.OpRole;
-import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Optimizer;
@@ -39,8 +37,7 @@ public record Division(
   static Division of(Dataflow flow, Set<String> parameters, boolean clipOnTrainers) {
     Set<String> varying = new HashSet<>(parameters);
     for (int index = 0; index < flow.size(); index++) {
-      Op op = flow.op(index);
-      if (Optimizer.isUpdate(op) && op.role() != OpRole.LEARNING_RATE) {
+      if (Optimizer.changesWeights(flow.op(index))) {
         flow.writes(index).stream().filter(flow::isPersistable).forEach(varying::add);
       }
     }
@@ -49,12 +46,12 @@ public record Division(
     BitSet trainer = new BitSet();
     for (int index = 0; index < flow.size(); index++) {
       Op op = flow.op(index);
-      Set<String> used = Sets.union(flow.reads(index), flow.writes(index));
+      Set<String> used = flow.uses(index);
       if (flow.dependencies(index).stream().anyMatch(earlier -> updates.get(earlier.op()))) {
         updates.set(index);
       } else if (!op.role().isBackward()
           && !OpTraits.has(op, OpTraits.Trait.RANDOM)
-          && used.stream().noneMatch(name -> varying.contains(name) || isFeed(flow, name))) {
+          && used.stream().noneMatch(name -> varying.contains(name) || flow.isFeed(name))) {
         fixed.set(index);
         continue;
       } else if (Optimizer.isUpdate(op)
@@ -116,9 +113,7 @@ public record Division(
       for (String name : flow.reads(op)) {
         int writer = flow.before(op, name).writer();
         boolean fromTrainer =
-            writer == Dataflow.ENTRY
-                ? isFeed(flow, name)
-                : trainer.get(writer) && !rate.get(writer);
+            writer == Dataflow.ENTRY ? flow.isFeed(name) : trainer.get(writer) && !rate.get(writer);
         if (fromTrainer && !parameters.contains(name)) {
           sent.add(name);
         }
@@ -161,10 +156,6 @@ public record Division(
     return groups.build();
   }
 
-  private static boolean isFeed(Dataflow flow, String name) {
-    return flow.var(name).filter(var -> var.is(Var.Flag.FEED)).isPresent();
-  }
-
   private static ImmutableList<Op> ops(Dataflow flow, BitSet ops) {
     return ops.stream().mapToObj(flow::op).collect(toImmutableList());
   }
@@ -174,7 +165,6 @@ public record Division(
   }
 
   private static ImmutableSet<String> variables(Dataflow flow, Stream<Integer> ops) {
-    return ops.flatMap(op -> Stream.concat(flow.reads(op).stream(), flow.writes(op).stream()))
-        .collect(toImmutableSet());
+    return ops.flatMap(op -> flow.uses(op).stream()).collect(toImmutableSet());
   }
 }

@@ -8,7 +8,6 @@ import java.util.function.BiConsumer;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.Var;
-import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
@@ -175,10 +174,7 @@ final class Obstacles {
               .filter(
                   type ->
                       type.dataType() == DataType.FLOAT32 || type.dataType() == DataType.FLOAT64)
-              .filter(
-                  type ->
-                      type.elements().isPresent()
-                          || var.type().kind() == VarType.Kind.SELECTED_ROWS)
+              .filter(type -> type.elements().isPresent() || var.isSparse())
               .isPresent();
       if (!adds) {
         return unsupported(

@@ -45,7 +45,7 @@ public record Placement(
   /** Whether a slice must take its step even when the batch has none of its rows. */
   public boolean stepsWithoutRows(Var gradient) {
     return isSliced()
-        && gradient.type().kind() == VarType.Kind.SELECTED_ROWS
+        && gradient.isSparse()
         && !update.ops().stream()
             .allMatch(
                 op ->

@@ -2,29 +2,18 @@ package scull.plan.classic;
 
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
-import com.google.common.base.Splitter;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Streams;
 import java.util.Optional;
 import java.util.stream.Stream;
 import scull.ir.TensorType;
-import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.Wording;
+import scull.ir.op.OpTraits;
 
 /** Cuts updates into runs of rows, where that leaves their results as they are. */
 record Slicing(Dataflow flow, int servers, int minBlockSize, String blockSuffix) {
-  /**
-   * Ops in which each element of a result depends on the same element of the inputs, or on scalars.
-   */
-  private static final ImmutableSet<String> ELEMENT_WISE =
-      ImmutableSet.copyOf(
-          Splitter.on(' ')
-              .split(
-                  "adadelta adagrad adam adamax adamw decayed_adagrad ftrl momentum proximal_adagrad proximal_gd rmsprop sgd"
-                      + " abs assign clip elementwise_add elementwise_div elementwise_max elementwise_min elementwise_mul"
-                      + " elementwise_sub merge_selected_rows scale sign sqrt square sum"));
 
   /** The slices are all on server 0, until they are dispatched. */
   Placement cut(Update update) {
@@ -62,8 +51,9 @@ record Slicing(Dataflow flow, int servers, int minBlockSize, String blockSuffix)
     if (type.rank() < 2 || type.elements().orElse(0) == 0) {
       return Optional.of("it has no rows");
     }
-    boolean isLazy = update.ops().stream().anyMatch(op -> op.flag("lazy_mode"));
-    if (isLazy && update.ops().size() > 1 && update.gradients().stream().anyMatch(this::isSparse)) {
+    if (update.isLazy()
+        && update.ops().size() > 1
+        && update.gradients().stream().anyMatch(this::isSparse)) {
       return Optional.of(
           "the ops before its lazy optimizer cannot take a slice that the batch misses");
     }
@@ -73,7 +63,7 @@ record Slicing(Dataflow flow, int servers, int minBlockSize, String blockSuffix)
             update.own().stream().filter(name -> !hasRowsOf(type, name) && !isScalar(name)),
             update.shared().stream().filter(name -> !isScalar(name)));
     return update.ops().stream()
-        .filter(op -> !ELEMENT_WISE.contains(op.type()))
+        .filter(op -> !OpTraits.has(op, OpTraits.Trait.ELEMENT_WISE))
         .findFirst()
         .map(op -> op.type() + " needs all of it")
         .or(() -> misfits.findFirst().map(name -> "its update needs all of \"" + name + "\""));
@@ -87,7 +77,7 @@ record Slicing(Dataflow flow, int servers, int minBlockSize, String blockSuffix)
   }
 
   private boolean isSparse(String name) {
-    return flow.var(name).orElseThrow().type().kind() == VarType.Kind.SELECTED_ROWS;
+    return flow.var(name).orElseThrow().isSparse();
   }
 
   private boolean isScalar(String name) {

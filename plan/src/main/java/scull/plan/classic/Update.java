@@ -2,9 +2,11 @@ package scull.plan.classic;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
+import java.util.List;
 import scull.ir.Op;
 import scull.ir.OpRole;
-import scull.ir.op.Slots;
+import scull.ir.op.BasicOps;
+import scull.ir.op.Optimizer;
 
 /**
  * Update ops that must run together, because they share values.
@@ -20,6 +22,10 @@ public record Update(
     ImmutableList<String> gradients,
     ImmutableSet<String> own,
     ImmutableSet<String> shared) {
+  public boolean isLazy() {
+    return ops.stream().flatMap(op -> Optimizer.of(op).stream()).anyMatch(Optimizer::isLazy);
+  }
+
   static Update frozen(String parameter) {
     return new Update(
         ImmutableList.of(),
@@ -31,11 +37,7 @@ public record Update(
 
   /** What a geo server does: it adds each trainer's change to the parameter. */
   static Update adding(String parameter, String change) {
-    Op sum =
-        Op.of("sum")
-            .withInput(Slots.X, parameter, change)
-            .withOutput(Slots.OUT, parameter)
-            .withRole(OpRole.OPTIMIZE);
+    Op sum = BasicOps.sum(List.of(parameter, change), parameter).withRole(OpRole.OPTIMIZE);
     return new Update(
         ImmutableList.of(sum),
         ImmutableList.of(parameter),

@@ -14,7 +14,6 @@ import java.util.TreeSet;
 import scull.ir.Op;
 import scull.ir.TensorType;
 import scull.ir.Var;
-import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.Lookup;
 import scull.ir.op.Optimizer;
@@ -102,8 +101,7 @@ public record Embedding(
         var.tensor().orElseThrow(),
         inRoot,
         all.stream().anyMatch(Lookup::asksToBeRemote),
-        var.type().kind() == VarType.Kind.SELECTED_ROWS
-            || all.stream().anyMatch(Lookup::takesAnyKey),
+        var.isSparse() || all.stream().anyMatch(Lookup::takesAnyKey),
         others.isEmpty() ? OptionalInt.empty() : OptionalInt.of(others.first()),
         feedsCvm(flow, inRoot),
         TableGradient.of(flow, name, gradients));

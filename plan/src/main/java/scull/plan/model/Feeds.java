@@ -1,10 +1,9 @@
 package scull.plan.model;
 
 import static com.google.common.collect.ImmutableList.toImmutableList;
-import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
 import com.google.common.collect.ImmutableList;
-import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Lists;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
@@ -24,6 +23,7 @@ import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
+import scull.ir.op.DataOps;
 import scull.ir.op.Lookup;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Slots;
@@ -42,58 +42,26 @@ final class Feeds {
           "\"%s\" cannot be a feed: %s",
           "list each of the program's inputs once; scull inspect shows them");
 
-  private static final ImmutableSet<String> SUPPLIERS = ImmutableSet.of("feed", "read");
-
   private Feeds() {}
 
-  /** Marks the listed feeds. Programs from before Paddle 1.6 mark none, so there, every input. */
+  /**
+   * Marks the listed feeds, and takes readers out, since the launcher supplies the data. Programs
+   * from before Paddle 1.6 mark no feed, so there, every input is one.
+   */
   static Program marked(Program saved, List<String> order) {
-    Program program = withoutReaders(saved);
+    Program program = DataOps.remove(saved);
     Dataflow flow = Dataflow.of(program);
     Set<String> listed = new HashSet<>(order);
     boolean marksNone = program.root().vars().stream().noneMatch(var -> var.is(Var.Flag.FEED));
-    return program.withRoot(
-        program
-            .root()
-            .withVars(
-                program.root().vars().stream()
-                    .map(
-                        var ->
-                            !var.is(Var.Flag.FEED)
-                                    && isInput(flow, var)
-                                    && (listed.contains(var.name())
-                                        || (marksNone && isReadForward(flow, var.name())))
-                                ? var.with(Var.Flag.FEED, true)
-                                : var)
-                    .toList()));
-  }
-
-  /** The launcher supplies the data, so what a feed op or a reader would write becomes a feed. */
-  private static Program withoutReaders(Program program) {
-    List<Op> ops = program.root().ops();
-    Set<String> fed =
-        ops.stream()
-            .filter(op -> SUPPLIERS.contains(op.type()))
-            .flatMap(op -> op.outputNames().stream())
-            .collect(toImmutableSet());
-    List<Op> rest =
-        ops.stream()
-            .filter(
-                op ->
-                    !SUPPLIERS.contains(op.type())
-                        && !op.type().equals("fetch")
-                        && !op.type().endsWith("_reader"))
-            .toList();
-    return rest.size() == ops.size()
-        ? program
-        : program.withRoot(
-            program
-                .root()
-                .withOps(rest)
-                .withVars(
-                    program.root().vars().stream()
-                        .map(var -> fed.contains(var.name()) ? var.with(Var.Flag.FEED, true) : var)
-                        .toList()));
+    Predicate<Var> lacksMark =
+        var ->
+            !var.is(Var.Flag.FEED)
+                && isInput(flow, var)
+                && (listed.contains(var.name()) || (marksNone && isReadForward(flow, var.name())));
+    return program.withRootVars(
+        Lists.transform(
+            program.root().vars(),
+            var -> lacksMark.test(var) ? var.with(Var.Flag.FEED, true) : var));
   }
 
   private static boolean isInput(Dataflow flow, Var var) {

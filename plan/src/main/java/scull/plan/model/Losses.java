@@ -13,6 +13,7 @@ import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
+import scull.ir.op.Fill;
 import scull.ir.op.Slots;
 
 /** Finds the loss, and what held-out data is scored by. */
@@ -59,8 +60,7 @@ public final class Losses {
 
   /** {@code minimize} marks its seed; {@code paddle.static.gradients} only fills one with ones. */
   private static boolean isSeed(Op op) {
-    return op.role() == OpRole.LOSS_GRADIENT
-        || (op.type().startsWith("fill_") && op.number("value", 0) == 1);
+    return op.role() == OpRole.LOSS_GRADIENT || new Fill(op).givesOnes();
   }
 
   /** What the program's auc ops measure or, if it has none, what its two-class losses compare. */

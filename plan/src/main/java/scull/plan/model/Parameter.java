@@ -10,14 +10,11 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.OptionalDouble;
 import java.util.Set;
-import scull.ir.Op;
-import scull.ir.OpRole;
 import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.DataNorm;
 import scull.ir.op.Lookup;
-import scull.ir.op.OpTraits;
 import scull.ir.op.Optimizer;
 
 /**
@@ -57,7 +54,7 @@ public record Parameter(
       }
       ImmutableList<Integer> updates =
           flow.writers(name).stream()
-              .filter(op -> changesWeights(flow.op(op)))
+              .filter(op -> Optimizer.changesWeights(flow.op(op)))
               .collect(toImmutableList());
       boolean usedByModel =
           flow.readers(name).stream().anyMatch(op -> !Optimizer.isUpdate(flow.op(op)));
@@ -65,9 +62,7 @@ public record Parameter(
           updates.isEmpty()
               ? usedByModel
                   && isConstant(flow, name)
-                  && (var.is(Var.Flag.PARAMETER)
-                      || tables.contains(name)
-                      || isRandom(startup, name))
+                  && (var.is(Var.Flag.PARAMETER) || tables.contains(name) || startup.isDrawn(name))
               : usedByModel
                   || updates.stream()
                       .flatMap(op -> Optimizer.of(flow.op(op)).stream())
@@ -88,17 +83,8 @@ public record Parameter(
     return ImmutableMap.copyOf(found);
   }
 
-  private static boolean changesWeights(Op op) {
-    return Optimizer.isUpdate(op) && op.role() != OpRole.LEARNING_RATE;
-  }
-
   /** The gradient op of data_norm lists the statistics as outputs, but on a CPU leaves them be. */
   private static boolean isConstant(Dataflow flow, String name) {
     return flow.writers(name).stream().allMatch(op -> DataNorm.carries(flow.op(op), name));
-  }
-
-  private static boolean isRandom(Dataflow startup, String name) {
-    return startup.writers(name).stream()
-        .anyMatch(op -> OpTraits.has(startup.op(op), OpTraits.Trait.RANDOM));
   }
 }

@@ -1,7 +1,6 @@
 package scull.plan.model;
 
 import com.google.common.collect.ImmutableSet;
-import com.google.common.primitives.Doubles;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashSet;
@@ -12,6 +11,7 @@ import java.util.Set;
 import java.util.function.Function;
 import scull.ir.Op;
 import scull.ir.analysis.Dataflow;
+import scull.ir.op.Fill;
 import scull.ir.op.Slots;
 
 /**
@@ -62,7 +62,7 @@ public record Rate(OptionalDouble constant, ImmutableSet<String> roots, boolean 
     while (current.writer() != Dataflow.ENTRY) {
       int index = current.writer();
       Op op = flow.op(index);
-      OptionalDouble filled = filledValue(op);
+      OptionalDouble filled = new Fill(op).constant();
       if (filled.isPresent()) {
         return OptionalDouble.of(factor * filled.getAsDouble());
       }
@@ -77,7 +77,7 @@ public record Rate(OptionalDouble constant, ImmutableSet<String> roots, boolean 
                 op.firstInput(Slots.Y)
                     .map(y -> flow.before(index, y).writer())
                     .filter(writer -> writer != Dataflow.ENTRY)
-                    .map(writer -> filledValue(flow.op(writer)))
+                    .map(writer -> new Fill(flow.op(writer)).constant())
                     .orElse(OptionalDouble.empty());
             default -> OptionalDouble.empty();
           };
@@ -89,13 +89,5 @@ public record Rate(OptionalDouble constant, ImmutableSet<String> roots, boolean 
     }
     OptionalDouble root = atEntry.apply(current.name());
     return root.isPresent() ? OptionalDouble.of(factor * root.getAsDouble()) : root;
-  }
-
-  private static OptionalDouble filledValue(Op op) {
-    if (!op.type().equals("fill_constant") || op.firstInput("ValueTensor").isPresent()) {
-      return OptionalDouble.empty();
-    }
-    Double exact = Doubles.tryParse(op.text("str_value"));
-    return OptionalDouble.of(exact != null ? exact : op.number("value", 0));
   }
 }

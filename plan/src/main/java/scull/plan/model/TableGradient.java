@@ -13,9 +13,13 @@ import java.util.OptionalInt;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import scull.ir.Op;
 import scull.ir.analysis.Dataflow;
+import scull.ir.op.BasicOps;
+import scull.ir.op.OpTraits;
 import scull.ir.op.Optimizer;
+import scull.ir.op.Reduction;
 import scull.ir.op.Slots;
 
 /**
@@ -41,12 +45,10 @@ public record TableGradient(
   public static final ImmutableSet<String> CONVERSIONS =
       ImmutableSet.of("merge_selected_rows", "get_tensor_from_selected_rows");
 
-  private static final String SUM = "sum";
   private static final ImmutableSet<String> ROW_WISE =
-      ImmutableSet.of("assign", "clip", "clip_by_norm", "scale", "sign", "square", SUM);
+      ImmutableSet.of("assign", "clip", "clip_by_norm", "scale", "sign", "square", "sum");
   private static final ImmutableSet<String> BY_SCALAR =
       ImmutableSet.of("elementwise_mul", "elementwise_div");
-  private static final ImmutableSet<String> NORMS = ImmutableSet.of("squared_l2_norm", "l1_norm");
 
   static TableGradient of(Dataflow flow, String table, List<Integer> parts) {
     Set<Dataflow.Definition> loose = new LinkedHashSet<>();
@@ -58,10 +60,7 @@ public record TableGradient(
     Set<Dataflow.Definition> rows = new HashSet<>(loose);
     TreeSet<Integer> pending = new TreeSet<>();
     loose.forEach(value -> pending.addAll(flow.readers(value)));
-    flow.readers(table).stream()
-        .filter(op -> Optimizer.isUpdate(flow.op(op)))
-        .forEach(pending::add);
-    flow.writers(table).stream()
+    Stream.concat(flow.readers(table).stream(), flow.writers(table).stream())
         .filter(op -> Optimizer.isUpdate(flow.op(op)))
         .forEach(pending::add);
     rows.add(new Dataflow.Definition(table, Dataflow.ENTRY));
@@ -127,7 +126,7 @@ public record TableGradient(
       List<Dataflow.Definition> terms =
           op.inputNames().stream().map(name -> flow.before(index, name)).toList();
       // Paddle accumulates long sums pairwise with grad_add when FLAGS_max_inplace_grad_add is set.
-      boolean adds = op.type().equals(SUM) || op.type().equals("grad_add");
+      boolean adds = BasicOps.isSum(op) || op.type().equals("grad_add");
       if (adds
           && terms.size() == flow.reads(index).size()
           && terms.stream()
@@ -142,9 +141,8 @@ public record TableGradient(
   }
 
   private static boolean isNorm(Op op) {
-    return NORMS.contains(op.type())
-        || (op.type().equals("reduce_sum")
-            && (op.flag("reduce_all") || op.integers("dim").isEmpty()));
+    return OpTraits.has(op, OpTraits.Trait.TOTALS)
+        && Reduction.of(op).map(Reduction::isOverAll).orElse(true);
   }
 
   private static boolean isRowWise(Dataflow flow, Op op, Predicate<String> isRows) {

@@ -25,13 +25,10 @@ public final class UnmarkedUpdates {
     List<Op> ops = program.root().ops();
     return ops.stream().noneMatch(isUnmarked)
         ? program
-        : program.withRoot(
-            program
-                .root()
-                .withOps(
-                    ops.stream()
-                        .map(op -> isUnmarked.test(op) ? op.withRole(OpRole.OPTIMIZE) : op)
-                        .toList()));
+        : program.withRootOps(
+            ops.stream()
+                .map(op -> isUnmarked.test(op) ? op.withRole(OpRole.OPTIMIZE) : op)
+                .toList());
   }
 
   /** As gradient merging does, over several steps. */

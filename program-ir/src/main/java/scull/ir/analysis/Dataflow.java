@@ -7,7 +7,6 @@ import com.google.common.collect.Sets;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.Collection;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -15,14 +14,12 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
-import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.VarType;
 import scull.ir.op.OpTraits;
-import scull.ir.op.RemoteOps;
 
 /**
  * Which op of block 0 writes each value, and which ops read it. A variable may be written many
@@ -48,8 +45,6 @@ public final class Dataflow {
 
   /** An op that reads a variable as it was when the block began. */
   record EntryRead(int op, String name) {}
-
-  private record Effects(ImmutableSet<String> reads, ImmutableSet<String> writes) {}
 
   /** What block 0 does with one name. */
   private static final class Usage {
@@ -87,11 +82,7 @@ public final class Dataflow {
     for (Var var : program.root().vars()) {
       usages.put(var.name(), new Usage(var));
     }
-    // An op only runs blocks after its own, so going backwards meets inner blocks first.
-    Effects[] ofBlocks = new Effects[program.blocks().size()];
-    for (int index = ofBlocks.length - 1; index > 0; index--) {
-      ofBlocks[index] = outerEffects(program.blocks().get(index), ofBlocks);
-    }
+    Effects[] ofBlocks = Effects.ofBlocks(program);
     for (int index = 0; index < widerEffects.length; index++) {
       add(index, ofBlocks);
     }
@@ -99,8 +90,8 @@ public final class Dataflow {
 
   private void add(int index, Effects[] ofBlocks) {
     Op op = ops.get(index);
-    if (op.type().equals(RemoteOps.PUSH) || (ofBlocks.length > 1 && !op.subBlocks().isEmpty())) {
-      widerEffects[index] = effectsOf(op, ofBlocks);
+    if (Effects.exceedSlots(op, ofBlocks)) {
+      widerEffects[index] = Effects.of(op, ofBlocks);
     }
     List<String> reads = reads(index).asList();
     List<String> writes = writes(index).asList();
@@ -129,33 +120,6 @@ public final class Dataflow {
     return usages.getOrDefault(name, UNUSED);
   }
 
-  private static Effects effectsOf(Op op, Effects[] ofBlocks) {
-    List<String> reads = op.inputNames();
-    List<String> writes = op.outputNames();
-    if (op.type().equals(RemoteOps.PUSH)) {
-      reads.addAll(writes);
-    }
-    for (int block : ofBlocks.length == 1 ? List.<Integer>of() : op.subBlocks()) {
-      reads.addAll(ofBlocks[block].reads());
-      writes.addAll(ofBlocks[block].writes());
-    }
-    return new Effects(ImmutableSet.copyOf(reads), ImmutableSet.copyOf(writes));
-  }
-
-  private Effects outerEffects(Block block, Effects[] ofBlocks) {
-    Set<String> reads = new LinkedHashSet<>();
-    Set<String> writes = new LinkedHashSet<>();
-    for (Op op : block.ops()) {
-      Effects inner = effectsOf(op, ofBlocks);
-      reads.addAll(inner.reads());
-      writes.addAll(inner.writes());
-    }
-    Scopes scopes = scopes();
-    reads.removeIf(name -> scopes.isPrivate(block.index(), name));
-    writes.removeIf(name -> scopes.isPrivate(block.index(), name));
-    return new Effects(ImmutableSet.copyOf(reads), ImmutableSet.copyOf(writes));
-  }
-
   /** Whether block 0 declares all that its ops read and write. */
   boolean declaresAll() {
     return declaresAll;
@@ -170,7 +134,7 @@ public final class Dataflow {
   }
 
   public Scopes scopes() {
-    return program.analysis(Scopes.class, Scopes::new);
+    return Scopes.of(program);
   }
 
   public int size() {
@@ -196,6 +160,11 @@ public final class Dataflow {
     return var != null && var.persistable();
   }
 
+  public boolean isFeed(String name) {
+    Var var = usage(name).declaration;
+    return var != null && var.is(Var.Flag.FEED);
+  }
+
   public ImmutableSet<String> reads(int op) {
     Effects wider = widerEffects[op];
     return wider == null ? op(op).distinctInputs() : wider.reads();
@@ -204,6 +173,19 @@ public final class Dataflow {
   public ImmutableSet<String> writes(int op) {
     Effects wider = widerEffects[op];
     return wider == null ? op(op).distinctOutputs() : wider.writes();
+  }
+
+  /** What an op reads or writes. */
+  public Set<String> uses(int op) {
+    return Sets.union(reads(op), writes(op));
+  }
+
+  /**
+   * The variables that an op needs. A branch, a loop or an unknown op may keep an output, or add to
+   * it.
+   */
+  public Set<String> needs(int op) {
+    return OpTraits.isPure(op(op)) ? reads(op) : uses(op);
   }
 
   /** Every op that writes the variable, in order. */
@@ -269,6 +251,11 @@ public final class Dataflow {
     return usage.readers.size() + usage.writers.size() > 0;
   }
 
+  /** Whether a random op writes the variable. */
+  public boolean isDrawn(String name) {
+    return writers(name).stream().anyMatch(op -> OpTraits.has(op(op), OpTraits.Trait.RANDOM));
+  }
+
   /** The given ops, with every op whose results they need. */
   public BitSet withSources(BitSet given) {
     BitSet needed = (BitSet) given.clone();
@@ -291,9 +278,7 @@ public final class Dataflow {
   }
 
   private void forEachSource(int op, IntConsumer action) {
-    // A branch, a loop or an unknown op may leave an output as it was, or add to it.
-    Set<String> used = OpTraits.isPure(op(op)) ? reads(op) : Sets.union(reads(op), writes(op));
-    for (String name : used) {
+    for (String name : needs(op)) {
       int writer = usage(name).writers.lastBelow(op, ENTRY);
       if (writer != ENTRY) {
         action.accept(writer);

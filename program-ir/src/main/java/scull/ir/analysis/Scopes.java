@@ -18,7 +18,11 @@ public final class Scopes {
   private final List<List<Integer>> searchOrders = new ArrayList<>();
 
   /** The program's block references must hold: see {@link WellFormedness#checkBlocks}. */
-  Scopes(Program program) {
+  static Scopes of(Program program) {
+    return program.analysis(Scopes.class, Scopes::new);
+  }
+
+  private Scopes(Program program) {
     this.program = program;
     for (Block block : program.blocks()) {
       Map<String, Var> byName = Maps.newHashMapWithExpectedSize(block.vars().size());

@@ -1,7 +1,5 @@
 package scull.ir.analysis;
 
-import com.google.common.collect.ImmutableList;
-import com.google.common.collect.ImmutableSet;
 import com.google.common.math.LongMath;
 import java.util.ArrayList;
 import java.util.List;
@@ -10,11 +8,11 @@ import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.TensorType;
-import scull.ir.Value;
 import scull.ir.Var;
 import scull.ir.diagnostic.Diagnostic;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Level;
+import scull.ir.op.OpTraits;
 
 /** Finds shapes that no tensor can have. */
 final class Shapes {
@@ -23,18 +21,6 @@ final class Shapes {
           "bad-shape",
           "%s has the shape %s, %s",
           "correct the sizes where the model is built; only -1 stands for an unknown extent");
-
-  /** Their attribute says what to allocate. In a reshape, it may hold other codes. */
-  private static final ImmutableSet<String> ALLOCATING =
-      ImmutableSet.of(
-          "fill_constant",
-          "uniform_random",
-          "gaussian_random",
-          "truncated_gaussian_random",
-          "assign_value");
-
-  /** The bytes of so many of the widest elements still fit in 63 bits. */
-  private static final long MOST_ELEMENTS = Long.MAX_VALUE / 16;
 
   private Shapes() {}
 
@@ -56,8 +42,8 @@ final class Shapes {
       }
       for (int index = 0; index < block.ops().size(); index++) {
         Op op = block.ops().get(index);
-        if (ALLOCATING.contains(op.type())) {
-          List<Long> shape = op.attribute("shape").map(Value::asLongs).orElse(ImmutableList.of());
+        if (OpTraits.has(op, OpTraits.Trait.ALLOCATES)) {
+          List<Long> shape = op.integers("shape");
           String flaw = flaw(shape);
           if (flaw != null) {
             faults.add(IMPOSSIBLE.with("the result of " + op.type(), shape, flaw).at(index, op));
@@ -77,6 +63,6 @@ final class Shapes {
       }
       elements = LongMath.saturatedMultiply(elements, Math.max(1, extent));
     }
-    return elements > MOST_ELEMENTS ? "whose size overflows" : null;
+    return elements > TensorType.MOST_ELEMENTS ? "whose size overflows" : null;
   }
 }

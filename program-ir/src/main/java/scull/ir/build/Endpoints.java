@@ -9,6 +9,7 @@ import scull.ir.Value;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
+import scull.ir.op.Slots;
 
 /** The addresses of servers, as {@code host:port}. */
 final class Endpoints {
@@ -66,8 +67,8 @@ final class Endpoints {
       List<String> before) {
     program
         .op(type)
-        .input("X", after)
-        .output("Out", before)
+        .input(Slots.X, after)
+        .output(Slots.OUT, before)
         .attribute("endpoints", Value.texts(endpoints.stream().distinct().toList()))
         .add();
   }

@@ -6,6 +6,7 @@ import scull.ir.TensorType;
 import scull.ir.Value;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.op.Slots;
 
 /**
  * How the startup program fills a parameter.
@@ -58,7 +59,7 @@ public record Initializer(Op template) {
       throw new UsageException(UNKNOWN_EXTENT.with(name, type.shape()));
     }
     return template
-        .withOutput("Out", name)
+        .withOutput(Slots.OUT, name)
         .with("shape", Value.longs(type.shape()))
         .with("dtype", Value.of(type.dataType().code()))
         .withRole(OpRole.FORWARD);

@@ -13,6 +13,8 @@ import scull.ir.Var;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.op.Optimizer;
+import scull.ir.op.RpcOps;
+import scull.ir.op.Slots;
 
 /**
  * Makes a program a server of the classic runtime, which runs a block once all clients have sent.
@@ -84,8 +86,8 @@ public final class ListenAndServ {
   public Served serve(Runnable body) {
     Value.BlockRef reference = program.block(body);
     program
-        .op("listen_and_serv")
-        .input("X", inputs)
+        .op(RpcOps.LISTEN)
+        .input(Slots.X, inputs)
         .attribute("endpoint", endpoint)
         .attribute("Fanin", fanIn)
         .attribute("optimize_blocks", new Value.BlockRefs(ImmutableList.of(reference.index())))

@@ -12,6 +12,7 @@ import scull.ir.Value;
 import scull.ir.Var;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.op.Slots;
 
 /**
  * One op in the making. It joins its block when {@link #add} or {@link #result} is called, so ops
@@ -128,14 +129,13 @@ public final class OpBuilder {
   /** Appends the op to its block. */
   public void add() {
     requireUnfinished();
-    Op placed = op.withRole(role);
-    block.ops().add(device.isEmpty() ? placed : placed.with(Op.DEVICE, Value.of(device)));
+    block.ops().add(op.withRole(role).onDevice(device));
     added = true;
   }
 
   /** Appends the op with a fresh variable in its {@code Out} slot, and gives that name. */
   public String result(TensorType type) {
-    return result("Out", type);
+    return result(Slots.OUT, type);
   }
 
   /** Appends the op with a fresh variable in an output slot, and gives that name. */

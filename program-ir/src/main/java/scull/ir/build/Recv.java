@@ -4,6 +4,8 @@ import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import java.util.List;
 import scull.ir.OpRole;
 import scull.ir.Value;
+import scull.ir.op.RpcOps;
+import scull.ir.op.Slots;
 
 /**
  * Receives variables from the classic runtime's servers: {@code Recv.from(b, "host:6170").add(y)}.
@@ -44,18 +46,18 @@ public final class Recv {
   @CanIgnoreReturnValue
   public List<String> add(String... variables) {
     List<String> received = List.of(variables);
-    Value map = Endpoints.map("recv", endpoints, received);
+    Value map = Endpoints.map(RpcOps.RECV, endpoints, received);
     program.withRole(
         OpRole.RPC,
         () -> {
           program
-              .op("recv")
-              .input("X", dummyInputs)
-              .output("Out", received)
-              .attribute("epmap", map)
+              .op(RpcOps.RECV)
+              .input(Slots.X, dummyInputs)
+              .output(Slots.OUT, received)
+              .attribute(RpcOps.ENDPOINT_MAP, map)
               .add();
           if (barrier) {
-            Endpoints.barrier(program, "fetch_barrier", endpoints, List.of(), received);
+            Endpoints.barrier(program, RpcOps.FETCH_BARRIER, endpoints, List.of(), received);
           }
         });
     return received;
@@ -68,6 +70,6 @@ public final class Recv {
   public void addBarrierAlone() {
     program.withRole(
         OpRole.RPC,
-        () -> Endpoints.barrier(program, "fetch_barrier", endpoints, dummyInputs, List.of()));
+        () -> Endpoints.barrier(program, RpcOps.FETCH_BARRIER, endpoints, dummyInputs, List.of()));
   }
 }

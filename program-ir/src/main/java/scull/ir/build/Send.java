@@ -4,6 +4,9 @@ import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import java.util.List;
 import scull.ir.OpRole;
 import scull.ir.Value;
+import scull.ir.op.RemoteOps;
+import scull.ir.op.RpcOps;
+import scull.ir.op.Slots;
 
 /** Sends variables to the classic runtime's servers: {@code Send.to(b, "host:6170").add(x)}. */
 public final class Send {
@@ -42,18 +45,18 @@ public final class Send {
   }
 
   public void add(String... variables) {
-    Value map = Endpoints.map("send", endpoints, List.of(variables));
+    Value map = Endpoints.map(RemoteOps.SEND, endpoints, List.of(variables));
     program.withRole(
         OpRole.RPC,
         () -> {
           program
-              .op("send")
-              .input("X", variables)
-              .output("Out", dummyOutputs)
-              .attribute("epmap", map)
+              .op(RemoteOps.SEND)
+              .input(Slots.X, variables)
+              .output(Slots.OUT, dummyOutputs)
+              .attribute(RpcOps.ENDPOINT_MAP, map)
               .add();
           if (barrier) {
-            Endpoints.barrier(program, "send_barrier", endpoints, dummyOutputs, List.of());
+            Endpoints.barrier(program, RpcOps.SEND_BARRIER, endpoints, dummyOutputs, List.of());
           }
         });
   }

@@ -13,6 +13,7 @@ import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.TensorType;
 import scull.ir.Value;
+import scull.ir.op.BasicOps;
 
 /**
  * Writes a run of ordinary Paddle ops for an {@link Edit}. A method that returns a name has put its
@@ -82,8 +83,7 @@ public final class Emitter {
   }
 
   public void add(Op op) {
-    ops.add(
-        device.isEmpty() ? op.withRole(role) : op.withRole(role).with(Op.DEVICE, Value.of(device)));
+    ops.add(op.withRole(role).onDevice(device));
   }
 
   public String constant(DataType type, double value, long... shape) {
@@ -125,7 +125,7 @@ public final class Emitter {
   }
 
   public void copyInto(String target, String x) {
-    add(Op.of(Unary.COPY.type).withInput(X, x).withOutput(OUT, target));
+    add(BasicOps.copy(x, target));
   }
 
   public String scale(String x, double factor) {
@@ -139,14 +139,13 @@ public final class Emitter {
   /** The tensor itself, if it already has that type. */
   public String cast(String x, DataType to) {
     TensorType from = edit.tensor(x);
-    return from.dataType() == to
-        ? x
-        : yielding(
-            Op.of("cast")
-                .withInput(X, x)
-                .with("in_dtype", Value.of(from.dataType().code()))
-                .with("out_dtype", Value.of(to.code())),
-            new TensorType(to, from.shape(), from.declaredLodLevel()));
+    if (from.dataType() == to) {
+      return x;
+    }
+    String result =
+        edit.temporary("cast", new TensorType(to, from.shape(), from.declaredLodLevel()));
+    add(BasicOps.cast(x, from.dataType(), to, result));
+    return result;
   }
 
   public String reshape(String x, long... shape) {
@@ -198,7 +197,9 @@ public final class Emitter {
   public String densify(String rows) {
     String zeros = edit.temporary("zeros", edit.tensor(rows));
     fill(zeros, 0);
-    return yielding(Op.of("sum").withInput(X, zeros, rows), edit.tensor(rows));
+    String result = edit.temporary("sum", edit.tensor(rows));
+    add(BasicOps.sum(List.of(zeros, rows), result));
+    return result;
   }
 
   public String matmul(String x, String y) {
@@ -229,7 +230,7 @@ public final class Emitter {
   }
 
   public void concatInto(String target, List<String> parts) {
-    add(Op.of("concat").withInput(X, parts).withOutput(OUT, target).with(AXIS, Value.of(0)));
+    add(BasicOps.concat(parts, target));
   }
 
   /** Cuts a matrix into equal groups of columns. */
@@ -289,14 +290,9 @@ public final class Emitter {
         yielding(
             Op.of(SHAPE).withInput("Input", x),
             TensorType.of(DataType.INT32, edit.tensor(x).rank()));
-    return yielding(
-        Op.of("slice")
-            .withInput("Input", all)
-            .with("axes", Value.ints(List.of(0)))
-            .with("starts", Value.ints(List.of(0)))
-            .with("ends", Value.ints(List.of(count)))
-            .with("infer_flags", Value.ints(List.of(1))),
-        TensorType.of(DataType.INT32, count));
+    String leading = edit.temporary("slice", TensorType.of(DataType.INT32, count));
+    add(BasicOps.rows(all, 0, count, leading).with("infer_flags", Value.ints(List.of(1))));
+    return leading;
   }
 
   private static Op binary(Binary function, String x, String y) {

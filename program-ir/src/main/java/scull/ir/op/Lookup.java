@@ -1,6 +1,7 @@
 package scull.ir.op;
 
 import com.google.common.base.Splitter;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import scull.ir.Op;
@@ -15,6 +16,7 @@ public record Lookup(Op op) {
   static final String PADDING = "padding_idx";
   static final String DISTRIBUTED = "is_distributed";
   private static final String SPARSE = "is_sparse";
+  private static final String PREFETCHED = "remote_prefetch";
   private static final String OUTPUT_GRADIENT = Slots.gradientOf(Slots.OUT);
   private static final String V1 = "lookup_table";
   private static final String V2 = "lookup_table_v2";
@@ -33,6 +35,24 @@ public record Lookup(Op op) {
             && op.firstInput(OUTPUT_GRADIENT).isPresent()
         ? Optional.of(new Lookup(op))
         : Optional.empty();
+  }
+
+  /** A sparse lookup that lacks its ids and its output. An empty version stands for the first. */
+  static Op sparse(String version, String table, long padding) {
+    return Op.of(version.isEmpty() ? V1 : version)
+        .withInput(TABLE, table)
+        .with(PADDING, Value.of(padding))
+        .with(SPARSE, Value.of(true));
+  }
+
+  /** An op that makes a sparse gradient of a table from a column of ids, and their rows. */
+  public static Op sparseGradient(String table, String ids, String rows, String result) {
+    return Op.of(V1 + "_grad")
+        .withInput(TABLE, table)
+        .withInput(IDS, ids)
+        .withInput(OUTPUT_GRADIENT, rows)
+        .withOutput(Slots.gradientOf(TABLE), result)
+        .with(SPARSE, Value.of(true));
   }
 
   private static boolean isLookup(String type, Op op) {
@@ -73,6 +93,14 @@ public record Lookup(Op op) {
     return version().equals(V1);
   }
 
+  /** The shape of the rows that ids of this shape look up. */
+  public List<Long> rowsShape(List<Long> ids, long width) {
+    List<Long> shape =
+        new ArrayList<>(ids.subList(0, Math.max(0, ids.size() - (dropsLastExtent() ? 1 : 0))));
+    shape.add(width);
+    return shape;
+  }
+
   public boolean hasSparseGradient() {
     return op.flag(SPARSE);
   }
@@ -82,7 +110,7 @@ public record Lookup(Op op) {
   }
 
   public boolean asksToBeRemote() {
-    return hasSparseGradient() || isDistributed() || op.flag("remote_prefetch");
+    return hasSparseGradient() || isDistributed() || op.flag(PREFETCHED);
   }
 
   /** Whether {@code sparse_embedding} built it, which takes any 64-bit key. */
@@ -108,6 +136,15 @@ public record Lookup(Op op) {
 
   public Op withDenseGradient() {
     return op.with(SPARSE, Value.of(false));
+  }
+
+  /** Without the marks that make Paddle 1 ask a server for its rows. */
+  public Op withoutRemoteMarks() {
+    Op result = op;
+    for (String flag : List.of(DISTRIBUTED, PREFETCHED)) {
+      result = op.flag(flag) ? result.with(flag, Value.of(false)) : result;
+    }
+    return result;
   }
 
   public Op withIds(String ids) {

@@ -34,7 +34,17 @@ public final class OpTraits {
     /** Reads only the shape of its input. */
     READS_SHAPE,
     /** Its result is linear in its inputs taken together. */
-    LINEAR
+    LINEAR,
+    /** Each element of a result depends on the same element of the inputs, or on scalars. */
+    ELEMENT_WISE,
+    /** Gives the mean over some axes or all. */
+    AVERAGES,
+    /** Gives a sum over some axes or all. */
+    TOTALS,
+    /** Turns each sequence into one row of fixed size. */
+    POOLS,
+    /** Its {@code shape} attribute says what to allocate. A reshape's may hold other codes. */
+    ALLOCATES
   }
 
   private static final String GRADIENT_SUFFIX = "_grad";
@@ -92,6 +102,19 @@ public final class OpTraits {
     list(
         Trait.LINEAR,
         "assign cast elementwise_add elementwise_sub reshape2 scale squeeze2 sum unsqueeze2");
+    list(
+        Trait.ELEMENT_WISE,
+        """
+        abs adadelta adagrad adam adamax adamw assign clip decayed_adagrad elementwise_add
+        elementwise_div elementwise_max elementwise_min elementwise_mul elementwise_sub ftrl
+        merge_selected_rows momentum proximal_adagrad proximal_gd rmsprop scale sgd sign sqrt
+        square sum""");
+    list(Trait.AVERAGES, "mean reduce_mean");
+    list(Trait.TOTALS, "l1_norm reduce_sum squared_l2_norm");
+    list(Trait.POOLS, "fused_seqpool_cvm sequence_pad sequence_pool");
+    list(
+        Trait.ALLOCATES,
+        "assign_value fill_constant gaussian_random truncated_gaussian_random uniform_random");
   }
 
   private OpTraits() {}

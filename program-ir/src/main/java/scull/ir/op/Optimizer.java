@@ -2,9 +2,12 @@ package scull.ir.op;
 
 import java.util.Optional;
 import scull.ir.Op;
+import scull.ir.OpRole;
 
 /** A view of an op that updates one parameter from its gradient. */
 public record Optimizer(Op op) {
+  public static final String RATE = "LearningRate";
+
   private static final String PARAMETER = "Param";
   private static final String GRADIENT = "Grad";
 
@@ -20,6 +23,11 @@ public record Optimizer(Op op) {
     return op.role().isUpdate() || of(op).isPresent();
   }
 
+  /** Whether it belongs to the update, and does more than work out a rate. */
+  public static boolean changesWeights(Op op) {
+    return isUpdate(op) && op.role() != OpRole.LEARNING_RATE;
+  }
+
   public String parameter() {
     return op.input(PARAMETER).get(0);
   }
@@ -29,7 +37,11 @@ public record Optimizer(Op op) {
   }
 
   public Optional<String> rate() {
-    return op.firstInput("LearningRate");
+    return op.firstInput(RATE);
+  }
+
+  public Op withGradient(String gradient) {
+    return op.withInput(GRADIENT, gradient);
   }
 
   public boolean isSgd() {
@@ -47,6 +59,15 @@ public record Optimizer(Op op) {
         && op.firstInput("SkipUpdate").isEmpty();
   }
 
+  public boolean isLamb() {
+    return op.type().equals("lamb");
+  }
+
+  /** Whether it is told to move only the rows that its gradient lists, even those that are zero. */
+  public boolean isLazy() {
+    return op.flag("lazy_mode");
+  }
+
   /** Whether the op itself shrinks the weights, as AdamW does. */
   public boolean decays() {
     return op.flag("with_decay") && op.number("coeff", 0) != 0;
@@ -54,7 +75,7 @@ public record Optimizer(Op op) {
 
   /** Whether a row without a gradient stays as it is. */
   public boolean leavesAbsentRows() {
-    return isSgd() || isAdagrad() || (isAdam() && op.flag("lazy_mode") && !decays());
+    return isSgd() || isAdagrad() || (isAdam() && isLazy() && !decays());
   }
 
   /** Adagrad's sum of squared gradients. */

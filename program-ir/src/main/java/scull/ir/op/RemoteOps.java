@@ -13,10 +13,12 @@ public final class RemoteOps {
   public static final String PULL = "distributed_lookup_table";
   public static final String PUSH = "distributed_push_sparse";
   public static final String SEND = "send";
+  public static final String FAKE_INIT = "fake_init";
   public static final String IS_TEST = "is_test";
 
   private static final String TABLE_ID = "table_id";
-  private static final String OUTPUTS = "Outputs";
+  private static final String SLOTS = "slots";
+  private static final String OUTPUTS = Pull.OUTPUTS;
   private static final Value FLOAT32 = Value.of(DataType.FLOAT32.code());
 
   /** Ids, with the gradient of the rows that they looked up. */
@@ -30,30 +32,21 @@ public final class RemoteOps {
   /** One pull for lookups that agree in table, version, padding and device. */
   public static Op pull(int tableId, List<Lookup> lookups, boolean isTest) {
     Lookup first = lookups.get(0);
-    Op pull =
-        pull(
-                tableId,
-                first.table(),
-                lookups.stream().map(Lookup::ids).toList(),
-                lookups.stream().map(Lookup::output).toList())
-            .with(Lookup.PADDING, Value.of(first.padding()))
-            .with("lookup_table_version", Value.of(first.version()))
-            .with(Lookup.DISTRIBUTED, Value.of(first.isDistributed()))
-            .with(IS_TEST, Value.of(isTest))
-            .withRole(OpRole.FORWARD);
-    return first.op().device().isEmpty()
-        ? pull
-        : pull.with(Op.DEVICE, Value.of(first.op().device()));
+    return Pull.withPadding(Pull.withSlotsOf(pullFrom(tableId), lookups), first.padding())
+        .with(Pull.VERSION, Value.of(first.version()))
+        .with(Lookup.DISTRIBUTED, Value.of(first.isDistributed()))
+        .with(IS_TEST, Value.of(isTest))
+        .withRole(OpRole.FORWARD)
+        .onDevice(first.op().device());
   }
 
   /** A pull of {@code [N, 1]} ids into {@code [N, width]} rows, without padding. */
   public static Op pull(int tableId, String table, List<String> ids, List<String> outputs) {
-    return Op.of(PULL)
-        .withInput(Lookup.IDS, ids)
-        .withInput(Lookup.TABLE, table)
-        .withOutput(OUTPUTS, outputs)
-        .with(TABLE_ID, Value.of(tableId))
-        .with("dtype", FLOAT32);
+    return Pull.withSlots(pullFrom(tableId), table, ids, outputs);
+  }
+
+  private static Op pullFrom(int tableId) {
+    return Op.of(PULL).with(TABLE_ID, Value.of(tableId)).with("dtype", FLOAT32);
   }
 
   /** Paddle lists the gradients as outputs, but reads them. */
@@ -68,7 +61,7 @@ public final class RemoteOps {
         .with("size", Value.of(width))
         .with(Lookup.PADDING, Value.of(padding))
         .with("use_cvm_op", Value.of(cvm))
-        .with("slots", Value.ints(slots.stream().map(PushedSlot::slot).toList()))
+        .with(SLOTS, Value.ints(slots.stream().map(PushedSlot::slot).toList()))
         .with("dtype", FLOAT32)
         .withRole(OpRole.RPC);
   }
@@ -76,11 +69,10 @@ public final class RemoteOps {
   /** A push of only these of its slots, and of the empty one at its end. */
   public static Op withSlots(Op push, List<Integer> slots) {
     List<Integer> kept = Stream.concat(slots.stream(), Stream.of(ids(push).size() - 1)).toList();
-    List<Long> numbers = push.integers("slots");
+    List<Long> numbers = push.integers(SLOTS);
     return push.withInput(Lookup.IDS, kept.stream().map(ids(push)::get).toList())
         .withOutput(OUTPUTS, kept.stream().map(push.output(OUTPUTS)::get).toList())
-        .with(
-            "slots", Value.ints(kept.stream().map(slot -> numbers.get(slot).intValue()).toList()));
+        .with(SLOTS, Value.ints(kept.stream().map(slot -> numbers.get(slot).intValue()).toList()));
   }
 
   /** No names travel: the tensors are joined in this order, which must be the table's. */
@@ -105,7 +97,7 @@ public final class RemoteOps {
 
   /** Gives a variable its shape but no memory. */
   public static Op fakeInit(String name, List<Long> shape) {
-    return Op.of("fake_init")
+    return Op.of(FAKE_INIT)
         .withOutput(Slots.OUT, name)
         .with("shape", Value.longs(shape))
         .withRole(OpRole.FORWARD);

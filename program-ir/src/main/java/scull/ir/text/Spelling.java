@@ -6,11 +6,12 @@ import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.Maps;
 import java.util.Arrays;
 import java.util.HexFormat;
+import scull.ir.op.Slots;
 
 /** How names, strings and enum constants are written. */
 final class Spelling {
   /** The slot that an output without a slot name goes to. */
-  static final String DEFAULT_OUTPUT = "Out";
+  static final String DEFAULT_OUTPUT = Slots.OUT;
 
   /** The characters of keywords, numbers and names that need no quotes. */
   static final CharMatcher WORD =

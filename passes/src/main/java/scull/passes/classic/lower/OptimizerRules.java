@@ -1,5 +1,6 @@
 package scull.passes.classic.lower;
 
+import static scull.ir.op.Optimizer.RATE;
 import static scull.ir.op.Slots.OUT;
 import static scull.ir.op.Slots.X;
 import static scull.ir.op.Slots.Y;
@@ -9,11 +10,11 @@ import static scull.passes.classic.lower.Site.without;
 import java.util.List;
 import scull.ir.Op;
 import scull.ir.Value;
+import scull.ir.op.BasicOps;
 import scull.ir.op.Optimizer;
 
 /** Spells out, as ops of their own, what newer optimizers do inside one kernel. */
 final class OptimizerRules {
-  private static final String RATE = "LearningRate";
 
   private OptimizerRules() {}
 
@@ -51,8 +52,8 @@ final class OptimizerRules {
     String total = site.temporary(site.tensor(momentum.parameter()));
     return List.of(
         scale(momentum.parameter(), momentum.op().number("regularization_coeff", 0), decay),
-        Op.of("sum").withInput(X, decay, momentum.gradient()).withOutput(OUT, total),
-        op.withInput("Grad", total));
+        BasicOps.sum(List.of(decay, momentum.gradient()), total),
+        new Optimizer(op).withGradient(total));
   }
 
   /** The old kernel has no rate. Run on zeros, it gives the bare step. */

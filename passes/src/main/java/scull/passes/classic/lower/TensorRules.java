@@ -17,6 +17,7 @@ import scull.ir.Op;
 import scull.ir.TensorType;
 import scull.ir.Value;
 import scull.ir.Var;
+import scull.ir.op.BasicOps;
 import scull.ir.op.Lookup;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Slots;
@@ -39,13 +40,7 @@ final class TensorRules {
     }
     // The old lookups take only 64-bit ids.
     String wide = site.temporary(TensorType.of(DataType.INT64, site.tensor(lookup.ids()).shape()));
-    Op cast =
-        Op.of("cast")
-            .withInput(X, lookup.ids())
-            .withOutput(OUT, wide)
-            .with("in_dtype", Value.of(DataType.INT32.code()))
-            .with("out_dtype", Value.of(DataType.INT64.code()))
-            .withRole(op.role());
+    Op cast = BasicOps.cast(lookup.ids(), DataType.INT32, DataType.INT64, wide).withRole(op.role());
     return List.of(cast, lookup.withIds(wide));
   }
 

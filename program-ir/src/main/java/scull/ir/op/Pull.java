@@ -1,0 +1,61 @@
+package scull.ir.op;
+
+import com.google.common.collect.Streams;
+import java.util.List;
+import java.util.Optional;
+import scull.ir.Op;
+import scull.ir.Value;
+
+/** A view of a {@code distributed_lookup_table} op, as any rewriter of either runtime writes it. */
+public record Pull(Op op) {
+  static final String OUTPUTS = "Outputs";
+  static final String VERSION = "lookup_table_version";
+
+  public static Optional<Pull> of(Op op) {
+    return op.type().equals(RemoteOps.PULL) ? Optional.of(new Pull(op)) : Optional.empty();
+  }
+
+  /** Gives a pull the slots of these lookups of one table. */
+  public static Op withSlotsOf(Op pull, List<Lookup> lookups) {
+    return withSlots(
+        pull,
+        lookups.get(0).table(),
+        lookups.stream().map(Lookup::ids).toList(),
+        lookups.stream().map(Lookup::output).toList());
+  }
+
+  static Op withSlots(Op pull, String table, List<String> ids, List<String> outputs) {
+    return pull.withInput(Lookup.IDS, ids)
+        .withInput(Lookup.TABLE, table)
+        .withOutput(OUTPUTS, outputs);
+  }
+
+  public static Op withPadding(Op pull, long padding) {
+    return pull.with(Lookup.PADDING, Value.of(padding));
+  }
+
+  public boolean isComplete() {
+    return op.firstInput(Lookup.TABLE).isPresent()
+        && RemoteOps.ids(op).size() == op.outputNames().size();
+  }
+
+  public String table() {
+    return op.input(Lookup.TABLE).get(0);
+  }
+
+  /**
+   * One lookup for each of its ids. They stay sparse, so that a plan can make them remote again.
+   */
+  public List<Op> lookups() {
+    Lookup lookup =
+        new Lookup(
+            Lookup.sparse(op.text(VERSION), table(), op.integer(Lookup.PADDING, Lookup.NO_PADDING))
+                .withRole(op.role())
+                .onDevice(op.device()));
+    return Streams.zip(
+            RemoteOps.ids(op).stream(),
+            op.outputNames().stream(),
+            (ids, rows) -> lookup.withIds(ids).withOutput(Slots.OUT, rows))
+        .toList();
+  }
+}
