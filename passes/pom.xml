@@ -18,10 +18,6 @@
       <version>${project.version}</version>
     </dependency>
     <dependency>
-      <groupId>org.jgrapht</groupId>
-      <artifactId>jgrapht-core</artifactId>
-    </dependency>
-    <dependency>
       <groupId>scull</groupId>
       <artifactId>scull-program-ir</artifactId>
       <version>${project.version}</version>

@@ -22,6 +22,12 @@ public final class Findings {
   static final DiagnosticType APPROXIMATE = DiagnosticType.warning("approximate", "%s: %s", "%3$s");
   static final DiagnosticType UNSUPPORTED = DiagnosticType.error("unsupported", "%s: %s", "%3$s");
 
+  static final DiagnosticType PER_TRAINER =
+      DiagnosticType.notice(
+          "per-trainer-state",
+          "each trainer keeps its own %s",
+          "no server holds this state; evaluation and checkpoints use trainer 0's");
+
   private final Diagnostics diagnostics;
   private final SetMultimap<String, Difference> differences = LinkedHashMultimap.create();
   private final Map<String, String> reasons = new HashMap<>();
@@ -46,6 +52,12 @@ public final class Findings {
   /** Adds what affects every trained parameter of a program at once. */
   public void addWholeModel(ProgramPlan program) {
     WholeModelFindings.add(program, this);
+  }
+
+  public void reportPerTrainerState(Plan plan) {
+    if (plan.spec().trainers() > 1 && !plan.perTrainer().isEmpty()) {
+      report(PER_TRAINER.with(Wording.list(plan.perTrainer())));
+    }
   }
 
   ImmutableList<Verdict> verdicts(

@@ -16,7 +16,6 @@ import java.util.stream.Stream;
 import scull.ir.TensorType;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
-import scull.ir.diagnostic.Wording;
 import scull.plan.model.BatchUse;
 import scull.plan.model.Embedding;
 import scull.plan.model.Model;
@@ -38,11 +37,6 @@ public final class Planner {
           "geo-programs",
           "a geo job takes one program, since Paddle's geo communicator follows one set of weights",
           "use async, half-async or sync mode");
-  static final DiagnosticType PER_TRAINER =
-      DiagnosticType.notice(
-          "per-trainer-state",
-          "each trainer keeps its own %s",
-          "no table holds this state; evaluation and checkpoints use trainer 0's");
 
   static final DiagnosticType STALENESS =
       DiagnosticType.notice(
@@ -65,6 +59,49 @@ public final class Planner {
     diagnostics.throwIfErrors();
 
     Findings findings = new Findings(diagnostics);
+    Map<String, TablePlanner.Placed> placed = placeTables(models, schedules, spec, findings);
+    ImmutableList<SparseTable> sparse =
+        placed.values().stream().map(TablePlanner.Placed::table).collect(toImmutableList());
+    ImmutableList<DenseTable> dense =
+        DenseLayout.of(
+            models,
+            Maps.filterKeys(parameters, name -> !placed.containsKey(name)),
+            sparse.size(),
+            spec,
+            findings);
+
+    Names names =
+        Names.avoiding(
+            sources.stream().flatMap(source -> Stream.of(source.main(), source.startup())));
+    ImmutableList<ProgramPlan> programs =
+        IntStream.range(0, models.size())
+            .mapToObj(
+                index ->
+                    forProgram(
+                        index, models.get(index), spec, names, placed, dense, schedules.get(index)))
+            .collect(toImmutableList());
+    programs.forEach(findings::addWholeModel);
+
+    Plan plan =
+        new Plan(
+            spec,
+            names,
+            programs,
+            sparse,
+            dense,
+            findings.verdicts(parameters.keySet(), sparse, dense, spec.strict()));
+    reportStaleness(spec, diagnostics);
+    findings.reportPerTrainerState(plan);
+    diagnostics.throwIfErrors();
+    return plan;
+  }
+
+  /** The embedding tables that servers hold, by name. */
+  private static Map<String, TablePlanner.Placed> placeTables(
+      List<Model> models,
+      List<ImmutableMap<String, Schedule>> schedules,
+      JobSpec spec,
+      Findings findings) {
     ListMultimap<String, TableUse> uses =
         MultimapBuilder.linkedHashKeys().arrayListValues().build();
     for (int index = 0; index < models.size(); index++) {
@@ -86,36 +123,10 @@ public final class Planner {
           .place(placed.size())
           .ifPresent(table -> placed.put(name, table));
     }
-    ImmutableList<SparseTable> sparse =
-        placed.values().stream().map(TablePlanner.Placed::table).collect(toImmutableList());
-    ImmutableList<DenseTable> dense =
-        DenseLayout.of(
-            models,
-            Maps.filterKeys(parameters, name -> !placed.containsKey(name)),
-            sparse.size(),
-            spec,
-            findings);
+    return placed;
+  }
 
-    Names names =
-        Names.avoiding(
-            sources.stream().flatMap(source -> Stream.of(source.main(), source.startup())));
-    ImmutableList<ProgramPlan> programs =
-        IntStream.range(0, models.size())
-            .mapToObj(
-                index ->
-                    forProgram(
-                        index, models.get(index), spec, names, placed, dense, schedules.get(index)))
-            .collect(toImmutableList());
-    programs.forEach(program -> WholeModelFindings.add(program, findings));
-
-    Plan plan =
-        new Plan(
-            spec,
-            names,
-            programs,
-            sparse,
-            dense,
-            findings.verdicts(parameters.keySet(), sparse, dense, spec.strict()));
+  private static void reportStaleness(JobSpec spec, Diagnostics diagnostics) {
     if (spec.trainers() > 1 && spec.mode() != Mode.SYNC) {
       diagnostics.report(
           STALENESS.with(
@@ -125,11 +136,6 @@ public final class Planner {
                       ? "the servers average the changes that trainers make to their copies"
                       : "works on weights that may be some steps old")));
     }
-    if (spec.trainers() > 1 && !plan.perTrainer().isEmpty()) {
-      diagnostics.report(PER_TRAINER.with(Wording.list(plan.perTrainer())));
-    }
-    diagnostics.throwIfErrors();
-    return plan;
   }
 
   private static ProgramPlan forProgram(

@@ -148,13 +148,12 @@ final class RemoteTablePlanner {
               "the startup program does not fill it, so " + unseeded,
               at,
               "supply its rows with run --load"));
-    } else if (!spec.seed()
-        .orElse(embedding.type().bytes().orElse(Long.MAX_VALUE) <= SEEDED_BYTES)) {
+    } else if (!spec.seed().orElse(embedding.bytes() <= SEEDED_BYTES)) {
       findings.add(
           name,
           approximate(
               "its "
-                  + Wording.bytes(embedding.type().bytes().orElse(Long.MAX_VALUE))
+                  + Wording.bytes(embedding.bytes())
                   + " are not filled from its initializer at launch: "
                   + unseeded,
               at,

@@ -6,11 +6,6 @@ import static scull.plan.Verdict.Difference.unsupported;
 import com.google.common.collect.ImmutableMap;
 import java.util.List;
 import java.util.Optional;
-import java.util.OptionalInt;
-import java.util.Set;
-import scull.ir.DataType;
-import scull.ir.Op;
-import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.Lookup;
@@ -50,9 +45,6 @@ final class TablePlanner {
   /** A table on the servers, and how each program, by position, pushes to it. */
   record Placed(SparseTable table, ImmutableMap<Integer, Push> pushes) {}
 
-  /** Why the servers cannot train a table as written. */
-  private record Hindrance(String why, String location) {}
-
   private final String name;
   private final List<TableUse> uses;
   private final boolean usedOtherwise;
@@ -83,10 +75,10 @@ final class TablePlanner {
     if (!pinnedToServers && uses.stream().noneMatch(use -> use.embedding().asksToBeRemote())) {
       return dense(
           new Hindrance("none of its lookups is marked is_sparse", uses.get(0).atLookup()),
-          bytes() >= LARGE_BYTES,
+          embedding.bytes() >= LARGE_BYTES,
           "build it with sparse=True, or set \"placement: server\", so that only the batch's rows travel");
     }
-    Optional<Hindrance> obstacle = obstacle();
+    Optional<Hindrance> obstacle = Hindrance.toRemote(uses, usedOtherwise);
     if (obstacle.isPresent()) {
       return besideObstacle(obstacle.get(), pinnedToServers);
     }
@@ -96,8 +88,8 @@ final class TablePlanner {
     Optional<Hindrance> inexact =
         pinnedToServers || spec.rule().isPresent() || spec.learningRate().isPresent()
             ? Optional.empty()
-            : beyondServers();
-    if (inexact.isPresent() && bounded && bytes() <= ORDINARY_BYTES) {
+            : Hindrance.toExactness(uses);
+    if (inexact.isPresent() && bounded && embedding.bytes() <= ORDINARY_BYTES) {
       return dense(
           inexact.get(),
           true,
@@ -117,39 +109,6 @@ final class TablePlanner {
     return Optional.of(new RemoteTablePlanner(name, uses, job, bounded, findings).plan(id));
   }
 
-  private Optional<Hindrance> obstacle() {
-    if (embedding.type().dataType() != DataType.FLOAT32) {
-      return Optional.of(
-          new Hindrance(
-              "it holds " + embedding.type().dataType().label() + ", and servers hold only float32",
-              uses.get(0).atLookup()));
-    }
-    if (usedOtherwise) {
-      return Optional.of(new Hindrance("another program reads it whole", uses.get(0).atLookup()));
-    }
-    for (TableUse use : uses) {
-      OptionalInt needsWhole =
-          use.embedding().otherUse().isPresent()
-              ? use.embedding().otherUse()
-              : use.gradient().obstacle();
-      if (needsWhole.isPresent()) {
-        Op op = use.model().flow().op(needsWhole.getAsInt());
-        return Optional.of(
-            new Hindrance(
-                op.subBlocks().isEmpty()
-                    ? op.type() + " needs all of it or of its gradient"
-                    : "it is used inside " + op.type(),
-                use.at(needsWhole.getAsInt())));
-      }
-      Dataflow startup = Dataflow.of(use.model().startup());
-      if (startup.readers(name).stream().anyMatch(op -> !startup.writes(op).equals(Set.of(name)))) {
-        return Optional.of(
-            new Hindrance("the startup program makes other values from it", use.atLookup()));
-      }
-    }
-    return Optional.empty();
-  }
-
   private Optional<Placed> besideObstacle(Hindrance obstacle, boolean pinnedToServers) {
     if (pinnedToServers) {
       findings.add(
@@ -164,7 +123,7 @@ final class TablePlanner {
           approximate(
               "as a dense parameter it takes only keys below " + embedding.rows(),
               obstacle.location(),
-              markBounded()));
+              RemoteTablePlanner.markBounded(embedding)));
     }
     return dense(
         obstacle, true, "give that op a parameter of its own, and the table can go remote");
@@ -179,7 +138,7 @@ final class TablePlanner {
                   + (job.mode() == Mode.GEO ? "in geo mode" : "with \"placement: trainer\"")
                   + " every trainer holds a table of fixed size",
               uses.get(0).atLookup(),
-              markBounded() + "; otherwise set \"placement: server\""));
+              RemoteTablePlanner.markBounded(embedding) + "; otherwise set \"placement: server\""));
     }
     TableUse use = uses.get(0);
     if (job.mode() != Mode.GEO) {
@@ -212,7 +171,7 @@ final class TablePlanner {
               "use SGD, Adagrad, or Adam with lazy_mode=True"));
     }
     findings.because(name, "in geo mode each trainer trains a copy, and only changed rows travel");
-    findings.report(GEO_COPY.with(name, Wording.bytes(bytes())));
+    findings.report(GEO_COPY.with(name, Wording.bytes(embedding.bytes())));
     warnOfServerSettings();
     return Optional.of(
         new Placed(
@@ -233,43 +192,6 @@ final class TablePlanner {
             ImmutableMap.of()));
   }
 
-  /** What a trainer's copy would honour, and a server's rule would not. */
-  private Optional<Hindrance> beyondServers() {
-    for (TableUse use : uses) {
-      Optimizer optimizer = use.optimizer().orElse(null);
-      if (optimizer == null) {
-        continue;
-      }
-      if (ServerRules.nearest(optimizer).isEmpty()) {
-        return Optional.of(
-            new Hindrance(
-                "the servers have no rule for " + optimizer.op().type(), use.atOptimizer()));
-      }
-      if (use.gradient().decay().isPresent()) {
-        return Optional.of(
-            new Hindrance(
-                "weight decay changes every row at every step",
-                use.at(use.gradient().decay().getAsInt())));
-      }
-      if (!optimizer.isSgd() && use.isScheduled()) {
-        return Optional.of(
-            new Hindrance(
-                "the servers' " + optimizer.op().type() + " rule cannot follow a rate schedule",
-                use.atOptimizer()));
-      }
-    }
-    return uses.stream()
-                .flatMap(use -> use.optimizer().stream())
-                .map(ServerRules::nearest)
-                .distinct()
-                .count()
-            > 1
-        ? Optional.of(
-            new Hindrance(
-                "the programs train it with different optimizers", uses.get(0).atOptimizer()))
-        : Optional.empty();
-  }
-
   private Optional<Placed> dense(Hindrance reason, boolean tell, String help) {
     findings.because(name, reason.why());
     if (tell) {
@@ -281,7 +203,12 @@ final class TablePlanner {
                           && !use.model().flow().writers(name).isEmpty());
       findings.report(
           KEPT_DENSE
-              .with(name, reason.why(), Wording.bytes(bytes()), trained ? traffic() : "", help)
+              .with(
+                  name,
+                  reason.why(),
+                  Wording.bytes(embedding.bytes()),
+                  trained ? traffic() : "",
+                  help)
               .at(reason.location()));
     }
     warnOfServerSettings();
@@ -298,40 +225,14 @@ final class TablePlanner {
   }
 
   private void warnOfServerSettings() {
-    ImmutableMap.of(
-            "accessor",
-            spec.accessor().isPresent(),
-            "rule",
-            spec.rule().isPresent(),
-            "learning_rate",
-            spec.learningRate().isPresent(),
-            "shards",
-            spec.shards().isPresent(),
-            "embedx_threshold",
-            spec.embedxThreshold().isPresent(),
-            "eviction",
-            spec.eviction().isPresent(),
-            "entry",
-            spec.entry().isPresent(),
-            "seed",
-            spec.seed().isPresent())
+    spec.serverKeys()
         .forEach(
-            (key, stated) -> {
-              if (stated) {
-                findings.report(IDLE_SETTING.with(key, name).at(job.location("tables", name, key)));
-              }
-            });
+            key ->
+                findings.report(
+                    IDLE_SETTING.with(key, name).at(job.location("tables", name, key))));
     uses.stream()
         .filter(use -> use.lookups().anyMatch(lookup -> Entries.of(lookup).isPresent()))
         .findFirst()
         .ifPresent(use -> findings.report(IDLE_SETTING.with("entry", name).at(use.atLookup())));
-  }
-
-  private String markBounded() {
-    return RemoteTablePlanner.markBounded(embedding);
-  }
-
-  private long bytes() {
-    return embedding.type().bytes().orElse(Long.MAX_VALUE);
   }
 }

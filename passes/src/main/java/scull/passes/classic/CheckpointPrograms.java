@@ -93,17 +93,15 @@ public final class CheckpointPrograms {
     Edit edit = loadingSteps(plan, !plan.isGeo());
     for (int index = 0; index < plan.stored().size(); index++) {
       Stored stored = plan.stored().get(index);
-      for (Stored.Piece piece : stored.pieces()) {
-        if (piece.server() == server) {
-          Op load = load(edit, piece.variable(), file(index));
-          if (stored.isSliced()) {
-            long width = stored.type().elements().orElseThrow() / stored.type().shape().get(0);
-            load =
-                load.with("seek", Value.of(piece.firstRow() * width))
-                    .with("shape", Value.longs(piece.shape()));
-          }
-          edit.append(List.of(load));
+      for (Stored.Piece piece : stored.piecesOn(server)) {
+        Op load = load(edit, piece.variable(), file(index));
+        if (stored.isSliced()) {
+          long width = stored.type().elements().orElseThrow() / stored.type().shape().get(0);
+          load =
+              load.with("seek", Value.of(piece.firstRow() * width))
+                  .with("shape", Value.longs(piece.shape()));
         }
+        edit.append(List.of(load));
       }
     }
     return edit.apply();

@@ -1,5 +1,7 @@
 package scull.passes.classic;
 
+import java.util.List;
+import java.util.stream.IntStream;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.TensorType;
@@ -16,6 +18,11 @@ public record Fence(Var sent, Var seen) {
 
   public static Fence of(ClassicPlan plan, int rank) {
     return new Fence(number(plan, "fence." + rank), number(plan, "fence_seen." + rank));
+  }
+
+  static List<Fence> onServer(ClassicPlan plan, int server) {
+    int count = plan.communicates() && server == SERVER ? plan.spec().trainers() : 0;
+    return IntStream.range(0, count).mapToObj(rank -> of(plan, rank)).toList();
   }
 
   Op echo() {

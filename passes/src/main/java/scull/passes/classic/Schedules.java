@@ -2,26 +2,25 @@ package scull.passes.classic;
 
 import java.util.List;
 import java.util.Optional;
-import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.OpRole;
-import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
+import scull.passes.step.CountSteps;
 import scull.passes.step.ScheduleOps;
 import scull.plan.classic.ClassicPlan;
 import scull.plan.model.Rate;
 
 /** Writes job.yaml's schedules as ops that count their own steps. */
 public final class Schedules {
-  private static final TensorType COUNT = TensorType.of(DataType.FLOAT64, 1);
 
   private Schedules() {}
 
   /** The step count, if a schedule needs one. */
   public static Optional<Var> counter(ClassicPlan plan) {
-    return Optional.of(Var.of(plan.names().steps(), COUNT).with(Var.Flag.PERSISTABLE, true))
+    return Optional.of(
+            Var.of(plan.names().steps(), CountSteps.COUNT).with(Var.Flag.PERSISTABLE, true))
         .filter(unused -> !plan.program().schedules().isEmpty());
   }
 

@@ -5,25 +5,19 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.function.UnaryOperator;
-import java.util.stream.IntStream;
 import scull.ir.Block;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Program;
 import scull.ir.TensorType;
-import scull.ir.Value;
 import scull.ir.Var;
 import scull.ir.VarType;
-import scull.ir.analysis.Dataflow;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
 import scull.ir.op.BasicOps;
-import scull.ir.op.Slots;
 import scull.passes.Role;
-import scull.passes.prune.PruneDeadOps;
 import scull.plan.classic.ClassicPlan;
 import scull.plan.classic.Placement;
 import scull.plan.classic.Slice;
@@ -54,12 +48,13 @@ public final class ServerPrograms {
 
   public static Role of(ClassicPlan plan, int server) {
     ServerPrograms programs = new ServerPrograms(plan, server);
-    return new Role("server-" + server, programs.serving(), programs.startup());
+    return new Role(
+        "server-" + server, programs.serving(), new ServerStartup(plan, server).program());
   }
 
   private Program serving() {
     for (Stored stored : plan.stored()) {
-      piecesHere(stored).forEach(piece -> keep(piece.variable()));
+      stored.piecesOn(server).forEach(piece -> keep(piece.variable()));
     }
     plan.placements()
         .forEach(placement -> placement.update().shared().forEach(name -> keep(plan.var(name))));
@@ -72,7 +67,7 @@ public final class ServerPrograms {
         }
       }
     }
-    fences()
+    Fence.onServer(plan, server)
         .forEach(
             fence -> {
               receive(fence.sent());
@@ -88,11 +83,6 @@ public final class ServerPrograms {
     }
     Op listen = Rpc.listen(plan, server, inputs, optimizing, routes, checkpoint);
     return blocks.finish(Block.of(0, Block.NONE, List.copyOf(global.values()), List.of(listen)));
-  }
-
-  private List<Fence> fences() {
-    int count = plan.communicates() && server == Fence.SERVER ? plan.spec().trainers() : 0;
-    return IntStream.range(0, count).mapToObj(rank -> Fence.of(plan, rank)).toList();
   }
 
   private int rateBlock() {
@@ -166,77 +156,5 @@ public final class ServerPrograms {
 
   private void keep(Var var) {
     global.putIfAbsent(var.name(), var.with(Var.Flag.PERSISTABLE, true));
-  }
-
-  /** Runs each initializer at full size and then slices, so that seeded values equal local ones. */
-  private Program startup() {
-    Dataflow initial = Dataflow.of(plan.startup());
-    List<Stored> held =
-        plan.stored().stream()
-            .filter(
-                stored ->
-                    !piecesHere(stored).isEmpty() && !initial.writers(stored.name()).isEmpty())
-            .toList();
-    List<String> whole =
-        held.stream()
-            .filter(stored -> filling(initial, stored).isEmpty())
-            .map(Stored::name)
-            .toList();
-    Edit edit = new Edit(PruneDeadOps.slice(plan.startup(), whole), plan.names().prefix());
-    plan.startup()
-        .root()
-        .vars()
-        .forEach(var -> edit.declare(var.with(Var.Flag.PERSISTABLE, false)));
-    for (Stored stored : held) {
-      for (Stored.Piece piece : piecesHere(stored)) {
-        edit.declare(piece.variable());
-        String name = piece.variable().name();
-        if (stored.isSliced()) {
-          edit.append(
-              List.of(
-                  filling(initial, stored)
-                      .map(fill -> fill.with("shape", Value.longs(piece.shape())))
-                      .orElseGet(() -> rows(stored, piece))
-                      .withOutput(Slots.OUT, name)));
-        } else if (!name.equals(stored.name())) {
-          edit.append(
-              List.of(
-                  Op.of("assign").withInput(Slots.X, stored.name()).withOutput(Slots.OUT, name)));
-        }
-      }
-    }
-    Emitter emit = edit.emitter(OpRole.FORWARD);
-    for (Fence fence : fences()) {
-      edit.declare(fence.seen());
-      emit.fill(fence.seen().name(), 0);
-    }
-    edit.append(emit.take());
-    if (!plan.isGeo()) {
-      Schedules.start(plan, edit);
-    }
-    return Blocks.tidy(edit.apply());
-  }
-
-  /** A constant needs no full-size copy. */
-  private static Optional<Op> filling(Dataflow startup, Stored stored) {
-    return Optional.of(startup.op(startup.atExit(stored.name()).writer()))
-        .filter(
-            op ->
-                stored.isSliced()
-                    && op.type().equals("fill_constant")
-                    && op.inputNames().isEmpty());
-  }
-
-  private static Op rows(Stored stored, Stored.Piece piece) {
-    return Op.of("slice")
-        .withInput("Input", stored.name())
-        .with("axes", Value.ints(List.of(0)))
-        .with("starts", Value.ints(List.of(Math.toIntExact(piece.firstRow()))))
-        .with(
-            "ends", Value.ints(List.of(Math.toIntExact(piece.firstRow() + piece.shape().get(0)))));
-  }
-
-  private List<Stored.Piece> piecesHere(Stored stored) {
-    return stored.pieces().stream().filter(piece -> piece.server() == server).toList();
   }
 }

@@ -1,29 +1,18 @@
 package scull.passes.classic;
 
-import static com.google.common.collect.ImmutableSet.toImmutableSet;
-
 import com.google.common.collect.ImmutableSet;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
-import java.util.stream.IntStream;
-import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Program;
-import scull.ir.TensorType;
-import scull.ir.Value;
-import scull.ir.Var;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
 import scull.ir.op.RemoteOps;
 import scull.passes.Role;
-import scull.passes.classic.Rpc.Route;
 import scull.passes.eval.KeepPrediction;
 import scull.passes.prune.PruneDeadOps;
 import scull.plan.classic.ClassicPlan;
-import scull.plan.classic.Placement;
-import scull.plan.classic.Slice;
 import scull.plan.classic.Stored;
 
 /**
@@ -45,7 +34,7 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
       main = LocalTraining.main(plan, plan.spec().trainers());
     } else {
       Edit edit = new Edit(pulling(plan.main().withRootOps(plan.division().trainer())), prefix());
-      edit.append(exchange(edit, true));
+      edit.append(traffic().exchange(edit, true));
       main = edit.apply();
     }
     return new Role("trainer-" + rank, Blocks.tidy(main), startup());
@@ -60,7 +49,7 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
         .filter(gradient -> !plan.var(gradient).isSparse())
         .forEach(gradient -> emit.fill(gradient, 0));
     edit.append(emit.take());
-    edit.append(exchange(edit, false));
+    edit.append(traffic().exchange(edit, false));
     return Blocks.tidy(edit.apply());
   }
 
@@ -68,12 +57,12 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
   public Program geoExchange() {
     Edit edit = withoutOps();
     Emitter emit = edit.emitter(OpRole.OPTIMIZE);
-    for (String name : trained()) {
+    for (String name : traffic().trained()) {
       String change = emit.apply(Emitter.Binary.SUBTRACT, name, lastReceived(edit, name));
       emit.scaleInto(plan.names().change(name), change, 1.0 / plan.spec().trainers(), 0);
     }
     edit.append(emit.take());
-    edit.append(exchange(edit, true));
+    edit.append(traffic().exchange(edit, true));
     edit.append(noteReceived(edit));
     return Blocks.tidy(edit.apply());
   }
@@ -81,7 +70,7 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
   /** Takes the servers' weights, outside any step. */
   public Program refresh() {
     Edit edit = withoutOps();
-    edit.append(receive(edit, trained(), false));
+    edit.append(traffic().receive(edit, traffic().trained(), false));
     return Blocks.tidy(edit.apply());
   }
 
@@ -102,10 +91,10 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
     }
     if (plan.weighsGradients()) {
       Emitter emit = edit.emitter(OpRole.FORWARD);
-      emit.fill(share(edit), 1.0 / plan.spec().trainers());
+      emit.fill(traffic().share(edit), 1.0 / plan.spec().trainers());
       edit.append(emit.take());
     }
-    edit.append(receive(edit, parameters, plan.isSync()));
+    edit.append(traffic().receive(edit, parameters, plan.isSync()));
     if (plan.isGeo()) {
       Schedules.start(plan, edit);
       edit.append(noteReceived(edit));
@@ -113,148 +102,14 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
     return Blocks.tidy(edit.apply());
   }
 
-  private List<Op> exchange(Edit edit, boolean withRows) {
-    Emitter emit = edit.emitter(OpRole.DISTRIBUTED);
-    List<Route> routes = new ArrayList<>();
-    for (Placement placement : plan.placements()) {
-      for (String gradient : placement.update().gradients()) {
-        if (!plan.communicates() && (withRows || !plan.var(gradient).isSparse())) {
-          routes.addAll(split(edit, emit, placement, gradient));
-        }
-      }
-    }
-    plan.tick()
-        .ifPresent(
-            tick -> {
-              edit.declare(Var.of(tick, TensorType.of(DataType.FLOAT32, 1)));
-              emit.fill(tick, 1);
-            });
-    List<Op> ops = new ArrayList<>(emit.take());
-    int servers = plan.spec().servers();
-    plan.tick()
-        .ifPresent(
-            tick ->
-                ops.add(
-                    Rpc.send(
-                        IntStream.range(0, servers)
-                            .mapToObj(server -> new Route(tick, server))
-                            .toList(),
-                        rank)));
-    if (!routes.isEmpty()) {
-      ops.add(Rpc.send(routes, rank));
-    }
-    if (plan.isSync()) {
-      ops.add(Rpc.sendBarrier(servers, rank));
-    }
-    ops.addAll(
-        plan.communicates()
-            ? new CommunicatorPrograms(plan, rank).sends()
-            : receive(edit, trained(), plan.isSync()));
-    return ops;
-  }
-
-  private List<Route> split(Edit edit, Emitter emit, Placement placement, String gradient) {
-    Var whole = plan.var(gradient);
-    List<Route> routes = Rpc.routes(placement, slice -> plan.sentName(gradient, slice, rank));
-    for (Slice slice : placement.slices()) {
-      String name = plan.sentName(gradient, slice, rank);
-      if (!name.equals(gradient)) {
-        edit.declare(Var.of(name, placement.declaration(whole, slice).type()));
-      }
-    }
-    String source = gradient;
-    if (plan.weighsGradients()) {
-      source =
-          placement.isSliced()
-              ? plan.names().prefix() + "weighed." + gradient
-              : routes.get(0).name();
-      edit.declare(Var.of(source, whole.type()));
-      emit.applyInto(
-          source,
-          Emitter.Binary.MULTIPLY,
-          gradient,
-          emit.cast(share(edit), edit.tensor(gradient).dataType()));
-    }
-    if (placement.isSliced()) {
-
-      List<String> sent = Rpc.names(routes);
-      boolean spare = plan.carriesSpareRow(placement, gradient);
-      List<String> parts =
-          spare
-              ? sent.stream()
-                  .map(name -> SparseUpdates.sparseTemporary(edit, edit.tensor(name)))
-                  .toList()
-              : sent;
-      emit.add(Rpc.split(source, whole.isSparse(), placement.sections(), parts));
-      for (int block = 0; spare && block < sent.size(); block++) {
-        SparseUpdates.addSpareRow(edit, emit, parts.get(block), sent.get(block));
-      }
-    } else if (!source.equals(routes.get(0).name())) {
-      emit.copyInto(routes.get(0).name(), source);
-    }
-    return routes;
-  }
-
-  /** Receives those of the parameters that a trainer holds. */
-  private List<Op> receive(Edit edit, Set<String> parameters, boolean inStep) {
-    List<Route> routes = new ArrayList<>();
-    Emitter joins = edit.emitter(OpRole.DISTRIBUTED);
-    for (Placement placement : plan.placements()) {
-      for (String name : placement.update().parameters()) {
-        if (parameters.contains(name) && !plan.remote().containsKey(name)) {
-          List<Route> parts = Rpc.routes(placement, slice -> placement.name(name, slice));
-          routes.addAll(parts);
-          if (placement.isSliced()) {
-            placement
-                .slices()
-                .forEach(
-                    slice ->
-                        edit.declare(
-                            placement
-                                .declaration(plan.var(name), slice)
-                                .with(Var.Flag.PERSISTABLE, false)));
-            joins.concatInto(name, Rpc.names(parts));
-          }
-        }
-      }
-    }
-    List<Op> ops = new ArrayList<>();
-    if (!routes.isEmpty()) {
-      // A sync server answers a plain recv only between the two barriers of a step.
-      ops.add(Rpc.recv(routes, rank).with("with_barrier", Value.of(inStep || !plan.isSync())));
-    }
-    if (inStep) {
-      ops.add(Rpc.fetchBarrier(plan.spec().servers(), rank));
-    }
-    ops.addAll(joins.take());
-    return ops;
-  }
-
   private List<Op> noteReceived(Edit edit) {
     Emitter emit = edit.emitter(OpRole.DISTRIBUTED);
-    trained().forEach(name -> emit.copyInto(lastReceived(edit, name), name));
+    traffic().trained().forEach(name -> emit.copyInto(lastReceived(edit, name), name));
     return emit.take();
   }
 
   private String lastReceived(Edit edit, String parameter) {
-    return lasting(edit, plan.names().received(parameter), edit.tensor(parameter));
-  }
-
-  private String share(Edit edit) {
-    return lasting(edit, plan.names().batchShare(), TensorType.of(DataType.FLOAT32, 1));
-  }
-
-  private static String lasting(Edit edit, String name, TensorType type) {
-    edit.declare(Var.of(name, type).with(Var.Flag.PERSISTABLE, true));
-    return name;
-  }
-
-  private Set<String> trained() {
-    return plan.placements().stream()
-        .map(Placement::update)
-        .filter(update -> !update.ops().isEmpty())
-        .flatMap(update -> update.parameters().stream())
-        .collect(toImmutableSet());
+    return TrainerTraffic.lasting(edit, plan.names().received(parameter), edit.tensor(parameter));
   }
 
   private Program pulling(Program program) {
@@ -263,6 +118,10 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
 
   private Edit withoutOps() {
     return new Edit(plan.main().withRootOps(List.of()), prefix());
+  }
+
+  private TrainerTraffic traffic() {
+    return new TrainerTraffic(plan, rank);
   }
 
   private String prefix() {

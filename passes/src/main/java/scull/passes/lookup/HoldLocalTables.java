@@ -21,6 +21,12 @@ import scull.plan.ProgramPlan;
  * <p>A {@code sparse_embedding} weight is declared as selected rows, of which it has none, so a
  * lookup in it fails: it becomes a plain tensor. Clipping a sparse gradient by value crashes Paddle
  * 2.6.2 and 3.0.0, so that gradient is made dense first. So is one that arises in a branch or loop.
+ *
+ * <pre>
+ * var emb: selected_rows float32[100, 8]        var emb: float32[100, 8]
+ * g = clip(X: emb@GRAD)                    =>   dense = sum(X: [zeros, emb@GRAD])
+ *                                               g = clip(X: dense)
+ * </pre>
  */
 public record HoldLocalTables(ProgramPlan plan) implements RolePass {
   @Override

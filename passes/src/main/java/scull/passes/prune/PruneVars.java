@@ -16,6 +16,13 @@ import scull.passes.RolePass;
 /**
  * Removes the declarations of block 0 that no op mentions. Feeds stay, since the data still has
  * their slots, and so do kept variables.
+ *
+ * <pre>
+ * var x: float32[-1, 8] feed          var x: float32[-1, 8] feed
+ * var dead: float32[-1, 8]       =>   var a: float32[-1, 8]
+ * var a: float32[-1, 8]               a = relu(X: x)
+ * a = relu(X: x)
+ * </pre>
  */
 public record PruneVars(ImmutableSet<String> kept) implements RolePass {
   @Override

@@ -11,6 +11,12 @@ import scull.passes.RolePass;
 
 /**
  * Removes the blocks that no op runs any longer, such as a loop's gradient, and renumbers the rest.
+ *
+ * <pre>
+ * while() {sub_block: block 2}        while() {sub_block: block 1}
+ * block 1 parent 0 { ... }       =>   block 1 parent 0 { a = relu(X: x) }
+ * block 2 parent 0 { a = relu(X: x) }
+ * </pre>
  */
 public record PruneBlocks() implements RolePass {
   @Override

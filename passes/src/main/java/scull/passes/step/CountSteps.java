@@ -16,10 +16,16 @@ import scull.plan.ProgramPlan;
 /**
  * Has the program count its steps and add up its losses, since the launcher cannot fetch from
  * inside Paddle's own loop.
+ *
+ * <pre>
+ * loss = mean(X: y)   =>   loss = mean(X: y)
+ *                          loss_total = elementwise_add(X: loss_total, Y: loss)
+ *                          steps = scale(X: steps) {bias: 1.0}
+ * </pre>
  */
 public record CountSteps(ProgramPlan plan) implements RolePass {
   /** Counts are doubles: a float stops counting at 2^24. */
-  static final TensorType COUNT = TensorType.of(DataType.FLOAT64, 1);
+  public static final TensorType COUNT = TensorType.of(DataType.FLOAT64, 1);
 
   @Override
   public Role apply(Role role) {

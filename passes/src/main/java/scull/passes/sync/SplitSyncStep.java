@@ -26,6 +26,14 @@ import scull.plan.model.BatchUse;
  *
  * <p>A mean loss is also weighted by the trainer's share of the combined batch. The gradients of
  * all trainers then add up to the gradient of that batch, even when their batches differ in size.
+ *
+ * <pre>
+ * loss@GRAD = fill_constant()        compute:  loss@GRAD = fill_constant()
+ * w@GRAD = mul_grad(...)                       loss@GRAD = elementwise_mul(X: loss@GRAD, Y: batch_share)
+ * distributed_push_sparse(...)  =>             w@GRAD = mul_grad(...)
+ * w = sgd(Grad: w@GRAD)              update:   w = sgd(Grad: w@GRAD)
+ *                                    push:     distributed_push_sparse(...)
+ * </pre>
  */
 public record SplitSyncStep(ProgramPlan plan) implements RolePass {
   @Override

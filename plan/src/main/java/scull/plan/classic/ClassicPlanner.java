@@ -1,9 +1,10 @@
 package scull.plan.classic;
 
+import static com.google.common.collect.ImmutableSet.toImmutableSet;
+
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -14,11 +15,9 @@ import java.util.stream.Stream;
 import scull.ir.DataType;
 import scull.ir.Program;
 import scull.ir.Var;
-import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
-import scull.ir.diagnostic.Wording;
 import scull.ir.edit.Edit;
 import scull.ir.op.Lookup;
 import scull.plan.Findings;
@@ -38,11 +37,17 @@ import scull.plan.spec.TableSpec;
 
 /** Makes the {@link ClassicPlan} of a job. */
 public final class ClassicPlanner {
-  static final DiagnosticType PER_TRAINER =
-      DiagnosticType.notice(
-          "per-trainer-state",
-          "each trainer keeps its own %s",
-          "no server holds this state; evaluation and checkpoints use trainer 0's");
+
+  static final DiagnosticType PROGRAMS =
+      DiagnosticType.error(
+          "classic-programs",
+          "a classic job takes one program, since its servers run that program's optimizer ops",
+          "use --runtime tables");
+  static final DiagnosticType HETER =
+      DiagnosticType.error(
+          "classic-heter",
+          "the classic runtime cannot cut a program into stages",
+          "leave heter out, or use --runtime tables");
 
   static final DiagnosticType HELD_WHOLE =
       DiagnosticType.notice(
@@ -63,15 +68,15 @@ public final class ClassicPlanner {
       Function<Model, Program> pruned,
       Diagnostics diagnostics) {
     if (sources.size() != 1) {
-      diagnostics.report(Obstacles.PROGRAMS.with());
+      diagnostics.report(PROGRAMS.with());
     }
     if (spec.heter().isPresent()) {
-      diagnostics.report(Obstacles.HETER.with());
+      diagnostics.report(HETER.with());
     }
     diagnostics.throwIfErrors();
     Model model = Model.of(sources.get(0), spec, diagnostics);
     SpecAgainstModel.check(spec, List.of(model), diagnostics);
-    Obstacles.reportUnusedSettings(spec, diagnostics);
+    UnusedSettings.report(spec, diagnostics);
     ImmutableMap<String, Schedule> schedules =
         RateSchedules.bind(spec, List.of(model), diagnostics).get(0);
     diagnostics.throwIfErrors();
@@ -91,26 +96,7 @@ public final class ClassicPlanner {
         new Dispatcher(flow, spec.servers(), spec.classic().dispatch())
             .dispatch(division.updates().stream().map(slicing::cut).toList());
 
-    ImmutableMap.Builder<String, Placement> remote = ImmutableMap.builder();
-    Set<String> distributed = new HashSet<>();
-    Map<String, String> homes = new HashMap<>();
-    for (Placement placement : placements) {
-      for (String name : placement.update().parameters()) {
-        homes.put(
-            name,
-            placement.isSliced()
-                ? placement.slices().size() + " slices"
-                : "server " + placement.slices().get(0).server());
-        Embedding table = model.embeddings().get(name);
-        if (table != null && isRemote(table, spec, diagnostics)) {
-          remote.put(name, placement);
-          if (table.lookups().stream()
-              .anyMatch(op -> new Lookup(model.flow().op(op)).isDistributed())) {
-            distributed.add(name);
-          }
-        }
-      }
-    }
+    ImmutableMap<String, Placement> remote = remoteTables(model, placements, spec, diagnostics);
 
     ProgramPlan program =
         new ProgramPlan(
@@ -129,8 +115,8 @@ public final class ClassicPlanner {
         Communication.flags(spec, System.getenv(), diagnostics);
     Communication.judge(communicator, flow, placements, findings);
     Obstacles.findMixedLosses(program, findings);
-    Obstacles.findNewerRules(model, findings);
-    Obstacles.find(model, spec, flow, division, findings, diagnostics);
+    NewerOptimizers.judge(model, findings);
+    new Obstacles(model, spec, flow, division, findings).find(diagnostics);
     Plan plan =
         new Plan(
             spec,
@@ -138,10 +124,8 @@ public final class ClassicPlanner {
             ImmutableList.of(program),
             ImmutableList.of(),
             ImmutableList.of(),
-            findings.verdicts(model.parameters().keySet(), homes, spec.strict()));
-    if (spec.trainers() > 1 && !plan.perTrainer().isEmpty()) {
-      diagnostics.report(PER_TRAINER.with(Wording.list(plan.perTrainer())));
-    }
+            findings.verdicts(model.parameters().keySet(), homes(placements), spec.strict()));
+    findings.reportPerTrainerState(plan);
     diagnostics.throwIfErrors();
     return new ClassicPlan(
         plan,
@@ -149,9 +133,14 @@ public final class ClassicPlanner {
         startup,
         division,
         placements,
-        remote.buildOrThrow(),
+        remote,
         Stored.findAll(
-            flow, Dataflow.of(startup), division, placements, distributed, spec.servers()),
+            flow,
+            Dataflow.of(startup),
+            division,
+            placements,
+            distributed(model, remote.keySet()),
+            spec.servers()),
         dot + "trainer_",
         communicator);
   }
@@ -174,6 +163,44 @@ public final class ClassicPlanner {
     return joins && spec.mode() != Mode.SYNC
         ? Division.of(flow, model.parameters().keySet(), true)
         : division;
+  }
+
+  private static ImmutableMap<String, Placement> remoteTables(
+      Model model, List<Placement> placements, JobSpec spec, Diagnostics diagnostics) {
+    ImmutableMap.Builder<String, Placement> remote = ImmutableMap.builder();
+    for (Placement placement : placements) {
+      for (String name : placement.update().parameters()) {
+        Embedding table = model.embeddings().get(name);
+        if (table != null && isRemote(table, spec, diagnostics)) {
+          remote.put(name, placement);
+        }
+      }
+    }
+    return remote.buildOrThrow();
+  }
+
+  /** The remote tables that a lookup marks as too large for any trainer. */
+  private static Set<String> distributed(Model model, Set<String> remote) {
+    return model.embeddings().values().stream()
+        .filter(
+            table ->
+                remote.contains(table.name())
+                    && table.lookups().stream()
+                        .anyMatch(op -> new Lookup(model.flow().op(op)).isDistributed()))
+        .map(Embedding::name)
+        .collect(toImmutableSet());
+  }
+
+  private static Map<String, String> homes(List<Placement> placements) {
+    Map<String, String> homes = new HashMap<>();
+    for (Placement placement : placements) {
+      String home =
+          placement.isSliced()
+              ? placement.slices().size() + " slices"
+              : "server " + placement.slices().get(0).server();
+      placement.update().parameters().forEach(name -> homes.put(name, home));
+    }
+    return homes;
   }
 
   private static boolean isRemote(Embedding table, JobSpec spec, Diagnostics diagnostics) {
@@ -210,8 +237,7 @@ public final class ClassicPlanner {
     Edit edit = new Edit(program, "");
     model.embeddings().values().stream()
         .filter(table -> edit.declares(table.name()))
-        .forEach(
-            table -> edit.declare(edit.var(table.name()).withType(VarType.dense(table.type()))));
+        .forEach(table -> edit.declare(edit.var(table.name()).densified()));
     return edit;
   }
 }

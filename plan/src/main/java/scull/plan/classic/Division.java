@@ -5,15 +5,12 @@ import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
-import com.google.common.collect.Sets;
 import java.util.ArrayDeque;
 import java.util.BitSet;
 import java.util.Deque;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.TreeSet;
-import java.util.stream.Stream;
 import scull.ir.Op;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.OpTraits;
@@ -70,7 +67,7 @@ public record Division(
         variables(flow, trainer),
         ops(flow, rate),
         variables(flow, rate),
-        group(flow, updates, trainer, rate, parameters));
+        UpdateGroups.of(flow, updates, sent(flow, updates, trainer, rate, parameters), parameters));
   }
 
   /** In geo mode the trainers run the whole step. */
@@ -103,11 +100,9 @@ public record Division(
     return found;
   }
 
-  /** Ops are joined by every variable that they use, except those that all servers can have. */
-  private static ImmutableList<Update> group(
+  /** What the updates read, and only a trainer has. */
+  private static Set<String> sent(
       Dataflow flow, BitSet updates, BitSet trainer, BitSet rate, Set<String> parameters) {
-    Set<String> own = new HashSet<>(parameters);
-    updates.stream().forEach(op -> own.addAll(flow.writes(op)));
     Set<String> sent = new HashSet<>();
     for (int op : updates.stream().toArray()) {
       for (String name : flow.reads(op)) {
@@ -119,41 +114,7 @@ public record Division(
         }
       }
     }
-    own.addAll(sent);
-
-    ImmutableList.Builder<Update> groups = ImmutableList.builder();
-    BitSet left = (BitSet) updates.clone();
-    Set<String> seen = new HashSet<>();
-    for (int first = left.nextSetBit(0); first >= 0; first = left.nextSetBit(first)) {
-      TreeSet<Integer> members = new TreeSet<>();
-      Deque<Integer> pending = new ArrayDeque<>(List.of(first));
-      while (!pending.isEmpty()) {
-        int op = pending.pop();
-        if (left.get(op)) {
-          left.clear(op);
-          members.add(op);
-          for (String name : Sets.union(flow.reads(op), flow.writes(op))) {
-            if (own.contains(name) && seen.add(name)) {
-              pending.addAll(flow.readers(name));
-              pending.addAll(flow.writers(name));
-            }
-          }
-        }
-      }
-      ImmutableSet<String> used = variables(flow, members.stream());
-      groups.add(
-          new Update(
-              members.stream().map(flow::op).collect(toImmutableList()),
-              used.stream().filter(parameters::contains).collect(toImmutableList()),
-              used.stream().filter(sent::contains).collect(toImmutableList()),
-              used.stream().filter(own::contains).collect(toImmutableSet()),
-              used.stream().filter(name -> !own.contains(name)).collect(toImmutableSet())));
-    }
-    parameters.stream()
-        .filter(name -> !seen.contains(name))
-        .map(Update::frozen)
-        .forEach(groups::add);
-    return groups.build();
+    return sent;
   }
 
   private static ImmutableList<Op> ops(Dataflow flow, BitSet ops) {
@@ -161,10 +122,6 @@ public record Division(
   }
 
   private static ImmutableSet<String> variables(Dataflow flow, BitSet ops) {
-    return variables(flow, ops.stream().boxed());
-  }
-
-  private static ImmutableSet<String> variables(Dataflow flow, Stream<Integer> ops) {
-    return ops.flatMap(op -> flow.uses(op).stream()).collect(toImmutableSet());
+    return ops.stream().boxed().flatMap(op -> flow.uses(op).stream()).collect(toImmutableSet());
   }
 }

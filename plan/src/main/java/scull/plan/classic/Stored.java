@@ -48,6 +48,10 @@ public record Stored(
     return isSliced || pieces.isEmpty() ? pieces : pieces.subList(0, 1);
   }
 
+  public List<Piece> piecesOn(int server) {
+    return pieces.stream().filter(piece -> piece.server() == server).toList();
+  }
+
   static ImmutableList<Stored> findAll(
       Dataflow flow,
       Dataflow startup,

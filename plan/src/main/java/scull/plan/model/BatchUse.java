@@ -4,24 +4,12 @@ import static com.google.common.collect.ImmutableList.toImmutableList;
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
 import com.google.common.collect.ImmutableList;
-import com.google.common.collect.ImmutableSet;
-import java.util.ArrayList;
 import java.util.BitSet;
-import java.util.EnumSet;
-import java.util.HashMap;
-import java.util.HashSet;
-import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.Predicate;
 import java.util.stream.Stream;
-import scull.ir.DataType;
-import scull.ir.Op;
-import scull.ir.TensorType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.OpTraits;
-import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
 
 /**
@@ -44,204 +32,23 @@ public record BatchUse(
   /** An op, and how it ties the samples of a batch together. */
   public record Coupling(int op, String how) {}
 
-  /** How a value depends on the batch. */
-  private enum Kind {
-    /** Not at all, or through the weights alone. */
-    FIXED,
-    /** Only through its size. */
-    SIZE,
-    PER_SAMPLE,
-    /** A varying number of values for each sample: sequence steps, or what a mask leaves. */
-    RAGGED,
-    MEAN,
-    SUM
-  }
-
-  private static final ImmutableSet<String> MEANS = ImmutableSet.of("mean", "reduce_mean");
-  private static final ImmutableSet<String> SUMS =
-      ImmutableSet.of("reduce_sum", "squared_l2_norm", "l1_norm");
-
-  private static final ImmutableSet<String> POOLS =
-      ImmutableSet.of("sequence_pool", "sequence_pad", "fused_seqpool_cvm");
-
   public static BatchUse of(Model model) {
     Dataflow flow = model.flow();
-    Walk walk = new Walk(flow);
-    model
-        .feeds()
-        .forEach(
-            feed -> walk.kinds.put(feed.name(), hasSteps(feed) ? Kind.RAGGED : Kind.PER_SAMPLE));
+    BatchWalk walk = new BatchWalk(flow, model.feeds());
     Set<String> losses =
         Stream.concat(model.loss().stream(), Losses.seeded(flow)).collect(toImmutableSet());
     BitSet needed = flow.withSources(flow.lastWriters(losses));
     needed.stream().forEach(walk::visit);
-    // Paddle seeds a loss that was never reduced with ones, which sums it.
-    Predicate<String> sums =
-        loss -> EnumSet.of(Kind.SUM, Kind.PER_SAMPLE, Kind.RAGGED).contains(walk.kindOf(loss));
     return new BatchUse(
-        model.loss().filter(sums).isPresent(),
+        model.loss().filter(walk::isSummed).isPresent(),
         losses.stream()
             .filter(loss -> !flow.writers(Slots.gradientOf(loss)).isEmpty())
-            .map(loss -> new Seed(Slots.gradientOf(loss), !sums.test(loss)))
+            .map(loss -> new Seed(Slots.gradientOf(loss), !walk.isSummed(loss)))
             .collect(toImmutableList()),
-        walk.couplings.stream().findFirst(),
+        walk.firstCoupling(),
         needed.stream()
             .filter(op -> OpTraits.has(flow.op(op), OpTraits.Trait.RANDOM))
             .boxed()
             .collect(toImmutableList()));
-  }
-
-  /** Labels and counts are often declared as sequences, though each has one step. */
-  private static boolean hasSteps(Feed feed) {
-    return feed.type().lodLevel() > 0
-        && (feed.rows().isPresent() || feed.type().dataType() == DataType.FLOAT32);
-  }
-
-  private static final class Walk {
-    private final Dataflow flow;
-    private final Map<String, Kind> kinds = new HashMap<>();
-    private final Set<String> fromWeights = new HashSet<>();
-    private final List<Coupling> couplings = new ArrayList<>();
-
-    Walk(Dataflow flow) {
-      this.flow = flow;
-    }
-
-    Kind kindOf(String name) {
-      return kinds.getOrDefault(name, Kind.FIXED);
-    }
-
-    void visit(int index) {
-      Kind result = resultOf(index);
-      boolean weighted = flow.reads(index).stream().anyMatch(this::dependsOnWeights);
-      for (String name : flow.writes(index)) {
-        kinds.put(name, result);
-        if (weighted) {
-          fromWeights.add(name);
-        }
-      }
-    }
-
-    private boolean dependsOnWeights(String name) {
-      return fromWeights.contains(name) || flow.isPersistable(name);
-    }
-
-    private Kind resultOf(int index) {
-      Op op = flow.op(index);
-      Set<Kind> inputs = EnumSet.noneOf(Kind.class);
-      flow.reads(index).forEach(name -> inputs.add(kindOf(name)));
-      inputs.remove(Kind.FIXED);
-      if (inputs.isEmpty()) {
-        return Kind.FIXED;
-      }
-      if (OpTraits.has(op, OpTraits.Trait.READS_SHAPE)
-          && (op.type().equals("shape") || op.type().equals("size"))) {
-        return Kind.SIZE;
-      }
-      if (inputs.contains(Kind.MEAN) || inputs.contains(Kind.SUM)) {
-        return afterReduction(index, inputs);
-      }
-      if (inputs.equals(EnumSet.of(Kind.SIZE))) {
-        return makesBatch(op) ? Kind.PER_SAMPLE : Kind.SIZE;
-      }
-      if (OpTraits.has(op, OpTraits.Trait.MIXES_BATCH)
-          && !op.flag("use_global_stats")
-          && !op.flag(RemoteOps.IS_TEST)) {
-        couple(index, "works on each trainer's own batch");
-      }
-      if (comparesSamples(op)) {
-        couple(index, "compares the samples of each trainer's own batch");
-      }
-      if (reducesBatch(op)) {
-        return reduced(index, inputs.contains(Kind.RAGGED));
-      }
-      boolean ragged =
-          op.type().equals("masked_select")
-              || op.type().equals("where_index")
-              || (inputs.contains(Kind.RAGGED) && !POOLS.contains(op.type()));
-      return ragged ? Kind.RAGGED : Kind.PER_SAMPLE;
-    }
-
-    private boolean makesBatch(Op op) {
-      return op.outputNames().stream()
-          .flatMap(name -> flow.tensor(name).stream())
-          .anyMatch(type -> type.shape().contains(TensorType.UNKNOWN));
-    }
-
-    /** A product of two batches, as with in-batch negatives, has the batch size as both extents. */
-    private boolean comparesSamples(Op op) {
-      return op.type().startsWith("matmul")
-          && op.inputNames().stream()
-              .allMatch(
-                  name ->
-                      kindOf(name) != Kind.FIXED
-                          && flow.tensor(name).filter(type -> type.rank() == 2).isPresent());
-    }
-
-    private boolean reducesBatch(Op op) {
-      if (!op.type().startsWith("reduce_")) {
-        return MEANS.contains(op.type()) || SUMS.contains(op.type());
-      }
-      List<Long> axes = op.integers("dim");
-      TensorType type =
-          op.firstInput(Slots.X).flatMap(flow::tensor).orElse(TensorType.of(DataType.FLOAT32));
-      // A first extent of fixed size that comes with an unknown one elsewhere is not the batch.
-      int batch = Math.max(0, type.shape().indexOf(TensorType.UNKNOWN));
-      return op.flag("reduce_all")
-          || axes.isEmpty()
-          || axes.contains((long) batch)
-          || axes.contains((long) batch - type.rank());
-    }
-
-    private Kind reduced(int index, boolean ragged) {
-      Op op = flow.op(index);
-      if (SUMS.contains(op.type())) {
-        return Kind.SUM;
-      }
-      if (!MEANS.contains(op.type())) {
-        couple(index, "reduces each trainer's own batch");
-      } else if (ragged) {
-        couple(index, "averages over a number of values that differs between trainers");
-      }
-      return Kind.MEAN;
-    }
-
-    private Kind afterReduction(int index, Set<Kind> inputs) {
-      Op op = flow.op(index);
-      Kind kind = inputs.contains(Kind.MEAN) ? Kind.MEAN : Kind.SUM;
-      boolean divides = op.type().equals("elementwise_div");
-      Kind divisor = op.firstInput(Slots.Y).map(this::kindOf).orElse(Kind.FIXED);
-      if (divides && divisor == Kind.SIZE && !inputs.contains(Kind.MEAN)) {
-        return Kind.MEAN;
-      }
-      if (divides && divisor == Kind.SUM) {
-        couple(index, "divides by a total of each trainer's own batch");
-        return Kind.MEAN;
-      }
-      long reduced = flow.reads(index).stream().filter(name -> kindOf(name) != Kind.FIXED).count();
-      boolean scales =
-          (op.type().equals("elementwise_mul")
-                  && reduced == 1
-                  && op.inputNames().size() == flow.reads(index).size())
-              || (divides && divisor == Kind.FIXED);
-      boolean adds = OpTraits.has(op, OpTraits.Trait.LINEAR);
-      boolean rearranges =
-          MEANS.contains(op.type())
-              || op.type().equals("reduce_sum")
-              || OpTraits.has(op, OpTraits.Trait.REARRANGES);
-      if (inputs.size() > 1 || !(scales || adds || rearranges)) {
-        couple(index, "works on a mean or sum of each trainer's own batch");
-      } else if (kind == Kind.SUM
-          && adds
-          && flow.reads(index).stream()
-              .anyMatch(name -> kindOf(name) == Kind.FIXED && dependsOnWeights(name))) {
-        couple(index, "adds a penalty to a summed loss, so each trainer counts it");
-      }
-      return kind;
-    }
-
-    private void couple(int op, String how) {
-      couplings.add(new Coupling(op, how));
-    }
   }
 }

@@ -46,6 +46,11 @@ public record Embedding(
     return type.shape().get(1).intValue();
   }
 
+  /** The most that a long holds, if the size is unknown. */
+  public long bytes() {
+    return type.bytes().orElse(Long.MAX_VALUE);
+  }
+
   /** Whether every key is below {@link #rows}. */
   public boolean isBounded(JobSpec spec) {
     return rows() > 0 && spec.table(name).bounded().orElse(!takesAnyKey);

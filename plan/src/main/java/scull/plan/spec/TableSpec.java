@@ -1,5 +1,8 @@
 package scull.plan.spec;
 
+import com.google.common.collect.ImmutableMap;
+import com.google.common.collect.Maps;
+import java.util.List;
 import java.util.Optional;
 import java.util.OptionalDouble;
 import java.util.OptionalInt;
@@ -37,6 +40,32 @@ public record TableSpec(
           OptionalInt.empty(),
           Optional.empty(),
           Optional.empty());
+
+  /**
+   * The keys of job.yaml that are stated, and that mean something only for a table that servers
+   * train.
+   */
+  public List<String> serverKeys() {
+    ImmutableMap<String, Boolean> stated =
+        ImmutableMap.of(
+            "accessor",
+            accessor.isPresent(),
+            "rule",
+            rule.isPresent(),
+            "learning_rate",
+            learningRate.isPresent(),
+            "shards",
+            shards.isPresent(),
+            "embedx_threshold",
+            embedxThreshold.isPresent(),
+            "eviction",
+            eviction.isPresent(),
+            "entry",
+            entry.isPresent(),
+            "seed",
+            seed.isPresent());
+    return List.copyOf(Maps.filterValues(stated, Boolean::booleanValue).keySet());
+  }
 
   /** Who applies the table's updates. */
   public enum Placement {

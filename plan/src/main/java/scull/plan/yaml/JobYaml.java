@@ -41,15 +41,14 @@ public final class JobYaml {
   /** Like {@link #read}. Locations start with {@code sourceName}. */
   public static JobSpec.Builder parse(String text, String sourceName) {
     JobSpec.Builder job = JobSpec.builder();
-    Findings findings = new Findings(sourceName);
+    FileNotes notes = new FileNotes(sourceName);
     YamlSyntax.compose(text, sourceName)
         .map(
             root ->
-                new Setting(
-                    ImmutableList.of(), YamlSyntax.line(root.getStartMark()), root, findings))
+                new Setting(ImmutableList.of(), YamlSyntax.line(root.getStartMark()), root, notes))
         .flatMap(Mapping::of)
         .ifPresent(keys -> readJob(keys, job));
-    findings.finish(job);
+    notes.finish(job);
     return job;
   }
 

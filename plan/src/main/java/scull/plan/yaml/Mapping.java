@@ -105,7 +105,7 @@ final class Mapping {
   private void add(NodeTuple pair) {
     int line = YamlSyntax.line(pair.getKeyNode().getStartMark());
     if (!(pair.getKeyNode() instanceof ScalarNode key) || key.getValue().isBlank()) {
-      owner.findings().report(line, UNKNOWN_KEY.with(owner.name(), "", "write a name as the key"));
+      owner.notes().report(line, UNKNOWN_KEY.with(owner.name(), "", "write a name as the key"));
       return;
     }
     Setting setting = owner.child(key.getValue().strip(), line, pair.getValueNode());
@@ -113,6 +113,6 @@ final class Mapping {
     if (earlier != null) {
       setting.report(DUPLICATE_KEY.with(setting.name(), earlier.line()));
     }
-    owner.findings().locate(setting.path(), line);
+    owner.notes().locate(setting.path(), line);
   }
 }

@@ -30,7 +30,7 @@ import scull.ir.diagnostic.Wording;
  * One value in the file. Its type is the one that its key calls for, whatever YAML would guess, so
  * quotes change nothing. A reading that fails reports why and comes back empty.
  */
-record Setting(ImmutableList<String> path, int line, Node node, Findings findings) {
+record Setting(ImmutableList<String> path, int line, Node node, FileNotes notes) {
   private static final DiagnosticType BAD_VALUE =
       DiagnosticType.error("config-value", "%s cannot be %s", "write %3$s");
   private static final DiagnosticType UNKNOWN_CHOICE =
@@ -63,7 +63,7 @@ record Setting(ImmutableList<String> path, int line, Node node, Findings finding
 
   Setting child(String key, int keyLine, Node value) {
     return new Setting(
-        ImmutableList.<String>builder().addAll(path).add(key).build(), keyLine, value, findings);
+        ImmutableList.<String>builder().addAll(path).add(key).build(), keyLine, value, notes);
   }
 
   /** The key as a value, for a mapping whose keys are numbers. */
@@ -72,7 +72,7 @@ record Setting(ImmutableList<String> path, int line, Node node, Findings finding
   }
 
   void report(Diagnostic error) {
-    findings.report(line, error);
+    notes.report(line, error);
   }
 
   void reportConflictWith(Setting other) {
@@ -81,7 +81,7 @@ record Setting(ImmutableList<String> path, int line, Node node, Findings finding
 
   /** Records this line under the usual path of a key that has several spellings. */
   void locateAs(String... usualPath) {
-    findings.locate(List.of(usualPath), line);
+    notes.locate(List.of(usualPath), line);
   }
 
   boolean isMapping() {
@@ -147,7 +147,7 @@ record Setting(ImmutableList<String> path, int line, Node node, Findings finding
     if (node instanceof SequenceNode list) {
       return Optional.of(
           list.getValue().stream()
-              .map(item -> new Setting(path, YamlSyntax.line(item.getStartMark()), item, findings))
+              .map(item -> new Setting(path, YamlSyntax.line(item.getStartMark()), item, notes))
               .collect(toImmutableList()));
     }
     if (node instanceof ScalarNode scalar) {
@@ -212,7 +212,7 @@ record Setting(ImmutableList<String> path, int line, Node node, Findings finding
   }
 
   private Setting part(String text) {
-    return new Setting(path, line, new ScalarNode(Tag.STR, text, ScalarStyle.PLAIN), findings);
+    return new Setting(path, line, new ScalarNode(Tag.STR, text, ScalarStyle.PLAIN), notes);
   }
 
   private String shown() {

@@ -39,7 +39,7 @@ public final class OpBuilder {
           "call add or result last, and only once");
 
   private final ProgramBuilder program;
-  private final Names names;
+  private final Declarations declarations;
   private final BlockDraft block;
   private final OpRole role;
   private final String device;
@@ -48,13 +48,13 @@ public final class OpBuilder {
 
   OpBuilder(
       ProgramBuilder program,
-      Names names,
+      Declarations declarations,
       BlockDraft block,
       String type,
       OpRole role,
       String device) {
     this.program = program;
-    this.names = names;
+    this.declarations = declarations;
     this.block = block;
     this.op = Op.of(type);
     this.role = role;
@@ -141,8 +141,8 @@ public final class OpBuilder {
   /** Appends the op with a fresh variable in an output slot, and gives that name. */
   public String result(String slot, TensorType type) {
     requireNewOutput(slot);
-    String name = names.fresh(op.type());
-    names.declare(Var.of(name, type), block);
+    String name = declarations.fresh(op.type());
+    declarations.declare(Var.of(name, type), block);
     output(slot, name).add();
     return name;
   }
@@ -169,7 +169,7 @@ public final class OpBuilder {
   }
 
   private void requireVisible(List<String> variables, String part) {
-    variables.forEach(variable -> names.requireVisible(variable, block, part));
+    variables.forEach(variable -> declarations.requireVisible(variable, block, part));
   }
 
   private void requireUnfinished() {

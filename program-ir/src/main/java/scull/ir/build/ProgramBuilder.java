@@ -44,7 +44,7 @@ public final class ProgramBuilder {
 
   private static final Pattern DEVICE = Pattern.compile("|cpu|[gx]pu(:(\\d+|all))?");
 
-  private final Names names = new Names();
+  private final Declarations declarations = new Declarations();
   private final BlockDraft root = BlockDraft.root();
   private final BlockDraft startup = BlockDraft.root();
   private final List<BlockDraft> blocks = new ArrayList<>(List.of(root));
@@ -56,7 +56,7 @@ public final class ProgramBuilder {
   /** Declares a variable of block 0 that is filled from the data, and gives its name. */
   @CanIgnoreReturnValue
   public String feed(String name, TensorType type) {
-    names.declare(
+    declarations.declare(
         Var.of(name, type).with(Var.Flag.FEED, true).with(Var.Flag.STOP_GRADIENT, true), root);
     return name;
   }
@@ -82,18 +82,19 @@ public final class ProgramBuilder {
   /** Declares a variable of any kind in the current block, and gives its name. */
   @CanIgnoreReturnValue
   public String variable(Var variable) {
-    names.declare(variable, scope.block());
+    declarations.declare(variable, scope.block());
     return variable.name();
   }
 
   /** A name such as {@code hint@tmp_0} that is not declared and was not given out before. */
   public String freshName(String hint) {
-    return names.fresh(hint);
+    return declarations.fresh(hint);
   }
 
   /** Begins an op, with the current block, role and device. */
   public OpBuilder op(String type) {
-    OpBuilder op = new OpBuilder(this, names, scope.block(), type, scope.role(), scope.device());
+    OpBuilder op =
+        new OpBuilder(this, declarations, scope.block(), type, scope.role(), scope.device());
     begun.add(op);
     return op;
   }
@@ -160,7 +161,7 @@ public final class ProgramBuilder {
   private String persistent(String name, TensorType type, Var.Flag flag, Initializer initializer) {
     Op fill = initializer.filling(name, type);
     Var variable = Var.of(name, type).with(Var.Flag.PERSISTABLE, true).with(flag, true);
-    names.declare(variable, root);
+    declarations.declare(variable, root);
     startup.vars().add(variable);
     startup.ops().add(fill);
     return name;

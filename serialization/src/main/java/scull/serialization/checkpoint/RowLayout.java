@@ -31,6 +31,13 @@ public record RowLayout(int width, boolean countsShows, Rule rule) {
     }
   }
 
+  /**
+   * How many of a row's columns come before Paddle's "embedx": the first weight, and any counts.
+   */
+  public static int leadingColumns(boolean countsShows) {
+    return countsShows ? 3 : 1;
+  }
+
   /** For each column of the longest line, its place in the row, or -1 if a lookup leaves it out. */
   int[] places() {
     int[] places = new int[shortLine() + others() + rule.stateOf(others())];
@@ -54,7 +61,7 @@ public record RowLayout(int width, boolean countsShows, Rule rule) {
   }
 
   private int leading() {
-    return countsShows ? 3 : 1;
+    return leadingColumns(countsShows);
   }
 
   private int others() {

@@ -20,13 +20,9 @@ import scull.serialization.proto.FrameworkProto.VarType.TensorDesc;
  */
 final class VarTypeDecoder {
   private static final VarType UNRECOGNIZED = VarType.of(Kind.UNRECOGNIZED);
-  private static final Map<Integer, DataType> DATA_TYPES = new HashMap<>();
   private static final Map<String, Kind> KINDS = new HashMap<>();
 
   static {
-    for (DataType type : DataType.values()) {
-      DATA_TYPES.put(type.code(), type);
-    }
     for (Kind kind : Kind.values()) {
       KINDS.put(kind.name(), kind);
     }
@@ -42,7 +38,7 @@ final class VarTypeDecoder {
     List<TensorType> tensors = new ArrayList<>(1);
     for (LoDTensorDesc each : tensorsOf(saved)) {
       TensorDesc tensor = each.getTensor();
-      DataType dataType = DATA_TYPES.get(tensor.getDataType().getNumber());
+      DataType dataType = DataType.ofCode(tensor.getDataType().getNumber()).orElse(null);
       if (!tensor.hasDataType() || dataType == null) {
         return UNRECOGNIZED;
       }
@@ -53,7 +49,7 @@ final class VarTypeDecoder {
     List<DataType> elements = new ArrayList<>(0);
     if (kind == Kind.TUPLE) {
       for (FrameworkProto.VarType.Type element : saved.getTuple().getElementTypeList()) {
-        DataType dataType = DATA_TYPES.get(element.getNumber());
+        DataType dataType = DataType.ofCode(element.getNumber()).orElse(null);
         if (dataType == null) {
           return UNRECOGNIZED;
         }

@@ -78,6 +78,10 @@ final class WireReader {
     return new Span(content, start, end);
   }
 
+  void skip() throws IOException {
+    in.skipField(tag);
+  }
+
   void keepAsUnknown() throws IOException {
     if (unknown == null) {
       unknown = UnknownFieldSet.newBuilder();

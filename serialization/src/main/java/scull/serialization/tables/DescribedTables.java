@@ -8,6 +8,7 @@ import java.util.Optional;
 import java.util.logging.Logger;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.ScullException;
+import scull.serialization.checkpoint.RowLayout;
 import scull.serialization.proto.TablesProto;
 
 /**
@@ -52,16 +53,8 @@ public record DescribedTables(ImmutableList<DescribedTable> tables, Optional<Str
 
   private static DescribedTable decode(TablesProto.Table table) {
     TablesProto.Accessor accessor = table.getAccessor();
-    boolean countsShows = accessor.getAccessorClass().equals("CtrCommonAccessor");
-    DescribedTable.Kind kind =
-        switch (table.getTableClass() + " " + accessor.getAccessorClass()) {
-          case "MemorySparseTable SparseAccessor", "MemorySparseTable CtrCommonAccessor" ->
-              DescribedTable.Kind.SPARSE;
-          case "MemorySparseGeoTable CommMergeAccessor" -> DescribedTable.Kind.GEO;
-          case "MemoryDenseTable CommMergeAccessor" -> DescribedTable.Kind.DENSE;
-          case "BarrierTable CommMergeAccessor" -> DescribedTable.Kind.BARRIER;
-          default -> DescribedTable.Kind.OTHER;
-        };
+    boolean countsShows = accessor.getAccessorClass().equals(PaddleClasses.COUNTING_ACCESSOR);
+    DescribedTable.Kind kind = kind(table.getTableClass(), accessor.getAccessorClass());
     Optional<ServerTable.RowRule> first = decode(accessor.getEmbedSgdParam());
     Optional<ServerTable.RowRule> others = decode(accessor.getEmbedxSgdParam());
     return new DescribedTable(
@@ -71,7 +64,8 @@ public record DescribedTables(ImmutableList<DescribedTable> tables, Optional<Str
         table.getCommon().getName(),
         accessor.getFeaDim(),
         table.getCommon().getDimsCount() == 0 ? 0 : table.getCommon().getDims(0),
-        accessor.getEmbedxDim() + (kind != DescribedTable.Kind.SPARSE ? 0L : countsShows ? 3L : 1L),
+        accessor.getEmbedxDim()
+            + (kind == DescribedTable.Kind.SPARSE ? RowLayout.leadingColumns(countsShows) : 0L),
         table.getShardNum(),
         countsShows,
         // Paddle's default, which this schema does not repeat.
@@ -81,16 +75,33 @@ public record DescribedTables(ImmutableList<DescribedTable> tables, Optional<Str
             : ImmutableList.of());
   }
 
+  private static DescribedTable.Kind kind(String table, String accessor) {
+    if (table.equals(PaddleClasses.SPARSE_TABLE)
+        && (accessor.equals(PaddleClasses.PLAIN_ACCESSOR)
+            || accessor.equals(PaddleClasses.COUNTING_ACCESSOR))) {
+      return DescribedTable.Kind.SPARSE;
+    }
+    if (!accessor.equals(PaddleClasses.MERGING_ACCESSOR)) {
+      return DescribedTable.Kind.OTHER;
+    }
+    return switch (table) {
+      case PaddleClasses.GEO_TABLE -> DescribedTable.Kind.GEO;
+      case PaddleClasses.DENSE_TABLE -> DescribedTable.Kind.DENSE;
+      case PaddleClasses.BARRIER_TABLE -> DescribedTable.Kind.BARRIER;
+      default -> DescribedTable.Kind.OTHER;
+    };
+  }
+
   private static Optional<ServerTable.RowRule> decode(TablesProto.Rule rule) {
     TablesProto.Rule.Adam adam = rule.getAdam();
     return switch (rule.getName()) {
-      case "SparseNaiveSGDRule" ->
+      case PaddleClasses.SGD_RULE ->
           Optional.of(new ServerTable.RowRule.Sgd(rule.getNaive().getLearningRate()));
-      case "StdAdaGradSGDRule" ->
+      case PaddleClasses.ADAGRAD_RULE ->
           Optional.of(
               new ServerTable.RowRule.Adagrad(
                   rule.getAdagrad().getLearningRate(), rule.getAdagrad().getInitialG2Sum()));
-      case "SparseAdamSGDRule" ->
+      case PaddleClasses.ADAM_RULE ->
           Optional.of(
               new ServerTable.RowRule.Adam(
                   adam.getLearningRate(),

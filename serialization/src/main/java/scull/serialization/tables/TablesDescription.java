@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.protobuf.TextFormat;
+import scull.serialization.checkpoint.RowLayout;
 import scull.serialization.proto.TablesProto;
 import scull.serialization.proto.TablesProto.Accessor;
 import scull.serialization.proto.TablesProto.Common;
@@ -19,7 +20,6 @@ import scull.serialization.proto.TablesProto.TableList;
  */
 public record TablesDescription(
     int servers, ImmutableMap<String, String> flags, ImmutableList<ServerTable> tables) {
-  private static final String MERGING = "CommMergeAccessor";
 
   /** The protobuf text that Paddle reads. */
   public String text() {
@@ -58,12 +58,12 @@ public record TablesDescription(
     if (table instanceof ServerTable.Geo geo) {
       // With any other number of shards, live lookups miss some keys.
       return Table.newBuilder()
-          .setTableClass("MemorySparseGeoTable")
+          .setTableClass(PaddleClasses.GEO_TABLE)
           .setType(Table.Type.PS_SPARSE_TABLE)
           .setShardNum(servers)
           .setAccessor(
               Accessor.newBuilder()
-                  .setAccessorClass(MERGING)
+                  .setAccessorClass(PaddleClasses.MERGING_ACCESSOR)
                   .setFeaDim((int) geo.rows())
                   .setEmbedxDim(geo.width()))
           .setCommon(
@@ -75,9 +75,9 @@ public record TablesDescription(
                   .setTableDim(geo.width()));
     }
     return Table.newBuilder()
-        .setTableClass("BarrierTable")
+        .setTableClass(PaddleClasses.BARRIER_TABLE)
         .setType(Table.Type.PS_OTHER_TABLE)
-        .setAccessor(Accessor.newBuilder().setAccessorClass(MERGING))
+        .setAccessor(Accessor.newBuilder().setAccessorClass(PaddleClasses.MERGING_ACCESSOR))
         .setCommon(Common.newBuilder().setTrainerNum(1));
   }
 
@@ -91,31 +91,34 @@ public record TablesDescription(
             .addInitializers("fill_constant&0");
     // Without embedx_dim: 1, Paddle silently corrupts the weights.
     return Table.newBuilder()
-        .setTableClass("MemoryDenseTable")
+        .setTableClass(PaddleClasses.DENSE_TABLE)
         .setType(Table.Type.PS_DENSE_TABLE)
         .setCompressInSave(false)
         .setCommon(common)
         .setAccessor(
             Accessor.newBuilder()
-                .setAccessorClass(MERGING)
+                .setAccessorClass(PaddleClasses.MERGING_ACCESSOR)
                 .setFeaDim(Math.toIntExact(table.size()))
                 .setEmbedxDim(1));
   }
 
   /** Paddle keeps a row's first weight ("embed") apart from the others ("embedx"). */
   private static Table.Builder sparse(ServerTable.Sparse table) {
-    int others = table.width() - (table.countsShows() ? 3 : 1);
+    int others = table.width() - RowLayout.leadingColumns(table.countsShows());
     Rule rule = rule(table.rule(), table.initialRange());
     ServerTable.Scoring scoring = table.scoring();
     return Table.newBuilder()
-        .setTableClass("MemorySparseTable")
+        .setTableClass(PaddleClasses.SPARSE_TABLE)
         .setType(Table.Type.PS_SPARSE_TABLE)
         .setShardNum(table.shards())
         .setCompressInSave(false)
         .setCommon(Common.newBuilder().setTableName(table.name()).setTableDim(table.width()))
         .setAccessor(
             Accessor.newBuilder()
-                .setAccessorClass(table.countsShows() ? "CtrCommonAccessor" : "SparseAccessor")
+                .setAccessorClass(
+                    table.countsShows()
+                        ? PaddleClasses.COUNTING_ACCESSOR
+                        : PaddleClasses.PLAIN_ACCESSOR)
                 .setFeaDim(others + 3)
                 .setEmbedxDim(others)
                 .setEmbedxThreshold(table.embedxThreshold())
@@ -134,7 +137,7 @@ public record TablesDescription(
     Rule.Builder encoded = Rule.newBuilder();
     if (rule instanceof ServerTable.RowRule.Adam adam) {
       encoded
-          .setName("SparseAdamSGDRule")
+          .setName(PaddleClasses.ADAM_RULE)
           .setAdam(
               Rule.Adam.newBuilder()
                   .setLearningRate(adam.rate())
@@ -144,7 +147,7 @@ public record TablesDescription(
                   .setAdaEpsilon(adam.epsilon()));
     } else if (rule instanceof ServerTable.RowRule.Adagrad adagrad) {
       encoded
-          .setName("StdAdaGradSGDRule")
+          .setName(PaddleClasses.ADAGRAD_RULE)
           .setAdagrad(
               Rule.Adagrad.newBuilder()
                   .setLearningRate(adagrad.rate())
@@ -152,7 +155,7 @@ public record TablesDescription(
                   .setInitialG2Sum(adagrad.initialSquares()));
     } else {
       encoded
-          .setName("SparseNaiveSGDRule")
+          .setName(PaddleClasses.SGD_RULE)
           .setNaive(
               Rule.Naive.newBuilder()
                   .setLearningRate(((ServerTable.RowRule.Sgd) rule).rate())

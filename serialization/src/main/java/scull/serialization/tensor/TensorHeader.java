@@ -15,7 +15,6 @@ import java.io.OutputStream;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.Stream;
 import scull.ir.DataType;
 import scull.ir.TensorType;
 
@@ -91,7 +90,7 @@ public final class TensorHeader {
       if (WireFormat.getTagFieldNumber(tag) == EXTENT_FIELD) {
         shape.add(value);
       } else if (WireFormat.getTagFieldNumber(tag) == DATA_TYPE_FIELD) {
-        dataType = Stream.of(DataType.values()).filter(type -> type.code() == value).findFirst();
+        dataType = DataType.ofCode(value);
       }
     }
     return dataType.map(type -> TensorType.of(type, shape));

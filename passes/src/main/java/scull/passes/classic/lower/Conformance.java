@@ -6,7 +6,6 @@ import static scull.passes.classic.lower.Site.require;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.ImmutableSet;
-import com.google.common.primitives.Ints;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -59,23 +58,7 @@ final class Conformance {
     Optional<Signature> forward = OpTraits.forwardType(op).flatMap(Signature::of);
     if (forward.isPresent()
         || own.inputs().size() + own.outputs().size() + own.attributes().size() == 0) {
-      // Paddle gives a gradient op no defaults, and its forward op has been judged already.
-      Signature signature = forward.orElse(own);
-      Map<String, Attribute> attributes = attributes(op, signature, false);
-      signature
-          .attributes()
-          .forEach(
-              (name, declared) ->
-                  declared
-                      .byDefault()
-                      .ifPresent(value -> attributes.putIfAbsent(name, Attribute.of(name, value))));
-      return new Op(
-          op.type(),
-          forward.isPresent() ? withForwardValues(op, own, site).inputs() : op.inputs(),
-          op.outputs(),
-          ImmutableList.copyOf(attributes.values()),
-          op.isTarget(),
-          op.residue());
+      return withDefaults(op, own, forward, site);
     }
     Op fitted =
         new Op(
@@ -106,6 +89,26 @@ final class Conformance {
       }
     }
     return fitted;
+  }
+
+  /** Paddle gives a gradient op no defaults, and its forward op has been judged already. */
+  private static Op withDefaults(Op op, Signature own, Optional<Signature> forward, Site site) {
+    Signature signature = forward.orElse(own);
+    Map<String, Attribute> attributes = attributes(op, signature, false);
+    signature
+        .attributes()
+        .forEach(
+            (name, declared) ->
+                declared
+                    .byDefault()
+                    .ifPresent(value -> attributes.putIfAbsent(name, Attribute.of(name, value))));
+    return new Op(
+        op.type(),
+        forward.isPresent() ? withForwardValues(op, own, site).inputs() : op.inputs(),
+        op.outputs(),
+        ImmutableList.copyOf(attributes.values()),
+        op.isTarget(),
+        op.residue());
   }
 
   /** An old gradient op may read the forward op's output where the newer reads its input. */
@@ -166,27 +169,17 @@ final class Conformance {
       Signature.Declared declared = signature.attributes().get(name);
       if (declared != null) {
         Value value =
-            converted(attribute.value(), declared.kind())
+            AttributeKinds.converted(attribute.value(), declared.kind())
                 .orElseThrow(
                     () -> new Site.Refusal("it needs a constant of another kind for " + name));
         result.put(name, Attribute.of(name, value));
-      } else if (KEPT.contains(name) || (!judge && isOld(attribute.value()))) {
+      } else if (KEPT.contains(name) || (!judge && AttributeKinds.isOld(attribute.value()))) {
         result.put(name, attribute);
       } else if (judge && !name.equals(Op.DEVICE) && !isNeutral(op, attribute)) {
         throw new Site.Refusal("it lacks the attribute " + name);
       }
     }
     return result;
-  }
-
-  private static boolean isOld(Value value) {
-    return !(value instanceof Value.Float64
-        || value instanceof Value.Float64s
-        || value instanceof Value.Scalar
-        || value instanceof Value.Scalars
-        || value instanceof Value.VarRef
-        || value instanceof Value.VarRefs
-        || value instanceof Value.Unrecognized);
   }
 
   private static boolean isNeutral(Op op, Attribute attribute) {
@@ -197,69 +190,6 @@ final class Conformance {
     if (old != null) {
       return old.equals(value);
     }
-    return value.equals(Value.of(""))
-        || value.equals(Value.texts(List.of()))
-        || numbers(value)
-            .filter(all -> all.isEmpty() || (all.size() == 1 && all.get(0).doubleValue() == 0))
-            .isPresent()
-        || IMMATERIAL.matcher(attribute.name()).matches();
-  }
-
-  private static Optional<Value> converted(Value value, String kind) {
-    Optional<List<? extends Number>> many = numbers(value);
-    Optional<Number> one = many.filter(all -> all.size() == 1).map(all -> all.get(0));
-    return switch (kind) {
-      case "INT" ->
-          one.filter(number -> number.doubleValue() == number.intValue())
-              .map(number -> Value.of(number.intValue()));
-      case "LONG" -> one.map(number -> Value.of(number.longValue()));
-      case "FLOAT" -> one.map(number -> Value.of(number.floatValue()));
-      case "BOOLEAN" -> one.map(number -> Value.of(number.doubleValue() != 0));
-      case "INTS" ->
-          many.map(
-              all ->
-                  Value.ints(
-                      all.stream().map(number -> Ints.saturatedCast(number.longValue())).toList()));
-      case "LONGS" -> many.map(all -> Value.longs(all.stream().map(Number::longValue).toList()));
-      case "FLOATS" -> many.map(all -> Value.floats(all.stream().map(Number::floatValue).toList()));
-      default -> Optional.of(value).filter(Conformance::isOld);
-    };
-  }
-
-  private static Optional<List<? extends Number>> numbers(Value value) {
-    if (value instanceof Value.Int32s || value instanceof Value.Int64s) {
-      return Optional.of(value.asLongs());
-    }
-    if (value instanceof Value.Float32s all) {
-      return Optional.of(all.values());
-    }
-    if (value instanceof Value.Float64s all) {
-      return Optional.of(all.values());
-    }
-    if (value instanceof Value.Bools all) {
-      return Optional.of(all.values().stream().map(each -> each ? 1 : 0).toList());
-    }
-    if (value instanceof Value.Scalars all) {
-      return Optional.of(all.values().stream().flatMap(each -> number(each).stream()).toList());
-    }
-    return number(value).map(List::of);
-  }
-
-  private static Optional<Number> number(Value value) {
-    if (value instanceof Value.Bool flag) {
-      return Optional.of(flag.value() ? 1 : 0);
-    }
-    if (value instanceof Value.Scalar.OfBool flag) {
-      return Optional.of(flag.value() ? 1 : 0);
-    }
-    if (value instanceof Value.Float32 exact) {
-      return Optional.of(exact.value());
-    }
-    if (value.asLong().isPresent()) {
-      return Optional.of(value.asLong().getAsLong());
-    }
-    return value.asDouble().isPresent()
-        ? Optional.of(value.asDouble().getAsDouble())
-        : Optional.empty();
+    return AttributeKinds.isBlank(value) || IMMATERIAL.matcher(attribute.name()).matches();
   }
 }

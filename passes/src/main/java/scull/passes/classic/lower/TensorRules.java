@@ -11,6 +11,7 @@ import com.google.common.base.Ascii;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.IntStream;
 import scull.ir.DataType;
 import scull.ir.Op;
@@ -20,6 +21,7 @@ import scull.ir.Var;
 import scull.ir.op.BasicOps;
 import scull.ir.op.Lookup;
 import scull.ir.op.OpTraits;
+import scull.ir.op.Reduction;
 import scull.ir.op.Slots;
 
 /**
@@ -33,10 +35,13 @@ final class TensorRules {
   private TensorRules() {}
 
   static List<Op> lower(Op op, Site site) {
+    Optional<Reduction> reduction = Reduction.of(op);
+    if (reduction.isPresent()) {
+      return ReductionRules.lower(reduction.get(), site);
+    }
     Lookup lookup = Lookup.forward(op).or(() -> Lookup.gradient(op)).orElse(null);
     if (lookup == null || site.tensor(lookup.ids()).dataType() != DataType.INT32) {
-      Op respelled = respell(op, site);
-      return keepsAllAxes(respelled, site) ? throughOneNumber(respelled, site) : List.of(respelled);
+      return List.of(respell(op, site));
     }
     // The old lookups take only 64-bit ids.
     String wide = site.temporary(TensorType.of(DataType.INT64, site.tensor(lookup.ids()).shape()));
@@ -49,14 +54,7 @@ final class TensorRules {
     boolean isForward = type.equals(op.type());
     return switch (type) {
       case "matmul_v2" -> matmul(op, site);
-      case "reduce_all",
-          "reduce_any",
-          "reduce_max",
-          "reduce_mean",
-          "reduce_min",
-          "reduce_prod",
-          "reduce_sum" ->
-          reduction(op, site);
+
       case "fill_constant" -> fill(withExtent(op));
       case "gaussian_random", "truncated_gaussian_random", "uniform_random", "reshape2" ->
           withExtent(op);
@@ -106,55 +104,6 @@ final class TensorRules {
     return without(retyped(op, "matmul"), "trans_x", "trans_y")
         .with("transpose_X", Value.of(x.size() > 1 && op.flag("trans_x")))
         .with("transpose_Y", Value.of(y.size() > 1 && op.flag("trans_y")));
-  }
-
-  private static Op reduction(Op op, Site site) {
-    int axes = op.integers("dim").size();
-    boolean isConstant =
-        !(op.attribute("dim").orElse(null) instanceof Value.VarRef
-            || op.attribute("dim").orElse(null) instanceof Value.VarRefs);
-    boolean all =
-        op.attribute("dim").isPresent()
-            && isConstant
-            && (axes == 0 || axes >= site.input(op, X).rank());
-    return all ? op.with("dim", Value.ints(List.of(0))).with("reduce_all", Value.of(true)) : op;
-  }
-
-  private static boolean keepsAllAxes(Op op, Site site) {
-    return op.type().startsWith("reduce_")
-        && op.flag("reduce_all")
-        && op.flag("keep_dim")
-        && site.input(op, X).rank() > 1;
-  }
-
-  /** The old kernels can reduce over all axes only into a vector of one element. */
-  private static List<Op> throughOneNumber(Op op, Site site) {
-    Op flat = op.with("keep_dim", Value.of(false));
-    TensorType whole = site.input(op, X);
-    if (OpTraits.forwardType(op).isEmpty()) {
-      String number = site.temporary(TensorType.of(site.output(op, OUT).dataType(), 1));
-      return List.of(
-          flat.withOutput(OUT, number),
-          copyInShape(op, number, op.output(OUT).get(0), whole.rank()));
-    }
-    List<Op> ops = new ArrayList<>();
-    for (String slot : List.of(OUT, Slots.gradientOf(OUT))) {
-      if (op.firstInput(slot).isPresent()) {
-        String number = site.temporary(TensorType.of(whole.dataType(), 1));
-        ops.add(copyInShape(op, op.input(slot).get(0), number, 1));
-        flat = flat.withInput(slot, number);
-      }
-    }
-    ops.add(flat);
-    return ops;
-  }
-
-  private static Op copyInShape(Op beside, String number, String result, int rank) {
-    return Op.of("reshape2")
-        .withInput(X, number)
-        .withOutput(OUT, result)
-        .with(SHAPE, Value.ints(Collections.nCopies(rank, 1)))
-        .withRole(beside.role());
   }
 
   private static Op withExtent(Op op) {

@@ -9,7 +9,7 @@ import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
 
 /** The variables declared so far. A name is unique in the whole program, so none is shadowed. */
-final class Names {
+final class Declarations {
   private static final DiagnosticType DUPLICATE =
       DiagnosticType.error(
           "build-duplicate-name",

@@ -10,13 +10,13 @@ import scull.ir.diagnostic.Diagnostics;
 import scull.plan.spec.JobSpec;
 
 /** What reading one file turns up besides values: its errors, and the line of each key. */
-final class Findings {
+final class FileNotes {
   private final String source;
   private final ListMultimap<Integer, Diagnostic> errorsByLine =
       MultimapBuilder.treeKeys().arrayListValues().build();
   private final Map<List<String>, Integer> lines = new LinkedHashMap<>();
 
-  Findings(String source) {
+  FileNotes(String source) {
     this.source = source;
   }
 
