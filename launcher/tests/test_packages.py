@@ -96,15 +96,32 @@ def test_the_archive_trains_through_a_link_and_stays_unchanged(
     assert user.run(scull, "run", "--version") == f"scull {version}\n"
 
 
-def test_the_archive_completes_commands_and_options(unpacked, user):
-    def complete(*words):
-        script = 'source "$0"; COMP_WORDS=(scull "$@"); COMP_CWORD=$#; COMP_LINE="scull $*"'
-        script += '; _complete_scull; echo "${COMPREPLY[@]}"'
-        completion = unpacked / "share/bash-completion/completions/scull"
-        return user.run("bash", "-c", script, completion, *words).split()
-
-    assert complete("tra") == ["transpile"]
-    assert complete("run", "--ep") == ["--epochs"]
+@pytest.mark.parametrize("shell", ["bash --norc -i", "zsh -f -i"])
+def test_the_archive_completes_commands_options_and_files(unpacked, user, shell):
+    """Presses Tab at a terminal. The command is a stand-in, which notes the completed words."""
+    if not shutil.which(shell.split()[0]):
+        pytest.skip(f"{shell.split()[0]} is not installed")
+    completed = {
+        "tra": "transpile",
+        "run --ep": "run --epochs",
+        "transpile --mode hal": "transpile --mode half-async",
+        "transpile --config par": "transpile --config part-0",
+        "run job --data par": "run job --data part-0",
+        "run job --data other par": "run job --data other part-0",
+        "run job --load cac": "run job --load cache",
+    }
+    (user.folder / "part-0").touch()
+    keys = f"source '{unpacked}/share/bash-completion/completions/scull'\n"
+    keys += 'scull() { echo "${*%/}" >>typed; }\n'
+    keys += "".join(f"scull {words}\t\n" for words in completed) + "exit\n"
+    subprocess.run(
+        ["script", "--quiet", "--command", shell, "/dev/null"],
+        input=keys.encode(),
+        cwd=user.folder,
+        env={**user.env, "HOME": str(user.folder), "TERM": "dumb"},
+        timeout=60,
+    )
+    assert (user.folder / "typed").read_text().splitlines() == list(completed.values())
 
 
 def test_the_wheel_trains_on_the_paddle_beside_it(packages, user, version, paddle_python, root):

@@ -1,7 +1,9 @@
 package scull.cli;
 
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.HashSet;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -38,12 +40,20 @@ final class SpecOptions {
     }
   }
 
+  static final class ModeLabels implements Iterable<String> {
+    @Override
+    public Iterator<String> iterator() {
+      return Arrays.stream(Mode.values()).map(Mode::label).iterator();
+    }
+  }
+
   @Option(names = "--config", paramLabel = "job.yaml", description = "The job's settings.")
   private @Nullable Path config;
 
   @Option(
       names = "--mode",
       paramLabel = "MODE",
+      completionCandidates = ModeLabels.class,
       description = "async (the default), sync, half-async or geo.")
   private @Nullable String mode;
 
