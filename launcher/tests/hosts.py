@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -89,9 +90,15 @@ class Started:
         lines = {p: Path(f"/proc/{p}/cmdline").read_bytes() for p in descendants(self.process.pid)}
         return [pid for pid, line in lines.items() if b"distributed.launch" not in line]
 
-    def kill(self):
+    def resume(self):
+        """nsenter stops when its child does."""
+        self.kill(signal.SIGCONT)
+        self.process.send_signal(signal.SIGCONT)
+
+    def kill(self, number=signal.SIGKILL):
         for pid in reversed(self.roles()):
-            os.kill(pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
 
 
 class Network:

@@ -145,7 +145,10 @@ def test_scull_run_is_a_role_under_the_launcher(shop, network, root):
 
 
 @sweep
-@pytest.mark.parametrize("blow", ["unplug", "kill the server alone", "kill the leader"])
+@pytest.mark.parametrize(
+    "blow",
+    ["unplug", "kill the server alone", "kill the leader", "stop a host", "stop the first trainer"],
+)
 def test_saves_on_request_and_names_whoever_is_lost(shop, network, root, blow):
     shop.transpile(root / "testdata/ctr")
     saved = shop.folder / "saved"
@@ -157,6 +160,14 @@ def test_saves_on_request_and_names_whoever_is_lost(shop, network, root, blow):
     if blow == "unplug":
         network.unplug(1)
         expected = f"error[peer-lost]: server-1 ({endpoint(1)}) is gone: no answer for 10 s"
+    elif blow == "stop a host":
+        hosts[1].kill(signal.SIGSTOP)
+        expected = f"error[peer-lost]: server-1 ({endpoint(1)}) has been stopped or frozen for 30 s"
+        hosts[3].wait()
+        hosts[1].resume()
+    elif blow == "stop the first trainer":
+        os.kill(hosts[2].roles()[2], signal.SIGSTOP)
+        expected = f"error[peer-lost]: trainer-0 ({endpoint(2)}) has been stopped or frozen"
     elif blow == "kill the leader":
         hosts[2].kill()
         expected = f"trainer-0 ({endpoint(2)})"
@@ -223,6 +234,27 @@ def test_hosts_that_disagree_are_refused(shop, network, root):
     assert f"trainer-1 ({endpoint(2)}) failed with data-missing" in refusal([], "--data", "part")
     (network.disk(2) / "part").write_text("1 0\n")
     assert f"--data gives trainer-1 ({endpoint(2)}) other data" in refusal([], "--data", "part")
+
+
+def test_an_impossible_program_is_refused_where_there_is_java(shop, network, root, scull):
+    shop.transpile(root / "testdata/ctr", servers=1, trainers=1)
+    program, text = shop.job / "trainer/eval.pb", shop.folder / "eval.pbtxt"
+    scull("convert", program, "-o", text)
+    text.write_text(text.read_text() + "blocks { idx: 1 parent_idx: 1 }\n")
+    scull("convert", text, "-o", program)
+    command = [JOIN, shop.job, "--synthetic", "--steps", 1]
+    for each in network.play_all([0], [1], *command).values():
+        assert each.wait() != 0
+        assert "error[bad-block]: block 1 has parent 1" in each.log
+    assert_all_succeed(network.play_all([0], [1], *command, JAVA_HOME="/absent"))
+
+
+def test_an_address_that_only_its_own_host_reaches_is_refused(shop, network, root):
+    shop.transpile(root / "testdata/ctr", servers=1, trainers=1)
+    variables = {"PADDLE_PSERVERS_IP_PORT_LIST": "localhost:6170", "POD_IP": "localhost"}
+    server = network.play(0, "PSERVER", [0], [1], JOIN, shop.job, "--synthetic", **variables)
+    assert server.wait() == 2
+    assert "would listen on 127.0.0.1, which 10.77.0.11 cannot reach" in server.log
 
 
 @sweep

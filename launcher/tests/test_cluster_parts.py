@@ -1,6 +1,9 @@
 """The parts of a cluster that need no Paddle: its variables, its lines and its files."""
 
+import os
+import signal
 import socket
+import subprocess
 import threading
 from contextlib import suppress
 
@@ -8,7 +11,8 @@ import pytest
 
 from scull.cluster import roster, shipping
 from scull.cluster.crew import Crew
-from scull.cluster.line import Line
+from scull.cluster.line import Line, await_any
+from scull.cluster.pulse import SECONDS_OF_STILLNESS, Pulse
 from scull.cluster.roster import Roster
 from scull.errors import ScullError
 
@@ -59,6 +63,7 @@ def test_heter_workers_fill_the_stages_in_order():
         ({"TRAINING_ROLE": "COORDINATOR"}, [2], 'TRAINING_ROLE is "COORDINATOR"'),
         ({roster.TRAINERS: ""}, [2], "PADDLE_TRAINER_ENDPOINTS is not set"),
         ({roster.SERVERS: "a,b"}, [2], "must be a list of HOST:PORT"),
+        ({roster.SERVERS: "a:1,b..c:1"}, [2], "must be a list of HOST:PORT"),
         ({roster.SERVERS: "a:1,b:70000"}, [2], "must be a list of HOST:PORT"),
         ({roster.SERVERS: "a:1,a:2"}, [2], "server-1 and trainer-1 are both at a:2"),
         ({"PADDLE_TRAINER_ID": "2"}, [2], "must be from 0 to 1"),
@@ -99,6 +104,38 @@ def test_the_leader_blames_the_dead_server_and_not_the_trainer_that_crashed_firs
     at_server.close()
     assert crew.settle(first.value).message == "server-0 (a:1) is gone: its process has ended"
     assert at_trainer.receive()["name"] == "server-0"
+
+
+def test_a_member_with_a_stopped_process_falls_silent(pair):
+    server = Roster.read(PLAIN, 2, [2]).members[0]
+    near, far = pair()
+    ours = Pulse({server: near}, is_directed=False)
+
+    def beat(times):
+        for _ in range(times):
+            ours.beat()
+        return ours.silent
+
+    def is_heard():
+        while await_any([far], 0.1):
+            far.poll()
+        ours.beat()
+        return await_any([far], 0.2)
+
+    assert beat(2 * SECONDS_OF_STILLNESS) is None, "one that is still starting has not beaten yet"
+    far.send("beat")
+    await_any([near], 10)
+    assert beat(SECONDS_OF_STILLNESS) is None
+    assert beat(1) == server
+
+    with subprocess.Popen(["sleep", "60"]) as child:
+        try:
+            assert is_heard()
+            child.send_signal(signal.SIGSTOP)
+            os.waitpid(child.pid, os.WUNTRACED)
+            assert not is_heard()
+        finally:
+            child.kill()
 
 
 def test_each_server_gets_its_own_shards_and_stays_in_its_folder(pair, tmp_path, monkeypatch):

@@ -67,7 +67,7 @@ def require_agreement(
                 "keep checkpoints on a file system that the hosts share, or copy the folder there",
             )
     differing = [m for m in roster.members if facts[m.name]["programs"] != ours["programs"]]
-    if differing and roster.me == leader:
+    if differing and roster.leads:
         warn(
             "cluster-programs",
             f"the programs of {differing[0]} are not byte for byte those of {leader.name}",

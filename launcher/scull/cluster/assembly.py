@@ -7,7 +7,6 @@ gives the port up, since in a pipeline Paddle's listener needs it.
 from __future__ import annotations
 
 import hashlib
-import resource
 import socket
 import time
 from collections.abc import Iterable
@@ -15,21 +14,22 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from scull.cluster.line import Line, Message, await_any
+from scull.cluster.ports import allow_many_connections, connect, listen, require_reachable
 from scull.cluster.roster import Member, Roster
 from scull.errors import ScullError, UsageError, notice
 
 _PROTOCOL = "scull-cluster-1"
 _SECONDS_BETWEEN_TRIES = 0.2
-_SECONDS_TO_CONNECT = 3
 _SECONDS_UNTIL_NOTICE = 10
 
 
 class Lines(NamedTuple):
-    """One for each process that talks, since processes cannot share one."""
+    """One for each process or thread that talks, since those cannot share one."""
 
     watch: Line
     files: Line
     board: Line
+    pulse: Line
 
 
 class Assembly(NamedTuple):
@@ -41,8 +41,13 @@ class Assembly(NamedTuple):
 
 def assemble(roster: Roster, seconds: float) -> Assembly:
     patience = _Patience(seconds)
-    leads = roster.me == roster.leader
-    assembly = _Reception(roster, patience).run() if leads else _attend(roster, patience)
+    address = _own_address(roster.me, patience)
+    if roster.leads or roster.me.kind != "TRAINER":
+        require_reachable(roster, address)
+    if roster.leads:
+        assembly = _Reception(roster, address, patience).run()
+    else:
+        assembly = _attend(roster, address, patience)
     for lines in assembly.lines.values():
         lines.watch.expect_prompt_reading()
     return assembly
@@ -71,18 +76,18 @@ class _Patience:
 class _Reception:
     """The leader's side. Until the start, a member that goes away may come again."""
 
-    def __init__(self, roster: Roster, patience: _Patience) -> None:
+    def __init__(self, roster: Roster, address: str, patience: _Patience) -> None:
         self._roster = roster
         self._patience = patience
         self._expected = {member.name: member for member in roster.members if member != roster.me}
-        self._addresses = {roster.me.name: _own_address(roster.me, patience)}
+        self._addresses = {roster.me.name: address}
         self._unnamed: list[Line] = []
         self._named: dict[str, dict[str, Line]] = {}
 
     def run(self) -> Assembly:
-        _allow_many_connections()
+        allow_many_connections()
         me, announced = self._roster.me, None
-        with _listener(me, self._addresses[me.name]) as listener:
+        with listen(me, self._addresses[me.name]) as listener:
             try:
                 while missing := self._missing():
                     if missing != announced:
@@ -144,6 +149,12 @@ class _Reception:
                 f"{name} and {self._roster.me.name} have different lists of roles and addresses",
                 "give the launcher the same lists, in the same order, on every host",
             )
+        if greeting[_PROTOCOL].get("lines") != list(Lines._fields):
+            raise UsageError(
+                "cluster-mismatch",
+                f"{name} and {self._roster.me.name} have different versions of Scull",
+                "install the same one on every host",
+            )
         self._forget_if_gone(name)
         if name == self._roster.me.name or purpose in self._named.get(name, ()):
             raise UsageError(
@@ -162,12 +173,11 @@ class _Reception:
                 lines["watch"].send(kind, **fields)
 
 
-def _attend(roster: Roster, patience: _Patience) -> Assembly:
+def _attend(roster: Roster, address: str, patience: _Patience) -> Assembly:
     """Any other member's side."""
-    address = _own_address(roster.me, patience)
     if roster.me.kind != "TRAINER":
         # Paddle's own complaint about a port would come late, and not name the cause.
-        _listener(roster.me, address).close()
+        listen(roster.me, address).close()
     while True:
         opened: list[Line] = []
         try:
@@ -183,26 +193,10 @@ def _attend(roster: Roster, patience: _Patience) -> Assembly:
 
 
 def _greet(roster: Roster, purpose: str, address: str) -> Line:
-    line = _connect(roster.leader)
-    facts = {"name": roster.me.name, "line": purpose, "address": address}
+    line = Line(connect(roster.leader))
+    facts = {"name": roster.me.name, "line": purpose, "lines": Lines._fields, "address": address}
     line.send("greeting", **{_PROTOCOL: {**facts, "roster": _listing(roster)}})
     return line
-
-
-def _connect(leader: Member) -> Line:
-    """Paddle's launcher picks ports from the range that the kernel also gives to connections."""
-    connection = socket.socket()
-    try:
-        # So that a server can still bind the port that this connection happens to get.
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        connection.settimeout(_SECONDS_TO_CONNECT)
-        connection.connect((leader.host, leader.port))
-        if connection.getsockname() == connection.getpeername():
-            raise ConnectionRefusedError("nothing listens there")
-    except OSError:
-        connection.close()
-        raise
-    return Line(connection)
 
 
 def _await_start(roster: Roster, watch: Line, patience: _Patience) -> dict[str, str]:
@@ -233,25 +227,6 @@ def _own_address(me: Member, patience: _Patience) -> str:
         except OSError as error:
             patience.spend_on([me], f": its name has no address ({error.strerror})")
             time.sleep(_SECONDS_BETWEEN_TRIES)
-
-
-def _listener(me: Member, address: str) -> socket.socket:
-    try:
-        listener = socket.create_server((address, me.port), backlog=socket.SOMAXCONN)
-    except OSError as error:
-        raise UsageError(
-            "cluster-address",
-            f"{me} cannot listen there: {str(error.strerror).partition(' (')[0]}",
-            "list an address of this role's own host, with a port that is free",
-        ) from None
-    listener.setblocking(False)
-    return listener
-
-
-def _allow_many_connections() -> None:
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def _some(members: Iterable[Member]) -> str:

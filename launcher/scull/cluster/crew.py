@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from scull.cluster.line import SECONDS_OF_SILENCE, Line, Message, await_any
+from scull.cluster.pulse import SECONDS_OF_STILLNESS
 from scull.cluster.roster import Member, Roster
 from scull.errors import ScullError
 
@@ -41,7 +42,7 @@ class Crew:
     def __init__(self, roster: Roster, lines: Mapping[Member, Line]) -> None:
         self._roster = roster
         self._lines = dict(lines)
-        self._leads = roster.me == roster.leader
+        self._leads = roster.leads
         self._working = {member for member in lines if member.kind != "PSERVER"}
         self._has_reported = False
         self._is_over = False
@@ -81,6 +82,14 @@ class Crew:
             self._has_reported = True
             self._send("finished")
         return not self._is_over
+
+    def give_up_on(self, member: Member) -> PeerError:
+        """For one that hangs. The leader is told even of itself, or it would blame this member."""
+        message = f"{member} has been stopped or frozen for {SECONDS_OF_STILLNESS} s"
+        error = ScullError("peer-lost", message)
+        if not self._leads:
+            self._send("failed", name=member.name, error=vars(error))
+        return PeerError(member, error)
 
     def dismiss(self) -> None:
         """The leader lets the others go."""

@@ -14,6 +14,8 @@ from scull.cluster import agreement
 from scull.cluster.assembly import Assembly, assemble
 from scull.cluster.crew import Crew, PeerError
 from scull.cluster.mirror import mirror
+from scull.cluster.preflight import require_possible
+from scull.cluster.pulse import Pulse
 from scull.cluster.roster import Roster
 from scull.cluster.shipping import Shipper, keep_desk
 from scull.data.stream import DataOptions
@@ -42,13 +44,15 @@ def take_part(
     crew = Crew(roster, {member: lines.watch for member, lines in assembly.lines.items()})
     try:
         agreement.require_agreement(roster, crew.gather(facts), options.load, servers_load)
+        if roster.leads and options.command == "join":
+            require_possible(options.job)
         notice("joined", f"this is {roster.me}; {roster.leader.name} reports on the job")
         run(_Host(options, team, roster, assembly, crew, servers_load))
     except ScullError as error:
         if cause := crew.settle(error):
             raise _explained(cause, options.save) from None
     else:
-        if roster.me == roster.leader:
+        if roster.leads:
             crew.dismiss()
 
 
@@ -62,7 +66,7 @@ class _Host(Venue):
         crew: Crew,
         servers_load: bool,
     ) -> None:
-        self.leads = roster.me == roster.leader
+        self.leads = roster.leads
         spared: dict[str, object] = {}
         if not self.leads:
             spared.update(eval=[], predict=[], compare=False)
@@ -150,7 +154,14 @@ class _Host(Venue):
             desk = partial(keep_desk, line, scratch, (self._assembly.addresses[me.name], me.port))
             own.append(Role(f"{me.name}-files", desk, background=True))
 
+        beats = {member: lines.pulse for member, lines in self._assembly.lines.items()}
+        pulse = Pulse(beats, is_directed=self.options.orders is not None)
+
         def goes_on(has_finished: bool) -> bool:
+            # Only now, so that the roles are forked without its thread.
+            pulse.start()
+            if pulse.silent:
+                raise crew.give_up_on(pulse.silent)
             if self._is_save_wanted:
                 self._is_save_wanted = False
                 crew.request_save()

@@ -14,6 +14,7 @@ SERVERS = "PADDLE_PSERVERS_IP_PORT_LIST"
 TRAINERS = "PADDLE_TRAINER_ENDPOINTS"
 HETER_WORKERS = "PADDLE_ALL_HETER_TRAINER_IP_PORT_LIST"
 _STAGE_SIZES = "PADDLE_STAGE_TRAINERS_NUM"
+_ENDPOINT = re.compile(r"([\w-]{1,63}(?:\.[\w-]{1,63})*\.?):(\d{1,5})", re.ASCII)
 _LISTS = {"PSERVER": SERVERS, "TRAINER": TRAINERS, "HETER_TRAINER": HETER_WORKERS}
 
 
@@ -42,6 +43,10 @@ class Roster:
     def leader(self) -> Member:
         return self.of_kind("TRAINER")[0]
 
+    @property
+    def leads(self) -> bool:
+        return self.me == self.leader
+
     def of_kind(self, kind: str) -> list[Member]:
         return [member for member in self.members if member.kind == kind]
 
@@ -63,18 +68,15 @@ class Roster:
 
 
 def endpoints(variables: Mapping[str, str], name: str) -> list[tuple[str, int]]:
-    found = []
-    for word in variables.get(name, "").replace(",", " ").split():
-        match = re.fullmatch(r"([\w.-]+):(\d{1,5})", word, re.ASCII)
-        if not match or not 0 < int(match[2]) < 1 << 16:
-            raise _bad_variable(variables, name, "a list of HOST:PORT, with commas between")
-        found.append((match[1], int(match[2])))
-    if not found and name != HETER_WORKERS:
+    words = variables.get(name, "").replace(",", " ").split()
+    matches = filter(None, map(_ENDPOINT.fullmatch, words))
+    found = [(match[1], int(match[2])) for match in matches if 0 < int(match[2]) < 1 << 16]
+    if len(found) < len(words) or (not found and name != HETER_WORKERS):
         raise _bad_variable(variables, name, "a list of HOST:PORT, with commas between")
     return found
 
 
-def stage_sizes(variables: Mapping[str, str]) -> list[int]:
+def _stage_sizes(variables: Mapping[str, str]) -> list[int]:
     """Empty for a server, which Paddle's launcher does not tell."""
     return [int(size) for size in re.findall(r"\d{1,9}", variables.get(_STAGE_SIZES, ""))]
 
@@ -86,7 +88,7 @@ def _require_counts(
     replicas: Sequence[int],
 ) -> None:
     stated = variables.get("PADDLE_TRAINERS_NUM", "").strip() or str(replicas[0])
-    sizes = stage_sizes(variables) or list(replicas)
+    sizes = _stage_sizes(variables) or list(replicas)
     heter = "--heter, and with heter.replicas in job.yaml"
     for what, wanted, name, found, setting in (
         ("servers", servers, SERVERS, len(lists["PSERVER"]), "--servers"),
@@ -128,7 +130,7 @@ def _find_self(variables: Mapping[str, str], peers: Sequence[Member]) -> Member:
             raise _bad_variable(variables, "PADDLE_TRAINER_ID", f"from 0 to {len(peers) - 1}")
         return by_rank[variables["PADDLE_TRAINER_ID"].strip()]
     # The new launcher gives the hostname's address, even where the list has another of this host's.
-    local = [member for member in at_port if _is_local(member.host)]
+    local = [member for member in at_port if is_local(member.host)]
     if len(local) == 1:
         return local[0]
     raise UsageError(
@@ -139,7 +141,7 @@ def _find_self(variables: Mapping[str, str], peers: Sequence[Member]) -> Member:
     )
 
 
-def _is_local(host: str) -> bool:
+def is_local(host: str) -> bool:
     with socket.socket() as probe:
         try:
             probe.bind((host, 0))

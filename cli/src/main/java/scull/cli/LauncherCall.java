@@ -35,7 +35,7 @@ record LauncherCall(CommandSpec command, Path subject) {
         });
   }
 
-  private void preflight() {
+  void preflight() {
     Diagnostics diagnostics = new Diagnostics();
     Preflight.check(subject, diagnostics);
     diagnostics.all().forEach(found -> command.commandLine().getErr().println(found.render()));

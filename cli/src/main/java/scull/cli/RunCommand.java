@@ -126,12 +126,20 @@ final class RunCommand implements Callable<Integer> {
 
   @Mixin private ResultOptions results;
 
+  /** For a role that Paddle's launcher starts in Python. */
+  @Option(names = "--preflight", hidden = true)
+  private boolean preflightOnly;
+
   @Override
   public Integer call() {
     if (predict.isEmpty() != results.fetches().isEmpty() || predict.isEmpty() != (output == null)) {
       throw new ParameterException(command.commandLine(), "--predict, --fetch and -o go together");
     }
     LauncherCall call = new LauncherCall(command, job);
+    if (preflightOnly) {
+      call.preflight();
+      return 0;
+    }
     if (predict.isEmpty()) {
       return call.run();
     }

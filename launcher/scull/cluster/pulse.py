@@ -1,0 +1,79 @@
+"""Notices a member that is stopped or frozen, on a host whose kernel still answers for it."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from scull.cluster.line import Line
+from scull.cluster.roster import Member
+
+SECONDS_OF_STILLNESS = 30
+
+
+class Pulse:
+    """Beats on each line once a second, unless one of this member's own processes is stopped.
+
+    Silence is counted in this member's own beats, so a job that is suspended as a whole goes on.
+    """
+
+    def __init__(self, lines: Mapping[Member, Line], is_directed: bool) -> None:
+        """`is_directed` says that the parent process is a user's loop, and so part of the role."""
+        self._lines = dict(lines)
+        self._parents = [os.getppid()] if is_directed else []
+        self._missed: dict[Member, int] = {}
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self.silent: Member | None = None
+        """The first member that has beaten, and has then missed too many beats."""
+
+    def start(self) -> None:
+        """In a thread, since the leader may spend minutes on a checkpoint. It starts only once."""
+        if self._thread.ident is None:
+            self._thread.start()
+
+    def _run(self) -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        while self._lines:
+            self.beat()
+            time.sleep(1)
+
+    def beat(self) -> None:
+        is_well = not any(map(_is_stopped, [*self._parents, *_family(os.getpid())]))
+        for member, line in list(self._lines.items()):
+            try:
+                if is_well:
+                    line.send("beat")
+                self._count(member, line)
+            except OSError:
+                # A line that has broken is the watch's news.
+                del self._lines[member]
+
+    def _count(self, member: Member, line: Line) -> None:
+        if list(iter(line.poll, None)):
+            self._missed[member] = 0
+        elif member in self._missed:
+            self._missed[member] += 1
+            if self._missed[member] >= SECONDS_OF_STILLNESS:
+                self.silent = self.silent or member
+
+
+def _family(root: int) -> Iterable[int]:
+    pending = [root]
+    while pending:
+        yield (process := pending.pop())
+        with suppress(OSError):
+            for children in Path(f"/proc/{process}/task").glob("*/children"):
+                pending += map(int, children.read_bytes().split())
+
+
+def _is_stopped(process: int) -> bool:
+    """By a signal. One that a debugger holds has another letter, and is let be."""
+    try:
+        return Path(f"/proc/{process}/stat").read_bytes().rpartition(b") ")[2].startswith(b"T")
+    except OSError:
+        return False
