@@ -34,17 +34,21 @@ def require_program(program: Any, argument: str) -> None:
 
 
 def portable_bytes(program: Any, lines: dict[str, Place]) -> bytes:
+    """Of a copy, since the user's program keeps its call stacks."""
+    return trim_call_stacks(type(program.desc)(program.desc.serialize_to_string()), lines)
+
+
+def trim_call_stacks(desc: Any, lines: dict[str, Place]) -> bytes:
     """Each op keeps one frame, without its folders, so that every host makes the same job.
 
     `lines` receives the whole path for each, by the name that diagnostics will use.
     """
-    copy = type(program.desc)(program.desc.serialize_to_string())
     library = os.path.dirname(sys.modules["paddle"].__file__ or "") + os.sep
-    for block in map(copy.block, range(copy.num_blocks())):
+    for block in map(desc.block, range(desc.num_blocks())):
         for op in map(block.op, range(block.op_size())):
             if op.has_attr(_CALL_STACK):
                 op._set_attr(_CALL_STACK, [_own_frame(op.attr(_CALL_STACK), library, lines)])
-    return bytes(copy.serialize_to_string())
+    return bytes(desc.serialize_to_string())
 
 
 def _own_frame(stack: Sequence[str], library: str, lines: dict[str, Place]) -> str:
