@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import importlib.util
 import json
 import os
 import sys
@@ -14,7 +13,7 @@ from pathlib import Path
 
 from scull.classic.command import run_classic
 from scull.cluster import is_launched
-from scull.environment import paddle_python
+from scull.environment import has_own_paddle, paddle_python
 from scull.errors import ScullError, UsageError
 from scull.job import Job, read_job_fields
 from scull.process.isolation import isolate
@@ -66,7 +65,7 @@ def _join(options: argparse.Namespace) -> None:
             "--predict needs a test program, which only the scull command can make",
             "have the launcher start scull run, or use scull predict on the checkpoint",
         )
-    if sys.version_info.minor >= 9 and importlib.util.find_spec("paddle"):
+    if has_own_paddle():
         os.environ["SCULL_PYTHON"] = sys.executable
     elif os.environ.get("SCULL_PYTHON"):
         python = paddle_python()

@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import argparse
 import fcntl
+import importlib.util
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -73,6 +75,17 @@ def cached_python(
         return lambda python: _install(base, python, requirements, module)
 
     return _cached(name, requirements, installer)
+
+
+def has_own_paddle() -> bool:
+    """Whether a loop or a launcher in this Python should run its tables here too.
+
+    Any build will do, such as one for GPUs, but releases after 3.0 have no parameter server.
+    """
+    if sys.version_info.minor < 9 or importlib.util.find_spec("paddle") is None:
+        return False
+    version = _installed("paddlepaddle") or _installed("paddlepaddle-gpu")
+    return [int(number) for number in re.findall(r"\d+", version)[:2]] <= [3, 0]
 
 
 def _own_paddle() -> str | None:
