@@ -37,6 +37,7 @@ if not TYPE_CHECKING:
     def __getattr__(name):
         """The API loads on first use, since the launcher must start without NumPy."""
         if name in __all__:
+            # NumPy comes with the last.
             for part in ("findings", "job", "transpiling", "role"):
                 module = importlib.import_module(f"scull.api.{part}")
                 if hasattr(module, name):

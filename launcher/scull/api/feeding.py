@@ -15,8 +15,11 @@ from scull.errors import UsageError
 
 
 def batch_of(given: Mapping[Any, Any], feeds: Sequence[Feed], needed: Collection[str]) -> Batch:
-    values = {name_of(key, "feed"): value for key, value in given.items()}
     known = [feed.name for feed in feeds]
+    if not hasattr(given, "items"):
+        remedy = f"pass a dict with these keys: {', '.join(known)}"
+        raise UsageError("bad-feed", f"the batch is a {type(given).__name__}", remedy)
+    values = {name_of(key, "feed"): value for key, value in given.items()}
     for name in values:
         if name not in known:
             raise _bad(name, "is no feed of the job", f"feed these: {', '.join(known)}")

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from scull.api import programs, tool
+from scull.api import tool
 from scull.api.findings import Diagnostic, explaining, placed, report
-from scull.api.paths import Files, PathName, paths_of
+from scull.api.paths import Files, PathName, path_of, paths_of, require_some
+from scull.api.programs import names_of
+from scull.environment import has_own_paddle
+from scull.errors import UsageError
 from scull.job import read_job_fields, reading_fields
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ class Job:
     """What `transpile` gives. `Job(folder)` opens one that was made earlier, by any means."""
 
     def __init__(self, folder: PathName, diagnostics: Sequence[Diagnostic] = ()) -> None:
-        self.folder = Path(folder).absolute()
+        self.folder = path_of(folder)
         self.diagnostics = tuple(diagnostics)
         """The warnings and notices of `transpile`."""
         with explaining(), reading_fields(self.folder):
@@ -31,9 +32,10 @@ class Job:
             self.mode: str = fields["mode"]
             self.servers: int = fields["servers"]
             self.trainers: int = fields["trainers"]
-            first = fields if self.runtime == "classic" else fields["roles"][0]
-            self.feeds: list[str] = [feed["name"] for feed in first["feeds"]]
+            programs = [fields] if self.runtime == "classic" else fields["roles"]
+            self.feeds: list[str] = [feed["name"] for feed in programs[0]["feeds"]]
             """In the order of the data's slots."""
+            self.programs: list[str] = [each["program"] for each in programs]
             self.verdicts: dict[str, str] = {
                 v["parameter"]: v["verdict"] for v in fields["verdicts"]
             }
@@ -51,6 +53,13 @@ class Job:
             load: a checkpoint, or a folder of tensor files, to start from.
             wait: the seconds to wait for the other roles.
         """
+        if self.runtime == "classic" or sys.version_info.minor < 9:
+            with explaining():
+                raise UsageError(
+                    "role-call",
+                    "a Python loop needs a job on the tables runtime, and Python 3.9 or later",
+                    "call job.run(), or start scull/join.py under Paddle's launcher",
+                )
         # Only now, since all else here also runs on the Python 3.7 of Paddle 1.8.5.
         from scull.api.role import Role
 
@@ -68,45 +77,62 @@ class Job:
         seed: int = 0,
         pipe_command: str | None = None,
         load: PathName | None = None,
+        rewind: bool = False,
         save: PathName | None = None,
         save_every: int | str | None = None,
+        save_mode: str | None = None,
         compare: bool = False,
+        log_dir: PathName | None = None,
     ) -> dict[str, Any]:
         """Trains with every role on this machine, and gives what `scull run --json` prints.
 
         Without `data`, the batches are synthetic.
         """
-        values = {
-            "batch-size": batch_size,
-            "epochs": epochs,
-            "steps": steps,
-            "seed": seed,
-            "pipe-command": pipe_command,
-            "load": load,
-            "save": save,
-            "save-every": save_every,
-        }
-        switches = {"synthetic": data is None, "shuffle": shuffle, "compare": compare}
-        flags = [f"--{flag}={value}" for flag, value in values.items() if value is not None]
-        flags += [f"--{flag}" for flag, is_on in switches.items() if is_on]
-        for flag, files in (("data", data), ("eval", eval)):
-            flags += [f"--{flag}={path}" for path in paths_of(files or ())]
-        is_fit = self.runtime == "tables" and sys.version_info.minor >= 9
-        has_paddle = is_fit and importlib.util.find_spec("paddle") is not None
-        own = {"SCULL_PYTHON": os.getenv("SCULL_PYTHON") or sys.executable} if has_paddle else {}
+        own = {}
+        if self.runtime == "tables" and has_own_paddle():
+            own["SCULL_PYTHON"] = os.getenv("SCULL_PYTHON") or sys.executable
         with explaining():
+            flags = tool.flags(
+                data=None if data is None else require_some(paths_of(data), "data"),
+                synthetic=data is None,
+                eval=paths_of(eval or ()),
+                batch_size=batch_size,
+                epochs=epochs,
+                steps=steps,
+                shuffle=bool(shuffle),
+                seed=seed,
+                pipe_command=pipe_command,
+                load=load and os.path.expanduser(load),
+                rewind=bool(rewind),
+                save=save and os.path.expanduser(save),
+                save_every=save_every,
+                save_mode=save_mode,
+                compare=bool(compare),
+                log_dir=log_dir and os.path.expanduser(log_dir),
+            )
             outcome = tool.call(["run", self.folder, *flags], own, echoes=True)
             errors = [each for each in outcome.diagnostics if each.level == "error"]
             report(placed(errors, {}), outcome.exit_code)
         return dict(outcome.result)
 
     def export(
-        self, checkpoint: PathName, fetch: Any, prefix: PathName, *, lookups: str = "local"
+        self,
+        checkpoint: PathName,
+        fetch: Any,
+        prefix: PathName,
+        *,
+        lookups: str = "local",
+        program: str | None = None,
     ) -> dict[str, Any]:
         """Writes a model for `paddle.static.load_inference_model`, and gives its export.json."""
         with explaining():
-            flags = [f"--fetch={name}" for name in programs.names_of(fetch, "fetch")]
-            flags += [f"--checkpoint={checkpoint}", f"--output={prefix}", f"--lookups={lookups}"]
+            flags = tool.flags(
+                checkpoint=os.path.expanduser(checkpoint),
+                fetch=names_of(fetch, "fetch"),
+                output=os.path.expanduser(prefix),
+                lookups=lookups,
+                program=program,
+            )
             outcome = tool.call(["export", self.folder, *flags])
             report(placed(outcome.diagnostics, {}), outcome.exit_code)
         return dict(outcome.result)

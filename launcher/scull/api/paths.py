@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Union
+
+from scull.errors import UsageError
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -13,6 +16,19 @@ Files = Union[PathName, "Iterable[PathName]"]
 """One file, folder or glob, or several."""
 
 
+def path_of(path: PathName) -> Path:
+    """Absolute, since a loop may change its folder while its role's process does not."""
+    return Path(os.path.expanduser(path)).absolute()
+
+
 def paths_of(files: Files) -> list[str]:
     several = [files] if isinstance(files, (str, os.PathLike)) else files
-    return [os.path.abspath(os.path.expanduser(each)) for each in several]
+    return [str(path_of(each)) for each in several]
+
+
+def require_some(paths: list[str], argument: str) -> list[str]:
+    if not paths:
+        raise UsageError(
+            "data-missing", f"{argument} names no files", "check the pattern that made the list"
+        )
+    return paths

@@ -1,35 +1,26 @@
-"""A user's own loop as one role of a job.
-
-Paddle's runtime lives in a child process. Its crashes and its endless waits for a dead peer
-therefore reach the loop as exceptions, and one Python process can run many jobs in turn.
-"""
+"""A user's own loop as one role of a job."""
 
 from __future__ import annotations
 
-import json
 import os
-import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from multiprocessing import Pipe
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
+from scull.api.child import Child
 from scull.api.feeding import batch_of
 from scull.api.findings import explaining
-from scull.api.paths import Files, PathName, paths_of
+from scull.api.paths import Files, PathName, path_of, paths_of, require_some
 from scull.api.programs import names_of
 from scull.cluster import is_launched
-from scull.cluster.roster import Roster
-from scull.errors import ScullError, UsageError
-from scull.job import Job, read_job_fields
+from scull.cluster.roster import Member, Roster
+from scull.errors import UsageError
+from scull.job import Job
 from scull.lifecycle.keeping import Team
-
-_JOIN = Path(__file__).parents[1] / "join.py"
-_SECONDS_TO_LEAVE = 10
 
 
 @dataclass(frozen=True)
@@ -39,7 +30,7 @@ class Training:
     samples: int
     steps: int
     losses: list[float]
-    """The mean loss of each epoch."""
+    """The mean loss of each epoch or, with several programs, of each one's pass in turn."""
 
 
 @dataclass(frozen=True)
@@ -54,26 +45,22 @@ class Score:
 class Role:
     """Use it in a `with` block, which stops it.
 
-    Every trainer must call `train`, `evaluate`, `save` and `stop` in the same order. Between those,
-    each may take any number of steps.
+    Every trainer must call `train`, `evaluate`, `switch`, `save` and `stop` in the same order.
+    Between those, each may take any number of steps.
     """
 
     def __init__(self, folder: Path, load: PathName | None, wait: float) -> None:
         with explaining():
-            self._job = job = _read_playable(folder)
-            me = (
-                Roster.read(os.environ, job.servers, Team.of(job).replicas).me
-                if is_launched()
-                else None
-            )
+            self._job = job = Job.read(folder)
+            me = _own_seat(job)
             self.is_trainer: bool = me is None or me.kind == "TRAINER"
             """False for a server and for a heter worker, which only `serve`."""
             self.rank: int = me.rank if me else 0
             """Among the trainers, the servers or the heter workers."""
             self.trainers: int = job.trainers
             self._feeds = job.roles[0].feeds
-            self._start(folder, load, wait)
-            ready = self._exchange(None) if self.is_trainer else {}
+            self._child = Child(folder, None if load is None else os.path.expanduser(load), wait)
+            ready = self._child.exchange(None) if self.is_trainer else {}
             self._needed: list[str] = ready.get("feeds", [])
             self.first_step: int = ready.get("steps", 0)
             """For a trainer, the steps that the loaded checkpoint has behind it."""
@@ -83,9 +70,9 @@ class Role:
         with explaining():
             if self.is_trainer:
                 raise _misuse("a trainer cannot serve", "call serve() unless role.is_trainer")
-            self._await_end()
+            self._child.await_end()
 
-    def step(self, feed: Mapping[Any, Any], fetch: Sequence[Any] = ()) -> list[NDArray[Any]]:
+    def step(self, feed: Mapping[Any, Any], fetch: Sequence[Any] | None = ()) -> list[NDArray[Any]]:
         """Trains on one batch, and gives the fetched variables, as `Executor.run` does.
 
         A feed with sequences takes a list that has one for each sample, or a LoDTensor.
@@ -94,7 +81,8 @@ class Role:
             if self._job.stages:
                 raise _misuse("Paddle's pipeline reads its batches from files", "call train()")
             batch = batch_of(feed, self._feeds, self._needed)
-            return list(self._order("step", batch=batch, fetch=names_of(fetch, "fetch")))
+            names = [] if fetch is None else names_of(fetch, "fetch")
+            return list(self._order("step", batch=batch, fetch=names))
 
     def train(
         self,
@@ -113,29 +101,47 @@ class Role:
         All trainers name the same files, which are dealt to them in turn. With `deal=False`, each
         reads all that it names.
         """
-        options = {"batch_size": batch_size, "epochs": epochs, "steps": steps, "shuffle": shuffle}
-        options.update(seed=seed)
-        return Training(**self._on_files("train", files, pipe_command, options, deal=deal))
+        with explaining():
+            patterns = require_some(paths_of(files), "files") if deal else paths_of(files)
+            options = _reading(
+                pipe_command, batch_size=batch_size, epochs=epochs, steps=steps, seed=seed
+            )
+            options.update(shuffle=bool(shuffle))
+            return Training(**self._order("train", patterns=patterns, options=options, deal=deal))
 
     def evaluate(
         self, files: Files, *, batch_size: int = 32, pipe_command: str | None = None
     ) -> Score:
         """The first trainer scores the servers' model on its files, and all get the result."""
-        return Score(**self._on_files("evaluate", files, pipe_command, {"batch_size": batch_size}))
+        with explaining():
+            options = _reading(pipe_command, batch_size=batch_size)
+            return Score(**self._order("evaluate", patterns=paths_of(files), options=options))
+
+    def switch(self, program: str) -> None:
+        """In a job of several programs, chooses the one that `step` and `evaluate` run."""
+        with explaining():
+            names = [role.program for role in self._job.roles]
+            if program not in names:
+                raise _misuse(
+                    f'the job has no program "{program}"', f"choose from {', '.join(names)}"
+                )
+            index = names.index(program)
+            self._needed = self._order("switch", program=index)["feeds"]
+            self._feeds = self._job.roles[index].feeds
 
     def save(self, folder: PathName) -> None:
         """The first trainer writes a checkpoint, with every trainer's state."""
         with explaining():
-            self._order("save", folder=Path(folder).absolute())
+            self._order("save", folder=str(path_of(folder)))
 
     def stop(self) -> None:
         """Returns when every role has finished. A second call does nothing."""
-        if self._orders.closed:
+        if self._child.has_ended:
             return
         with explaining():
             if self.is_trainer:
                 self._order("stop")
-            self._await_end()
+            self._child.await_end()
 
     def __enter__(self) -> Role:
         return self
@@ -145,103 +151,36 @@ class Role:
             if failure is None or (isinstance(failure, SystemExit) and not failure.code):
                 self.stop()
         finally:
-            self._abandon()
-
-    def _start(self, folder: Path, load: PathName | None, wait: float) -> None:
-        self._orders, theirs = Pipe()
-        failures, writer = os.pipe()
-        self._failures = os.fdopen(failures, "rb")
-        descriptors = (theirs.fileno(), writer)
-        command = [sys.executable, _JOIN, folder, "--rewind", f"--wait={wait}"]
-        command += [*([] if load is None else [f"--load={load}"]), "--orders", *descriptors]
-        try:
-            self._child = subprocess.Popen(
-                list(map(str, command)), stdin=subprocess.DEVNULL, pass_fds=descriptors
-            )
-        finally:
-            theirs.close()
-            os.close(writer)
-
-    def _on_files(
-        self, call: str, files: Files, pipe: str | None, options: Mapping[str, Any], **more: Any
-    ) -> Any:
-        with explaining():
-            options = {**options, "pipe_command": pipe}
-            return self._order(call, patterns=paths_of(files), options=options, **more)
+            self._child.abandon()
 
     def _order(self, call: str, **arguments: Any) -> Any:
         if not self.is_trainer:
             raise _misuse(f"only a trainer can {call}", "call serve() unless role.is_trainer")
-        if self._orders.closed:
+        if self._child.has_ended:
             raise _misuse("this role has stopped", "start another with job.role(load=...)")
-        return self._exchange({"call": call, **arguments})
-
-    def _exchange(self, order: dict[str, Any] | None) -> Any:
-        try:
-            if order:
-                self._orders.send(order)
-            reply = self._orders.recv()
-        except (EOFError, OSError):
-            self._await_end()
-            raise _ended(0) from None
-        except BaseException:
-            # The reply would be taken for that of the next order.
-            self._abandon()
-            raise
-        if "error" in reply:
-            raise ScullError.of(reply["error"])
-        return reply["result"]
-
-    def _await_end(self) -> None:
-        if self._orders.closed:
-            return
-        try:
-            failure = self._failures.read()
-            code = self._child.wait()
-        finally:
-            self._abandon()
-        if failure:
-            raise ScullError.of(json.loads(failure))
-        if code:
-            raise _ended(code)
-
-    def _abandon(self) -> None:
-        """The child tells the other roles, which then fail."""
-        self._orders.close()
-        try:
-            self._child.wait(1)
-        except subprocess.TimeoutExpired:
-            self._child.terminate()
-            try:
-                self._child.wait(_SECONDS_TO_LEAVE)
-            except subprocess.TimeoutExpired:
-                self._child.kill()
-                self._child.wait()
-        self._failures.close()
+        return self._child.exchange({"call": call, **arguments})
 
 
-def _read_playable(folder: Path) -> Job:
-    whole = "call job.run(), or start scull/join.py under Paddle's launcher"
-    if read_job_fields(folder).get("runtime") == "classic":
-        raise _misuse("a Python loop cannot be a role of a classic job", whole)
-    job = Job.read(folder)
-    if len(job.roles) > 1:
-        raise _misuse("a Python loop cannot be a role of a job with several programs", whole)
-    if job.trainers > 1 and not is_launched():
+def _own_seat(job: Job) -> Member | None:
+    """None for the only trainer of a job that is all on this machine."""
+    if is_launched():
+        return Roster.read(os.environ, job.servers, Team.of(job).replicas).me
+    if job.trainers > 1:
         raise _misuse(
             f"the job has {job.trainers} trainers, and this process is alone",
             "start it with python -m paddle.distributed.launch, or transpile with trainers=1",
         )
-    return job
+    return None
+
+
+def _reading(pipe_command: str | None, **numbers: Any) -> dict[str, Any]:
+    """Checked here, since a wrong type would end the trainer in the middle of its pass."""
+    for name, value in numbers.items():
+        if not isinstance(value, Integral) and (name, value) != ("steps", None):
+            raise UsageError("data-option", f"{name} is {value!r}", "give a whole number")
+    whole = {name: value if value is None else int(value) for name, value in numbers.items()}
+    return {"pipe_command": pipe_command, **whole}
 
 
 def _misuse(message: str, remedy: str) -> UsageError:
     return UsageError("role-call", message, remedy)
-
-
-def _ended(code: int) -> ScullError:
-    return ScullError(
-        "role-died",
-        f"the process that runs Paddle for this role ended with code {code}",
-        "see its output above; the kernel ends a process with -9 when memory runs out",
-    )

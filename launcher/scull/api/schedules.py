@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from scull.api.findings import Diagnostic
 from scull.errors import UsageError
 
-_RATE = re.compile(r"learning_rate_\d+")
+# With any prefix of unique_name.guard.
+_RATE = re.compile(r".*learning_rate_\d+")
 # The type in job.yaml, and the attributes that have the same names there.
 _PLAIN = {
     "ExponentialDecay": ("exponential", "gamma"),
@@ -33,9 +34,10 @@ class _Unstatable(Exception):
     """Carries the name of a class."""
 
 
-def rates_of(program: Any, others: Sequence[Any]) -> Rates:
-    """A program records only the scheduler of its last optimizer. `others` are the rest."""
+def rates_of(program: Any, others: Any) -> Rates:
+    """A program records only the scheduler of its last optimizer. `others` is one more, or many."""
     rates = Rates({}, {}, [])
+    others = list(others) if isinstance(others, Iterable) else [others]
     schedulers = dict(_by_rate(program, others))
     for rate, scheduler in schedulers.items():
         try:

@@ -32,6 +32,18 @@ class Outcome(NamedTuple):
     exit_code: int
 
 
+def flags(**options: object) -> list[str]:
+    """None and False leave a flag out, and a list repeats it."""
+    words = []
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        if value is True:
+            words.append(flag)
+        elif value is not None and value is not False:
+            words += [f"{flag}={each}" for each in (value if isinstance(value, list) else [value])]
+    return words
+
+
 def call(
     arguments: Sequence[object], variables: Mapping[str, str] | None = None, echoes: bool = False
 ) -> Outcome:
@@ -61,7 +73,7 @@ def call(
                 raise
         output.seek(0)
         result = json.load(output) if process.returncode == 0 else None
-    found = parse("".join(lines))
+    found = _parse("".join(lines))
     if process.returncode and not any(each.level == "error" for each in found):
         raise ScullError(
             "tool-failed",
@@ -72,7 +84,7 @@ def call(
     return Outcome(result, found, process.returncode)
 
 
-def parse(text: str) -> list[Diagnostic]:
+def _parse(text: str) -> list[Diagnostic]:
     """From the form in which every part of Scull prints them, the start script included."""
     return [
         Diagnostic(level, code, message, remedy, location)

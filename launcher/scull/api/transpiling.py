@@ -8,6 +8,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from collections.abc import Set as AbstractSet
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 from scull.api import programs, tool
 from scull.api.findings import Diagnostic, Place, explaining, placed, report
 from scull.api.job import Job
-from scull.api.paths import PathName
+from scull.api.paths import PathName, path_of
 from scull.api.schedules import rates_of
 from scull.api.strategy import translate
 from scull.cluster import is_launched, roster
@@ -58,7 +59,7 @@ def transpile(
             report(placed(model.findings, {}))
         source = Path(scratch, "main")
         model.write(source)
-        folder = _temporary_folder() if output is None else Path(output).absolute()
+        folder = _temporary_folder() if output is None else path_of(output)
         outcome = tool.call(["transpile", source, "-o", folder, "--config", source / _CONFIG])
         found = placed([*model.findings, *map(_without_file, outcome.diagnostics)], model.lines)
         report(found, outcome.exit_code)
@@ -84,8 +85,9 @@ def save_model(
     with explaining():
         model = _model(main_program, startup_program, feeds, loss, strategy, schedulers, settings)
         report(placed(model.findings, {}))
-        model.write(Path(folder))
-        return Path(folder)
+        target = Path(folder).expanduser()
+        model.write(target)
+        return target
 
 
 class _Model(NamedTuple):
@@ -132,10 +134,9 @@ def _model(
     if settings.get("strict") is True:
         findings = [replace(each, level="error") for each in findings]
     scheduler = getattr(main, "lr_scheduler", None)
+    order = programs.declared_feeds(main) if feeds is None else programs.names_of(feeds, "feeds")
     description = {
-        "feeds": programs.declared_feeds(main)
-        if feeds is None
-        else programs.names_of(feeds, "feeds"),
+        "feeds": order,
         "loss": None if loss is None else programs.name_of(loss, "loss"),
         "lr_scheduler": None if scheduler is None else type(scheduler).__name__,
     }
@@ -166,11 +167,12 @@ def _apply_schedules(
     main: Any, others: Sequence[Any], settings: dict[str, Any]
 ) -> list[Diagnostic]:
     """A schedule that the user states takes the place of the scheduler."""
-    if "schedule" in settings:
+    stated = settings.get("schedules", {})
+    if "schedule" in settings or not isinstance(stated, dict):
         return []
     rates = rates_of(main, others)
     if rates.schedules:
-        settings["schedules"] = {**rates.schedules, **settings.get("schedules", {})}
+        settings["schedules"] = {**rates.schedules, **stated}
     lost = [
         Diagnostic(
             "warning",
@@ -179,7 +181,7 @@ def _apply_schedules(
             "use a scheduler that job-yaml.md lists, or state the nearest as schedule={...}",
         )
         for rate, kind in rates.lost.items()
-        if rate not in settings.get("schedules", {})
+        if rate not in stated
     ]
     return lost + rates.findings
 
@@ -198,8 +200,9 @@ def _take_counts_of_cluster(settings: dict[str, Any]) -> None:
         settings["heter"] = True
 
 
-def _merge(settings: dict[str, Any], overrides: Mapping[str, Any]) -> None:
-    for key, value in overrides.items():
+def _merge(settings: dict[str, Any], overrides: Mapping[Any, Any]) -> None:
+    for given, value in overrides.items():
+        key = programs.name_of(given, "a setting's key") if hasattr(given, "name") else given
         if isinstance(value, Mapping):
             if not isinstance(settings.get(key), dict):
                 settings[key] = {}
@@ -209,14 +212,21 @@ def _merge(settings: dict[str, Any], overrides: Mapping[str, Any]) -> None:
 
 
 def _json(value: Any) -> bytes:
-    def plain(item: Any) -> Any:
-        return (
-            item.tolist()
-            if hasattr(item, "dtype") and not hasattr(item, "name")
-            else (programs.name_of(item, "a setting"))
-        )
+    return json.dumps(value, indent=2, default=_plain, ensure_ascii=False).encode() + b"\n"
 
-    return json.dumps(value, indent=2, default=plain, ensure_ascii=False).encode() + b"\n"
+
+def _plain(item: Any) -> Any:
+    """What stands in a file for a variable, a set or a NumPy value."""
+    if hasattr(item, "get_lr"):
+        raise UsageError(
+            "schedule-rate",
+            f"a setting holds a {type(item).__name__}",
+            "give the LRScheduler to the optimizer, from which the job takes it",
+        )
+    if isinstance(item, AbstractSet):
+        return sorted(programs.names_of(item, "a setting"))
+    is_numpy = hasattr(item, "dtype") and not hasattr(item, "name")
+    return item.tolist() if is_numpy else programs.name_of(item, "a setting")
 
 
 def _without_file(found: Diagnostic) -> Diagnostic:

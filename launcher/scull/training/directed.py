@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, Protocol
 
 from scull.data.batches import Batch
@@ -46,15 +47,21 @@ class Directable(Protocol):
 class Orders(Feeder):
     """The line to the user's loop. As a feeder, it has batches until the loop asks for more."""
 
-    def __init__(self, descriptor: int, main: Any) -> None:
+    def __init__(self, descriptor: int, *mains: Any) -> None:
         self._connection = Connection(descriptor)
         self._pending: Order | None = None
+        self._mains = mains
+        self.switch(0)
+
+    def switch(self, program: int) -> dict[str, Any]:
+        """Makes it the one that steps and is scored, and gives what the loop must know of it."""
+        self.program, main = program, self._mains[program]
         blocks = [main.block(index) for index in range(main.num_blocks())]
         ops = [block.op(index) for block in blocks for index in range(block.op_size())]
-        self.read_names = {name for op in ops for name in op.input_arg_names()}
         # Any of them may be fetched, and which is not known before the step.
         self.kept = [variable.name() for variable in blocks[0].all_vars()]
         self._fetchable = set(self.kept)
+        return {"feeds": sorted({name for op in ops for name in op.input_arg_names()})}
 
     def peek(self) -> Order:
         if self._pending is None:
@@ -106,13 +113,15 @@ def obey(
     """Returns at the order to stop. A later stage has no `orders`, and follows the trainers."""
     trainer.begin()
     if orders:
-        orders.reply(result={"feeds": sorted(orders.read_names), "steps": request.start.steps(0)})
+        orders.reply(result={**orders.switch(0), "steps": request.start.steps(0)})
     session = _Session(request, trainer)
     while not session.has_stopped:
         if orders and take_steps:
             take_steps(orders)
         reply = session.carry_out(orders.peek() if orders else None)
         if orders:
+            if orders.peek()["call"] == "switch" and "result" in reply:
+                reply = {"result": orders.switch(orders.peek()["program"])}
             orders.reply(**reply)
 
 
@@ -139,7 +148,7 @@ class _Session:
             data = DataOptions(self._files, **agreed["options"])
             return self._share(lambda: self._leads and self._score(data))[0]
         if agreed["call"] == "save":
-            self._save(order["folder"] if order else self._request.scratch)
+            self._save(Path(order["folder"]) if order else self._request.scratch)
         self.has_stopped = agreed["call"] == "stop"
         return {"result": None}
 
@@ -147,11 +156,11 @@ class _Session:
         """What the trainers must agree on."""
         call = order["call"]
         terms: dict[str, Any] = {
-            key: order[key] for key in ("call", "options", "deal") if key in order
+            key: order[key] for key in ("call", "options", "deal", "program") if key in order
         }
         self._files = ()
         if call == "save" and self._leads:
-            checkpoint.require_writable(order["folder"])
+            checkpoint.require_writable(Path(order["folder"]))
         if call == "train" or (call == "evaluate" and self._leads):
             if not all(role.feeds_ordered for role in self._request.job.roles):
                 raise UsageError(

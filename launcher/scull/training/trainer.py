@@ -59,8 +59,8 @@ class _Trainer:
             self._conclude()
 
     def obey(self, descriptor: int) -> None:
-        orders = directed.Orders(descriptor, self._replicas[0].main)
-        directed.obey(self._request, self, orders, self._take_steps)
+        self._orders = directed.Orders(descriptor, *(each.main for each in self._replicas))
+        directed.obey(self._request, self, self._orders, self._take_steps)
         if self._geo:
             self._geo.finish()
 
@@ -101,8 +101,8 @@ class _Trainer:
         return [Stream(data, each.role.feeds, *share, each.index) for each in self._replicas]
 
     def _take_steps(self, feeder: Feeder) -> None:
-        parser = self._streams[0].parser
-        self._take_turn(self._replicas[0], parser, Pass.empty(), self._request.data, feeder)
+        replica, stream = self._replicas[self._orders.program], self._streams[self._orders.program]
+        self._take_turn(replica, stream.parser, Pass.empty(), self._request.data, feeder)
 
     def _take_turn(
         self,
@@ -177,7 +177,7 @@ class _Trainer:
 
     def score(self, data: DataOptions) -> dict[str, Any]:
         """On a copy, since training goes on, and geo sends every change to the trainer's own."""
-        own = self._replicas[0]
+        own = self._replicas[self._orders.program]
         copy = Replica(own.index, own.role, self._client)
         for each in own.role.held:
             if own.variables.is_set(each.name):

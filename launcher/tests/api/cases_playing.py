@@ -1,6 +1,7 @@
 """A user's loop as the only trainer, with servers in the role's own private network."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from ctr_model import as_lod, batch, build, paddle, train_locally
 
 import scull
+from scull import installation
 
 optimizers, lr = paddle.optimizer, paddle.optimizer.lr
 DATA = Path(__file__).parents[3] / "testdata/ctr"
@@ -73,6 +75,9 @@ def test_steps_equal_local_ones_through_mistakes_and_a_checkpoint(tmp_path):
         refused(r"takes values in \[0, 40\)", role.step, {**good, "tags": [[1], [2], [40]]})
         refused('"tags" has sequences', role.step, {**good, "tags": np.ones((3, 1), int)})
         refused('"nothing" is not in', role.step, good, ["nothing"])
+        refused("the batch is a list", role.step, list(good.values()))
+        refused("files names no files", role.train, tmp_path.glob("absent-*"))
+        refused("steps is 10.0", role.train, DATA / "test.txt", steps=1e1)
         refused("data-missing", role.train, tmp_path / "absent")
         refused("--epochs is -1", role.train, DATA / "test.txt", epochs=-1)
         refused("bad.txt:1", role.evaluate, tmp_path / "bad.txt")
@@ -91,6 +96,37 @@ def test_steps_equal_local_ones_through_mistakes_and_a_checkpoint(tmp_path):
         refused("bad.txt:1", role.train, tmp_path / "bad.txt")
     np.testing.assert_allclose(np.ravel(found), expected, atol=1e-5)
     assert np.abs(weight - last).max() < 1e-5 < 1e-2 < np.abs(first - last).max()
+
+
+def test_a_loop_switches_between_programs_that_share_their_weights(tmp_path):
+    """Each weight moves by its program's rate, times the mean of that program's feed."""
+    for name, rate in (("join", 0.5), ("update", 0.125)):
+        main, startup = paddle.static.Program(), paddle.static.Program()
+        with paddle.utils.unique_name.guard(), paddle.static.program_guard(main, startup):
+            zero = paddle.nn.initializer.Constant(0)
+            weight = paddle.create_parameter([1], "float32", "w", default_initializer=zero)
+            optimizers.SGD(rate).minimize(paddle.mean(paddle.static.data(name, [-1, 1]) * weight))
+        scull.save_model(main, startup, tmp_path / name)
+    command = [*installation.command(), "transpile", "join", "update", "-o", "job", "--mode=sync"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    (tmp_path / "data").write_text("1 2\n")
+
+    job = scull.Job(tmp_path / "job")
+    assert job.programs == ["join", "update"]
+    with job.role() as role:
+        assert role.step({"join": [1]}, ["w"]) == [-0.5]
+        with pytest.raises(scull.DiagnosticError, match="choose from join, update"):
+            role.switch("other")
+        role.switch("update")
+        assert role.step({"update": [4]}, ["w"]) == [-1]
+        assert role.train(tmp_path / "data").losses == [-2, -4]
+        assert role.step({"update": [2]}, ["w"]) == [-2.5]
+        role.switch("join")
+        assert role.evaluate(tmp_path / "data").loss == -5
+        assert role.step({"join": [1]}, None) == []
+        role.save(tmp_path / "saved")
+    with job.role(load=tmp_path / "saved") as role:
+        assert (role.first_step, role.step({"join": [0]}, ["w"])) == (3, [-3])
 
 
 @sweep
@@ -123,5 +159,6 @@ def test_trains_from_files_in_every_mode(tmp_path, settings):
     assert steps == 159 + ("heter" not in settings)
     again = job.run(steps=0, load=tmp_path / "saved", eval=DATA / "test.txt")
     assert again["eval"][0]["loss"] == pytest.approx(after.loss, abs=1e-4)
-    with pytest.raises(scull.DiagnosticError, match="data-missing"):
-        job.run(tmp_path / "absent")
+    for nothing in (tmp_path / "absent", []):
+        with pytest.raises(scull.DiagnosticError, match="data-missing"):
+            job.run(nothing)

@@ -76,6 +76,8 @@ def test_wrong_settings_are_all_raised_at_the_call(tmp_path):
         ({"feeds": [1]}, "not-a-variable"),
         ({"strategy": {"a_sync": True}}, "not-a-strategy"),
         ({"schedulers": [lr.NoamDecay(1, 1)]}, "schedule-rate"),
+        ({"schedulers": lr.NoamDecay(1, 1)}, "schedule-rate"),
+        ({"schedule": lr.NoamDecay(1, 1)}, "schedule-rate"),
         ({"folder": __file__}, "unwritable-folder"),
     ],
 )
@@ -96,6 +98,22 @@ def test_feeds_are_as_given_or_as_declared_and_never_guessed(tmp_path):
     loaded = paddle.static.Program.parse_from_string(main.desc.serialize_to_string())
     scull.save_model(loaded, startup, tmp_path)
     assert saved(tmp_path, "model.json") == {}
+
+
+def test_variables_stand_for_their_names_in_settings(tmp_path):
+    main, startup, loss = build(optimizers.SGD(0.1))
+    table = main.global_block().var("ids")
+    scull.save_model(main, startup, tmp_path, tables={table: {"shards": 3}}, keep={loss, "b"})
+    assert saved(tmp_path, "job.yaml") == {
+        "tables": {"ids": {"shards": 3}},
+        "keep": ["b", loss.name],
+    }
+
+
+def test_a_classic_job_says_how_to_run_it():
+    job = scull.transpile(*build(optimizers.SGD(0.1), plain=True)[:2], runtime="classic")
+    with pytest.raises(scull.DiagnosticError, match=r"help: call job\.run\(\)"):
+        job.role()
 
 
 def test_the_command_line_makes_the_same_job_from_a_saved_model(tmp_path):
@@ -145,10 +163,10 @@ def test_a_scheduler_that_has_stepped_and_one_that_is_hidden(tmp_path):
     with pytest.warns(scull.ScullWarning, match="NoamDecay is at step 7"):
         scull.save_model(main, startup, tmp_path)
     main, startup, loss = build(optimizers.SGD(lr.NoamDecay(4, 4)))
-    with paddle.static.program_guard(main, startup), paddle.utils.unique_name.guard():
-        paddle.utils.unique_name.generate("learning_rate")
-        optimizers.SGD(lr.NoamDecay(9, 9)).minimize(loss, parameters=["b"])
-    with pytest.warns(scull.ScullWarning, match="learning_rate_0 stays constant"):
+    for prefix in ("second_", "third_"):
+        with paddle.static.program_guard(main, startup), paddle.utils.unique_name.guard(prefix):
+            optimizers.SGD(lr.NoamDecay(9, 9)).minimize(loss, parameters=["b"])
+    with pytest.warns(scull.ScullWarning, match="learning_rate_0, second_learning_rate_0 stays"):
         scull.save_model(main, startup, tmp_path)
 
 

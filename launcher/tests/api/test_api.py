@@ -43,6 +43,23 @@ def test_import_needs_neither_paddle_nor_numpy():
     subprocess.run([sys.executable, "-c", code], cwd=LAUNCHER, check=True)
 
 
+@pytest.mark.parametrize(
+    ("package", "is_fit"),
+    [
+        ("paddlepaddle-2.6.1", True),
+        ("paddlepaddle_gpu-3.0.0", True),
+        ("paddlepaddle-3.10.0", False),
+    ],
+)
+def test_a_paddle_without_servers_builds_the_model_but_does_not_run_it(tmp_path, package, is_fit):
+    (tmp_path / "paddle.py").touch()
+    (tmp_path / f"{package}.dist-info").mkdir()
+    (tmp_path / f"{package}.dist-info/METADATA").write_text(f"Version: {package.split('-')[1]}\n")
+    code = f"from scull.environment import has_own_paddle; assert has_own_paddle() is {is_fit}"
+    variables = {**os.environ, "PYTHONPATH": str(LAUNCHER)}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=variables, check=True)
+
+
 @sweep
 def test_paddle_3_says_how_to_turn_pir_off(scull, tmp_path):
     python = environment.paddle_python("3.0.0")
@@ -74,10 +91,13 @@ loss = fluid.layers.mean(fluid.layers.square_error_cost(fluid.layers.fc(x, 1), y
 fluid.optimizer.SGD(0.1).minimize(loss)
 programs = fluid.default_main_program(), fluid.default_startup_program()
 job = scull.transpile(*programs, feeds=[y, x], runtime="classic")
-print([job.feeds, job.run(steps=3)["epochs"][0]["trainer_steps"]])
+try:
+    job.role()
+except scull.ScullError as error:
+    print([error.code, job.feeds, job.run(steps=3)["epochs"][0]["trainer_steps"]])
 """
     output = classic_jobs.run_python(classic_jobs.old_python(), "-c", code)
-    assert ast.literal_eval(output) == [["y", "x"], [3]]
+    assert ast.literal_eval(output) == ["role-call", ["y", "x"], [3]]
 
 
 def outcome(started):
