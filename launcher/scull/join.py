@@ -15,6 +15,10 @@ if __name__ == "__main__":
         print(script)
         sys.exit(0)
     package = os.path.dirname(os.path.realpath(script))
+    # A role may go on in another Python, which must not see what is installed beside a wheel.
+    apart = os.path.join(package, "release/lib/scull/join.py")
+    if os.path.isfile(apart):
+        os.execv(sys.executable, [sys.executable, apart, *sys.argv[1:]])
     sys.path[:] = [os.path.dirname(package), *(each for each in sys.path if each != package)]
     from scull.command import main
 

@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from hosts import assert_all_succeed
 from scull.environment import cache_folder
 
 
@@ -72,6 +73,16 @@ def unpacked(packages, user, version):
     user.run("chmod", "-R", "u+w", home)
 
 
+@pytest.fixture
+def installed(packages, user, version, paddle_python):
+    """A virtual environment that has the wheel alone."""
+    user.run(paddle_python, "-m", "venv", "--without-pip", "my env")
+    venv, wheel = user.folder / "my env", packages / f"scull-{version}-py3-none-any.whl"
+    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
+    user.run(*pip, "install", "--no-index", "--no-compile", wheel)
+    return venv
+
+
 def files_in(folder):
     """The superuser's Python leaves compiled modules even in a read-only folder."""
     return {path for path in folder.rglob("*") if "__pycache__" not in path.parts}
@@ -124,11 +135,8 @@ def test_the_archive_completes_commands_options_and_files(unpacked, user, shell)
     assert (user.folder / "typed").read_text().splitlines() == list(completed.values())
 
 
-def test_the_wheel_trains_on_the_paddle_beside_it(packages, user, version, paddle_python, root):
-    user.run(paddle_python, "-m", "venv", "my env")
-    venv = user.folder / "my env"
-    wheel = packages / f"scull-{version}-py3-none-any.whl"
-    user.run(venv / "bin/python", "-m", "pip", "install", "--no-index", "--no-compile", wheel)
+def test_the_wheel_trains_on_the_paddle_beside_it(installed, user, version, paddle_python, root):
+    venv = installed
     (site,) = venv.glob("lib/*/site-packages")
     finder = "import importlib.util as u; print(u.find_spec('paddle').origin, end='')"
     (site / "paddle.pth").write_text(str(Path(user.run(paddle_python, "-c", finder)).parents[1]))
@@ -142,6 +150,24 @@ def test_the_wheel_trains_on_the_paddle_beside_it(packages, user, version, paddl
 
     asker = "import scull.installation as i; print(i.command()[-1], end='')"
     assert Path(user.run(venv / "bin/python", "-c", asker)).is_relative_to(venv.resolve())
+
+
+@pytest.mark.parametrize("runtime", ["tables", pytest.param("classic", marks=pytest.mark.sweep)])
+def test_the_wheels_roles_run_in_another_python_without_its_neighbours(
+    installed, user, network, root, runtime
+):
+    """Here a Paddle that has no servers."""
+    (site,) = installed.glob("lib/*/site-packages")
+    (site / "paddle.py").write_text("raise SystemExit('the wrong Paddle was imported')")
+    (site / "paddlepaddle-3.3.1.dist-info").mkdir()
+    (site / "paddlepaddle-3.3.1.dist-info/METADATA").write_text("Version: 3.3.1\n")
+    job = user.folder / "job"
+    flags = ["-o", job, "--servers=1", f"--runtime={runtime}"]
+    user.run(installed / "bin/scull", "transpile", root / "testdata/ctr", *flags)
+    variables = {"SCULL_PYTHON": str(network.python), "SCULL_CACHE": str(cache_folder())}
+    command = ["-m", "scull.join", job, "--synthetic", "--steps", 2]
+    how = {"python": installed / "bin/python", "PYTHONPATH": "", "JAVA_HOME": "/absent"}
+    assert_all_succeed(network.play_all([0], [1], *command, **how, **variables))
 
 
 @pytest.mark.sweep
