@@ -1,6 +1,5 @@
 package scull.cli;
 
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -76,7 +75,7 @@ final class PredictCommand implements Callable<Integer> {
   }
 
   private Inference rewrite(Diagnostics diagnostics) {
-    return Files.exists(model.resolve(Manifest.FILE))
+    return Manifest.isIn(model)
         ? Inference.forJob(model, launch.program(), results.fetches(), diagnostics)
         : Inference.alone(SavedModels.read(model), results.fetches(), diagnostics);
   }

@@ -1,11 +1,12 @@
 package scull.job;
 
 import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Iterables;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
+import scull.heter.step.LinkOps;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
@@ -22,6 +23,7 @@ import scull.job.tables.TablesRuntime;
 import scull.job.tables.TrainerPasses;
 import scull.passes.Pipeline;
 import scull.passes.Role;
+import scull.passes.classic.Rpc;
 import scull.plan.Plan;
 import scull.plan.Planner;
 import scull.plan.ProgramPlan;
@@ -45,6 +47,15 @@ public final class Transpiler {
           "feeds-unordered",
           "the order of the data's slots is not stated, so this job can run only on --synthetic data",
           "give the order with --feeds; the feeds are %s");
+
+  private static final ImmutableSet<String> COMMUNICATION =
+      ImmutableSet.of(
+          RemoteOps.PULL,
+          RemoteOps.PUSH,
+          RemoteOps.SEND,
+          Rpc.RECV,
+          "listen_and_serv",
+          LinkOps.SEND);
 
   private Transpiler() {}
 
@@ -135,15 +146,7 @@ public final class Transpiler {
         .main()
         .allOps()
         .map(Op::type)
-        .filter(
-            Set.of(
-                    RemoteOps.PULL,
-                    RemoteOps.PUSH,
-                    RemoteOps.SEND,
-                    "recv",
-                    "listen_and_serv",
-                    "send_and_recv")
-                ::contains)
+        .filter(COMMUNICATION::contains)
         .findFirst()
         .ifPresent(
             type ->

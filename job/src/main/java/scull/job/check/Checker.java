@@ -13,8 +13,8 @@ import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
+import scull.job.json.Fields;
 import scull.job.json.JobCounts;
-import scull.job.json.Json;
 import scull.job.tables.Manifest;
 import scull.serialization.program.ProgramFiles;
 import scull.verify.classic.ClassicCheck;
@@ -31,12 +31,6 @@ public final class Checker {
           "%s is not a job that this version of Scull reads",
           "transpile the model again");
 
-  static final DiagnosticType NO_JOB =
-      DiagnosticType.error(
-          "not-a-job",
-          "%s is not a job folder: %s",
-          "name a folder that \"scull transpile\" wrote");
-
   static final DiagnosticType NOTHING =
       DiagnosticType.error(
           "nothing-to-check",
@@ -46,7 +40,7 @@ public final class Checker {
   private Checker() {}
 
   public static boolean isJob(Path path) {
-    return Files.exists(path.resolve(Manifest.FILE));
+    return Manifest.isIn(path);
   }
 
   /**
@@ -55,11 +49,7 @@ public final class Checker {
    * @throws ScullException if a file is missing or malformed
    */
   public static Report job(Path folder) {
-    if (!isJob(folder)) {
-      throw new UsageException(
-          NO_JOB.with(
-              folder, Files.exists(folder) ? "it has no " + Manifest.FILE : "it does not exist"));
-    }
+    Manifest.requireIn(folder);
     JobFiles files = JobFiles.in(folder);
     return with(check(files), files.warnings());
   }
@@ -92,9 +82,9 @@ public final class Checker {
   }
 
   private static Report check(JobFiles files) {
-    Fields manifest = new Fields(Json.read(files.bytes(Manifest.FILE), Manifest.FILE));
+    Fields manifest = files.manifest();
     if (!Manifest.FORMAT.equals(manifest.values().get("format"))
-        || !Integer.toString(Manifest.VERSION).equals(manifest.values().get("format_version"))) {
+        || !Long.valueOf(Manifest.VERSION).equals(manifest.values().get("format_version"))) {
       throw new UsageException(NOT_A_JOB.with(Manifest.FILE));
     }
     JobCounts.requireWithinLimits(manifest.values(), Manifest.FILE);
@@ -103,7 +93,7 @@ public final class Checker {
     return switch (manifest.text("runtime")) {
       case "tables" -> TablesCheck.check(reader.tables());
       case "classic" -> ClassicCheck.check(reader.classic());
-      default -> throw Fields.wrong("runtime", "tables or classic");
+      default -> throw manifest.wrong("runtime", "tables or classic");
     };
   }
 

@@ -14,9 +14,12 @@ import java.util.function.Predicate;
 import scull.ir.Program;
 import scull.ir.analysis.Admission;
 import scull.ir.diagnostic.Diagnostic;
+import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Level;
 import scull.ir.diagnostic.ScullException;
+import scull.job.json.Fields;
+import scull.job.tables.Manifest;
 import scull.serialization.files.InnerPaths;
 import scull.serialization.files.InputFiles;
 import scull.serialization.program.ProgramFiles;
@@ -24,6 +27,9 @@ import scull.verify.step.Programs;
 
 /** The files of a job, on disk or in memory. Each program is decoded once. */
 final class JobFiles {
+  static final DiagnosticType DAMAGED =
+      DiagnosticType.error("damaged-job", "%s", "transpile the model again");
+
   private final Function<String, Optional<byte[]>> content;
   private final Predicate<String> exists;
   private final Map<String, Program> programs;
@@ -68,13 +74,20 @@ final class JobFiles {
 
   void require(String path) {
     if (!exists.test(path)) {
-      throw new ScullException(Fields.DAMAGED.with("the job lacks its file " + path));
+      throw new ScullException(DAMAGED.with("the job lacks its file " + path));
     }
   }
 
   byte[] bytes(String path) {
     require(path);
     return content.apply(path).orElseThrow();
+  }
+
+  Fields manifest() {
+    return Fields.parse(
+        bytes(Manifest.FILE),
+        Manifest.FILE,
+        problem -> new ScullException(DAMAGED.with(problem).at(Manifest.FILE)));
   }
 
   String text(String path) {

@@ -2,10 +2,10 @@ package scull.job.check;
 
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
+import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.Maps;
 import com.google.common.primitives.Doubles;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -13,7 +13,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
-import scull.job.json.Json;
+import scull.job.json.Fields;
 import scull.plan.spec.Mode;
 import scull.serialization.tables.DescribedTables;
 import scull.serialization.trainer.DescribedTrainer;
@@ -30,11 +30,11 @@ record JobReader(JobFiles files, Fields manifest) {
     Fields coordination = manifest.object("coordination");
     Map<Long, Long> mail = new LinkedHashMap<>();
     coordination
-        .numbers("mailboxes")
-        .forEach(id -> mail.put(id, coordination.number("mailbox_size")));
+        .integers("mailboxes")
+        .forEach(id -> mail.put(id, coordination.integer("mailbox_size")));
     coordination
-        .numbers("outboxes")
-        .forEach(id -> mail.put(id, coordination.number("outbox_size")));
+        .integers("outboxes")
+        .forEach(id -> mail.put(id, coordination.integer("outbox_size")));
     return new TablesJob(
         mode(),
         manifest.index("servers"),
@@ -45,36 +45,32 @@ record JobReader(JobFiles files, Fields manifest) {
             .map(
                 table ->
                     new TablesJob.Dense(
-                        table.number("id"),
+                        table.integer("id"),
                         table.text("rule"),
-                        table.number("size"),
+                        table.integer("size"),
                         table.texts("parameters")))
             .toList(),
         mail,
-        coordination.optionalText("barrier").map(unused -> coordination.number("barrier")),
+        coordination.has("barrier")
+            ? Optional.of(coordination.integer("barrier"))
+            : Optional.empty(),
         some(manifest, "roles", 1).stream().map(this::training).toList());
   }
 
   private TablesJob.Sparse sparse(Fields table) {
     return new TablesJob.Sparse(
-        table.number("id"),
+        table.integer("id"),
         table.text("name"),
-        table.number("width"),
-        table.number("shards"),
+        table.integer("width"),
+        table.integer("shards"),
         table.object("rule").text("name"),
         table.optionalText("seed").map(path -> Map.entry(path, files.program(path))));
   }
 
   private TablesJob.Training training(Fields role) {
     Fields stated = role.object("schedules");
-    Map<String, Optional<Formula>> schedules = new HashMap<>();
-    stated
-        .values()
-        .keySet()
-        .forEach(
-            rate ->
-                schedules.put(
-                    rate.toString(), Optional.of(formula(stated.object(rate.toString())))));
+    Map<String, Optional<Formula>> schedules =
+        Maps.toMap(stated.keys(), rate -> Optional.of(formula(stated.object(rate))));
     return new TablesJob.Training(
         files.programs(role.text("input")),
         promises(role, schedules),
@@ -94,13 +90,13 @@ record JobReader(JobFiles files, Fields manifest) {
         folder,
         files.programs(folder),
         role.byKey(
-            "recv_contexts", context -> context.number("table"), context -> context.texts("into")),
+            "recv_contexts", context -> context.integer("table"), context -> context.texts("into")),
         role.byKey(
             "send_contexts",
-            context -> context.number("table"),
+            context -> context.integer("table"),
             context -> context.texts("tensors")),
-        bindings.scalars(),
-        bindings.byKey("markers", marker -> marker.text("ids"), marker -> marker.number("table")),
+        variables(bindings),
+        bindings.byKey("markers", marker -> marker.text("ids"), marker -> marker.integer("table")),
         stage.isPresent()
             ? Map.of()
             : role.byKey(
@@ -129,23 +125,27 @@ record JobReader(JobFiles files, Fields manifest) {
   }
 
   private static Formula formula(Fields schedule) {
-    Map<String, List<Double>> arguments = new HashMap<>();
-    schedule
-        .values()
-        .forEach(
-            (name, value) ->
-                arguments.put(
-                    name.toString(),
-                    Json.strings(value).stream()
-                        .map(Doubles::tryParse)
-                        .filter(Objects::nonNull)
-                        .toList()));
     return new Formula(
         schedule.text("class"),
-        arguments,
-        schedule.values().get("learning_rate") instanceof Map<?, ?> later
-            ? Optional.of(formula(new Fields(later)))
+        ImmutableMap.copyOf(Maps.transformValues(schedule.values(), JobReader::numbers)),
+        schedule.values().get("learning_rate") instanceof Map
+            ? Optional.of(formula(schedule.object("learning_rate")))
             : Optional.empty());
+  }
+
+  /** A number, or the numbers of a list. JSON has infinity only as text. */
+  private static List<Double> numbers(Object value) {
+    List<?> items = value instanceof List<?> list ? list : List.of(value);
+    return items.stream()
+        .map(item -> Doubles.tryParse(item.toString()))
+        .filter(Objects::nonNull)
+        .toList();
+  }
+
+  /** By purpose, the variables that the launcher sets or reads. */
+  private static Map<String, String> variables(Fields bindings) {
+    return Maps.toMap(
+        Maps.filterValues(bindings.values(), String.class::isInstance).keySet(), bindings::text);
   }
 
   ClassicJob classic() {
@@ -174,7 +174,7 @@ record JobReader(JobFiles files, Fields manifest) {
     if (trainers.size() != manifest.index("trainers")
         || servers.size() != manifest.index("servers")
         || endpoints.size() != servers.size()) {
-      throw Fields.wrong("roles", "a list of every trainer and server");
+      throw manifest.wrong("roles", "a list of every trainer and server");
     }
     return new ClassicJob(
         mode(),
@@ -186,7 +186,7 @@ record JobReader(JobFiles files, Fields manifest) {
         endpoints,
         manifest.objects("stored").stream().map(JobReader::stored).toList(),
         Set.copyOf(manifest.texts("remote_tables")),
-        manifest.object("bindings").scalars());
+        variables(manifest.object("bindings")));
   }
 
   private static ClassicJob.Stored stored(Fields stored) {
@@ -200,8 +200,8 @@ record JobReader(JobFiles files, Fields manifest) {
                     new ClassicJob.Piece(
                         piece.index("server"),
                         piece.text("name"),
-                        piece.number("first_row"),
-                        piece.numbers("shape")))
+                        piece.integer("first_row"),
+                        piece.integers("shape")))
             .toList());
   }
 
@@ -224,12 +224,12 @@ record JobReader(JobFiles files, Fields manifest) {
     return Stream.of(Mode.values())
         .filter(mode -> mode.label().equals(manifest.text("mode").replace('_', '-')))
         .findFirst()
-        .orElseThrow(() -> Fields.wrong("mode", "a mode"));
+        .orElseThrow(() -> manifest.wrong("mode", "a mode"));
   }
 
   private static List<Fields> some(Fields owner, String key, int least) {
     if (owner.objects(key).size() < least) {
-      throw Fields.wrong(key, "a list of at least " + least);
+      throw owner.wrong(key, "a list of at least " + least);
     }
     return owner.objects(key);
   }

@@ -1,7 +1,5 @@
 package scull.job.classic;
 
-import static com.google.common.collect.ImmutableSet.toImmutableSet;
-
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
@@ -10,7 +8,6 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
 import scull.ir.Program;
 import scull.ir.analysis.WellFormedness;
 import scull.ir.diagnostic.DiagnosticType;
@@ -22,6 +19,7 @@ import scull.job.runtime.CustomPasses;
 import scull.job.runtime.JobRuntime;
 import scull.job.runtime.Traffic;
 import scull.job.tables.Manifest;
+import scull.job.tables.TrainerPasses;
 import scull.passes.Role;
 import scull.passes.classic.CheckpointPrograms;
 import scull.passes.classic.CommunicatorPrograms;
@@ -31,7 +29,6 @@ import scull.passes.classic.ServerPrograms;
 import scull.passes.classic.TrainerPrograms;
 import scull.passes.classic.lower.Lowering;
 import scull.plan.classic.ClassicPlan;
-import scull.plan.model.Losses;
 import scull.plan.model.Model;
 import scull.serialization.program.ProgramFiles;
 
@@ -54,8 +51,8 @@ final class ClassicJob {
 
   JobRuntime.Rewritten write() {
     Model model = plan.program().model();
-    files.put("input/main.pb", bytes(model.source().main()));
-    files.put("input/startup.pb", bytes(model.source().startup()));
+    files.put("input/main.pb", ProgramFiles.toByteString(model.source().main()));
+    files.put("input/startup.pb", ProgramFiles.toByteString(model.source().startup()));
     // First, so that a refusal names the user's op, and does so once.
     add(new Role("lowered", plan.main(), plan.startup()));
     add(LocalTraining.reference(plan));
@@ -92,14 +89,7 @@ final class ClassicJob {
       add(folder + "echo.pb", programs.echo());
     }
     if (trainer.rank() == 0) {
-      Model model = plan.program().model();
-      Stream<String> scored =
-          Losses.scored(model.flow()).stream()
-              .flatMap(pair -> Stream.of(pair.prediction(), pair.label()));
-      add(
-          folder + "eval.pb",
-          trainer.evaluation(
-              Stream.concat(model.loss().stream(), scored).collect(toImmutableSet())));
+      add(folder + "eval.pb", trainer.evaluation(TrainerPasses.evaluated(plan.program().model())));
       add(folder + "refresh.pb", trainer.refresh());
       add(folder + "save.pb", CheckpointPrograms.save(plan));
     }
@@ -135,11 +125,7 @@ final class ClassicJob {
         .forEach(fault -> diagnostics.report(BROKEN.with(path, fault.message())));
     Program lowered = new Lowering(plan.names().prefix()).apply(program, diagnostics);
     diagnostics.throwIfErrors();
-    files.put(path, bytes(lowered));
+    files.put(path, ProgramFiles.toByteString(lowered));
     return lowered;
-  }
-
-  private static ByteString bytes(Program program) {
-    return ProgramFiles.toByteString(program);
   }
 }

@@ -9,10 +9,10 @@ import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import scull.ir.Op;
-import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.job.tables.Manifest;
+import scull.job.tables.RoleManifest;
 import scull.passes.classic.CheckpointPrograms;
 import scull.passes.classic.Fence;
 import scull.passes.classic.Rpc;
@@ -35,40 +35,58 @@ final class ClassicManifest {
     JobSpec spec = plan.spec();
     Model model = plan.program().model();
     return object(
-        "format", Manifest.FORMAT,
-        "format_version", Manifest.VERSION,
-        "runtime", spec.runtime().label(),
-        "mode", spec.mode().label(),
-        "servers", spec.servers(),
-        "trainers", spec.trainers(),
-        "max_lead", spec.maxLead(),
-        "k_steps", spec.kSteps(),
-        "communicator", plan.communicator(),
-        "dispatch", spec.classic().dispatch(),
-        "min_block_size", spec.classic().minBlockSize(),
-        "program", model.source().name(),
-        "loss", model.loss(),
-        "loss_sums", plan.program().batchUse().sums(),
-        "feeds_ordered", model.feedsAreOrdered(),
-        "feeds", model.feeds().stream().map(ClassicManifest::feed).toList(),
+        "format",
+        Manifest.FORMAT,
+        "format_version",
+        Manifest.VERSION,
+        "runtime",
+        spec.runtime().label(),
+        "mode",
+        spec.mode().label(),
+        "servers",
+        spec.servers(),
+        "trainers",
+        spec.trainers(),
+        "max_lead",
+        spec.maxLead(),
+        "k_steps",
+        spec.kSteps(),
+        "communicator",
+        plan.communicator(),
+        "dispatch",
+        spec.classic().dispatch(),
+        "min_block_size",
+        spec.classic().minBlockSize(),
+        "program",
+        model.source().name(),
+        "loss",
+        model.loss(),
+        "loss_sums",
+        plan.program().batchUse().sums(),
+        "feeds_ordered",
+        model.feedsAreOrdered(),
+        "feeds",
+        model.feeds().stream().map(ClassicManifest::feed).toList(),
         "scored",
-            Losses.scored(model.flow()).stream()
-                .map(pair -> object("prediction", pair.prediction(), "label", pair.label()))
-                .toList(),
+        RoleManifest.scored(Losses.scored(model.flow())),
         "roles",
-            Stream.concat(roles("trainer", spec.trainers()), roles("server", spec.servers()))
-                .toList(),
-        "remote_tables", List.copyOf(plan.remote().keySet()),
-        "updates", plan.placements().stream().map(placement -> update(plan, placement)).toList(),
+        Stream.concat(roles("trainer", spec.trainers()), roles("server", spec.servers())).toList(),
+        "remote_tables",
+        List.copyOf(plan.remote().keySet()),
+        "updates",
+        plan.placements().stream().map(placement -> update(plan, placement)).toList(),
         "stored",
-            IntStream.range(0, plan.stored().size())
-                .mapToObj(index -> stored(plan, index))
-                .toList(),
-        "scheduled_rates", List.copyOf(plan.program().schedules().keySet()),
-        "bindings", bindings(plan),
-        "verdicts", Manifest.verdicts(plan.plan()),
-        "per_trainer", plan.plan().perTrainer(),
-        "files", Stream.concat(Stream.of(Manifest.FILE), files.stream()).toList());
+        IntStream.range(0, plan.stored().size()).mapToObj(index -> stored(plan, index)).toList(),
+        "scheduled_rates",
+        List.copyOf(plan.program().schedules().keySet()),
+        "bindings",
+        bindings(plan),
+        "verdicts",
+        Manifest.verdicts(plan.plan()),
+        "per_trainer",
+        plan.plan().perTrainer(),
+        "files",
+        Stream.concat(Stream.of(Manifest.FILE), files.stream()).toList());
   }
 
   private static Stream<Map<String, Object>> roles(String kind, int count) {
@@ -78,14 +96,7 @@ final class ClassicManifest {
 
   /** Every table has a fixed number of rows here, so they limit the ids. */
   private static Map<String, Object> feed(Feed feed) {
-    TensorType type = feed.type();
-    return object(
-        "name", feed.name(),
-        "dtype", type.dataType().label(),
-        "shape", type.shape(),
-        "lod_level", type.lodLevel(),
-        "limit", feed.limit().isPresent() ? feed.limit() : feed.rows(),
-        "rows", feed.rows());
+    return RoleManifest.feed(feed, feed.limit().isPresent() ? feed.limit() : feed.rows());
   }
 
   private static Map<String, Object> update(ClassicPlan plan, Placement placement) {

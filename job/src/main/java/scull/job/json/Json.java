@@ -119,11 +119,20 @@ public final class Json {
 
   /** Like {@link #read(Path)}, from the content of a file. */
   public static Map<String, Object> read(byte[] content, String file) {
+    return read(content, file, false);
+  }
+
+  /** Values keep their types, so that they can be written again. A null is an empty optional. */
+  static Map<String, Object> readTyped(byte[] content, String file) {
+    return read(content, file, true);
+  }
+
+  private static Map<String, Object> read(byte[] content, String file, boolean typed) {
     try (JsonParser json = FACTORY.createParser(content)) {
       if (json.nextToken() != JsonToken.START_OBJECT) {
         throw new UsageException(MALFORMED.with(file, "it does not start with {"));
       }
-      Map<String, Object> object = readObject(json, file);
+      Map<String, Object> object = readObject(json, file, typed);
       if (json.nextToken() != null) {
         throw new UsageException(MALFORMED.with(file, "there is more after its closing }"));
       }
@@ -138,30 +147,41 @@ public final class Json {
     }
   }
 
-  private static Map<String, Object> readObject(JsonParser json, String file) throws IOException {
+  private static Map<String, Object> readObject(JsonParser json, String file, boolean typed)
+      throws IOException {
     Map<String, Object> object = new LinkedHashMap<>();
     while (json.nextToken() == JsonToken.FIELD_NAME) {
       String key = json.currentName();
-      if (json.nextToken() != JsonToken.VALUE_NULL) {
-        object.put(key, readValue(json, file));
+      if (json.nextToken() != JsonToken.VALUE_NULL || typed) {
+        object.put(key, readValue(json, file, typed));
       }
     }
     return object;
   }
 
-  private static Object readValue(JsonParser json, String file) throws IOException {
+  private static Object readValue(JsonParser json, String file, boolean typed) throws IOException {
     Limit.DESCRIPTION_LEVELS.require(json.getParsingContext().getNestingDepth(), file);
     if (json.currentToken() == JsonToken.START_OBJECT) {
-      return readObject(json, file);
+      return readObject(json, file, typed);
     }
     if (json.currentToken() != JsonToken.START_ARRAY) {
-      return json.getText();
+      return typed ? scalar(json) : json.getText();
     }
     List<Object> items = new ArrayList<>(2);
     while (json.nextToken() != JsonToken.END_ARRAY) {
-      items.add(readValue(json, file));
+      items.add(readValue(json, file, typed));
     }
     return items;
+  }
+
+  private static Object scalar(JsonParser json) throws IOException {
+    return switch (json.currentToken()) {
+      case VALUE_NUMBER_INT -> json.getLongValue();
+      case VALUE_NUMBER_FLOAT -> json.getDoubleValue();
+      case VALUE_TRUE, VALUE_FALSE -> json.getBooleanValue();
+      case VALUE_NULL -> Optional.empty();
+      default -> json.getText();
+    };
   }
 
   /** The strings in a value: itself, its items, or its fields' values. */

@@ -22,6 +22,7 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.Wording;
+import scull.job.json.Fields;
 import scull.job.json.Json;
 import scull.job.tables.RoleManifest;
 import scull.passes.Pipeline;
@@ -71,18 +72,18 @@ public final class Inference {
           "table \"%s\" is looked up locally, because %s",
           "it is loaded whole with the dense parameters");
 
+  /** The data's slots, as job.json describes them. */
+  private record Data(List<Map<String, Object>> feeds, boolean ordered) {}
+
   private final Prediction prediction;
   private final Servers servers;
-  private final Fields data;
+  private final Data data;
   private final int index;
   private final ProgramPlan plan;
   private final Role role;
 
-  /**
-   * @param data holds "feeds" and "feeds_ordered"
-   */
   private Inference(
-      Prediction prediction, Servers servers, Fields data, int index, Diagnostics diagnostics) {
+      Prediction prediction, Servers servers, Data data, int index, Diagnostics diagnostics) {
     this.prediction = prediction;
     this.servers = servers;
     this.data = data;
@@ -125,8 +126,8 @@ public final class Inference {
     SavedJob job = SavedJob.read(jobFolder);
     SavedJob.Input input = job.input(program, fetches, diagnostics);
     Prediction prediction = Prediction.of(input.source(), fetches);
-    return new Inference(
-        prediction, serversOf(job, prediction), input.entry(), input.index(), diagnostics);
+    Data data = new Data(input.entry().copyOf("feeds"), input.entry().flag("feeds_ordered"));
+    return new Inference(prediction, serversOf(job, prediction), data, input.index(), diagnostics);
   }
 
   /** For another program, which shares the job's parameters by name. */
@@ -146,7 +147,7 @@ public final class Inference {
     if (!foreign.isEmpty()) {
       throw new ScullException(NOT_IN_JOB.with(jobFolder, Wording.list(foreign)));
     }
-    Fields data = dataOf(prediction, Servers.plannedFor(prediction, 1));
+    Data data = dataOf(prediction, Servers.plannedFor(prediction, 1));
     return new Inference(prediction, serversOf(job, prediction), data, 0, diagnostics);
   }
 
@@ -167,12 +168,10 @@ public final class Inference {
         : Servers.plannedFor(prediction, job.manifest().count("servers"));
   }
 
-  private static Fields dataOf(Prediction prediction, Servers planned) {
-    return new Fields(
-        "",
-        Json.object(
-            "feeds", planned.manifest().objects("roles").get(0).copyOf("feeds"),
-            "feeds_ordered", prediction.model().feedsAreOrdered()));
+  private static Data dataOf(Prediction prediction, Servers planned) {
+    return new Data(
+        planned.manifest().objects("roles").get(0).copyOf("feeds"),
+        prediction.model().feedsAreOrdered());
   }
 
   private static ImmutableMap<String, SparseTable> pulled(
@@ -270,8 +269,8 @@ public final class Inference {
             "format", FORMAT,
             "format_version", VERSION,
             "servers", tables.count("servers"),
-            "feeds", data.copyOf("feeds"),
-            "feeds_ordered", data.flag("feeds_ordered"),
+            "feeds", data.feeds(),
+            "feeds_ordered", data.ordered(),
             "used_feeds", usedFeeds(),
             "fetches", fetches(),
             "sparse_tables", tables.copyOf("sparse_tables"),

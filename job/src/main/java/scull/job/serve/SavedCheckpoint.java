@@ -18,6 +18,7 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.limit.Limit;
+import scull.job.json.Fields;
 import scull.serialization.checkpoint.RowLayout;
 import scull.serialization.checkpoint.SavedFile;
 import scull.serialization.checkpoint.SavedValue;
@@ -47,13 +48,13 @@ record SavedCheckpoint(
 
   static SavedCheckpoint read(Path folder, int program, Diagnostics diagnostics) {
     Fields manifest =
-        Fields.ofFolder(
+        SavedManifests.ofFolder(
             folder.resolve("checkpoint.json"), "checkpoint", VERSION, "scull run --save");
     switch (manifest.has("kind") ? manifest.text("kind") : "full") {
       case "full" -> {}
       case "base" -> diagnostics.report(BASE.with(folder));
       case "delta" -> throw new UsageException(DELTA.with(folder));
-      default -> throw manifest.damaged("kind");
+      default -> throw manifest.wrong("kind", "full, base or delta");
     }
     Map<String, SavedFile> files = files(folder, manifest);
     files.values().forEach(SavedFile::requireWhole);
@@ -84,7 +85,7 @@ record SavedCheckpoint(
         sizes.keys(),
         name -> {
           if (!InnerPaths.staysInside(name)) {
-            throw manifest.damaged(name);
+            throw manifest.wrong(name, "a file inside the checkpoint");
           }
           return new SavedFile(
               folder, name, sizes.integer(name), checksums.map(sums -> sums.text(name)));
@@ -92,16 +93,17 @@ record SavedCheckpoint(
   }
 
   private static SavedFile listed(Map<String, SavedFile> files, String name, Fields manifest) {
-    return Optional.ofNullable(files.get(name)).orElseThrow(() -> manifest.damaged(name));
+    return Optional.ofNullable(files.get(name))
+        .orElseThrow(() -> manifest.wrong(name, "among its files"));
   }
 
   private static SavedValue.Sharded table(Fields table, Map<String, SavedFile> files) {
     RowLayout.Rule rule =
         Enums.getIfPresent(RowLayout.Rule.class, Ascii.toUpperCase(table.text("rule")))
             .toJavaUtil()
-            .orElseThrow(() -> table.damaged("rule"));
-    Limit.ROW_WIDTH.require(table.count("width"), table.source());
-    Limit.SHARDS.require(table.count("shards"), table.source());
+            .orElseThrow(() -> table.wrong("rule", "a rule of the servers"));
+    Limit.ROW_WIDTH.require(table.count("width"), table.file());
+    Limit.SHARDS.require(table.count("shards"), table.file());
     return new SavedValue.Sharded(
         new RowLayout(table.count("width"), table.text("accessor").equals("ctr"), rule),
         IntStream.range(0, table.count("shards"))

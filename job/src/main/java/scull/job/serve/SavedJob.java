@@ -14,6 +14,7 @@ import scull.ir.Var;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
+import scull.job.json.Fields;
 import scull.job.json.JobCounts;
 import scull.job.tables.Manifest;
 import scull.plan.model.Source;
@@ -41,8 +42,9 @@ record SavedJob(Path folder, Fields manifest) {
 
   static SavedJob read(Path folder) {
     Fields manifest =
-        Fields.ofFolder(folder.resolve(Manifest.FILE), "job", Manifest.VERSION, "scull transpile");
-    JobCounts.requireWithinLimits(manifest.values(), manifest.source());
+        SavedManifests.ofFolder(
+            folder.resolve(Manifest.FILE), "job", Manifest.VERSION, "scull transpile");
+    JobCounts.requireWithinLimits(manifest.values(), manifest.file());
     return new SavedJob(folder, manifest);
   }
 
@@ -81,7 +83,7 @@ record SavedJob(Path folder, Fields manifest) {
   private Source source(Fields entry) {
     String name = hasTables() ? entry.text("input") : "input";
     if (!InnerPaths.staysInside(name)) {
-      throw entry.damaged("input");
+      throw entry.wrong("input", "a folder inside the job");
     }
     Path input = folder.resolve(name);
     return new Source(

@@ -13,6 +13,7 @@ import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.op.Lookup;
+import scull.job.json.Fields;
 import scull.job.tables.Manifest;
 import scull.job.tables.TablesFolder;
 import scull.job.tables.Trainer;
@@ -73,7 +74,7 @@ record Servers(Fields manifest, ByteString description) {
     Map<String, ByteString> files =
         new TablesFolder(plan, List.of(reader), 1).finish(Map.of(), aboutTraining);
     return new Servers(
-        Fields.parse(Manifest.FILE, requireNonNull(files.get(Manifest.FILE)).toByteArray()),
+        SavedManifests.parse(Manifest.FILE, requireNonNull(files.get(Manifest.FILE)).toByteArray()),
         requireNonNull(files.get(FILE)));
   }
 

@@ -4,11 +4,15 @@ import static scull.job.json.Json.object;
 
 import com.google.common.collect.LinkedHashMultimap;
 import com.google.common.collect.SetMultimap;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.UsageException;
 import scull.ir.op.Lookup;
 import scull.ir.op.RemoteOps;
 import scull.job.worker.TrainerDescriptions;
@@ -24,7 +28,27 @@ public final class Manifest {
   public static final String FORMAT = "scull-job";
   public static final int VERSION = 1;
 
+  public static final DiagnosticType NOT_A_JOB =
+      DiagnosticType.error(
+          "not-a-job",
+          "%s is not a job folder: %s",
+          "name a folder that \"scull transpile\" wrote");
+
   private Manifest() {}
+
+  public static boolean isIn(Path folder) {
+    return Files.exists(folder.resolve(FILE));
+  }
+
+  /**
+   * @throws UsageException if the folder has no job.json
+   */
+  public static void requireIn(Path folder) {
+    if (!isIn(folder)) {
+      throw new UsageException(
+          NOT_A_JOB.with(folder, Files.exists(folder) ? "it has no " + FILE : "it does not exist"));
+    }
+  }
 
   static Map<String, Object> of(
       Plan plan,

@@ -11,6 +11,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.function.Function;
 import scull.ir.Op;
 import scull.ir.Program;
@@ -25,6 +26,7 @@ import scull.plan.Names;
 import scull.plan.ProgramPlan;
 import scull.plan.SparseTable;
 import scull.plan.model.Feed;
+import scull.plan.model.Losses;
 import scull.plan.model.Model;
 import scull.plan.model.Rate;
 import scull.plan.spec.Mode;
@@ -37,35 +39,45 @@ public final class RoleManifest {
     ProgramPlan plan = trainer.plan();
     Model model = plan.model();
     return object(
-        "program", model.source().name(),
-        "folder", trainer.role().name(),
-        "input", JobPaths.input(plan),
-        "loss", model.loss(),
-        "loss_sums", plan.batchUse().sums(),
-        "feeds_ordered", model.feedsAreOrdered(),
-        "feeds", model.feeds().stream().map(RoleManifest::feed).toList(),
+        "program",
+        model.source().name(),
+        "folder",
+        trainer.role().name(),
+        "input",
+        JobPaths.input(plan),
+        "loss",
+        model.loss(),
+        "loss_sums",
+        plan.batchUse().sums(),
+        "feeds_ordered",
+        model.feedsAreOrdered(),
+        "feeds",
+        model.feeds().stream().map(feed -> feed(feed, feed.limit())).toList(),
         "scored",
-            trainer.scored().stream()
-                .map(pair -> object("prediction", pair.prediction(), "label", pair.label()))
-                .toList(),
-        "send_contexts", sendContexts(trainer),
-        "recv_contexts", recvContexts(plan),
-        "sparse_tables", plan.sparse().values().stream().map(SparseTable::id).toList(),
-        "held", held(trainer),
-        "bindings", bindings(trainer),
+        scored(trainer.scored()),
+        "send_contexts",
+        sendContexts(trainer),
+        "recv_contexts",
+        recvContexts(plan),
+        "sparse_tables",
+        plan.sparse().values().stream().map(SparseTable::id).toList(),
+        "held",
+        held(trainer),
+        "bindings",
+        bindings(trainer),
         "exchanges",
-            trainer.exchanges().stream()
-                .map(exchange -> object("name", exchange.name(), "combine", exchange.combination()))
-                .toList(),
+        trainer.exchanges().stream()
+            .map(exchange -> object("name", exchange.name(), "combine", exchange.combination()))
+            .toList(),
         "schedules",
-            plan.schedules().entrySet().stream()
-                .collect(
-                    toImmutableMap(
-                        Map.Entry::getKey,
-                        rate ->
-                            ScheduleManifest.of(
-                                rate.getValue(),
-                                Rate.initialValue(model, rate.getKey()).orElseThrow()))));
+        plan.schedules().entrySet().stream()
+            .collect(
+                toImmutableMap(
+                    Map.Entry::getKey,
+                    rate ->
+                        ScheduleManifest.of(
+                            rate.getValue(),
+                            Rate.initialValue(model, rate.getKey()).orElseThrow()))));
   }
 
   /** The fields in which one stage of a pipeline differs from the whole program. */
@@ -95,21 +107,23 @@ public final class RoleManifest {
         .toList();
   }
 
-  private static Map<String, Object> feed(Feed feed) {
+  /** A feed's entry, on either runtime. */
+  public static Map<String, Object> feed(Feed feed, OptionalLong limit) {
     TensorType type = feed.type();
     return object(
-        "name",
-        feed.name(),
-        "dtype",
-        type.dataType().label(),
-        "shape",
-        type.shape(),
-        "lod_level",
-        type.lodLevel(),
-        "limit",
-        feed.limit(),
-        "rows",
-        feed.rows());
+        "name", feed.name(),
+        "dtype", type.dataType().label(),
+        "shape", type.shape(),
+        "lod_level", type.lodLevel(),
+        "limit", limit,
+        "rows", feed.rows());
+  }
+
+  /** What evaluation scores, on either runtime. */
+  public static List<Map<String, Object>> scored(List<Losses.Scored> pairs) {
+    return pairs.stream()
+        .map(pair -> object("prediction", pair.prediction(), "label", pair.label()))
+        .toList();
   }
 
   /** What goes to each table. In geo mode these are the communicator's contexts. */

@@ -53,10 +53,7 @@ public record Trainer(
 
   private static Program evaluation(ProgramPlan plan, Diagnostics diagnostics) {
     return TrainerPasses.run(
-            plan,
-            TrainerPasses.evaluation(plan, Losses.scored(plan.model().flow())),
-            diagnostics,
-            Pipeline.Observer.NONE)
+            plan, TrainerPasses.evaluation(plan), diagnostics, Pipeline.Observer.NONE)
         .main();
   }
 

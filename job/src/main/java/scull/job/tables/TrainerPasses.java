@@ -37,6 +37,7 @@ import scull.passes.step.FollowGlobalStep;
 import scull.passes.sync.SplitSyncStep;
 import scull.plan.ProgramPlan;
 import scull.plan.model.Losses;
+import scull.plan.model.Model;
 
 /**
  * The passes that make a trainer on the tables runtime: by name, and in the order that each mode
@@ -138,13 +139,18 @@ public final class TrainerPasses {
     return passes;
   }
 
-  /** The forward pass alone, as far as the loss and what is scored. */
-  static List<Pass> evaluation(ProgramPlan plan, List<Losses.Scored> scored) {
-    ImmutableSet<String> results =
-        Stream.concat(
-                plan.model().loss().stream(),
-                scored.stream().flatMap(pair -> Stream.of(pair.prediction(), pair.label())))
-            .collect(toImmutableSet());
+  /** What evaluation computes: the loss, and what is scored. */
+  public static ImmutableSet<String> evaluated(Model model) {
+    return Stream.concat(
+            model.loss().stream(),
+            Losses.scored(model.flow()).stream()
+                .flatMap(pair -> Stream.of(pair.prediction(), pair.label())))
+        .collect(toImmutableSet());
+  }
+
+  /** The forward pass alone, as far as that. */
+  static List<Pass> evaluation(ProgramPlan plan) {
+    ImmutableSet<String> results = evaluated(plan.model());
     return List.of(
         new KeepPrediction(results),
         new FuseLookups(plan, true),

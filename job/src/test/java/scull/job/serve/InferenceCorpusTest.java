@@ -72,7 +72,7 @@ final class InferenceCorpusTest {
     inference.write(folder);
     List<String> known =
         Stream.concat(
-                Fields.read(folder.resolve("inference.json")).objects("held").stream()
+                SavedManifests.read(folder.resolve("inference.json")).objects("held").stream()
                     .map(held -> held.text("name")),
                 inference.pulledTables().stream().map(SparseTable::name))
             .toList();

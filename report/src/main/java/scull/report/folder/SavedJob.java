@@ -1,6 +1,5 @@
 package scull.report.folder;
 
-import java.nio.file.Files;
 import java.nio.file.Path;
 import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
@@ -16,11 +15,6 @@ import scull.serialization.program.ProgramFiles;
 
 /** A job folder, as its files are now. */
 public record SavedJob(Path folder, Node manifest) {
-  private static final DiagnosticType NOT_A_JOB =
-      DiagnosticType.error(
-          "not-a-job",
-          "%s is not a job folder: %s",
-          "name a folder that \"scull transpile\" wrote");
   private static final DiagnosticType OTHER_VERSION =
       DiagnosticType.error(
           "job-version",
@@ -28,19 +22,16 @@ public record SavedJob(Path folder, Node manifest) {
           "transpile the job again with this Scull");
 
   public static boolean isAt(Path folder) {
-    return Files.exists(folder.resolve(Manifest.FILE));
+    return Manifest.isIn(folder);
   }
 
   public static SavedJob read(Path folder) {
-    if (!isAt(folder)) {
-      throw new UsageException(
-          NOT_A_JOB.with(
-              folder, Files.exists(folder) ? "it has no " + Manifest.FILE : "it does not exist"));
-    }
+    Manifest.requireIn(folder);
     Path file = folder.resolve(Manifest.FILE);
     Node manifest = new Node(file, "", Json.read(file));
     if (!Manifest.FORMAT.equals(manifest.get("format").value())) {
-      throw new UsageException(NOT_A_JOB.with(folder, "its " + Manifest.FILE + " is not Scull's"));
+      throw new UsageException(
+          Manifest.NOT_A_JOB.with(folder, "its " + Manifest.FILE + " is not Scull's"));
     }
     long version = manifest.number("format_version");
     if (version != Manifest.VERSION) {
