@@ -2,19 +2,15 @@ package scull.cli;
 
 import java.nio.file.Path;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 import scull.ir.Program;
 import scull.ir.analysis.Admission;
 import scull.ir.diagnostic.Diagnostics;
 import scull.serialization.program.ProgramFiles;
 
 @Command(name = "convert", description = "Writes a program in another format, without loss.")
-final class ConvertCommand implements Runnable {
-  @Spec private CommandSpec command;
-
+final class ConvertCommand extends Subcommand implements Runnable {
   @Parameters(paramLabel = "IN", description = "A program in any format, gzipped or not.")
   private Path input;
 
@@ -33,6 +29,6 @@ final class ConvertCommand implements Runnable {
     Diagnostics diagnostics = new Diagnostics();
     Admission.warnOfDamage(program, input.toString(), diagnostics);
     ProgramFiles.write(program, output);
-    diagnostics.all().forEach(found -> command.commandLine().getErr().println(found.render()));
+    tell(diagnostics.all());
   }
 }

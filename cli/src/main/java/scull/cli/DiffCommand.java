@@ -3,10 +3,8 @@ package scull.cli;
 import java.nio.file.Path;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Model.CommandSpec;
-import picocli.CommandLine.Option;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 import scull.ir.diagnostic.Diagnostics;
 import scull.report.diff.Diff;
 import scull.report.diff.DiffReport;
@@ -14,9 +12,7 @@ import scull.report.diff.DiffReport;
 @Command(
     name = "diff",
     description = "Shows the ops, attributes and variables that differ. Exits with 1 if any do.")
-final class DiffCommand implements Callable<Integer> {
-  @Spec private CommandSpec spec;
-
+final class DiffCommand extends Subcommand implements Callable<Integer> {
   @Parameters(
       index = "0",
       paramLabel = "A",
@@ -26,15 +22,14 @@ final class DiffCommand implements Callable<Integer> {
   @Parameters(index = "1", paramLabel = "B", description = "Another.")
   private Path after;
 
-  @Option(names = "--json", description = "Print JSON.")
-  private boolean json;
+  @Mixin private JsonOption json;
 
   @Override
   public Integer call() {
     Diagnostics diagnostics = new Diagnostics();
     Diff diff = Diff.of(before, after, diagnostics);
-    diagnostics.all().forEach(found -> spec.commandLine().getErr().println(found.render()));
-    spec.commandLine().getOut().print(json ? DiffReport.json(diff) : DiffReport.text(diff));
+    tell(diagnostics.all());
+    print(json.isSet() ? DiffReport.json(diff) : DiffReport.text(diff));
     return diff.isEmpty() ? 0 : 1;
   }
 }

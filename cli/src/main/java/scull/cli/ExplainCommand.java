@@ -5,11 +5,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.nio.file.Path;
 import java.util.Optional;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 import scull.report.explain.Explainer;
 import scull.report.explain.Explanation;
 import scull.report.explain.ExplanationJson;
@@ -21,14 +19,11 @@ import scull.serialization.files.OutputFiles;
     name = "explain",
     description =
         "Says where a job's parameters and ops are and why, and estimates its traffic and memory.")
-final class ExplainCommand implements Runnable {
-  @Spec private CommandSpec spec;
-
+final class ExplainCommand extends Subcommand implements Runnable {
   @Parameters(paramLabel = "JOB", description = "A job folder.")
   private Path job;
 
-  @Option(names = "--json", description = "Print JSON.")
-  private boolean json;
+  @Mixin private JsonOption json;
 
   @Option(
       names = "--html",
@@ -54,18 +49,13 @@ final class ExplainCommand implements Runnable {
     requirePositive("--sequence-length", sequenceLength);
     Explanation explanation = Explainer.explain(job, batchSize, sequenceLength);
     html.ifPresent(file -> OutputFiles.write(file, Page.render(explanation).getBytes(UTF_8)));
-    spec.commandLine()
-        .getOut()
-        .print(json ? ExplanationJson.render(explanation) : ExplanationText.render(explanation));
-    spec.commandLine().getOut().flush();
-    explanation
-        .warnings()
-        .forEach(warning -> spec.commandLine().getErr().println(warning.render()));
+    print(json.isSet() ? ExplanationJson.render(explanation) : ExplanationText.render(explanation));
+    tell(explanation.warnings());
   }
 
   private void requirePositive(String option, Optional<Integer> value) {
     if (value.orElse(1) < 1) {
-      throw new ParameterException(spec.commandLine(), option + " must be at least 1");
+      throw wrongUsage(option + " must be at least 1");
     }
   }
 }

@@ -1,16 +1,12 @@
 package scull.cli;
 
 import com.google.common.base.Ticker;
-import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Optional;
-import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 import scull.ir.diagnostic.Diagnostics;
 import scull.job.serve.Export;
 import scull.job.serve.Layout;
@@ -21,7 +17,7 @@ import scull.report.serve.ExportSummary;
     name = "export",
     description = "Turns a job and a checkpoint into an inference model that stock Paddle loads.",
     sortOptions = false)
-final class ExportCommand implements Runnable {
+final class ExportCommand extends Subcommand implements Runnable {
   /** The kinds of lookups, as the command line spells them. */
   enum LookupsName {
     local(Export.Lookups.LOCAL),
@@ -33,8 +29,6 @@ final class ExportCommand implements Runnable {
       this.kind = kind;
     }
   }
-
-  @Spec private CommandSpec command;
 
   @Parameters(paramLabel = "JOB", description = "A folder that transpile wrote.")
   private Path job;
@@ -71,28 +65,21 @@ final class ExportCommand implements Runnable {
   @Option(names = "--legacy", description = "Write PREFIX/__model__ and PREFIX/__params__ instead.")
   private boolean legacy;
 
-  @Option(
-      names = "--program",
-      paramLabel = "NAME",
-      description = "Which of a job's programs. Default: the first that has the fetches.")
-  private @Nullable String program;
+  @Mixin private ProgramOption program;
 
-  @Option(names = "--json", description = "Print JSON.")
-  private boolean json;
+  @Mixin private JsonOption json;
 
   @Override
   public void run() {
-    PrintWriter err = command.commandLine().getErr();
     Layout layout = legacy ? new Layout.Legacy(output) : new Layout.Prefixed(output);
     Diagnostics diagnostics = new Diagnostics();
     Export.Written written =
         Export.plan(
-                new Export.Request(
-                    job, checkpoint, fetches, lookups.kind, Optional.ofNullable(program)),
+                new Export.Request(job, checkpoint, fetches, lookups.kind, program.name()),
                 diagnostics)
-            .write(layout, new ExportProgress(err, Ticker.systemTicker()), diagnostics);
-    diagnostics.all().forEach(found -> err.println(found.render()));
+            .write(layout, new ExportProgress(err(), Ticker.systemTicker()), diagnostics);
+    tell(diagnostics.all());
     ExportSummary summary = new ExportSummary(written);
-    command.commandLine().getOut().print(json ? summary.json() : summary.text());
+    print(json.isSet() ? summary.json() : summary.text());
   }
 }

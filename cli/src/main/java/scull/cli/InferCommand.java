@@ -4,10 +4,8 @@ import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 import scull.ir.diagnostic.Diagnostics;
 import scull.job.serve.Inference;
 import scull.job.serve.SavedModels;
@@ -21,9 +19,7 @@ import scull.serialization.program.ProgramFiles;
     name = "infer",
     description = "Rewrites a program into a test program that pulls its embeddings from servers.",
     sortOptions = false)
-final class InferCommand implements Runnable {
-  @Spec private CommandSpec command;
-
+final class InferCommand extends Subcommand implements Runnable {
   @Parameters(
       paramLabel = "MODEL",
       description = "A model folder, a training or forward program, or a saved inference model.")
@@ -55,7 +51,9 @@ final class InferCommand implements Runnable {
       description = "Where the description of the servers' tables goes.")
   private @Nullable Path tablesOutput;
 
-  @Mixin private ResultOptions results;
+  @Mixin private FetchOption fetch;
+
+  @Mixin private JsonOption json;
 
   @Override
   public void run() {
@@ -63,8 +61,8 @@ final class InferCommand implements Runnable {
     Diagnostics diagnostics = new Diagnostics();
     Inference inference =
         job == null
-            ? Inference.alone(source, results.fetches(), diagnostics)
-            : Inference.withTablesOf(job, source, results.fetches(), diagnostics);
+            ? Inference.alone(source, fetch.names(), diagnostics)
+            : Inference.withTablesOf(job, source, fetch.names(), diagnostics);
     boolean wasSaved = !Signature.of(source.main()).fetches().isEmpty();
     ProgramFiles.write(wasSaved ? inference.withSignature() : inference.main(), output);
     if (startupOutput != null) {
@@ -73,8 +71,8 @@ final class InferCommand implements Runnable {
     if (tablesOutput != null) {
       OutputFiles.write(tablesOutput, inference.tablesDescription());
     }
-    diagnostics.all().forEach(found -> command.commandLine().getErr().println(found.render()));
+    tell(diagnostics.all());
     InferenceSummary summary = new InferenceSummary(inference, output);
-    command.commandLine().getOut().print(results.json() ? summary.json() : summary.text());
+    print(json.isSet() ? summary.json() : summary.text());
   }
 }

@@ -1,19 +1,10 @@
 package scull.cli;
 
-import java.util.Optional;
-import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
-/** The options of every command that starts processes. The launcher acts on most of them. */
+/** The options of every command that starts processes. The launcher acts on them. */
 @SuppressWarnings("unused")
 final class LaunchOptions {
-  @Option(
-      names = "--program",
-      paramLabel = "NAME",
-      description =
-          "Which of the job's programs predicts. Default: the first with those variables.")
-  private @Nullable String program;
-
   @Option(
       names = "--batch-size",
       paramLabel = "N",
@@ -31,8 +22,4 @@ final class LaunchOptions {
       paramLabel = "DIR",
       description = "Keep each process's log here. Default: kept only after a failure.")
   private String logDir;
-
-  Optional<String> program() {
-    return Optional.ofNullable(program);
-  }
 }

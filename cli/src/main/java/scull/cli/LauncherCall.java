@@ -6,7 +6,6 @@ import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.function.Function;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Model.OptionSpec;
 import scull.ir.diagnostic.Diagnostics;
 import scull.job.Launcher;
@@ -14,7 +13,7 @@ import scull.job.Preflight;
 import scull.job.serve.Inference;
 
 /** Hands a command's options on to the launcher's command of the same name. */
-record LauncherCall(CommandSpec command, Path subject) {
+record LauncherCall(Subcommand command, Path subject) {
   /** These have gone into the test program. */
   private static final ImmutableSet<String> SPENT = ImmutableSet.of("--fetch", "--program");
 
@@ -27,7 +26,7 @@ record LauncherCall(CommandSpec command, Path subject) {
     Diagnostics diagnostics = new Diagnostics();
     preflight();
     Inference inference = rewrite.apply(diagnostics);
-    diagnostics.all().forEach(found -> command.commandLine().getErr().println(found.render()));
+    command.tell(diagnostics.all());
     return Launcher.runInFolder(
         folder -> {
           inference.write(folder);
@@ -38,13 +37,13 @@ record LauncherCall(CommandSpec command, Path subject) {
   void preflight() {
     Diagnostics diagnostics = new Diagnostics();
     Preflight.check(subject, diagnostics);
-    diagnostics.all().forEach(found -> command.commandLine().getErr().println(found.render()));
+    command.tell(diagnostics.all());
   }
 
   List<String> arguments(List<String> more) {
-    List<String> arguments = new ArrayList<>(List.of(command.name()));
+    List<String> arguments = new ArrayList<>(List.of(command.spec().name()));
     for (OptionSpec option :
-        new LinkedHashSet<>(command.commandLine().getParseResult().matchedOptions())) {
+        new LinkedHashSet<>(command.spec().commandLine().getParseResult().matchedOptions())) {
       if (option.arity().max() == 0) {
         // Picocli also takes --shuffle=false.
         if (option.<Boolean>getValue()) {
@@ -54,7 +53,7 @@ record LauncherCall(CommandSpec command, Path subject) {
         option.stringValues().forEach(value -> arguments.add(option.longestName() + "=" + value));
       }
     }
-    if (command.root().findOption("--debug").<Boolean>getValue()) {
+    if (command.spec().root().findOption("--debug").<Boolean>getValue()) {
       arguments.add("--debug");
     }
     arguments.addAll(more);

@@ -1,16 +1,13 @@
 package scull.cli;
 
-import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.Iterator;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.text.TextForm;
 import scull.job.Sources;
@@ -24,7 +21,7 @@ import scull.serialization.program.ProgramFiles;
     name = "opt",
     description = "Runs named passes on a program, and checks it after each.",
     sortOptions = false)
-final class OptCommand implements Runnable {
+final class OptCommand extends Subcommand implements Runnable {
   /** For the help text. */
   static final class PassNames implements Iterable<String> {
     @Override
@@ -32,8 +29,6 @@ final class OptCommand implements Runnable {
       return TrainerPasses.names().iterator();
     }
   }
-
-  @Spec private CommandSpec command;
 
   @Parameters(paramLabel = "IN", description = "A main program in any format, or a model folder.")
   private Path input;
@@ -78,7 +73,6 @@ final class OptCommand implements Runnable {
   @Override
   public void run() {
     TrainerPasses.requireKnown(printAfter);
-    PrintWriter err = command.commandLine().getErr();
     Diagnostics diagnostics = new Diagnostics();
     List<Role> roles =
         Transpiler.optimize(
@@ -86,15 +80,12 @@ final class OptCommand implements Runnable {
             options.spec(),
             passes,
             diagnostics,
-            new PassLog(err, pass -> printAfterAll || printAfter.contains(pass), timing));
-    diagnostics.all().forEach(found -> err.println(found.render()));
+            new PassLog(err(), pass -> printAfterAll || printAfter.contains(pass), timing));
+    tell(diagnostics.all());
     for (Role role : roles) {
       String stage = roles.size() > 1 ? role.name() : "";
       if (output == null) {
-        command
-            .commandLine()
-            .getOut()
-            .print((stage.isEmpty() ? "" : "# " + stage + "\n") + TextForm.print(role.main()));
+        print((stage.isEmpty() ? "" : "# " + stage + "\n") + TextForm.print(role.main()));
       } else {
         ProgramFiles.write(role.main(), ofStage(output, stage));
       }

@@ -5,10 +5,8 @@ import java.util.List;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 import scull.ir.diagnostic.Diagnostics;
 import scull.job.serve.Inference;
 import scull.job.serve.SavedModels;
@@ -20,9 +18,7 @@ import scull.job.tables.Manifest;
     name = "predict",
     description = "Writes a trained model's predictions, with its embeddings on servers.",
     sortOptions = false)
-final class PredictCommand implements Callable<Integer> {
-  @Spec private CommandSpec command;
-
+final class PredictCommand extends Subcommand implements Callable<Integer> {
   @Parameters(
       paramLabel = "JOB",
       description =
@@ -65,18 +61,22 @@ final class PredictCommand implements Callable<Integer> {
       description = "The slots of the data, in order, if not those of training.")
   private List<String> feeds;
 
+  @Mixin private ProgramOption program;
+
   @Mixin private LaunchOptions launch;
 
-  @Mixin private ResultOptions results;
+  @Mixin private FetchOption fetch;
+
+  @Mixin private JsonOption json;
 
   @Override
   public Integer call() {
-    return new LauncherCall(command, model).runWith(this::rewrite);
+    return new LauncherCall(this, model).runWith(this::rewrite);
   }
 
   private Inference rewrite(Diagnostics diagnostics) {
     return Manifest.isIn(model)
-        ? Inference.forJob(model, launch.program(), results.fetches(), diagnostics)
-        : Inference.alone(SavedModels.read(model), results.fetches(), diagnostics);
+        ? Inference.forJob(model, program.name(), fetch.names(), diagnostics)
+        : Inference.alone(SavedModels.read(model), fetch.names(), diagnostics);
   }
 }

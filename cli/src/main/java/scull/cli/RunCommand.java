@@ -6,11 +6,8 @@ import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 import scull.job.serve.Inference;
 
 /** Declares the options, for their help and their types. The launcher acts on them. */
@@ -19,15 +16,13 @@ import scull.job.serve.Inference;
     name = "run",
     description = "Trains a job on this machine, with Paddle's own runtime.",
     sortOptions = false)
-final class RunCommand implements Callable<Integer> {
+final class RunCommand extends Subcommand implements Callable<Integer> {
   /** As the command line spells them. */
   enum SaveMode {
     full,
     base,
     delta
   }
-
-  @Spec private CommandSpec command;
 
   @Parameters(paramLabel = "JOB", description = "A folder that transpile wrote.")
   private Path job;
@@ -116,6 +111,8 @@ final class RunCommand implements Callable<Integer> {
       description = "Also train the input locally, and report each parameter's largest difference.")
   private boolean compare;
 
+  @Mixin private ProgramOption program;
+
   @Mixin private LaunchOptions launch;
 
   @Option(
@@ -124,7 +121,9 @@ final class RunCommand implements Callable<Integer> {
       description = "Under Paddle's launcher: how long to wait for the other roles. Default: 600.")
   private double waitSeconds;
 
-  @Mixin private ResultOptions results;
+  @Mixin private FetchOption fetch;
+
+  @Mixin private JsonOption json;
 
   /** For a role that Paddle's launcher starts in Python. */
   @Option(names = "--preflight", hidden = true)
@@ -132,10 +131,10 @@ final class RunCommand implements Callable<Integer> {
 
   @Override
   public Integer call() {
-    if (predict.isEmpty() != results.fetches().isEmpty() || predict.isEmpty() != (output == null)) {
-      throw new ParameterException(command.commandLine(), "--predict, --fetch and -o go together");
+    if (predict.isEmpty() != fetch.names().isEmpty() || predict.isEmpty() != (output == null)) {
+      throw wrongUsage("--predict, --fetch and -o go together");
     }
-    LauncherCall call = new LauncherCall(command, job);
+    LauncherCall call = new LauncherCall(this, job);
     if (preflightOnly) {
       call.preflight();
       return 0;
@@ -144,6 +143,6 @@ final class RunCommand implements Callable<Integer> {
       return call.run();
     }
     return call.runWith(
-        diagnostics -> Inference.forJob(job, launch.program(), results.fetches(), diagnostics));
+        diagnostics -> Inference.forJob(job, program.name(), fetch.names(), diagnostics));
   }
 }

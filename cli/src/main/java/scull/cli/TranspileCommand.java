@@ -6,11 +6,8 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 import scull.ir.diagnostic.Diagnostics;
 import scull.job.Job;
 import scull.job.Sources;
@@ -23,9 +20,7 @@ import scull.report.job.JobSummary;
     name = "transpile",
     description = "Rewrites a training program into a parameter-server job.",
     sortOptions = false)
-final class TranspileCommand implements Runnable {
-  @Spec private CommandSpec command;
-
+final class TranspileCommand extends Subcommand implements Runnable {
   @Parameters(
       paramLabel = "MODEL",
       arity = "0..*",
@@ -54,8 +49,7 @@ final class TranspileCommand implements Runnable {
 
   @Mixin private SpecOptions options;
 
-  @Option(names = "--json", description = "Print JSON.")
-  private boolean json;
+  @Mixin private JsonOption json;
 
   @Override
   public void run() {
@@ -63,9 +57,9 @@ final class TranspileCommand implements Runnable {
     Diagnostics diagnostics = new Diagnostics();
     Job job = Transpiler.transpile(sources(), spec, diagnostics);
     job.write(output);
-    diagnostics.all().forEach(found -> command.commandLine().getErr().println(found.render()));
+    tell(diagnostics.all());
     JobSummary summary = new JobSummary(job, output);
-    command.commandLine().getOut().print(json ? summary.json(diagnostics.all()) : summary.text());
+    print(json.isSet() ? summary.json(diagnostics.all()) : summary.text());
   }
 
   private List<Source> sources() {
@@ -73,8 +67,7 @@ final class TranspileCommand implements Runnable {
       return List.of(Sources.read(main, startup, Optional.empty()));
     }
     if (main != null || startup != null || models.isEmpty()) {
-      throw new ParameterException(
-          command.commandLine(), "give either MODEL, or both --main and --startup");
+      throw wrongUsage("give either MODEL, or both --main and --startup");
     }
     return models.stream().map(Sources::read).toList();
   }

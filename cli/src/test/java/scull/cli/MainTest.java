@@ -140,7 +140,7 @@ final class MainTest {
             .subcommand()
             .commandSpec()
             .commandLine();
-    assertThat(new LauncherCall(run.getCommandSpec(), Path.of("job")).arguments(List.of()))
+    assertThat(new LauncherCall(run.getCommand(), Path.of("job")).arguments(List.of()))
         .containsExactly("run", "--synthetic", "--steps=3", "--", "job");
   }
 }
