@@ -4,6 +4,7 @@ import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.tngtech.archunit.base.DescribedPredicate;
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.domain.JavaMember;
@@ -17,6 +18,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import scull.ir.Api;
 import scull.ir.Program;
+import scull.plan.spec.Mode;
 import scull.report.inspect.Inspection;
 import scull.serialization.program.ProgramFiles;
 
@@ -89,6 +91,20 @@ final class ArchitectureTest {
         .should()
         .dependOnClassesThat()
         .resideInAnyPackage("com.google.protobuf..", "scull.serialization..")
+        .check(PRODUCT);
+  }
+
+  /** A checker that shared a pass's reasoning would share its mistakes. */
+  @Test
+  void theCheckerSeesNeitherThePassesNorThePlan() {
+    noClasses()
+        .that()
+        .resideInAnyPackage("scull.verify..", "scull.job.check..")
+        .should()
+        .dependOnClassesThat(
+            JavaClass.Predicates.resideInAnyPackage(
+                    "scull.passes..", "scull.heter..", "scull.plan..", "scull.ir.edit..")
+                .and(DescribedPredicate.not(JavaClass.Predicates.equivalentTo(Mode.class))))
         .check(PRODUCT);
   }
 }

@@ -2,8 +2,8 @@ package scull.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import scull.ir.testing.ClickModel;
@@ -19,29 +19,9 @@ class LargeProgramsTest {
     assertThat(model.main().root().ops().size()).isGreaterThan(200_000);
     ProgramFiles.write(model.main(), folder.resolve("main.pb"));
     ProgramFiles.write(model.startup(), folder.resolve("startup.pb"));
-    Path log = folder.resolve("log");
-
-    Process process =
-        new ProcessBuilder(
-                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                "-Xms1g",
-                "-Xmx1g",
-                "-Xss256k",
-                "-XX:+UseSerialGC",
-                "-XX:TieredStopAtLevel=1",
-                "-cp",
-                System.getProperty("java.class.path"),
-                Main.class.getName(),
-                "transpile",
-                folder.toString(),
-                "-o",
-                folder.resolve("job").toString())
-            .redirectErrorStream(true)
-            .redirectOutput(log.toFile())
-            .start();
-
-    int status = process.waitFor();
-    assertThat(status).as(Files.readString(log)).isZero();
-    assertThat(Files.readString(log)).contains("1 pull, 1 push and 1 send");
+    List<Object> command = List.of("transpile", folder, "-o", folder.resolve("job"));
+    Outcome outcome = OwnJvm.run(List.of(command), folder, "-Xms1g", "-Xmx1g", "-Xss256k").get(0);
+    outcome.assertDone();
+    assertThat(outcome.out()).contains("1 pull, 1 push and 1 send");
   }
 }

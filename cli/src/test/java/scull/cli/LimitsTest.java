@@ -1,6 +1,5 @@
 package scull.cli;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static scull.cli.Outcome.scull;
@@ -8,34 +7,25 @@ import static scull.cli.Outcome.scull;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
-import com.google.protobuf.CodedOutputStream;
-import java.io.ByteArrayOutputStream;
 import java.io.IOException;
-import java.io.OutputStream;
-import java.io.RandomAccessFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
-import java.util.OptionalInt;
 import java.util.Set;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import java.util.zip.GZIPOutputStream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.ValueSource;
 import scull.api.Scull;
 import scull.cli.fuzz.Bench;
 import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.Program;
-import scull.ir.Residue;
 import scull.ir.Value;
 import scull.ir.limit.Limit;
 import scull.ir.testing.Fixtures;
@@ -65,22 +55,28 @@ final class LimitsTest {
 
   @Test
   void whatIsBeyondALimitIsRefusedUnderASmallHeap() throws Exception {
-    Content huge = file -> holes(file, Limit.PROGRAM_BYTES.most() + 1);
+    Content huge = file -> Oversized.holes(file, Limit.PROGRAM_BYTES.most() + 1);
     refuse(everyCommand(jobWithProgram(huge)), "2,097,152,000 bytes");
-    refuse(everyCommand(jobWithProgram(program(nested(1_000, 1)))), "256 levels of nested blocks");
     refuse(
-        everyCommand(jobWithProgram(program(nested(64, 2)))), "counted for each op that runs it");
-    refuseFile(LimitsTest::gzipBomb, "2,097,152,000 bytes");
+        everyCommand(jobWithProgram(program(Oversized.nested(1_000, 1)))),
+        "256 levels of nested blocks");
+    refuse(
+        everyCommand(jobWithProgram(program(Oversized.nested(64, 2)))),
+        "counted for each op that runs it");
+    refuseFile(Oversized::gzipBomb, "2,097,152,000 bytes");
     refuseFile(
-        file -> Files.write(file, blockOfEmpty(0x22, Limit.OPS.most() + 1)), "5,000,000 ops");
+        file -> Files.write(file, Oversized.blockOfEmpty(0x22, Limit.OPS.most() + 1)),
+        "5,000,000 ops");
     refuseFile(
-        file -> Files.write(file, blockOfEmpty(0x1a, Limit.VARIABLES.most() + 1)),
+        file -> Files.write(file, Oversized.blockOfEmpty(0x1a, Limit.VARIABLES.most() + 1)),
         "10,000,000 variables");
     refuseFile(file -> Files.writeString(file, "\n\0".repeat(1_000_001)), "1,000,000 blocks");
-    refuseFile(program(widelySeeing()), "whose variables it sees");
+    refuseFile(program(Oversized.widelySeeing()), "whose variables it sees");
     refuse(List.of(List.of("inspect", "/dev/zero")), "2,097,152,000 bytes");
 
-    refuse(jobCommands(jobWith("job.json", file -> holes(file, 257 << 20))), "268,435,456 bytes");
+    refuse(
+        jobCommands(jobWith("job.json", file -> Oversized.holes(file, 257 << 20))),
+        "268,435,456 bytes");
     refuse(jobCommands(jobWith("job.json", text("{\"a\": " + "[".repeat(100_000)))), "100 levels");
     refuse(jobCommands(jobWith("job.json", setting("trainers", 2_000_000_000))), "10,000 trainers");
     refuse(jobCommands(jobWith("job.json", setting("servers", 10_001))), "10,000 servers");
@@ -91,8 +87,8 @@ final class LimitsTest {
     Path deep = jobWith("tables.pbtxt", text("a {".repeat(100_000)));
     refuse(List.of(List.of("diff", deep, deep)), "100 levels");
 
-    refuseConfig(file -> holes(file, 1L << 32), "3,145,728 bytes");
-    refuseConfig(text(laughs()), "once its aliases are written out");
+    refuseConfig(file -> Oversized.holes(file, 1L << 32), "3,145,728 bytes");
+    refuseConfig(text(Oversized.laughs()), "once its aliases are written out");
     refuseConfig(
         text(
             "heter: {auto_place: true}\nloss: &a "
@@ -103,11 +99,11 @@ final class LimitsTest {
         "aliases");
 
     Path large = folder.resolve("large.pb");
-    holes(large, 100 << 20);
+    Oversized.holes(large, 100 << 20);
     List<List<Object>> commands = new ArrayList<>(Lists.transform(refusals, Refusal::command));
     commands.add(List.of("inspect", large));
     commands.add(List.of("check", bench.job("tables")));
-    List<Outcome> outcomes = SmallHeap.run(commands, folder);
+    List<Outcome> outcomes = OwnJvm.run(commands, folder, "-Xmx64m");
 
     for (int i = 0; i < refusals.size(); i++) {
       outcomes.get(i).assertFailed(2, "error[over-limit]", refusals.get(i).words());
@@ -163,7 +159,7 @@ final class LimitsTest {
   void theDeepestAllowedNestingGoesThroughEveryRewrite() throws IOException {
     Path model = folder.resolve("model");
     for (int levels : new int[] {257, 256, 255}) {
-      Sketch sketch = Sketch.of(nestedText(levels));
+      Sketch sketch = Sketch.of(Oversized.nestedText(levels));
       ProgramFiles.write(sketch.main(), model.resolve("main.pb"));
       ProgramFiles.write(sketch.startup(), model.resolve("startup.pb"));
       if (levels > Limit.BLOCK_LEVELS.most()) {
@@ -197,31 +193,6 @@ final class LimitsTest {
     ProgramFiles.write(
         Program.of(List.of(Block.of(0, -1, List.of(), Collections.nCopies(200_000, op)))), file);
     assertThat(ProgramFiles.read(file).root().ops()).hasSize(200_000).endsWith(op);
-  }
-
-  @ParameterizedTest
-  @ValueSource(
-      strings = {
-        "--servers 0",
-        "--servers -1",
-        "--servers 10001",
-        "--servers 99999999999",
-        "--trainers 0",
-        "--trainers two",
-        "--runtime classic --trainers 10001",
-        "--mode fast",
-        "--runtime new",
-        "--feeds ,",
-        "--feeds label,,user",
-        "--feeds label,label"
-      })
-  void aWrongFlagValueIsWrongUsage(String flags) {
-    for (String command : List.of("transpile", "opt --passes prune-vars")) {
-      List<Object> words = new ArrayList<>(List.of((command + " " + flags).split(" ")));
-      words.addAll(List.of("-o", out, ReportedJobs.CTR));
-      scull(words.toArray()).assertFailed(2, "error[");
-    }
-    assertThat(out).doesNotExist();
   }
 
   @Test
@@ -319,88 +290,5 @@ final class LimitsTest {
     return file ->
         Files.writeString(
             file, Files.readString(file).replaceAll("(\"" + key + "\": )\\d+", "$1" + value));
-  }
-
-  /** It takes no room on the disk. */
-  private static void holes(Path file, long size) throws IOException {
-    try (RandomAccessFile sparse = new RandomAccessFile(file.toFile(), "rw")) {
-      sparse.setLength(size);
-    }
-  }
-
-  private static void gzipBomb(Path file) throws IOException {
-    ByteArrayOutputStream member = new ByteArrayOutputStream();
-    try (OutputStream zipped = new GZIPOutputStream(member)) {
-      zipped.write(" ".repeat(1 << 20).getBytes(UTF_8));
-    }
-    try (OutputStream bomb = Files.newOutputStream(file)) {
-      for (int mebibytes = 0; mebibytes < 8192; mebibytes++) {
-        member.writeTo(bomb);
-      }
-    }
-  }
-
-  private static byte[] blockOfEmpty(int tag, long count) throws IOException {
-    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-    CodedOutputStream program = CodedOutputStream.newInstance(bytes);
-    program.writeString(1, (Character.toString(tag) + "\0").repeat((int) count));
-    program.flush();
-    return bytes.toByteArray();
-  }
-
-  /** Each block runs the next so many times. None is another's parent. */
-  private static Program nested(int count, int runs) {
-    return Program.of(
-        IntStream.rangeClosed(0, count)
-            .mapToObj(
-                index ->
-                    Block.of(
-                        index,
-                        index == 0 ? -1 : 0,
-                        List.of(),
-                        Collections.nCopies(
-                            index < count ? runs : 0,
-                            Op.of("while").with("sub_block", new Value.BlockRef(index + 1)))))
-            .toList());
-  }
-
-  /** Thirty blocks each see the two before them, and thousands more see the last two of those. */
-  private static Program widelySeeing() {
-    List<Block> blocks = new ArrayList<>();
-    for (int index = 0; index < 10_000; index++) {
-      int parent = index < 5_000 ? Math.min(index - 1, 0) : Math.min(index - 1, 5_030);
-      blocks.add(
-          new Block(
-              index,
-              parent,
-              OptionalInt.of(Math.max(-1, parent - 1)),
-              ImmutableList.of(),
-              ImmutableList.of(),
-              Residue.NONE));
-    }
-    return Program.of(blocks);
-  }
-
-  private static String nestedText(int levels) {
-    String step =
-        "var emb@GRAD: selected_rows float32[100, 8]\nvar w@GRAD: float32[8, 1]\n"
-            + Sketch.training(Sketch.SGD);
-    String run =
-        "Out: state = conditional_block(Cond: state, Input: state) {sub_block: block %d}\n";
-    StringBuilder text = new StringBuilder(run.formatted(1) + step);
-    for (int level = 1; level <= levels; level++) {
-      text.append("block %d parent %d {\n".formatted(level, level - 1))
-          .append(level < levels ? run.formatted(level + 1) : "state = scale(X: state)\n")
-          .append("}\n");
-    }
-    return text.toString();
-  }
-
-  private static String laughs() {
-    StringBuilder text = new StringBuilder("a0: &a0 [x]\n");
-    for (int level = 1; level < 30; level++) {
-      text.append("a%d: &a%<d [%s]\n".formatted(level, ("*a" + (level - 1) + ", ").repeat(9)));
-    }
-    return text.toString();
   }
 }

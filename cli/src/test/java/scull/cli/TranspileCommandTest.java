@@ -8,6 +8,8 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -184,5 +186,30 @@ final class TranspileCommandTest {
 
   private JsonNode manifest() throws IOException {
     return new ObjectMapper().readTree(job.resolve("job.json").toFile());
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "--servers 0",
+        "--servers -1",
+        "--servers 10001",
+        "--servers 99999999999",
+        "--trainers 0",
+        "--trainers two",
+        "--runtime classic --trainers 10001",
+        "--mode fast",
+        "--runtime new",
+        "--feeds ,",
+        "--feeds label,,user",
+        "--feeds label,label"
+      })
+  void aWrongFlagValueIsWrongUsage(String flags) {
+    for (String command : List.of("transpile", "opt --passes prune-vars")) {
+      List<Object> words = new ArrayList<>(List.of((command + " " + flags).split(" ")));
+      words.addAll(List.of("-o", job, CTR));
+      scull(words.toArray()).assertFailed(2, "error[");
+    }
+    assertThat(job).doesNotExist();
   }
 }

@@ -9,24 +9,19 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 
-/** Runs command lines one after another, in one new JVM with 64 MiB of heap. */
-final class SmallHeap {
+/** Runs command lines one after another, in one new JVM whose heap and stack are known. */
+final class OwnJvm {
   private static final String NEXT = ";";
 
-  private SmallHeap() {}
+  private OwnJvm() {}
 
-  static List<Outcome> run(List<List<Object>> commands, Path folder)
+  static List<Outcome> run(List<List<Object>> commands, Path folder, String... jvmOptions)
       throws IOException, InterruptedException {
-    List<String> words =
-        new ArrayList<>(
-            List.of(
-                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                "-Xmx64m",
-                "-XX:+UseSerialGC",
-                "-XX:TieredStopAtLevel=1",
-                "-cp",
-                System.getProperty("java.class.path"),
-                SmallHeap.class.getName()));
+    List<String> words = new ArrayList<>();
+    words.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+    words.addAll(List.of(jvmOptions));
+    words.addAll(List.of("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"));
+    words.addAll(List.of("-cp", System.getProperty("java.class.path"), OwnJvm.class.getName()));
     for (List<Object> command : commands) {
       command.forEach(word -> words.add(word.toString()));
       words.add(NEXT);
