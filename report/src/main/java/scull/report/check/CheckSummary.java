@@ -1,9 +1,8 @@
 package scull.report.check;
 
-import java.util.Map;
-import scull.ir.diagnostic.Diagnostic;
 import scull.ir.diagnostic.Wording;
 import scull.job.json.Json;
+import scull.report.text.DiagnosticJson;
 import scull.verify.step.Report;
 
 /** The result of a check, for people and for programs. */
@@ -30,15 +29,6 @@ public record CheckSummary(Report report, boolean isJob) {
             "faults", report.faults(),
             "answer", report.answer(),
             "compared", report.compared(),
-            "diagnostics", report.diagnostics().stream().map(CheckSummary::fields).toList()));
-  }
-
-  private static Map<String, Object> fields(Diagnostic found) {
-    return Json.object(
-        "level", found.level(),
-        "code", found.code(),
-        "message", found.message(),
-        "location", found.location(),
-        "help", found.help());
+            "diagnostics", DiagnosticJson.of(report.diagnostics())));
   }
 }

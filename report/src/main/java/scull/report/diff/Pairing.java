@@ -37,6 +37,21 @@ final class Pairing {
     pairBy(op -> op.outputNames().isEmpty() ? op.type() : sorted(op.outputNames()));
   }
 
+  List<Op> before() {
+    return before;
+  }
+
+  List<Op> after() {
+    return after;
+  }
+
+  /** Whether only one of a paired op of A and its partner writes the variable. */
+  boolean gainsOrLoses(String name, int op) {
+    return op != NONE
+        && before.get(op).outputNames().contains(name)
+            != after.get(inAfter[op]).outputNames().contains(name);
+  }
+
   int inAfter(int op) {
     return inAfter[op];
   }

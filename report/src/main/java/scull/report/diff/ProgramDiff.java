@@ -15,6 +15,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import scull.ir.Attribute;
@@ -129,29 +130,8 @@ final class ProgramDiff {
         lone(Change.Subject.OP, name(op), place(first, i, op), true);
         continue;
       }
-      List<Change.Field> fields = new ArrayList<>(Fields.of(op).against(Fields.of(b.get(j))));
-      List<Integer> bodiesA = bodies(op);
-      List<Integer> bodiesB = bodies(b.get(j));
-      for (int body = 0; body < Math.min(bodiesA.size(), bodiesB.size()); body++) {
-        pair(bodiesA.get(body), bodiesB.get(body));
-        compareReference("body", bodiesA.get(body), bodiesB.get(body), fields);
-      }
-      List<Change.Field> moves = new ArrayList<>();
-      for (String name :
-          new TreeSet<>(Sets.intersection(orderBefore.touched(op), orderAfter.touched(b.get(j))))) {
-        int x = writersA.get(i).getOrDefault(name, NONE);
-        int y = writersB.get(j).getOrDefault(name, NONE);
-        boolean same = (x == NONE ? NONE : pairing.inAfter(x)) == y;
-        if (!same && !gainedOrLost(name, a, b, pairing, x, y)) {
-          moves.add(
-              new Change.Field(
-                  name.equals(Order.EFFECTS)
-                      ? "last op with side effects"
-                      : "last write of " + name,
-                  writer(a, x),
-                  writer(b, y)));
-        }
-      }
+      List<Change.Field> fields = compareOps(op, b.get(j));
+      List<Change.Field> moves = moves(pairing, i, writersA.get(i), writersB.get(j));
       if (!fields.isEmpty() || !moves.isEmpty()) {
         changes.add(
             new Change(
@@ -171,15 +151,38 @@ final class ProgramDiff {
     }
   }
 
-  /** Whether a writer's own outputs changed, which is reported there, and is no move. */
-  private static boolean gainedOrLost(
-      String name, List<Op> a, List<Op> b, Pairing pairing, int x, int y) {
-    return (x != NONE && writes(a.get(x), name) != writes(b.get(pairing.inAfter(x)), name))
-        || (y != NONE && writes(b.get(y), name) != writes(a.get(pairing.inBefore(y)), name));
+  /** Also pairs the blocks that the two run. */
+  private List<Change.Field> compareOps(Op a, Op b) {
+    List<Change.Field> fields = new ArrayList<>(Fields.of(a).against(Fields.of(b)));
+    List<Integer> bodiesA = bodies(a);
+    List<Integer> bodiesB = bodies(b);
+    for (int body = 0; body < Math.min(bodiesA.size(), bodiesB.size()); body++) {
+      pair(bodiesA.get(body), bodiesB.get(body));
+      compareReference("body", bodiesA.get(body), bodiesB.get(body), fields);
+    }
+    return fields;
   }
 
-  private static boolean writes(Op op, String name) {
-    return op.outputNames().contains(name);
+  /** The variables for which an op of A and its partner see different last writers. */
+  private List<Change.Field> moves(
+      Pairing pairing, int op, Map<String, Integer> writersA, Map<String, Integer> writersB) {
+    Set<String> inA = orderBefore.touched(pairing.before().get(op));
+    Set<String> inB = orderAfter.touched(pairing.after().get(pairing.inAfter(op)));
+    List<Change.Field> moves = new ArrayList<>();
+    for (String name : new TreeSet<>(Sets.intersection(inA, inB))) {
+      int x = writersA.getOrDefault(name, NONE);
+      int y = writersB.getOrDefault(name, NONE);
+      boolean same = (x == NONE ? NONE : pairing.inAfter(x)) == y;
+      // A writer whose own outputs changed is reported itself, and is no move.
+      if (!same
+          && !pairing.gainsOrLoses(name, x)
+          && !(y != NONE && pairing.gainsOrLoses(name, pairing.inBefore(y)))) {
+        String what =
+            name.equals(Order.EFFECTS) ? "last op with side effects" : "last write of " + name;
+        moves.add(new Change.Field(what, writer(pairing.before(), x), writer(pairing.after(), y)));
+      }
+    }
+    return moves;
   }
 
   private void compareVars(int first, int second) {

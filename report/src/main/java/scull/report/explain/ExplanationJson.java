@@ -4,7 +4,6 @@ import static scull.job.json.Json.object;
 
 import com.google.common.collect.Lists;
 import java.util.List;
-import scull.ir.diagnostic.Diagnostic;
 import scull.job.json.Json;
 import scull.report.explain.Explanation.Lane;
 import scull.report.explain.Explanation.Link;
@@ -14,6 +13,7 @@ import scull.report.explain.Explanation.OpGroup;
 import scull.report.explain.Explanation.Parameter;
 import scull.report.explain.Explanation.Section;
 import scull.report.explain.Explanation.Table;
+import scull.report.text.DiagnosticJson;
 
 /** An explanation as JSON, with every name and every op. Sizes are whole bytes. */
 public final class ExplanationJson {
@@ -51,7 +51,7 @@ public final class ExplanationJson {
             "assumptions",
             job.assumptions(),
             "warnings",
-            Lists.transform(job.warnings(), ExplanationJson::warning)));
+            DiagnosticJson.of(job.warnings())));
   }
 
   private static Object parameter(Parameter parameter) {
@@ -158,17 +158,5 @@ public final class ExplanationJson {
         Math.round(message.bytes()),
         "largest_rpc_bytes",
         Math.round(message.largest()));
-  }
-
-  private static Object warning(Diagnostic warning) {
-    return object(
-        "code",
-        warning.code(),
-        "level",
-        warning.level(),
-        "message",
-        warning.message(),
-        "help",
-        warning.help());
   }
 }

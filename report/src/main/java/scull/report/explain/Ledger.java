@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
+import scull.ir.diagnostic.Wording;
 import scull.report.explain.Explanation.Lane;
 import scull.report.explain.Explanation.Link;
 import scull.report.explain.Explanation.Message;
@@ -41,15 +42,35 @@ final class Ledger {
     assumptions.add(assumption);
   }
 
+  void assumeGeo(int period) {
+    assume(
+        "Geo trainers exchange changes every "
+            + Wording.count(period, "step")
+            + "; a link's bytes are the mean for one step.");
+  }
+
   void send(String from, String to, Message message) {
     if (message.largest() > 0) {
       messages.put(new Route(from, to), message);
     }
   }
 
+  /** One RPC in each step. */
+  static Message message(String what, String name, String why, double bytes) {
+    return message(what, name, why, bytes, 1);
+  }
+
   /** One RPC in every {@code steps} steps. */
   static Message message(String what, String name, String why, double bytes, int steps) {
     return new Message(what, List.of(name), why, bytes / steps, bytes);
+  }
+
+  static Message pulledIds(String table, double bytes) {
+    return message("ids", table, "a pull asks for the batch's rows", bytes);
+  }
+
+  static Message pulledRows(String table, double bytes) {
+    return message("rows", table, "they answer a pull", bytes);
   }
 
   /** The servers stand last. */

@@ -85,6 +85,13 @@ final class Sizes {
     return RemoteOps.ids(op).stream().mapToDouble(estimates::elements).sum();
   }
 
+  /** Ids that were joined or reshaped no longer show their number, but the input's do. */
+  double pulledIds(Op pull, String table) {
+    boolean servesAll =
+        RemoteOps.ids(pull).size() == lookups.get(table).size() || pull.role().isUpdate();
+    return servesAll ? ids(table) : ids(pull);
+  }
+
   /** A sparse gradient has a row and an index for each id, not the shape that it declares. */
   double bytes(String name) {
     Double rows = sparseRows.get(name);
@@ -100,16 +107,17 @@ final class Sizes {
   /** A pull has no call stack, so it takes that of a lookup that it stands for. */
   Optional<String> source(Op op) {
     return op.type().equals(RemoteOps.PULL)
-        ? op.firstInput("W")
-            .flatMap(
-                table ->
-                    RemoteOps.ids(op).stream()
-                        .findFirst()
-                        .map(lookupOfIds::get)
-                        .filter(lookup -> new Lookup(lookup).table().equals(table))
-                        .or(() -> lookups.get(table).stream().findFirst().map(Lookup::op)))
-            .flatMap(SourceLine::of)
+        ? lookupBehind(op).flatMap(SourceLine::of)
         : SourceLine.of(op);
+  }
+
+  private Optional<Op> lookupBehind(Op pull) {
+    String table = Fusion.table(pull);
+    return RemoteOps.ids(pull).stream()
+        .findFirst()
+        .map(lookupOfIds::get)
+        .filter(lookup -> new Lookup(lookup).table().equals(table))
+        .or(() -> lookups.get(table).stream().findFirst().map(Lookup::op));
   }
 
   /**
@@ -125,30 +133,33 @@ final class Sizes {
         .forEach(block -> block.vars().forEach(var -> vars.putIfAbsent(var.name(), var)));
     List<String> weights = new ArrayList<>();
     List<String> state = new ArrayList<>();
-    double[] bytes = new double[3];
+    double weightBytes = 0;
+    double stateBytes = 0;
+    double temporaryBytes = 0;
     for (Var var : vars.values()) {
-      if (remote.contains(var.name()) || var.tensor().isEmpty()) {
+      String name = var.name();
+      if (remote.contains(name) || var.tensor().isEmpty()) {
         continue;
       }
-      if (!var.persistable() && parameters.contains(var.name())) {
-        // Each microbatch of a stage works on weights of its own.
-        weights.add(var.name());
-        bytes[0] += bytes(var.name()) * copies;
-      } else if (!var.persistable()) {
-        bytes[2] += bytes(var.name()) * copies;
+      // Each microbatch of a stage works on temporaries of its own, which its weights are too.
+      double bytes =
+          !var.persistable()
+              ? bytes(name) * copies
+              : isSparse(name) ? bytes(name) : (double) var.tensor().get().bytes().orElse(0);
+      if (parameters.contains(name)) {
+        weights.add(name);
+        weightBytes += bytes;
+      } else if (var.persistable()) {
+        state.add(name);
+        stateBytes += bytes;
       } else {
-        boolean isWeight = parameters.contains(var.name());
-        (isWeight ? weights : state).add(var.name());
-        bytes[isWeight ? 0 : 1] +=
-            isSparse(var.name())
-                ? bytes(var.name())
-                : (double) var.tensor().get().bytes().orElse(0);
+        temporaryBytes += bytes;
       }
     }
     return Stream.of(
-            new Holding("parameters", weights, bytes[0]),
-            new Holding("optimizer and other state", state, bytes[1]),
-            new Holding("activations and gradients", List.of(), bytes[2]))
+            new Holding("parameters", weights, weightBytes),
+            new Holding("optimizer and other state", state, stateBytes),
+            new Holding("activations and gradients", List.of(), temporaryBytes))
         .filter(holding -> holding.bytes() > 0)
         .toList();
   }

@@ -1,14 +1,14 @@
 package scull.report.explain;
 
+import static com.google.common.collect.ImmutableMultiset.toImmutableMultiset;
 import static scull.report.explain.Ledger.message;
 
-import com.google.common.collect.ListMultimap;
-import com.google.common.collect.Multimaps;
+import com.google.common.collect.Multiset;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import scull.ir.Op;
 import scull.ir.Program;
-import scull.ir.diagnostic.Wording;
 import scull.ir.op.RemoteOps;
 import scull.plan.spec.Mode;
 import scull.report.explain.Explanation.Message;
@@ -27,44 +27,11 @@ record TablesTraffic(
   /** Between the servers and one trainer or stage. */
   void record(Node role, Program program, Sizes step) {
     String lane = role.text("folder");
-    ListMultimap<Integer, Op> pushes =
-        Multimaps.index(
-            step.parts().values().stream()
-                .flatMap(Program::allOps)
-                .filter(op -> op.type().equals(RemoteOps.PUSH))
-                .toList(),
-            RemoteOps::tableId);
-    for (Op op : program.allOps().toList()) {
-      boolean isPull = op.type().equals(RemoteOps.PULL);
-      if (isPull || op.type().equals(RemoteOps.PUSH)) {
-        Sparse table = sparse.get((long) RemoteOps.tableId(op));
-        if (table == null) {
-          throw job.manifest()
-              .get("sparse_tables")
-              .damaged("a list with table " + RemoteOps.tableId(op) + ", which " + lane + " uses");
-        }
-        // Ids that were joined or reshaped no longer show their number, but the input's do.
-        boolean coversTable =
-            isPull
-                ? RemoteOps.ids(op).size() == step.lookups().get(table.name()).size()
-                    || op.role().isUpdate()
-                : pushes.get(RemoteOps.tableId(op)).size() == 1;
-        recordRows(
-            lane,
-            table,
-            table.distinct(coversTable ? step.ids(table.name()) : step.ids(op)),
-            isPull);
-      }
-    }
-    int period =
-        job.isMode(Mode.GEO)
-            ? job.manifest().get("communicator").count("communicator_max_merge_var_num")
-            : 1;
+    recordRows(lane, program, step);
+    int period = 1;
     if (job.isMode(Mode.GEO)) {
-      ledger.assume(
-          "Geo trainers exchange changes every "
-              + Wording.count(period, "step")
-              + "; a link's bytes are the mean for one step.");
+      period = job.manifest().get("communicator").count("communicator_max_merge_var_num");
+      ledger.assumeGeo(period);
     }
     for (Node context : role.items("send_contexts")) {
       Sparse table = sparse.get(context.number("table"));
@@ -72,70 +39,48 @@ record TablesTraffic(
         recordGeo(lane, table, step.ids(table.name()) * period, period);
       }
     }
-    role.items("recv_contexts").forEach(context -> recordDense(lane, context, period));
+    for (Node context : role.items("recv_contexts")) {
+      recordDense(lane, context, period);
+    }
   }
 
-  private void recordRows(String lane, Sparse table, double ids, boolean isPull) {
-    for (Group server : servers) {
-      double rows = ids * table.share(server.first(), job.servers());
-      if (isPull) {
+  private void recordRows(String lane, Program program, Sizes step) {
+    Multiset<Integer> pushes =
+        step.parts().values().stream()
+            .flatMap(Program::allOps)
+            .filter(op -> op.type().equals(RemoteOps.PUSH))
+            .map(RemoteOps::tableId)
+            .collect(toImmutableMultiset());
+    for (Op op : program.allOps().toList()) {
+      if (op.type().equals(RemoteOps.PULL)) {
+        Sparse table = addressed(op, lane);
+        double ids = table.distinct(step.pulledIds(op, table.name()));
         // Each key goes with the number of times that it occurs.
-        ledger.send(
+        double keys = ids * (Long.BYTES + Integer.BYTES);
+        double rows = ids * (double) table.width() * Float.BYTES;
+        send(lane, server -> Ledger.pulledIds(table.name(), keys * share(table, server)));
+        receive(lane, server -> Ledger.pulledRows(table.name(), rows * share(table, server)));
+      } else if (op.type().equals(RemoteOps.PUSH)) {
+        Sparse table = addressed(op, lane);
+        boolean servesAll = pushes.count(RemoteOps.tableId(op)) == 1;
+        double ids = table.distinct(servesAll ? step.ids(table.name()) : step.ids(op));
+        double bytes = ids * table.pushedRowBytes();
+        String why = "the servers update these rows";
+        send(
             lane,
-            server.name(),
-            message(
-                "ids",
-                table.name(),
-                "a pull asks for the batch's rows",
-                rows * (Long.BYTES + Integer.BYTES),
-                1));
-        ledger.send(
-            server.name(),
-            lane,
-            message(
-                "rows",
-                table.name(),
-                "they answer a pull",
-                rows * (double) table.width() * Float.BYTES,
-                1));
-      } else {
-        ledger.send(
-            lane,
-            server.name(),
-            message(
-                "row gradients",
-                table.name(),
-                "the servers update these rows",
-                rows * table.pushedRowBytes(),
-                1));
+            server -> message("row gradients", table.name(), why, bytes * share(table, server)));
       }
     }
   }
 
   private void recordGeo(String lane, Sparse table, double ids, int period) {
-    for (Group server : servers) {
-      double row =
-          (Long.BYTES + (double) table.width() * Float.BYTES)
-              * table.share(server.first(), job.servers());
-      ledger.send(
-          lane,
-          server.name(),
-          message(
-              "row changes",
-              table.name(),
-              "this trainer changed these rows",
-              table.distinct(ids) * row,
-              period));
-      ledger.send(
-          server.name(),
-          lane,
-          message(
-              "rows",
-              table.name(),
-              "some trainer changed these rows",
-              table.distinct(ids * job.trainers()) * row,
-              period));
-    }
+    double row = Long.BYTES + (double) table.width() * Float.BYTES;
+    double own = table.distinct(ids) * row;
+    double all = table.distinct(ids * job.trainers()) * row;
+    String name = table.name();
+    String why = " trainer changed these rows";
+    send(lane, to -> message("row changes", name, "this" + why, own * share(table, to), period));
+    receive(lane, from -> message("rows", name, "some" + why, all * share(table, from), period));
   }
 
   private void recordDense(String lane, Node context, int period) {
@@ -145,29 +90,14 @@ record TablesTraffic(
     }
     List<String> names = table.texts("parameters");
     double bytes = ServerShares.denseBytes(table.number("size"), job.servers());
-    for (Group server : servers) {
-      if (context.flag("trained") && !job.isMode(Mode.SYNC)) {
-        ledger.send(
-            lane,
-            server.name(),
-            new Message(
-                "weight changes",
-                names,
-                "the trainer updates its copy, and the servers add up the changes",
-                bytes / period,
-                bytes));
-        ledger.send(
-            server.name(),
-            lane,
-            new Message(
-                "weights", names, "they hold every trainer's changes", bytes / period, bytes));
-      } else {
-        ledger.send(
-            server.name(),
-            lane,
-            new Message(
-                "first weights", names, "they travel at the start, not at each step", 0, bytes));
-      }
+    if (context.flag("trained") && !job.isMode(Mode.SYNC)) {
+      String whyOut = "the trainer updates its copy, and the servers add up the changes";
+      String whyBack = "they hold every trainer's changes";
+      send(lane, server -> new Message("weight changes", names, whyOut, bytes / period, bytes));
+      receive(lane, server -> new Message("weights", names, whyBack, bytes / period, bytes));
+    } else {
+      String why = "they travel at the start, not at each step";
+      receive(lane, server -> new Message("first weights", names, why, 0, bytes));
     }
   }
 
@@ -179,31 +109,35 @@ record TablesTraffic(
       return;
     }
     long capacity = coordination.get("outbox_size").number(1, Long.MAX_VALUE);
-    double rounds =
-        Math.max(
-            1,
-            Math.ceil(
-                names.stream().mapToDouble(step::bytes).sum() / Float.BYTES / (double) capacity));
+    double floats = names.stream().mapToDouble(step::bytes).sum() / Float.BYTES;
+    double rounds = Math.max(1, Math.ceil(floats / (double) capacity));
     double bytes = ServerShares.denseBytes(capacity, job.servers());
-    for (Group server : servers) {
-      ledger.send(
-          role.text("folder"),
-          server.name(),
-          new Message(
-              "own gradients",
-              names,
-              "every trainer applies the sum of all gradients",
-              bytes * rounds,
-              bytes));
-      ledger.send(
-          server.name(),
-          role.text("folder"),
-          new Message(
-              "other trainers' gradients",
-              names,
-              "every trainer applies the sum of all gradients",
-              bytes * rounds * (job.trainers() - 1),
-              bytes));
+    double others = bytes * rounds * (job.trainers() - 1);
+    String lane = role.text("folder");
+    String why = "every trainer applies the sum of all gradients";
+    send(lane, server -> new Message("own gradients", names, why, bytes * rounds, bytes));
+    receive(lane, server -> new Message("other trainers' gradients", names, why, others, bytes));
+  }
+
+  private Sparse addressed(Op op, String lane) {
+    Sparse table = sparse.get((long) RemoteOps.tableId(op));
+    if (table == null) {
+      throw job.manifest()
+          .get("sparse_tables")
+          .damaged("a list with table " + RemoteOps.tableId(op) + ", which " + lane + " uses");
     }
+    return table;
+  }
+
+  private double share(Sparse table, Group server) {
+    return table.share(server.first(), job.servers());
+  }
+
+  private void send(String lane, Function<Group, Message> message) {
+    servers.forEach(server -> ledger.send(lane, server.name(), message.apply(server)));
+  }
+
+  private void receive(String lane, Function<Group, Message> message) {
+    servers.forEach(server -> ledger.send(server.name(), lane, message.apply(server)));
   }
 }

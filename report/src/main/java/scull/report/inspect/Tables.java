@@ -11,6 +11,8 @@ import java.util.OptionalLong;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.TensorType;
+import scull.ir.op.Lookup;
+import scull.ir.op.RemoteOps;
 import scull.report.inspect.Inspection.Table;
 import scull.report.inspect.Inspection.Tensor;
 
@@ -26,14 +28,7 @@ final class Tables {
 
   private static final ImmutableSet<String> PULLS =
       ImmutableSet.of(
-          "distributed_lookup_table",
-          "pull_sparse",
-          "pull_sparse_v2",
-          "pull_box_sparse",
-          "pull_gpups_sparse");
-
-  private static final ImmutableSet<String> REMOTE_REQUESTS =
-      ImmutableSet.of("is_sparse", "is_distributed", "remote_prefetch");
+          RemoteOps.PULL, "pull_sparse", "pull_sparse_v2", "pull_box_sparse", "pull_gpups_sparse");
 
   private Tables() {}
 
@@ -55,12 +50,12 @@ final class Tables {
         weights.name(),
         extent(shape, 0),
         extent(shape, 1),
-        lookups.stream().mapToInt(op -> op.input("Ids").size()).sum(),
+        lookups.stream().mapToInt(op -> RemoteOps.ids(op).size()).sum(),
         lookups.stream().anyMatch(Tables::asksForRemote));
   }
 
   private static boolean asksForRemote(Op lookup) {
-    return PULLS.contains(lookup.type()) || REMOTE_REQUESTS.stream().anyMatch(lookup::flag);
+    return PULLS.contains(lookup.type()) || new Lookup(lookup).asksToBeRemote();
   }
 
   private static OptionalLong extent(List<Long> shape, int axis) {

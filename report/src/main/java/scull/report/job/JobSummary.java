@@ -14,6 +14,8 @@ import scull.job.json.Json;
 import scull.job.tables.Manifest;
 import scull.plan.Verdict;
 import scull.plan.spec.JobSpec;
+import scull.report.text.Columns;
+import scull.report.text.DiagnosticJson;
 
 /** What {@code transpile} says of the job that it made: its shape, and each parameter's verdict. */
 public record JobSummary(Job job, Path folder) {
@@ -40,9 +42,7 @@ public record JobSummary(Job job, Path folder) {
     if (!job.plan().perTrainer().isEmpty()) {
       lines.add(List.of("per trainer", "no table", Wording.list(job.plan().perTrainer())));
     }
-    String layout = "%-" + width(lines, 0) + "s  %-" + width(lines, 1) + "s  %s\n";
-    lines.forEach(line -> text.append(String.format(layout, line.toArray())));
-    return text.toString();
+    return text.append(Columns.of("", lines)).toString();
   }
 
   public String json(List<Diagnostic> diagnostics) {
@@ -70,21 +70,7 @@ public record JobSummary(Job job, Path folder) {
             "per_trainer",
             job.plan().perTrainer(),
             "diagnostics",
-            diagnostics.stream()
-                .map(
-                    found ->
-                        object(
-                            "code",
-                            found.code(),
-                            "level",
-                            found.level(),
-                            "message",
-                            found.message(),
-                            "location",
-                            found.location(),
-                            "help",
-                            found.help()))
-                .toList()));
+            DiagnosticJson.of(diagnostics)));
   }
 
   /** Parameters that differ in the same way share a row; so do homes, when there are many. */
@@ -107,9 +93,5 @@ public record JobSummary(Job job, Path folder) {
               lines.add(List.of(row.fidelity().label(), row.home(), Wording.list(parameters)));
               row.differences().forEach(how -> lines.add(List.of("", "", "- " + how)));
             });
-  }
-
-  private static int width(List<List<String>> lines, int column) {
-    return lines.stream().mapToInt(line -> line.get(column).length()).max().orElse(1);
   }
 }

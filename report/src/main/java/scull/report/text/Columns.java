@@ -12,6 +12,11 @@ public final class Columns {
 
   /** Indented lines with aligned cells. A row of one cell is a note, and sets no width. */
   public static String of(List<List<String>> rows) {
+    return of("  ", rows);
+  }
+
+  /** Like {@link #of(List)}, with this before each line. */
+  public static String of(String indent, List<List<String>> rows) {
     int[] widths = new int[rows.stream().mapToInt(List::size).max().orElse(0)];
     for (List<String> row : rows) {
       for (int i = 0; i < row.size() - 1; i++) {
@@ -20,9 +25,9 @@ public final class Columns {
     }
     StringBuilder out = new StringBuilder();
     for (List<String> row : rows) {
-      StringBuilder line = new StringBuilder();
+      StringBuilder line = new StringBuilder(indent);
       for (int i = 0; i < row.size(); i++) {
-        line.append("  ").append(Strings.padEnd(printable(row.get(i)), widths[i], ' '));
+        line.append(Strings.padEnd(printable(row.get(i)), widths[i], ' ')).append("  ");
       }
       out.append(line.toString().stripTrailing()).append('\n');
     }
