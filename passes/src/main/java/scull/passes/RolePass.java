@@ -1,6 +1,7 @@
 package scull.passes;
 
 import static com.google.common.collect.ImmutableList.toImmutableList;
+import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.ImmutableList;
 import scull.ir.Api;
@@ -13,6 +14,8 @@ public interface RolePass extends Pass {
 
   @Override
   default ImmutableList<Role> apply(ImmutableList<Role> roles, Diagnostics diagnostics) {
-    return roles.stream().map(this::apply).collect(toImmutableList());
+    return roles.stream()
+        .map(role -> requireNonNull(apply(role), "a pass returned null, and not a role"))
+        .collect(toImmutableList());
   }
 }
