@@ -8,6 +8,8 @@ import pytest
 from scull.data.batches import concatenate
 from scull.data.feeds import Feed
 from scull.data.multislot import Parser
+from scull.data.sieve import Sieve
+from scull.data.slots import Slot
 from scull.data.sources import Line
 from scull.errors import ScullError
 
@@ -145,10 +147,11 @@ def test_accepts_exactly_the_ids_below_the_limit():
 def test_the_quick_check_agrees_with_the_exact_one():
     rng = random.Random(2)
     quick, exact = Parser(FEEDS), Parser(FEEDS)
-    exact._plain_line = re.compile(b"(?!)")
+    exact._sieve.passes = lambda _: False
     for slot in exact._slots:
-        slot._plain_values = exact._plain_line
+        slot._plain_values = re.compile(b"(?!)")
     odd = ["0", "1", "2", "3", "-4", "1000", "0.5", "1e38", "9" * 18 + "e19", "9" * 20, "1e", "-"]
+    odd += ["#", "# 1", "+2", ""]
     verdicts = set()
     for _ in range(3000):
         steps = rng.randint(1, 12)
@@ -159,6 +162,14 @@ def test_the_quick_check_agrees_with_the_exact_one():
         assert accepts(quick, text) == accepts(exact, text), text
         verdicts.add(accepts(quick, text))
     assert verdicts == {True, False}
+
+
+def test_slots_of_any_length_pass_the_quick_check():
+    feeds = [*FEEDS, Feed("flags", "int64", (-1, 3), 1, 2)]
+    sieve = Sieve([Slot(feed) for feed in feeds])
+    for tags, flags in [(1, 3), (9, 3), (1, 3), (4000, 300)]:
+        assert sieve.passes(b"1 7 %d%s 2 0 0 %d%s" % (tags, b" 5" * tags, flags, b" 1" * flags))
+    assert not sieve.passes(b"1 7 1 5 2 0 0 31" + b" 1" * 31)
 
 
 def test_random_samples_come_back_whole_or_from_joined_batches():

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scull.data.batches import Batch, Column
 from scull.data.feeds import Feed
+from scull.data.sieve import Sieve
 from scull.data.slots import CHECK_ORDER, Slot, show
 from scull.data.sources import Line
 from scull.errors import ScullError, UsageError
@@ -28,22 +27,18 @@ class Parser:
             )
         self.feeds = tuple(feeds)
         self._slots = [Slot(feed) for feed in feeds]
-        runs = groupby(slot.pattern for slot in self._slots)
-        # One match accepts nearly every good line. The rest are judged slot by slot.
-        self._plain_line = re.compile(
-            b"".join(b"(?:%s){%d}" % (pattern, len(list(run))) for pattern, run in runs)
-        )
+        self._sieve = Sieve(self._slots)
 
     def checked(self, line: Line) -> bytes:
         """The line with single spaces and a final line feed, as Paddle's C++ reader needs it.
 
         That reader aborts the process on some bad lines and misreads others.
         """
-        if self._plain_line.fullmatch(b" " + line.text):
+        if self._sieve.passes(line.text):
             return line.text + b"\n"
         tokens = line.text.split()
         text = b" ".join(tokens)
-        if text == line.text or not self._plain_line.fullmatch(b" " + text):
+        if text == line.text or not self._sieve.passes(text):
             self._check_exactly(line, tokens)
         return text + b"\n"
 

@@ -18,7 +18,6 @@ _KEYS = 1 << 64
 _INTEGER = re.compile(rb"[+-]?\d{1,100}")
 _DECIMAL = re.compile(rb"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 _NOT_FINITE = re.compile(rb"[+-]?(?:nan|inf|infinity)", re.IGNORECASE)
-_COUNTS_IN_PATTERN = 8
 
 CHECK_ORDER = "check that the slots are in the order of the job's feeds"
 
@@ -26,7 +25,7 @@ CHECK_ORDER = "check that the slots are in the order of the job's feeds"
 class Slot:
     """A feed's rules for its count and its values.
 
-    `pattern` matches only legal slots, though not all of them; `fault` is the exact rule.
+    `value_pattern` matches a space and a legal value, though not every one. `fault` is exact.
     """
 
     def __init__(self, feed: Feed) -> None:
@@ -38,13 +37,8 @@ class Slot:
         # The count of a fixed slot; any other's count is a multiple of it.
         self.width = int(np.prod([extent for extent in self.inner_shape if extent != -1]))
         self.legal_integers = range(0) if self.is_float else _legal_integers(feed)
-
-        value = self._value_pattern()
-        multiples = range(1, 2 if self.is_fixed else _COUNTS_IN_PATTERN + 1)
-        counts = [self.width * multiple for multiple in multiples]
-        choices = [b"%d%s" % (n, value if n == 1 else b"(?:%s){%d}" % (value, n)) for n in counts]
-        self.pattern = b" (?:%s)" % b"|".join(choices)
-        self._plain_values = re.compile(b"(?:%s)+" % value)
+        self.value_pattern = self._value_pattern()
+        self._plain_values = re.compile(b"(?:%s)+" % self.value_pattern)
 
     def _value_pattern(self) -> bytes:
         if self.feed.dtype == "float16":
