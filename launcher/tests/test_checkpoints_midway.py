@@ -125,6 +125,16 @@ def test_runs_that_save_a_base_and_deltas_add_up_to_one_run(shop, models, scull,
         assert (done.returncode, words in done.stderr) == (2, True), done.stderr
 
 
+@pytest.mark.parametrize("runtime", [pytest.param("tables", marks=SWEEP), "classic"])
+def test_a_fault_in_the_held_out_data_does_not_cost_the_checkpoint(shop, root, scull, runtime):
+    shop.transpile(root / "testdata/ctr", runtime=runtime)
+    bad, folder = shop.write("bad", [[[0]]]), shop.folder / "saved"
+    flags = ("--synthetic", "--steps", 3, "--eval", bad, "--save", folder)
+    assert "error[data-malformed]" in scull("run", shop.job, *flags, check=False).stderr
+    assert saved.manifest_of(folder)["finished"]
+    assert saved.read(folder).programs[0].steps == 6
+
+
 def test_weights_that_a_server_leaves_out_of_its_shards_are_saved(shop, models, scull):
     """A row that was loaded has all its weights long before it reaches the embedx threshold."""
     weights, folder = np.arange(1, 81, dtype="f").reshape(20, 4), shop.folder / "saved"

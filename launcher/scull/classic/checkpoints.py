@@ -50,7 +50,6 @@ def publish(
 ) -> dict[str, Any]:
     """Gives the event that tells of it. `epoch` is the one under way, or None at the run's end."""
     job, handover = order.job, Handover(order.scratch)
-    folder = order.last if epoch is None else order.midway
     courier.collect_from_trainers(handover.folder)
     taken = Board(order.board, 0).steps()
     steps = start.steps(0) + (max(taken) if job.mode == "sync" else sum(taken))
@@ -58,10 +57,10 @@ def publish(
         state = {}
         for each in job.stored:
             if each.held.parameter or not each.held.initialized:
-                writer.add_weight(each.held.name, _saved(folder, each))
+                writer.add_weight(each.held.name, _saved(order.saving, each))
             # What no step changes, such as a rate, is the program's to say when it resumes.
             if each.held.changes and not each.held.parameter:
-                state[each.held.name] = _saved(folder, each)
+                state[each.held.name] = _saved(order.saving, each)
         others = [handover.state(0, rank, state) for rank in range(1, job.trainers)]
         writer.add_program(steps, state, others)
         courier.call_roll()

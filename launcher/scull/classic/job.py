@@ -99,17 +99,12 @@ class Order:
 
     @property
     def saving(self) -> Path:
-        """Where the save program writes. It then becomes `first`, `midway` or `last`."""
+        """Where the save program writes. It is then removed, or becomes `first` or `last`."""
         return self.scratch / "saving"
 
     @property
     def first(self) -> Path:
         return self.scratch / "first"
-
-    @property
-    def midway(self) -> Path:
-        """Exists from a save in mid-run until the supervisor has made a checkpoint of it."""
-        return self.scratch / "midway"
 
     @property
     def last(self) -> Path:

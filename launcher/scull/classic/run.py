@@ -63,22 +63,21 @@ def _run_at(job: ClassicJob, python: Path, venue: Venue) -> None:
             return Role(name, partial(_become, python, order_file, kind, rank), kind == "server")
 
         def on_event(name: str, event: dict[str, Any]) -> None:
-            if event["kind"] == "first":
-                courier.collect_from_servers(order.saving, order.first)
-                shutil.rmtree(order.midway)
+            if event["kind"] != "stored":
+                results.on_event(name, event)
                 return
-            if saving and event["kind"] == "midway":
-                courier.collect_from_servers(order.saving, order.midway)
-                event = checkpoints.publish(order, start, saving, event["epoch"], courier)
-                shutil.rmtree(order.midway)
-            results.on_event(name, event)
+            courier.collect_from_servers(order.saving)
+            if saving and event["name"] != "first":
+                saved = checkpoints.publish(order, start, saving, event["epoch"], courier)
+                results.on_event(name, saved)
+            if event["name"] == "midway":
+                shutil.rmtree(order.saving)
+            else:
+                order.saving.rename(scratch / event["name"])
 
         roles = [role("server", index) for index in range(job.servers)]
         roles += [role("trainer", rank) for rank in range(job.trainers)]
         venue.supervise([*roles, *venue.board_keepers(order.board)], scratch, logs, on_event)
-        courier.collect_from_servers(order.saving, order.last)
-        if saving and venue.leads:
-            results.on_event("", checkpoints.publish(order, start, saving, None, courier))
         if options.compare:
             checkpoints.stage_local(order, start.steps(0))
             supervise([role("local", 0)], logs, results.on_event)

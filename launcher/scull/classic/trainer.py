@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from pathlib import Path
 
 import numpy as np
 
@@ -70,20 +69,17 @@ class Trainer:
         if leads and order.prediction:
             prediction.require_fetches(order.prediction, engine)
         if leads and order.saves_first:
-            self._save(order.first)
-            self._await_supervisor(kind="first")
+            self._save("first")
         self._board.meet()
         if self._job.communicator:
             self._communicator = Communicator(self._job, engine, self._rank)
         self._pacer.restart()
         for batches in self._stream.epochs():
             while self._take_leg(batches):
-                self._save_midway(batches.epoch)
+                self._save_together("midway", batches.epoch)
         if self._communicator:
             self._communicator.stop()
-        self._leave_state()
-        if leads and order.saves_last:
-            self._save(order.last)
+        self._save_together("last")
         if leads and order.held_out:
             self._reporter.send(kind="eval", **evaluate(self._job, engine, order.held_out))
         if leads and order.prediction:
@@ -152,29 +148,22 @@ class Trainer:
         self._board.count_step()
         tally.add(len(lines), float(loss.mean()))
 
-    def _leave_state(self) -> None:
-        state = {name: self._engine[name] for name in self._own} if self._order.saves_last else {}
-        Handover(self._order.scratch).leave(0, self._rank, state, self._stream.cursor)
-
-    def _save_midway(self, epoch: int) -> None:
+    def _save_together(self, name: str, epoch: int | None = None) -> None:
         """Nobody trains meanwhile, so that the weights are exactly those of the position."""
-        order = self._order
-        self._leave_state()
+        saves = self._order.saves_last
+        state = {each: self._engine[each] for each in self._own} if saves else {}
+        Handover(self._order.scratch).leave(0, self._rank, state, self._stream.cursor)
         self._board.meet()
         self._pacer.meet_request()
-        if self._rank == 0:
-            self._save(order.midway)
-            self._await_supervisor(kind="midway", epoch=epoch)
+        if saves and self._rank == 0:
+            self._save(name, epoch)
         self._board.meet()
         self._pacer.restart()
 
-    def _await_supervisor(self, **event: object) -> None:
-        """It gathers what the servers have saved, and then removes the folder `midway`."""
-        self._order.midway.mkdir(exist_ok=True)
-        self._reporter.send(**event)
-        wait_until(lambda: not self._order.midway.exists())
-
-    def _save(self, folder: Path) -> None:
-        self._order.saving.mkdir()
+    def _save(self, name: str, epoch: int | None = None) -> None:
+        """Returns when the supervisor has taken the files."""
+        saving = self._order.saving
+        saving.mkdir()
         self._engine.run(self._engine.read("trainer-0/save.pb"))
-        self._order.saving.rename(folder)
+        self._reporter.send(kind="stored", name=name, epoch=epoch)
+        wait_until(lambda: not saving.exists())
