@@ -85,6 +85,24 @@ def test_shards_keep_every_float(tmp_path, rule, width):
     assert found == dict(zip(keys.tolist(), weights.tolist()))
 
 
+def test_tensor_files_of_every_type_are_paddles_own(run_paddle, tmp_path):
+    """NumPy has no bfloat16, so Paddle shows it as uint16."""
+    types = "bool int8 uint8 int16 int32 int64 uint16 float16 float32 float64 complex64 complex128"
+    for name in types.split():
+        tensors.write(tmp_path / name, np.arange(6).reshape(3, 2).astype(name))
+    copy = """
+import pathlib, paddle
+for path in list(pathlib.Path().iterdir()):
+    tensor = paddle.base.core.Tensor()
+    paddle.base.core.load_lod_tensor(tensor, path.name)
+    paddle.base.core.save_lod_tensor(tensor, f"{path}.{tensor.__array__().dtype}")
+"""
+    run_paddle("-c", copy, cwd=tmp_path)
+    for name in types.split():
+        assert (tmp_path / f"{name}.{name}").read_bytes() == (tmp_path / name).read_bytes()
+        assert tensors.read(tmp_path / name).dtype == name
+
+
 @pytest.mark.parametrize("name", ["..", "../up", "/root", ".", "", "a" * 999])
 def test_a_variables_name_never_leaves_its_folder(tmp_path, name):
     tensors.write(tmp_path / tensors.file_name(name), np.ones((2, 200), np.int64))

@@ -188,8 +188,9 @@ def _require_fit(variable: Held, path: Path) -> None:
     # Versions of Paddle differ on whether a scalar has rank 0 or 1.
     is_scalar = value.size == math.prod(variable.shape) == 1
     fits = is_scalar or list(value.shape) == variable.shape or -1 in variable.shape
-    if not fits or value.dtype.name != variable.dtype:
-        found = f"{value.dtype.name}{list(value.shape)}"
+    dtype = value.dtype.name.replace("uint16", "bfloat16")
+    if not fits or dtype != variable.dtype:
+        found = f"{dtype}{list(value.shape)}"
         raise _mismatch(variable.name, path, found, f"{variable.dtype}{variable.shape}")
 
 

@@ -26,6 +26,9 @@ _DTYPES = {
     6: "float64",
     20: "uint8",
     21: "int8",
+    22: "uint16",  # As which Paddle hands bfloat16 to NumPy.
+    23: "complex64",
+    24: "complex128",
 }
 _TYPE_TAG, _EXTENT_TAG = 0x08, 0x10
 _LONGEST_NAME = 200
