@@ -1,6 +1,7 @@
 """How `scull run` reads data, fails and stops."""
 
 import gzip
+import json
 import os
 import signal
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from scull.lifecycle.results import Results
 from scull.lifecycle.scoring import auc
 
 
@@ -104,6 +106,35 @@ def test_wrong_requests_are_refused_before_launch(shop, models, scull):
     assert "error[not-a-job]" in refusal(plain, "--synthetic")
     (shop.job / "tables.pbtxt").unlink()
     assert "tables.pbtxt is missing" in refusal(shop.job, "--synthetic")
+
+
+def test_what_a_save_would_replace_is_refused_before_launch(shop, root, scull):
+    shop.transpile(root / "testdata/ctr")
+    (folder := shop.folder / "saved").mkdir()
+    predicting = ("--predict", root / "testdata/ctr/test.txt", "--fetch", "tags", "-o")
+    for flags, cwd, words in (
+        (("--log-dir", "saved/logs"), shop.folder, "--log-dir"),
+        ((*predicting, folder / "scores"), None, "the file of -o"),
+        (("--save-every", 1), folder, "the working folder"),
+    ):
+        done = scull("run", shop.job, "--synthetic", "--save", folder, *flags, check=False, cwd=cwd)
+        assert (done.returncode, f"and so {words} too" in done.stderr) == (2, True), done.stderr
+    assert list(folder.iterdir()) == []
+
+
+def test_a_batch_may_be_too_large_for_paddles_reader(shop, models):
+    shop.transpile(models / "plain")
+    (epoch,) = shop.run("--data", *shop.regression_data(9, 5), "--batch-size", 10**8)["epochs"]
+    assert (epoch["trainer_steps"], epoch["samples"]) == ([1, 1], 14)
+
+
+def test_steps_are_listed_in_the_order_of_the_trainers():
+    results = Results("async", 12, ["main"])
+    for rank in reversed(range(12)):
+        report = {"epoch": 0, "goes_on": False, "role": 0, "loop": "python", "seconds": 1}
+        report.update(kind="pass", steps=rank, samples=rank, loss_total=1)
+        results.on_event(f"trainer-{rank}", report)
+    assert json.loads(results.json())["epochs"][0]["trainer_steps"] == list(range(12))
 
 
 def test_auc_counts_ties_as_half():

@@ -94,6 +94,7 @@ def arrange(
         return data, start, None
     if writes:
         checkpoint.require_writable(options.save)
+        _require_apart(options)
     kind = options.save_mode or "full"
     parent = _parent(start) if kind == "delta" else None
     period = _period(options.save_every)
@@ -121,6 +122,22 @@ def taking_requests(
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
         if saving:
             publishing.tidy(saving.folder)
+
+
+def _require_apart(options: argparse.Namespace) -> None:
+    """A save replaces its whole folder, and would refuse to only when training is done."""
+    folder = options.save.resolve()
+    for what, path in (
+        ("--log-dir", options.log_dir),
+        ("the file of -o", options.output),
+        ("the working folder", options.save_every and Path.cwd()),
+    ):
+        if path and folder in (path.resolve(), *path.resolve().parents):
+            raise UsageError(
+                "save-option",
+                f"each save replaces all of {folder}, and so {what} too",
+                "give --save a folder of its own",
+            )
 
 
 def _period(text: str | None) -> Period:

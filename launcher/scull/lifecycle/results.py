@@ -36,7 +36,9 @@ class Results:
             reports = self._passes[event["epoch"], event["role"]]
             reports.append({**event, "trainer": role})
             if len(reports) == self._trainers:
-                self._finish_pass(sorted(reports, key=lambda report: report["trainer"]))
+                # By length first, so that trainer-10 follows trainer-9.
+                reports.sort(key=lambda report: (len(report["trainer"]), report["trainer"]))
+                self._finish_pass(reports)
         elif kind == "saved" and not event.pop("finished"):
             _show(f"saved {event['folder']} at step {event['steps']:,}")
         else:

@@ -19,12 +19,15 @@ from google.protobuf import text_format
 from paddle.base.proto import data_feed_pb2, trainer_desc_pb2
 
 from scull.data.feeds import Feed
+from scull.errors import UsageError
 from scull.job import Job
 from scull.runtime.engine import core, executor
 from scull.training import kernels
 from scull.training.turn import Turn
 
 _SLOT_TYPES = {"int64": "uint64", "float32": "float"}
+# The reader's queue holds 100 batches, and counts their samples in 32 bits.
+LARGEST_BATCH = (2**31 - 1) // 100
 _SECONDS_BETWEEN_TRADES = 0.01
 _SECONDS_BETWEEN_LOOKS = 0.2
 
@@ -88,6 +91,10 @@ def _description(job: Job, turn: Turn) -> bytes:
 
 
 def piped_dataset(turn: Turn, pipes: list[Path], batch_size: int) -> Any:
+    if batch_size > LARGEST_BATCH:
+        raise UsageError(
+            "data-option", f"--batch-size is {batch_size}", f"give {LARGEST_BATCH} or less"
+        )
     description = data_feed_pb2.DataFeedDesc(name="MultiSlotDataFeed", batch_size=batch_size)
     for feed in turn.parser.feeds:
         description.multi_slot_desc.slots.add(

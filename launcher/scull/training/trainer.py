@@ -120,7 +120,8 @@ class _Trainer:
         replica.variables.fill(replica.role.bindings.loss_total, 0)
         turn = Turn(replica, parser, Leg(batches, self._pacer), peers, self._reporter, feeder)
         steps_before, began = replica.steps, time.monotonic()
-        is_native = job.native_loop and not feeder and all(map(native.can_read, parser.feeds))
+        fits = all(map(native.can_read, parser.feeds)) and data.batch_size <= native.LARGEST_BATCH
+        is_native = job.native_loop and not feeder and fits
         if job.mode == "sync":
             step_together(turn)
             if self._leads:
