@@ -6,7 +6,6 @@ import json
 import multiprocessing
 import os
 import signal
-import socket
 import sys
 from pathlib import Path
 
@@ -30,9 +29,7 @@ def _run(name: str, *fetch: str) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    network = os.readlink("/proc/self/ns/net")
-    isolate()
-    if os.readlink("/proc/self/ns/net") == network or socket.gethostname() != "localhost":
+    if not isolate():
         sys.exit("no private network, so the server is not started")
     for variable in ("http_proxy", "https_proxy"):
         os.environ.pop(variable, None)

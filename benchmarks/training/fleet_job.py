@@ -9,7 +9,6 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import socket
 import sys
 import time
 from collections import defaultdict
@@ -163,9 +162,7 @@ def main() -> None:
         parser.add_argument(flag, type=int, required=True)
     options = parser.parse_args()
 
-    network = os.readlink("/proc/self/ns/net")
-    isolate()
-    if os.readlink("/proc/self/ns/net") == network or socket.gethostname() != "localhost":
+    if not isolate():
         sys.exit("Fleet's ports have no authentication, so this needs a private network")
 
     reports: dict[int, list[dict[str, Any]]] = defaultdict(list)

@@ -187,7 +187,7 @@ def reading_fields(folder: Path) -> Iterator[None]:
     """Blames job.json for a key that is missing or of the wrong kind."""
     try:
         yield
-    except (KeyError, TypeError, AttributeError) as error:
+    except (LookupError, TypeError, AttributeError) as error:
         raise _damaged(folder, f"job.json lacks or garbles {error}") from None
 
 
@@ -256,6 +256,12 @@ def _role(
         bindings=Bindings(**fields["bindings"]),
         feeds=[Feed.of(feed) for feed in fields["feeds"]],
         **{key: fields[key] for key in plain.split()},
+    )
+
+
+def unreadable_program(path: Path) -> UsageError:
+    return UsageError(
+        "damaged-job", f"Paddle cannot read the program {path}", "transpile the job again"
     )
 
 

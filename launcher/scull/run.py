@@ -17,7 +17,7 @@ from scull.lifecycle.workspace import workspace
 from scull.process.supervisor import Role, supervise
 from scull.serving.inference import task_of
 from scull.training.request import Request
-from scull.weights.start import Start
+from scull.weights.start import Needs, Start
 
 
 def run(job: Job, options: argparse.Namespace) -> None:
@@ -32,7 +32,7 @@ def run(job: Job, options: argparse.Namespace) -> None:
 def _run_at(job: Job, venue: Venue) -> None:
     options = venue.options
     feeds_ordered = all(role.feeds_ordered for role in job.roles)
-    data, held_out, start, saving = venue.arrange(feeds_ordered, partial(Start.read, job))
+    data, held_out, start, saving = venue.arrange(feeds_ordered, partial(Start.read, Needs.of(job)))
     results = Results(job.mode, job.trainers, [role.program for role in job.roles])
     reports = venue.leads and options.orders is None
     with (

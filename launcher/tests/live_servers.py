@@ -43,15 +43,15 @@ def visit(job, start, cluster, scratch, reporter):
 
 
 def main():
-    # Unlike isolate, this fails where there is no private network to be had.
-    isolation._enter_namespaces(network=True)
+    if not isolation.isolate():
+        sys.exit("no private network, so the servers are not started")
     from scull.job import Job
     from scull.process.supervisor import Role, supervise
     from scull.runtime.tables import Cluster, serve
-    from scull.weights.start import Start
+    from scull.weights.start import Needs, Start
 
     job = Job.read(Path(sys.argv[1]))
-    start = Start.read(job, Path(sys.argv[2]))
+    start = Start.read(Needs.of(job), Path(sys.argv[2]))
     cluster = Cluster([("127.0.0.1", port) for port in isolation.free_ports(job.servers)])
     with tempfile.TemporaryDirectory() as scratch:
         roles = [Role(f"s{i}", partial(serve, job, cluster, i), True) for i in range(job.servers)]

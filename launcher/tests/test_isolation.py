@@ -19,7 +19,8 @@ def refuse(*arguments):
 
 {setup}
 before, user = namespaces(), os.getuid()
-isolation.isolate()
+is_private = isolation.isolate()
+assert is_private == (namespaces() != before)
 with socket.create_server(("127.0.0.1", 0)) as server:
     socket.create_connection(server.getsockname(), 10).close()
 print({{

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from scull.lifecycle.reports import LegReport
 from scull.lifecycle.results import Results
 from scull.lifecycle.scoring import auc
 
@@ -131,9 +132,8 @@ def test_a_batch_may_be_too_large_for_paddles_reader(shop, models):
 def test_steps_are_listed_in_the_order_of_the_trainers():
     results = Results("async", 12, ["main"])
     for rank in reversed(range(12)):
-        report = {"epoch": 0, "goes_on": False, "role": 0, "loop": "python", "seconds": 1}
-        report.update(kind="pass", steps=rank, samples=rank, loss_total=1)
-        results.on_event(f"trainer-{rank}", report)
+        leg = LegReport(0, 0, "python", False, steps=rank, samples=rank, seconds=1, loss_total=1)
+        results.on_event(f"trainer-{rank}", {"kind": "leg", **leg._asdict()})
     assert json.loads(results.json())["epochs"][0]["trainer_steps"] == list(range(12))
 
 

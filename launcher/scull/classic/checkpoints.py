@@ -4,29 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scull.classic.job import ClassicJob, Order, Stored
 from scull.data.position import Cursor
-from scull.job import Job
 from scull.lifecycle.keeping import Saving
 from scull.process.board import Board
 from scull.weights import tensors
 from scull.weights.courier import Courier
 from scull.weights.handover import Handover
-from scull.weights.start import Start
+from scull.weights.start import Needs, Start
 
 
 def read_start(job: ClassicJob, folder: Path | None) -> Start:
-    """To `Start`, a classic job is one program that holds every variable, and has no tables."""
-    held = [each.held for each in job.stored]
-    role = SimpleNamespace(held=held, state=[each for each in held if not each.parameter])
-    view = SimpleNamespace(roles=[role], sparse=[], verdicts=job.verdicts)
-    return Start.read(cast(Job, view), folder)
+    """A classic job is one program that holds every variable, and has no tables."""
+    return Start.read(Needs(list(job.verdicts), [], [[each.held for each in job.stored]]), folder)
 
 
 def stage(order: Order, start: Start) -> None:
@@ -64,12 +59,7 @@ def publish(
         others = [handover.state(0, rank, state) for rank in range(1, job.trainers)]
         writer.add_program(steps, state, others)
         courier.call_roll()
-    return {
-        "kind": "saved",
-        "folder": str(saving.folder),
-        "steps": steps,
-        "finished": epoch is None,
-    }
+    return saving.event(steps, epoch)
 
 
 def stage_local(order: Order, steps: int) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scull.classic.job import Order
 from scull.classic.native import DecodeError, core, framework_pb2
 from scull.data.batches import Batch
-from scull.errors import UsageError
+from scull.job import unreadable_program
 
 
 class Engine:
@@ -62,9 +62,7 @@ class Engine:
         except (OSError, DecodeError):
             program.Clear()
         if not program.blocks:
-            raise UsageError(
-                "damaged-job", f"Paddle cannot read the program {path}", "transpile the job again"
-            )
+            raise unreadable_program(path)
         for site in (each for block in program.blocks for op in block.ops for each in op.attrs):
             if site.name in bindings.endpoint_attributes:
                 site.strings[:] = [addresses.get(each, each) for each in site.strings]

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
-
 import numpy as np
 
 from scull.classic.engine import Engine
 from scull.classic.job import Order
-from scull.data.batches import concatenate
-from scull.data.stream import Stream
+from scull.data.stream import local_epochs
 from scull.process.roles import Reporter
 
 
@@ -24,12 +21,9 @@ def train_locally(order: Order, engine: Engine, reporter: Reporter) -> None:
         engine[job.bindings.steps] = np.load(order.local / f"{job.bindings.steps_file}.npy")
 
     step = engine.prepare(engine.read("reference/main.pb"))
-    streams = [Stream(order.data, job.feeds, rank, job.trainers) for rank in range(job.trainers)]
-    for passes in zip(*(stream.epochs() for stream in streams)):
-        for dealt in itertools.zip_longest(*passes):
-            batches = [streams[0].parser.batch(lines) for lines in dealt if lines]
-            for batch in [concatenate(batches)] if job.mode == "sync" else batches:
-                step(batch)
+    for batches in local_epochs(order.data, job.feeds, job.trainers, joined=job.mode == "sync"):
+        for batch in batches:
+            step(batch)
     for each in job.stored:
         if each.held.parameter:
             np.save(order.local / each.file, engine[each.held.name])

@@ -3,43 +3,32 @@
 from __future__ import annotations
 
 import time
+from dataclasses import dataclass
 
 import numpy as np
 
-from scull.classic import prediction
+from scull.classic import ending
 from scull.classic.communicator import Communicator
 from scull.classic.engine import Engine
-from scull.classic.evaluation import evaluate
 from scull.classic.job import Order
 from scull.data.sources import Line
 from scull.data.stream import Pass, Stream
 from scull.lifecycle.pacing import PAUSE, Leg, Pacer
+from scull.lifecycle.reports import LegReport, Progress
 from scull.process.board import Board
 from scull.process.roles import Reporter
 from scull.process.waiting import await_listener, wait_until
 from scull.weights.handover import Handover
 
-_SECONDS_BETWEEN_REPORTS = 2
 
-
+@dataclass
 class _Tally:
     """What one trainer has done in a leg of an epoch."""
 
-    def __init__(self, reporter: Reporter) -> None:
-        self.steps = self.samples = self.largest_lead = 0
-        self.loss_total = 0.0
-        self._reporter = reporter
-        self._reported = (time.monotonic(), 0, 0.0)
-
-    def add(self, samples: int, loss: float) -> None:
-        self.steps += 1
-        self.samples += samples
-        self.loss_total += loss
-        then, steps, total = self._reported
-        if time.monotonic() - then >= _SECONDS_BETWEEN_REPORTS:
-            mean = (self.loss_total - total) / (self.steps - steps)
-            self._reporter.send(kind="progress", steps=self.steps, loss=mean)
-            self._reported = (time.monotonic(), self.steps, self.loss_total)
+    steps: int = 0
+    samples: int = 0
+    loss_total: float = 0
+    largest_lead: int = 0
 
 
 class Trainer:
@@ -67,7 +56,7 @@ class Trainer:
         for name, value in Handover(order.loading).state(0, self._rank, self._own).items():
             engine[name] = np.array(value)
         if leads and order.prediction:
-            prediction.require_fetches(order.prediction, engine)
+            ending.require_fetches(order.prediction, engine)
         if leads and order.saves_first:
             self._save("first")
         self._board.meet()
@@ -80,30 +69,20 @@ class Trainer:
         if self._communicator:
             self._communicator.stop()
         self._save_together("last")
-        if leads and order.held_out:
-            self._reporter.send(kind="eval", **evaluate(self._job, engine, order.held_out))
-        if leads and order.prediction:
-            prediction.predict(order.prediction, engine, self._reporter)
+        if leads:
+            ending.conclude(order, engine, self._reporter)
 
     def _take_leg(self, batches: Pass) -> bool:
         """True if the pass is not over, because a checkpoint is due."""
-        tally, began = _Tally(self._reporter), time.monotonic()
+        tally, began = _Tally(), time.monotonic()
+        before = self._board.steps()[self._rank]
+        self._progress = Progress(self._reporter, lambda: (before + tally.steps, tally.loss_total))
         loops = {"sync": self._step_together, "geo": self._step_apart}
         loops.get(self._job.mode, self._step_freely)(Leg(batches, self._pacer), tally)
         seconds = time.monotonic() - began
         goes_on = any(self._board.meet(len(batches.peek())))
-        self._reporter.send(
-            kind="pass",
-            epoch=batches.epoch,
-            goes_on=goes_on,
-            role=0,
-            loop="python",
-            steps=tally.steps,
-            samples=tally.samples,
-            seconds=seconds,
-            loss_total=tally.loss_total,
-            largest_lead=tally.largest_lead,
-        )
+        report = LegReport(batches.epoch, 0, "python", goes_on, seconds=seconds, **vars(tally))
+        report.send_to(self._reporter)
         return goes_on
 
     def _step_together(self, leg: Leg, tally: _Tally) -> None:
@@ -146,7 +125,10 @@ class Trainer:
     def _step(self, lines: list[Line], tally: _Tally) -> None:
         (loss,) = self._main(self._stream.parser.batch(lines))
         self._board.count_step()
-        tally.add(len(lines), float(loss.mean()))
+        tally.steps += 1
+        tally.samples += len(lines)
+        tally.loss_total += float(loss.mean())
+        self._progress.report_if_due()
 
     def _save_together(self, name: str, epoch: int | None = None) -> None:
         """Nobody trains meanwhile, so that the weights are exactly those of the position."""

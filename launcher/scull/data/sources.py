@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import glob
 import gzip
+import hashlib
 import os
 import random
 import signal
@@ -21,6 +22,7 @@ from typing import IO, NamedTuple
 from scull.errors import ScullError, UsageError, quote_output
 
 SHUFFLE_BUFFER_LINES = 10_000
+_SAMPLED_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -87,6 +89,21 @@ def _walk(root: Path) -> list[Path]:
 
 def _is_data(path: Path) -> bool:
     return not path.name.startswith(".") and path.name != "_SUCCESS"
+
+
+def fingerprint(files: Sequence[Path]) -> str:
+    """Of each file's size, start and end, so that data can move and need not be read twice."""
+    digests = []
+    for path in files:
+        try:
+            size = path.stat().st_size
+            with path.open("rb") as file:
+                start = file.read(_SAMPLED_BYTES)
+                file.seek(max(0, size - _SAMPLED_BYTES))
+                digests.append(f"{size} {hashlib.sha256(start + file.read()).hexdigest()}")
+        except OSError as error:
+            raise _unreadable(path, error) from None
+    return hashlib.sha256("\n".join(digests).encode()).hexdigest()
 
 
 def deal(files: Sequence[Path], trainers: int) -> list[list[Path]]:

@@ -6,9 +6,10 @@ import random
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
+from scull.data.batches import Batch, concatenate
 from scull.data.feeds import Feed
 from scull.data.multislot import Parser
 from scull.data.position import Cursor, Position
@@ -134,3 +135,17 @@ class Stream:
             return synthetic_lines(self.parser.feeds, options.seed, self._rank)
         rng = random.Random(f"{options.seed}/{self._rank}/{epoch}") if options.shuffle else None
         return read_lines(self._files, options.pipe_command, rng)
+
+
+def local_epochs(
+    options: DataOptions, feeds: Sequence[Feed], trainers: int, *, joined: bool, program: int = 0
+) -> Iterator[Iterator[Batch]]:
+    """All trainers' batches, for one machine: each step's `joined` into one, or else in turn."""
+    streams = [Stream(options, feeds, rank, trainers, program) for rank in range(trainers)]
+
+    def batches(passes: Sequence[Pass]) -> Iterator[Batch]:
+        for step in zip_longest(*passes):
+            parts = [streams[0].parser.batch(lines) for lines in step if lines]
+            yield from [concatenate(parts)] if joined else parts
+
+    return map(batches, zip(*(stream.epochs() for stream in streams)))

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import os
-import tempfile
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from google.protobuf import text_format
-from paddle.base.proto import trainer_desc_pb2
-
 from scull.heter.layout import Layout, Seat
 from scull.job import Stage
 from scull.process.waiting import listens, wait_until
-from scull.runtime.engine import core
+from scull.runtime.engine import core, executor
 from scull.training import native
 from scull.training.request import Request
 from scull.training.turn import Turn
@@ -34,9 +30,7 @@ class Section:
         self._request = request
         self._seat = seat
         self._description = _description(request.job.stages[seat.stage], layout, seat)
-        where = core.Place()
-        where.set_place(place)
-        self._executor = core.Executor(where)
+        self._executor = executor(place)
         self._trainer: Any = None
         self._threads = ThreadPoolExecutor(2)
         self._neighbours = core.HeterClient(
@@ -46,10 +40,7 @@ class Section:
 
     def feed(self, turn: Turn, batch_size: int) -> list[Future[Any]]:
         """In the first stage, starts a pass over the data. Gives the tasks that make it up."""
-        folder = Path(tempfile.mkdtemp(dir=self._request.scratch))
-        pipes = [folder / str(thread) for thread in range(self._request.job.threads)]
-        for pipe in pipes:
-            os.mkfifo(pipe)
+        pipes = native.make_pipes(self._request.scratch, self._request.job.threads)
         self._attach(turn, pipes, batch_size)
         return [
             self._threads.submit(self._executor.run_from_dataset, self._trainer),
@@ -86,8 +77,7 @@ class Section:
 
 
 def _description(stage: Stage, layout: Layout, seat: Seat) -> bytes:
-    text = (stage.role.folder / "trainer.pbtxt").read_text(encoding="utf-8")
-    description = text_format.Parse(text, trainer_desc_pb2.TrainerDesc())
+    description = native.read_description(stage.role)
     description.trainer_id = seat.replica
     program = description.heter_section_param.section_config.program_desc
     program.ParseFromString((stage.role.folder / "main.pb").read_bytes())

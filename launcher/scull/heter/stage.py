@@ -19,14 +19,14 @@ from scull.heter import devices
 from scull.heter.layout import Layout, Seat
 from scull.heter.section import Section
 from scull.lifecycle.pacing import Leg
+from scull.lifecycle.reports import LegReport
 from scull.process.supervisor import Reporter
 from scull.process.waiting import await_listener
 from scull.runtime.engine import Variables, core
 from scull.runtime.peers import Peers
 from scull.runtime.tables import Client, Cluster
-from scull.serving.predictor import predict_from
 from scull.training import compare, directed, saving, starting
-from scull.training.evaluation import evaluate
+from scull.training.ending import conclude, evaluate
 from scull.training.replica import Replica
 from scull.training.request import Request
 from scull.training.turn import Turn
@@ -73,7 +73,7 @@ class _Process:
         self.train(self._request.data)
         self.save(self._request, None)
         if self._whole:
-            self._conclude(self._whole)
+            conclude(self._request, [self._whole], self._reporter)
 
     def obey(self, descriptor: int) -> None:
         orders = directed.Orders(descriptor, self._own.main) if self._seat.stage == 0 else None
@@ -97,7 +97,7 @@ class _Process:
         for neighbour in self._layout.of_stage(seat.stage + 1):
             await_listener(neighbour.name, neighbour.address)
 
-    def train(self, data: DataOptions, deals: bool = True) -> list[dict[str, Any]]:
+    def train(self, data: DataOptions, deals: bool = True) -> list[LegReport]:
         self._stream = self._stream_of(data, deals)
         self._pacer.restart()
         reports = []
@@ -105,9 +105,9 @@ class _Process:
             while True:
                 report = self._take_turn(batches, data.batch_size)
                 if self._seat.stage == 0:
-                    self._reporter.send(**report)
+                    report.send_to(self._reporter)
                     reports.append(report)
-                if not report["goes_on"]:
+                if not report.goes_on:
                     break
                 self.save(self._request, batches.epoch)
             self._evict()
@@ -141,8 +141,7 @@ class _Process:
     def _turn(self, parser: Parser, batches: Pass) -> Turn:
         return Turn(self._own, parser, Leg(batches, self._pacer), self.peers, self._reporter)
 
-    def _take_turn(self, batches: Pass, batch_size: int) -> dict[str, Any]:
-        """The report says `goes_on` if the pass is not over, because a checkpoint is due."""
+    def _take_turn(self, batches: Pass, batch_size: int) -> LegReport:
         own, peers = self._own, self.peers
         own.variables.fill(own.role.bindings.loss_total, 0)
         self._pull(every_table=True)
@@ -165,17 +164,16 @@ class _Process:
         own.earlier_steps += dealt - (own.steps - self._counted)
         self._counted = own.steps
         losses = peers.meet(_as_bits(own.loss_total))
-        return {
-            "kind": "pass",
-            "epoch": batches.epoch,
-            "goes_on": any(peers.meet(len(batches.peek()) if self._seat.stage == 0 else 0)),
-            "role": 0,
-            "loop": "pipeline",
-            "steps": turn.steps,
-            "samples": turn.samples,
-            "seconds": seconds,
-            "loss_total": sum(map(_from_bits, losses)) if self._seat.rank == 0 else 0,
-        }
+        return LegReport(
+            epoch=batches.epoch,
+            goes_on=any(peers.meet(len(batches.peek()) if self._seat.stage == 0 else 0)),
+            program=0,
+            loop="pipeline",
+            steps=turn.steps,
+            samples=turn.samples,
+            seconds=seconds,
+            loss_total=sum(map(_from_bits, losses)) if self._seat.rank == 0 else 0,
+        )
 
     def _tend(self, turn: Turn, is_done: Callable[[], bool]) -> None:
         """Nothing in Paddle's pipeline pulls dense weights, or knows of other replicas' steps."""
@@ -193,7 +191,7 @@ class _Process:
                 peers.post(steps=own.steps - self._counted)
                 own.set_other_steps(sum(peers.read(seat.rank).steps for seat in siblings))
             if self._stage.computes_loss:
-                turn.report_progress()
+                turn.progress.report_if_due()
             time.sleep(_SECONDS_BETWEEN_PULLS)
 
     def _pull(self, every_table: bool) -> None:
@@ -249,15 +247,6 @@ class _Process:
                 saving.save(request, [share], epoch, self._reporter)
         self.peers.meet()
         self._pacer.restart()
-
-    def _conclude(self, whole: Replica) -> None:
-        request = self._request
-        if request.held_out:
-            self._reporter.send(kind="eval", **self.score(request.held_out))
-        if request.prediction:
-            predict_from(request.prediction, whole.variables, self._reporter)
-        if request.compare:
-            compare.record_end(request, [whole])
 
 
 def _as_bits(value: float) -> int:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from scull.data.position import Cursor, Position
+from scull.data.sources import fingerprint
 from scull.data.stream import DataOptions
 from scull.errors import UsageError, notice, warn
 from scull.job import Job
@@ -21,7 +22,6 @@ from scull.weights import checkpoint, publishing, saved
 from scull.weights.start import Start
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
-_SAMPLED_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,11 @@ class Saving:
                 "cursors": [[cursor._asdict() for cursor in each] for each in position.cursors],
             },
         )
+
+    def event(self, steps: int, epoch: int | None) -> dict[str, Any]:
+        """Tells the results that it has been written."""
+        finished = epoch is None
+        return {"kind": "saved", "folder": str(self.folder), "steps": steps, "finished": finished}
 
 
 def arrange(
@@ -181,37 +186,15 @@ def _for_team(start: Start, saved_by: Any, team: Team) -> Start:
 
 
 def reading_of(data: DataOptions, team: Team) -> dict[str, Any]:
+    pipe = data.pipe_command
     return {
-        "--data": _fingerprint(data.files) if data.files else "synthetic",
+        "--data": fingerprint(data.files) if data.files else "synthetic",
         "--shuffle": data.shuffle,
         "--seed": data.seed if data.shuffle or data.synthetic else None,
-        "--pipe-command": data.pipe_command and _digest(data.pipe_command.encode(errors="replace")),
+        "--pipe-command": pipe and hashlib.sha256(pipe.encode(errors="replace")).hexdigest(),
         "number of trainers": team.replicas[0],
         "number of programs": team.programs,
     }
-
-
-def _fingerprint(files: Sequence[Path]) -> str:
-    """Of each file's size, start and end, so that data can move and need not be read twice."""
-    digests = []
-    for path in files:
-        try:
-            size = path.stat().st_size
-            with path.open("rb") as file:
-                start = file.read(_SAMPLED_BYTES)
-                file.seek(max(0, size - _SAMPLED_BYTES))
-                digests.append(f"{size} {_digest(start + file.read())}")
-        except OSError as error:
-            raise UsageError(
-                "data-unreadable",
-                f"cannot read {path}: {error.strerror}",
-                "check the path and its permissions",
-            ) from None
-    return _digest("\n".join(digests).encode())
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def _position(loaded: saved.Saved, reading: dict[str, Any]) -> Position:

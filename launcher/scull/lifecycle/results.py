@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from scull.errors import warn
+from scull.lifecycle.reports import LegReport
 
 
 class Results:
@@ -17,8 +18,7 @@ class Results:
         self._mode = mode
         self._trainers = trainers
         self._programs = programs
-        self._passes: dict[tuple[int, int], list[dict[str, Any]]] = defaultdict(list)
-        self._earlier_legs: dict[str, dict[str, Any]] = {}
+        self._passes: dict[tuple[int, int], dict[str, LegReport]] = defaultdict(dict)
         self._epochs: list[dict[str, Any]] = []
         self._fields: dict[str, Any] = {"mode": mode, "epochs": self._epochs}
 
@@ -28,38 +28,36 @@ class Results:
             _show(event["text"])
         elif kind == "progress":
             _show(f"{role}: step {event['steps']:,}, loss {event['loss']:.4f}")
-        elif kind == "pass":
-            event = _joined(self._earlier_legs.pop(role, None), event)
-            if event.pop("goes_on"):
-                self._earlier_legs[role] = event
-                return
-            reports = self._passes[event["epoch"], event["role"]]
-            reports.append({**event, "trainer": role})
-            if len(reports) == self._trainers:
-                # By length first, so that trainer-10 follows trainer-9.
-                reports.sort(key=lambda report: (len(report["trainer"]), report["trainer"]))
-                self._finish_pass(reports)
+        elif kind == "leg":
+            self._add_leg(role, LegReport(**event))
         elif kind == "saved" and not event.pop("finished"):
             _show(f"saved {event['folder']} at step {event['steps']:,}")
         else:
             self._fields.setdefault(kind, []).append(event)
 
-    def _finish_pass(self, reports: list[dict[str, Any]]) -> None:
-        samples = sum(report["samples"] for report in reports)
+    def _add_leg(self, trainer: str, leg: LegReport) -> None:
+        legs = self._passes[leg.epoch, leg.program]
+        legs[trainer] = leg.after(legs[trainer]) if trainer in legs else leg
+        if len(legs) == self._trainers and not any(each.goes_on for each in legs.values()):
+            # By length first, so that trainer-10 follows trainer-9.
+            self._finish_pass([legs[name] for name in sorted(legs, key=lambda n: (len(n), n))])
+
+    def _finish_pass(self, reports: list[LegReport]) -> None:
+        samples = sum(report.samples for report in reports)
         if not samples:
             return
-        steps = [report["steps"] for report in reports]
-        epoch = {
-            "epoch": reports[0]["epoch"] + 1,
-            "program": self._programs[reports[0]["role"]],
-            "loop": reports[0]["loop"],
+        steps = [report.steps for report in reports]
+        epoch: dict[str, Any] = {
+            "epoch": reports[0].epoch + 1,
+            "program": self._programs[reports[0].program],
+            "loop": reports[0].loop,
             "trainer_steps": steps,
             "samples": samples,
-            "seconds": max(report["seconds"] for report in reports),
-            "loss": sum(report["loss_total"] for report in reports) / sum(steps),
+            "seconds": max(report.seconds for report in reports),
+            "loss": sum(report.loss_total for report in reports) / sum(steps),
         }
         if self._mode == "half-async":
-            epoch["largest_lead"] = max(report["largest_lead"] for report in reports)
+            epoch["largest_lead"] = max(report.largest_lead for report in reports)
         if not math.isfinite(epoch["loss"]) and self._is_finite():
             warn("loss-not-finite", "the loss is not finite", "lower the rate, or check the data")
         self._epochs.append(epoch)
@@ -116,15 +114,6 @@ class Predictions:
 
 def _predicted(event: dict[str, Any]) -> str:
     return f"wrote {event['samples']:,} predictions to {event['file']}"
-
-
-def _joined(earlier: dict[str, Any] | None, leg: dict[str, Any]) -> dict[str, Any]:
-    """One report for a pass that checkpoints have cut into legs."""
-    if earlier is None:
-        return leg
-    sums = {key: earlier[key] + leg[key] for key in ("steps", "samples", "seconds", "loss_total")}
-    lead = max(each.get("largest_lead", 0) for each in (earlier, leg))
-    return {**leg, **sums, "largest_lead": lead}
 
 
 def _comparison(rows: list[dict[str, Any]]) -> list[str]:

@@ -21,7 +21,7 @@ _SIOCSIFFLAGS = 0x8914
 _IFF_UP = 0x1
 
 
-def isolate(network: bool = True) -> None:
+def isolate(network: bool = True) -> bool:
     """Moves this process and its future children to a network that has only loopback.
 
     Paddle listens on its hostname's address whatever the endpoints say, so the hostname changes
@@ -30,6 +30,8 @@ def isolate(network: bool = True) -> None:
 
     A client of servers elsewhere does without a private `network`. The new hostname still confines
     its own port to loopback.
+
+    False, after a warning, where the system forbids it.
     """
     try:
         _rehearse(network)
@@ -41,6 +43,8 @@ def isolate(network: bool = True) -> None:
             f' "{socket.gethostname()}": this system forbids a private network ({error.strerror})',
             "run on a trusted network, or allow unprivileged user namespaces",
         )
+        return False
+    return True
 
 
 def free_ports(count: int) -> list[int]:

@@ -13,14 +13,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.data.batches import Batch
-from scull.errors import UsageError
+from scull.job import unreadable_program
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     import paddle
     from paddle.base import core
 
-__all__ = ["Runner", "Variables", "core", "executor", "paddle", "read_program"]
+__all__ = [
+    "DENSE_TENSOR",
+    "SPARSE_ROWS",
+    "Runner",
+    "Variables",
+    "blocks_of",
+    "core",
+    "executor",
+    "ops_of",
+    "paddle",
+    "read_program",
+]
+
+# By number, since Paddle 3 renamed the first.
+DENSE_TENSOR, SPARSE_ROWS = core.VarDesc.VarType(7), core.VarDesc.VarType(8)
 
 paddle.enable_static()
 
@@ -42,9 +56,9 @@ def _allow_large_messages() -> None:
 _allow_large_messages()
 
 
-def executor() -> Any:
+def executor(device: Any = None) -> Any:
     place = core.Place()
-    place.set_place(core.CPUPlace())
+    place.set_place(core.CPUPlace() if device is None else device)
     return core.Executor(place)
 
 
@@ -52,9 +66,16 @@ def read_program(path: Path) -> Any:
     try:
         return core.ProgramDesc(path.read_bytes())
     except (OSError, ValueError, RuntimeError):
-        raise UsageError(
-            "damaged-job", f"Paddle cannot read the program {path}", "transpile the job again"
-        ) from None
+        raise unreadable_program(path) from None
+
+
+def blocks_of(program: Any) -> list[Any]:
+    """A block does not keep its program alive."""
+    return [program.block(index) for index in range(program.num_blocks())]
+
+
+def ops_of(*blocks: Any) -> list[Any]:
+    return [block.op(index) for block in blocks for index in range(block.op_size())]
 
 
 class Variables:

@@ -11,10 +11,9 @@ import numpy as np
 from scull.data.batches import Batch
 from scull.data.stream import Stream
 from scull.errors import ScullError, UsageError
+from scull.lifecycle.reports import SECONDS_BETWEEN_REPORTS
 from scull.process.roles import Reporter
 from scull.serving.inference import Task
-
-_SECONDS_BETWEEN_REPORTS = 2
 
 
 def write(task: Task, step: Callable[[Batch], Sequence[list[str]]], reporter: Reporter) -> None:
@@ -27,7 +26,7 @@ def write(task: Task, step: Callable[[Batch], Sequence[list[str]]], reporter: Re
                 columns = step(stream.parser.batch(lines))
                 file.writelines("\t".join(sample) + "\n" for sample in zip(*columns))
                 samples += len(lines)
-                if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
+                if time.monotonic() - reported > SECONDS_BETWEEN_REPORTS:
                     reporter.send(kind="status", text=f"predicted {samples:,} samples")
                     reported = time.monotonic()
     except OSError as error:

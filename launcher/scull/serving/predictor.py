@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 from scull.data.batches import Batch
 from scull.job import Held, SparseTable
 from scull.process.roles import Reporter
-from scull.runtime.engine import Runner, Variables, read_program
+from scull.runtime.engine import (
+    Runner,
+    Variables,
+    blocks_of,
+    ops_of,
+    read_program,
+)
 from scull.serving import lines
 from scull.serving.inference import Inference, Task
 
@@ -42,7 +48,6 @@ def predict_from(task: Task, trained: Variables, reporter: Reporter) -> None:
 
 def pulled_tables(inference: Inference) -> list[SparseTable]:
     program = read_program(inference.folder / "main.pb")
-    blocks = [program.block(index) for index in range(program.num_blocks())]
-    ops = [block.op(index) for block in blocks for index in range(block.op_size())]
+    ops = ops_of(*blocks_of(program))
     ids = {op.attr("table_id") for op in ops if op.type() == "distributed_lookup_table"}
     return [table for table in inference.sparse if table.id in ids]

@@ -9,15 +9,16 @@ from scull.errors import UsageError, warn
 from scull.job import SparseTable
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Reporter, Role
-from scull.runtime.engine import core, read_program
+from scull.runtime.engine import (
+    DENSE_TENSOR,
+    blocks_of,
+    read_program,
+)
 from scull.runtime.tables import Client, Cluster, serve
 from scull.serving.inference import Inference, Task
 from scull.serving.predictor import predict, pulled_tables
 from scull.weights import shards, tensors
 from scull.weights.start import Start, no_value
-
-# By number, since Paddle 3 renamed it.
-_LOD_TENSOR = core.VarDesc.VarType(7)
 
 
 def roles(task: Task, start: Start, source: Path, scratch: Path) -> list[Role]:
@@ -84,9 +85,9 @@ def weights_of_model(model: Path, scratch: Path) -> Path:
     described = read_program(program)
     names = {
         variable.name()
-        for index in range(described.num_blocks())
-        for variable in described.block(index).all_vars()
-        if variable.persistable() and variable.type() == _LOD_TENSOR
+        for block in blocks_of(described)
+        for variable in block.all_vars()
+        if variable.persistable() and variable.type() == DENSE_TENSOR
     }
     # The file has no names. Paddle writes the tensors in the order of theirs.
     tensors.split(combined, sorted(names), scratch / combined.name)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,19 +9,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.data.batches import Batch, concatenate
-from scull.data.stream import Stream
+from scull.data.batches import Batch
+from scull.data.stream import local_epochs
 from scull.errors import ScullError, UsageError
 from scull.job import Job, JobRole
 from scull.process.supervisor import Reporter
-from scull.runtime.engine import Runner, Variables, core, paddle, read_program
+from scull.runtime.engine import (
+    DENSE_TENSOR,
+    SPARSE_ROWS,
+    Runner,
+    Variables,
+    blocks_of,
+    ops_of,
+    paddle,
+    read_program,
+)
 from scull.training.replica import Replica
 from scull.training.request import Request
 from scull.weights import tensors
 
 _LARGEST_TABLE = 1 << 29
-# By number, since Paddle 3 renamed the first.
-_LOD_TENSOR, _ROWS = core.VarDesc.VarType(7), core.VarDesc.VarType(8)
 
 
 def require_comparable(job: Job) -> None:
@@ -61,7 +67,7 @@ def train_locally(request: Request, reporter: Reporter) -> None:
     names = list(dict.fromkeys(name for role in job.roles for name in _weights(role)))
     weights = {name: tensors.read(_file(scratch / "first", name)) for name in names}
     programs = [_LocalProgram(request, index, role) for index, role in enumerate(job.roles)]
-    for passes in zip(*(program.epochs() for program in programs)):
+    for passes in zip(*(program.epochs for program in programs)):
         for program, batches in zip(programs, passes):
             program.train(weights, batches)
 
@@ -86,12 +92,14 @@ class _LocalProgram:
 
     def __init__(self, request: Request, index: int, role: JobRole) -> None:
         self._role = role
-        self._combines = request.job.mode == "sync"
         self._variables = Variables()
-        feeds, trainers = role.feeds, request.job.trainers
-        self._streams = [
-            Stream(request.data, feeds, rank, trainers, index) for rank in range(trainers)
-        ]
+        self.epochs = local_epochs(
+            request.data,
+            role.feeds,
+            request.job.trainers,
+            joined=request.job.mode == "sync",
+            program=index,
+        )
         Runner(local_program(role, "startup.pb")).run_on(self._variables)
         self._main = Runner(local_program(role, "main.pb"))
         for each in role.state:
@@ -100,16 +108,6 @@ class _LocalProgram:
         self._schedules = {rate: _scheduler(each) for rate, each in role.schedules.items()}
         for _ in range(request.start.steps(index)):
             self._advance_schedules()
-
-    def epochs(self) -> Iterator[Iterator[Batch]]:
-        for passes in zip(*(stream.epochs() for stream in self._streams)):
-            yield self._batches(passes)
-
-    def _batches(self, passes: Sequence[Iterator[Any]]) -> Iterator[Batch]:
-        parser = self._streams[0].parser
-        for step in itertools.zip_longest(*passes):
-            batches = [parser.batch(lines) for lines in step if lines]
-            yield from [concatenate(batches)] if self._combines else batches
 
     def train(self, weights: dict[str, NDArray[Any]], batches: Iterator[Batch]) -> None:
         for name in _weights(self._role):
@@ -154,19 +152,19 @@ def local_program(role: JobRole, name: str) -> Any:
     for index in reversed(range(block.op_size())):
         if block.op(index).type() == "clip":
             _clip_densely(block, index)
-    for inner in map(program.block, range(1, program.num_blocks())):
-        for op in map(inner.op, range(inner.op_size())):
+    for inner in blocks_of(program)[1:]:
+        for op in ops_of(inner):
             if op.has_attr("is_sparse"):
                 op._set_attr("is_sparse", False)
         for declared in inner.all_vars():
-            if declared.type() == _ROWS:
+            if declared.type() == SPARSE_ROWS:
                 _declare_dense(declared, declared)
     return program
 
 
 def _declare_dense(variable: Any, like: Any) -> None:
     shape, dtype = like.shape(), like.dtype()
-    variable.set_type(_LOD_TENSOR)
+    variable.set_type(DENSE_TENSOR)
     variable.set_shape(shape)
     variable.set_dtype(dtype)
 
@@ -174,7 +172,7 @@ def _declare_dense(variable: Any, like: Any) -> None:
 def _clip_densely(block: Any, index: int) -> None:
     clip = block.op(index)
     rows = block.find_var(clip.input("X")[0].encode())
-    if rows.type() != _ROWS:
+    if rows.type() != SPARSE_ROWS:
         return
     dense = f"{rows.name()}@DENSE"
     _declare_dense(block.var(dense.encode()), rows)

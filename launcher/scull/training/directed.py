@@ -16,7 +16,8 @@ from scull.data.stream import DataOptions
 from scull.errors import ScullError, UsageError
 from scull.lifecycle.keeping import Saving, Team, reading_of
 from scull.lifecycle.pacing import Period
-from scull.runtime.engine import Variables
+from scull.lifecycle.reports import LegReport
+from scull.runtime.engine import Variables, blocks_of, ops_of
 from scull.runtime.peers import Peers
 from scull.training.request import Request
 from scull.training.turn import Feeder
@@ -32,7 +33,7 @@ class Directable(Protocol):
 
     def begin(self) -> None: ...
 
-    def train(self, data: DataOptions, deals: bool = True) -> list[dict[str, Any]]:
+    def train(self, data: DataOptions, deals: bool = True) -> list[LegReport]:
         """Gives this process's reports of its passes."""
 
     def save(self, request: Request, epoch: int | None) -> None: ...
@@ -56,10 +57,9 @@ class Orders(Feeder):
     def switch(self, program: int) -> dict[str, Any]:
         """Makes it the one that steps and is scored, and gives what the loop must know of it."""
         self.program, main = program, self._mains[program]
-        blocks = [main.block(index) for index in range(main.num_blocks())]
-        ops = [block.op(index) for block in blocks for index in range(block.op_size())]
+        ops = ops_of(*blocks_of(main))
         # Any of them may be fetched, and which is not known before the step.
-        self.kept = [variable.name() for variable in blocks[0].all_vars()]
+        self.kept = [variable.name() for variable in main.block(0).all_vars()]
         self._fetchable = set(self.kept)
         return {"feeds": sorted({name for op in ops for name in op.input_arg_names()})}
 
@@ -179,8 +179,7 @@ class _Session:
         first = self._epochs
         data = DataOptions(self._files, position=Position(first, first), **options)
         self._epochs += data.epochs
-        keys = ("samples", "steps", "loss_total")
-        own = [[report[key] for key in keys] for report in self._trainer.train(data, deals)]
+        own = [[leg.samples, leg.steps, leg.loss_total] for leg in self._trainer.train(data, deals)]
         reports = [each["result"] for each in self._share(lambda: own) if each["result"]]
         epochs = [[sum(column) for column in zip(*epoch)] for epoch in zip(*reports)]
         samples, steps = (sum(epoch[column] for epoch in epochs) for column in (0, 1))

@@ -10,7 +10,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from scull.runtime.engine import core
+from scull.runtime.engine import SPARSE_ROWS, blocks_of, core, ops_of
 
 _UPDATED = {
     "Param": "ParamOut",
@@ -50,11 +50,10 @@ def for_this_processor(program: Any) -> Any:
 def with_vector_adam(program: Any) -> Any:
     """A copy in which `merged_adam`, with the same formula, stands in for each plain `adam`."""
     copy = core.ProgramDesc(program)
-    blocks = [copy.block(index) for index in range(copy.num_blocks())]
-    ops = [[block.op(index) for index in range(block.op_size())] for block in blocks]
+    blocks = blocks_of(copy)
     # That op takes no sparse gradients, and declarations do not tell how far one spreads.
-    if not any(_makes_sparse_rows(block, op) for block, own in zip(blocks, ops) for op in own):
-        for op in ops[0]:
+    if not any(_makes_sparse_rows(block, op) for block in blocks for op in ops_of(block)):
+        for op in ops_of(blocks[0]):
             if _is_plain_adam(blocks[0], op):
                 op.set_type("merged_adam")
     return copy
@@ -63,7 +62,7 @@ def with_vector_adam(program: Any) -> Any:
 def _makes_sparse_rows(block: Any, op: Any) -> bool:
     written = (block.find_var_recursive(name.encode()) for name in op.output_arg_names())
     return (op.type().endswith("_grad") and _is_set(op, "is_sparse")) or any(
-        var is not None and var.type() == core.VarDesc.VarType.SELECTED_ROWS for var in written
+        var is not None and var.type() == SPARSE_ROWS for var in written
     )
 
 

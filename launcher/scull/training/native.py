@@ -20,7 +20,7 @@ from paddle.base.proto import data_feed_pb2, trainer_desc_pb2
 
 from scull.data.feeds import Feed
 from scull.errors import UsageError
-from scull.job import Job
+from scull.job import Job, JobRole
 from scull.runtime.engine import core, executor
 from scull.training import kernels
 from scull.training.turn import Turn
@@ -40,10 +40,7 @@ def can_read(feed: Feed) -> bool:
 
 
 def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None:
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    pipes = [folder / str(thread) for thread in range(job.threads)]
-    for pipe in pipes:
-        os.mkfifo(pipe)
+    pipes = make_pipes(scratch, job.threads)
     dataset = piped_dataset(turn, pipes, batch_size)
     # An executor that has run this loop once crashes if it is used again.
     engine = executor()
@@ -65,6 +62,14 @@ def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None
     threads.shutdown()
 
 
+def make_pipes(scratch: Path, count: int) -> list[Path]:
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    pipes = [folder / str(thread) for thread in range(count)]
+    for pipe in pipes:
+        os.mkfifo(pipe)
+    return pipes
+
+
 def fill_pipes(turn: Turn, pipes: list[Path]) -> None:
     """Deals batches in turn, as Paddle pulls weights only when all threads have stepped."""
     with ExitStack() as stack:
@@ -79,12 +84,16 @@ def _watch(turn: Turn, finished: threading.Event) -> None:
     while not finished.wait(_SECONDS_BETWEEN_TRADES if trades else _SECONDS_BETWEEN_LOOKS):
         if trades:
             turn.trade_steps()
-        turn.report_progress()
+        turn.progress.report_if_due()
+
+
+def read_description(role: JobRole) -> Any:
+    text = (role.folder / "trainer.pbtxt").read_text(encoding="utf-8")
+    return text_format.Parse(text, trainer_desc_pb2.TrainerDesc())
 
 
 def _description(job: Job, turn: Turn) -> bytes:
-    text = (turn.replica.role.folder / "trainer.pbtxt").read_text(encoding="utf-8")
-    description = text_format.Parse(text, trainer_desc_pb2.TrainerDesc())
+    description = read_description(turn.replica.role)
     description.trainer_id = description.mpi_rank = turn.peers.rank
     description.mpi_size = job.trainers
     return bytes(description.SerializeToString())

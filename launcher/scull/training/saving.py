@@ -48,9 +48,7 @@ def save(request: Request, shares: Sequence[Share], epoch: int | None, reporter:
             writer.add_table(table, _completed(lines, client, table, reporter))
             shutil.rmtree(parent)
         client.courier.call_roll()
-    reporter.send(
-        kind="saved", folder=str(request.saving.folder), steps=steps, finished=epoch is None
-    )
+    reporter.send(**request.saving.event(steps, epoch))
 
 
 def _weights(replica: Replica) -> Iterator[tuple[str, NDArray[Any]]]:

@@ -26,7 +26,7 @@ def step_through(job: Job, turn: Turn) -> None:
             step.feed(batch)
             main.run(step)
             feeder.after_step(step)
-        turn.report_progress()
+        turn.progress.report_if_due()
 
 
 def _lead(turn: Turn) -> int:

@@ -11,7 +11,11 @@ from numpy.typing import NDArray
 from scull.job import SparseTable
 from scull.lifecycle.pacing import PAUSE
 from scull.process.waiting import wait_until
-from scull.runtime.engine import Runner, core
+from scull.runtime.engine import (
+    Runner,
+    core,
+    ops_of,
+)
 from scull.training.exchange import Exchange
 from scull.training.replica import Replica
 from scull.training.turn import Turn
@@ -50,13 +54,12 @@ def step_together(turn: Turn) -> None:
                 push.run(step)
                 markers.await_change()
                 turn.feeder.after_step(step)
-        turn.report_progress()
+        turn.progress.report_if_due()
 
 
 def _segments(main: Any, kept: Sequence[str]) -> list[Runner]:
     """The compute, update and push parts of a step. Each keeps what the later ones use."""
-    block = main.block(0)
-    ops = [block.op(index) for index in range(block.op_size())]
+    ops = ops_of(main.block(0))
     labels = [op.attr(_SEGMENT) for op in ops]
     runners = []
     first = 0

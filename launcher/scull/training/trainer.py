@@ -8,12 +8,12 @@ from typing import Any
 from scull.data.multislot import Parser
 from scull.data.stream import DataOptions, Pass, Stream
 from scull.lifecycle.pacing import Leg
+from scull.lifecycle.reports import LegReport
 from scull.process.supervisor import Reporter
 from scull.runtime.peers import Peers
 from scull.runtime.tables import Client, Cluster
-from scull.serving.predictor import predict_from
 from scull.training import compare, directed, kernels, native, saving, starting
-from scull.training.evaluation import evaluate
+from scull.training.ending import conclude, evaluate
 from scull.training.geo import Communicator
 from scull.training.replica import Replica
 from scull.training.request import Request
@@ -56,7 +56,9 @@ class _Trainer:
         if self._request.saving:
             self.save(self._request, None)
         if self._leads:
-            self._conclude()
+            for replica in self._replicas:
+                self._take_model(replica)
+            conclude(self._request, self._replicas, self._reporter)
 
     def obey(self, descriptor: int) -> None:
         self._orders = directed.Orders(descriptor, *(each.main for each in self._replicas))
@@ -81,7 +83,7 @@ class _Trainer:
         if self._job.mode == "geo":
             self._geo = Communicator(self._job, self._cluster, self._replicas[0], peers)
 
-    def train(self, data: DataOptions, deals: bool = True) -> list[dict[str, Any]]:
+    def train(self, data: DataOptions, deals: bool = True) -> list[LegReport]:
         self._streams = self._streams_of(data, deals)
         self._pacer.restart()
         reports = []
@@ -89,8 +91,8 @@ class _Trainer:
             for replica, stream, batches in zip(self._replicas, self._streams, passes):
                 while True:
                     reports.append(self._take_turn(replica, stream.parser, batches, data))
-                    self._reporter.send(**reports[-1])
-                    if not reports[-1]["goes_on"]:
+                    reports[-1].send_to(self._reporter)
+                    if not reports[-1].goes_on:
                         break
                     self.save(self._request, batches.epoch)
             self._evict()
@@ -111,8 +113,7 @@ class _Trainer:
         batches: Pass,
         data: DataOptions,
         feeder: Feeder | None = None,
-    ) -> dict[str, Any]:
-        """The report says `goes_on` if the pass is not over, because a checkpoint is due."""
+    ) -> LegReport:
         job, peers = self._job, self.peers
         if job.mode != "geo":
             replica.pull_weights()
@@ -138,18 +139,17 @@ class _Trainer:
             replica.variables.fill(replica.role.bindings.steps, steps_before + turn.steps)
             peers.post(steps=turn.steps)
             replica.earlier_steps += sum(peers.meet(turn.steps)) - turn.steps
-        return {
-            "kind": "pass",
-            "epoch": batches.epoch,
-            "goes_on": any(peers.meet(len(batches.peek()))),
-            "role": replica.index,
-            "loop": "native" if is_native else "python",
-            "steps": turn.steps,
-            "samples": turn.samples,
-            "seconds": seconds,
-            "loss_total": replica.loss_total,
-            "largest_lead": turn.largest_lead,
-        }
+        return LegReport(
+            epoch=batches.epoch,
+            goes_on=any(peers.meet(len(batches.peek()))),
+            program=replica.index,
+            loop="native" if is_native else "python",
+            steps=turn.steps,
+            samples=turn.samples,
+            seconds=seconds,
+            loss_total=replica.loss_total,
+            largest_lead=turn.largest_lead,
+        )
 
     def settle(self) -> None:
         if self._geo:
@@ -197,16 +197,3 @@ class _Trainer:
             if self._leads:
                 self._client.evict(self._job.sparse, self._request.scratch)
             self.peers.meet()
-
-    def _conclude(self) -> None:
-        """What is scored and compared is the model on the servers."""
-        request = self._request
-        for replica in self._replicas:
-            self._take_model(replica)
-        if request.held_out:
-            for replica in self._replicas:
-                self._reporter.send(kind="eval", **evaluate(replica, request.held_out))
-        if task := request.prediction:
-            predict_from(task, self._replicas[task.inference.program].variables, self._reporter)
-        if request.compare:
-            compare.record_end(request, self._replicas)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
@@ -10,12 +9,11 @@ from scull.data.batches import Batch
 from scull.data.multislot import Parser
 from scull.data.sources import Line
 from scull.lifecycle.pacing import Leg
+from scull.lifecycle.reports import Progress
 from scull.process.supervisor import Reporter
 from scull.runtime.engine import Variables
 from scull.runtime.peers import Note, Peers
 from scull.training.replica import Replica
-
-_SECONDS_BETWEEN_REPORTS = 2
 
 
 class Feeder(ABC):
@@ -68,9 +66,8 @@ class Turn:
         self.samples = 0
         self.largest_lead = 0
         self._leg = leg
-        self._reporter = reporter
         self._first_step = replica.steps
-        self._reported = (time.monotonic(), replica.steps, replica.loss_total)
+        self.progress = Progress(reporter, lambda: (replica.steps, replica.loss_total))
         peers.post(turn=peers.note.turn + 1, steps=0)
         replica.set_other_steps(0)
 
@@ -98,13 +95,3 @@ class Turn:
         notes = [n if n.turn == turn else n._replace(steps=0) for n in self.peers.others()]
         self.replica.set_other_steps(sum(note.steps for note in notes))
         return notes
-
-    def report_progress(self) -> None:
-        then, steps_then, loss_then = self._reported
-        if time.monotonic() - then < _SECONDS_BETWEEN_REPORTS:
-            return
-        steps, loss = self.replica.steps, self.replica.loss_total
-        if steps > steps_then:
-            mean = (loss - loss_then) / (steps - steps_then)
-            self._reporter.send(kind="progress", steps=steps, loss=mean)
-            self._reported = (time.monotonic(), steps, loss)

@@ -75,7 +75,7 @@ def manifest_of(folder: Path) -> dict[str, Any]:
     manifest = read_manifest(folder / MANIFEST, "checkpoint", FORMAT_VERSION, "scull run --save")
     for key, kind in (("weights", dict), ("tables", dict), ("programs", list), ("files", dict)):
         if not isinstance(manifest.get(key), kind):
-            raise _damaged(folder, f'{MANIFEST} lacks "{key}"')
+            raise damaged(folder, f'{MANIFEST} lacks "{key}"')
     return manifest
 
 
@@ -117,12 +117,12 @@ def _verify(folder: Path, manifest: dict[str, Any]) -> None:
         limits.require_inside(name, folder / MANIFEST)
         path = folder / name
         if not path.is_file():
-            raise _damaged(folder, f"{name} is missing")
+            raise damaged(folder, f"{name} is missing")
         if path.stat().st_size != size:
-            raise _damaged(folder, f"{name} has {path.stat().st_size:,} of its {size:,} bytes")
+            raise damaged(folder, f"{name} has {path.stat().st_size:,} of its {size:,} bytes")
     for name, expected in manifest.get("checksums", {}).items():
         if name not in manifest["files"] or checksum(folder / name) != expected:
-            raise _damaged(folder, f"{name} does not match its checksum")
+            raise damaged(folder, f"{name} does not match its checksum")
 
 
 def _fill(saved: Saved) -> None:
@@ -130,7 +130,7 @@ def _fill(saved: Saved) -> None:
 
     def file(name: str) -> Path:
         if name not in manifest["files"]:
-            raise _damaged(folder, f"{MANIFEST} does not list {name}")
+            raise damaged(folder, f"{MANIFEST} does not list {name}")
         return folder / name
 
     def layer(entry: dict[str, Any]) -> Layer:
@@ -164,8 +164,8 @@ def reading_manifest(folder: Path) -> Iterator[None]:
     try:
         yield
     except (KeyError, TypeError, AttributeError, ValueError) as error:
-        raise _damaged(folder, f"{MANIFEST} lacks or garbles {error}") from None
+        raise damaged(folder, f"{MANIFEST} lacks or garbles {error}") from None
 
 
-def _damaged(folder: Path, how: str) -> UsageError:
+def damaged(folder: Path, how: str) -> UsageError:
     return UsageError("damaged-checkpoint", f"checkpoint {folder} is damaged: {how}", _REMEDY)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,23 @@ from scull.job import Held, Job, SparseTable
 from scull.weights import saved as checkpoints
 from scull.weights import shards, tensors
 from scull.weights.layers import SavedTable, SavedTensor
+
+
+class Needs(NamedTuple):
+    """What a job can take values for."""
+
+    parameters: list[str]
+    tables: list[SparseTable]
+    held: list[list[Held]]
+    """By program."""
+
+    @staticmethod
+    def of(job: Job) -> Needs:
+        return Needs(list(job.verdicts), job.sparse, [role.held for role in job.roles])
+
+    @property
+    def states(self) -> list[list[Held]]:
+        return [[each for each in held if not each.parameter] for held in self.held]
 
 
 @dataclass(frozen=True)
@@ -29,15 +46,15 @@ class Start:
     saved: checkpoints.Saved | None = None
 
     @staticmethod
-    def read(job: Job, folder: Path | None) -> Start:
+    def read(needs: Needs, folder: Path | None) -> Start:
         """Checks what can be checked before launch."""
         if folder is None:
-            Start()._check_held(job)
+            Start()._check_held(needs)
             return Start()
-        states = [[each.name for each in role.state if each.changes] for role in job.roles]
-        constants = [each.name for role in job.roles for each in role.state if not each.initialized]
-        start = Start.of_folder(folder, [*job.verdicts, *constants], states)
-        start._check(job, folder)
+        states = [[each.name for each in state if each.changes] for state in needs.states]
+        constants = [each.name for state in needs.states for each in state if not each.initialized]
+        start = Start.of_folder(folder, [*needs.parameters, *constants], states)
+        start._check(needs, folder)
         return start
 
     @staticmethod
@@ -49,11 +66,7 @@ class Start:
         if not folder.is_dir():
             raise UsageError("load", f"{folder} is not a folder", "check the path")
         if (folder / "dense").is_dir() and not any(each.is_file() for each in folder.iterdir()):
-            raise UsageError(
-                "damaged-checkpoint",
-                f"checkpoint {folder} is damaged: {checkpoints.MANIFEST} is missing",
-                "copy it again, or load an earlier one",
-            )
+            raise checkpoints.damaged(folder, f"{checkpoints.MANIFEST} is missing")
         folder = folder.absolute()
         found = {str(p.relative_to(folder)): p for p in folder.rglob("*") if p.is_file()}
 
@@ -105,14 +118,14 @@ class Start:
         if self.saved:
             self.saved.require_unchanged()
 
-    def _check(self, job: Job, folder: Path) -> None:
-        wanted = list(job.verdicts)
+    def _check(self, needs: Needs, folder: Path) -> None:
+        wanted = needs.parameters
         missing = [name for name in wanted if name not in self.weights and name not in self.tables]
         if missing == wanted or (missing and self.saved):
             raise no_value(folder, missing)
         if missing:
             warn("load-partial", f"{folder} has no file for {_some(missing)}, so they start afresh")
-        for table in job.sparse:
+        for table in needs.tables:
             self.require_table_fit(table)
             saved = self.tables.get(table.name)
             if saved and saved.layout != shards.Layout.of(table):
@@ -121,15 +134,15 @@ class Start:
                     f'table "{table.name}" was saved under another rule or accessor,'
                     " so its optimizer state and counts start afresh",
                 )
-        self._check_held(job)
+        self._check_held(needs)
         if self.saved:
-            self._check_same_model(job, folder)
+            self._check_same_model(needs, folder)
 
-    def _check_same_model(self, job: Job, folder: Path) -> None:
-        known = {*job.verdicts, *(each.name for role in job.roles for each in role.held)}
+    def _check_same_model(self, needs: Needs, folder: Path) -> None:
+        known = {*needs.parameters, *(each.name for held in needs.held for each in held)}
         foreign = [name for name in (*self.tables, *self.weights) if name not in known]
         # One of several programs that were trained in turn may go on alone.
-        if foreign and len(self.states) <= len(job.roles):
+        if foreign and len(self.states) <= len(needs.held):
             raise UsageError(
                 "load-mismatch",
                 f"{folder} is another model's checkpoint: this job has no {_some(foreign)}",
@@ -137,16 +150,16 @@ class Start:
             )
         fresh = [
             each.name
-            for program, role in enumerate(job.roles)
-            for each in role.state
+            for program, state in enumerate(needs.states)
+            for each in state
             if each.changes and not self._tensor(program, each.name)
         ]
         if fresh:
             warn("load-state", f"{folder} has no value for {_some(fresh)}, so they start afresh")
 
-    def _check_held(self, job: Job) -> None:
-        for program, role in enumerate(job.roles):
-            for variable in role.held:
+    def _check_held(self, needs: Needs) -> None:
+        for program, held in enumerate(needs.held):
+            for variable in held:
                 self.require_fit(program, variable)
                 if not (variable.initialized or self.has(program, variable.name)):
                     raise ScullError(

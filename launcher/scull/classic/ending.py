@@ -1,10 +1,12 @@
-"""Predicts against a classic job's live servers, with the program that also scores it."""
+"""Scores and predicts against a classic job's live servers, with one program for both."""
 
 from __future__ import annotations
 
 from scull.classic.engine import Engine
+from scull.classic.job import Order
 from scull.data.batches import Batch
 from scull.errors import UsageError
+from scull.lifecycle.scoring import fetches_of, score
 from scull.process.roles import Reporter
 from scull.serving import lines
 from scull.serving.inference import Task
@@ -27,8 +29,17 @@ def require_fetches(task: Task, engine: Engine) -> None:
             )
 
 
-def predict(task: Task, engine: Engine, reporter: Reporter) -> None:
-    engine.run(engine.read("trainer-0/refresh.pb"))
+def conclude(order: Order, engine: Engine, reporter: Reporter) -> None:
+    if order.held_out or order.prediction:
+        engine.run(engine.read("trainer-0/refresh.pb"))
+    if order.held_out:
+        step = engine.prepare(engine.read(_PROGRAM), fetches_of(order.job))
+        reporter.send(kind="eval", **score(order.job, order.held_out, step))
+    if order.prediction:
+        _predict(order.prediction, engine, reporter)
+
+
+def _predict(task: Task, engine: Engine, reporter: Reporter) -> None:
     main = engine.prepare(engine.read(_PROGRAM), task.inference.fetches)
 
     def step(batch: Batch) -> list[list[str]]:
