@@ -14,14 +14,14 @@ import random
 import resource
 import shutil
 import struct
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-SCULL = Path(__file__).resolve().parents[1] / "scull"
+from measuring import SCULL, run
+
 SHARDS = 16
 # Rows repeat with this period, which spares the time to format them all. It is prime.
 DISTINCT_ROWS = 10_007
@@ -80,9 +80,9 @@ def main() -> None:
 
         def export(lookups: str) -> None:
             command = ["export", job, "--checkpoint", saved, "--fetch", "loss", "-o", out / "model"]
-            _scull(*command, "--lookups", lookups, java=f"-Xmx{options.heap}")
+            run(SCULL, *command, "--lookups", lookups, java_options=f"-Xmx{options.heap}")
 
-        _measure("cp -r", size, lambda: subprocess.run(["cp", "-r", saved, out], check=True))
+        _measure("cp -r", size, lambda: run("cp", "-r", saved, out))
         shutil.rmtree(out)
         _measure("export --lookups local", size, lambda: export("local"))
         _check_tensor(out / "model.pdiparams", options.rows, options.width, texts)
@@ -91,18 +91,13 @@ def main() -> None:
         _check_vectors(out / "model.table-0.tsv", options.rows, texts)
 
 
-def _scull(*arguments: object, java: str = "") -> None:
-    env = {**os.environ, "SCULL_JAVA_OPTS": java}
-    subprocess.run([SCULL, *map(str, arguments)], env=env, stdout=sys.stderr, check=True)
-
-
 def _make_job(folder: Path, rows: int, width: int) -> Path:
     model = folder / "model"
     model.mkdir()
     for name, text in (("main", MAIN), ("startup", STARTUP)):
         sized = text.replace("ROWS", str(rows)).replace("WIDTH", str(width))
         (model / f"{name}.scull").write_text(sized)
-    _scull("transpile", model, "--feeds", "ids", "-o", folder / "job")
+    run(SCULL, "transpile", model, "--feeds", "ids", "-o", folder / "job")
     return folder / "job"
 
 

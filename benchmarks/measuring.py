@@ -1,7 +1,8 @@
-"""Runs a command, and reports its time and memory."""
+"""What the benchmarks share: the tools that they run, and the time and memory that those take."""
 
 from __future__ import annotations
 
+import functools
 import os
 import subprocess
 import sys
@@ -13,7 +14,10 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parents[1]
 SCULL = ROOT / "scull"
 JAR = ROOT / "benchmarks" / "target" / "benchmarks.jar"
-sys.path.insert(0, str(ROOT / "launcher"))
+CORPUS = ROOT.parent / "shared" / "corpus"
+LAUNCHER = ROOT / "launcher"
+# Fleet fails with newer protobuf.
+_FLEET = ("paddlepaddle==2.6.2", "protobuf==4.25.8", "setuptools<80")
 
 
 class Run(NamedTuple):
@@ -26,6 +30,19 @@ def build() -> None:
     maven = ["mvn", "-q", "-B", "-Pbenchmarks", "-DskipTests", "-pl", "benchmarks", "-am"]
     subprocess.run([*maven, "package"], cwd=ROOT, stdout=sys.stderr, check=True)
     run(SCULL, "--version")
+
+
+@functools.cache
+def fleet_python() -> Path:
+    """A Python in which Paddle's own rewriter works."""
+    sys.path.insert(0, str(LAUNCHER))
+    from scull.environment import cached_python
+    from scull.errors import ScullError
+
+    try:
+        return cached_python("fleet-2.6.2", _FLEET, "paddle", range(9, 13))
+    except ScullError as error:
+        sys.exit(error.render())
 
 
 def run(*command: object, java_options: str = "") -> Run:

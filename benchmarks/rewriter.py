@@ -5,12 +5,7 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from measuring import JAR, SCULL, Run, median, row, run
-
-from scull.environment import cached_python
-
-# Fleet fails with newer protobuf.
-FLEET = ("paddlepaddle==2.6.2", "protobuf==4.25.8", "setuptools<80")
+from measuring import JAR, SCULL, Run, fleet_python, median, row, run
 
 
 def against_paddle(corpus: Path, scratch: Path) -> None:
@@ -49,12 +44,8 @@ def _faster(what: str, scull: float, paddle: float, target: int) -> None:
     row(what, figures, f"at least {target}", paddle / scull >= target)
 
 
-def _python() -> Path:
-    return cached_python("fleet-2.6.2", FLEET, "paddle", range(9, 13))
-
-
 def _thousand_slots(corpus: Path, folder: Path, *flags: str) -> Path:
-    run(_python(), corpus / "tools" / "make_ctr.py", folder, "--slots", 1000, *flags)
+    run(fleet_python(), corpus / "tools" / "make_ctr.py", folder, "--slots", 1000, *flags)
     return folder
 
 
@@ -66,7 +57,7 @@ def _paddle(corpus: Path, model: Path, scratch: Path) -> Run:
     loss = json.loads((model / "model.json").read_text())["loss"]
     programs = (model / "main.pb", model / "startup.pb")
     tool = corpus / "tools" / "upstream_rewrite.py"
-    return run(_python(), tool, *programs, loss, "async", scratch / "paddle")
+    return run(fleet_python(), tool, *programs, loss, "async", scratch / "paddle")
 
 
 def _jmh(model: Path, scratch: Path) -> dict[str, float]:

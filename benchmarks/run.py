@@ -19,9 +19,7 @@ from pathlib import Path
 
 import rewriter
 import sizes
-from measuring import ROOT, build
-
-from scull.errors import ScullError
+from measuring import CORPUS, ROOT, build
 
 PARTS = ("rewriter", "commands", "scaling", "heap", "training")
 
@@ -31,7 +29,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
-    parser.add_argument("--corpus", type=Path, default=ROOT.parent / "shared" / "corpus")
+    parser.add_argument("--corpus", type=Path, default=CORPUS)
     options = parser.parse_args()
     parts = options.parts or PARTS
     if unknown := set(parts) - set(PARTS):
@@ -60,7 +58,4 @@ def _measure(part: str, corpus: Path, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except ScullError as error:
-        sys.exit(error.render())
+    main()

@@ -15,7 +15,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +67,7 @@ def _try_model(model: Path, scratch: Path) -> Iterator[str]:
         yield "yes"
         return
     python = _run(sys.executable, "-m", "scull.environment").stdout.strip()
-    local = _run(python, ROOT / "scripts" / "train_locally.py", scratch / "job", *steps)
+    local = _run(python, ROOT / "testdata" / "train_locally.py", scratch / "job", *steps)
     yield (
         f"no, nor does the input: {_cause(local)}" if local.returncode else f"FAULT {_cause(done)}"
     )
@@ -77,7 +77,8 @@ def _try_case(case: Path, scratch: Path) -> Iterator[str]:
     tables = _description(case)["tables"]
     if any(table["rows"] * table["width"] > LARGEST_COMPARED_TABLE for table in tables):
         done = _transpile(case, scratch, "sync", 2, bounded=True)
-        done = _run(ROOT / "scull", "run", scratch / "job", "--synthetic", "--steps", 10)
+        if done.returncode == 0:
+            done = _run(ROOT / "scull", "run", scratch / "job", "--synthetic", "--steps", 10)
         yield f"FAULT {_cause(done)}" if done.returncode else "trains, but is too large to compare"
         return
     verdicts, cells = [], []
@@ -133,7 +134,7 @@ def _cause(done: subprocess.CompletedProcess[str]) -> str:
     return " ".join(lines[-2:])[:240] or f"exit code {done.returncode}"
 
 
-def _row(name: str, cells: Any) -> None:
+def _row(name: str, cells: Iterable[str]) -> None:
     print(f"{name:28}" + "".join(f"{cell:17} " for cell in cells).rstrip(), flush=True)
 
 

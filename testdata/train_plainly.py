@@ -8,7 +8,6 @@ OUT/first.npz and OUT/last.npz get the parameters.
 
 from __future__ import annotations
 
-import itertools
 import json
 import sys
 from pathlib import Path
@@ -17,15 +16,11 @@ from typing import Any
 import numpy as np
 import paddle
 
-from scull.data.batches import concatenate
+from feeding import base, feed_of
 from scull.data.feeds import Feed
-from scull.data.stream import DataOptions, Stream
+from scull.data.stream import DataOptions, local_epochs
 
-if paddle.__version__.startswith("1."):
-    from paddle import fluid as base
-else:
-    from paddle import base
-
+if not paddle.__version__.startswith("1."):
     paddle.enable_static()
 
 
@@ -50,16 +45,8 @@ def train(model: Path, job: Path, batch_size: int, out: Path, files: list[Path])
     record("first")
     main = _program(model / "main.pb")
     options = DataOptions(tuple(files), batch_size=batch_size)
-    streams = [Stream(options, feeds, rank, len(files)) for rank in range(len(files))]
-    for dealt in itertools.zip_longest(*(next(stream.epochs()) for stream in streams)):
-        batch = concatenate(streams[0].parser.batch(lines) for lines in dealt if lines)
-        feed = {}
-        for name, column in batch.columns.items():
-            feed[name] = base.core.LoDTensor()
-            feed[name].set(column.values, base.CPUPlace())
-            if column.lengths is not None:
-                feed[name].set_recursive_sequence_lengths([column.lengths])
-        executor.run(main, feed)
+    for batch in next(local_epochs(options, feeds, len(files), joined=True)):
+        executor.run(main, feed_of(batch))
     record("last")
 
 

@@ -23,14 +23,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "launcher"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scull.environment import cached_python  # noqa: E402
-from scull.errors import ScullError  # noqa: E402
+from measuring import CORPUS, LAUNCHER, SCULL, fleet_python, run
 
-# Fleet fails under newer protobuf. Scull's job runs in this environment too.
-FLEET = ["paddlepaddle==2.6.2", "protobuf==4.25.8", "setuptools<80"]
 SECONDS_PER_JOB = 600
 IDS_PER_SLOT = 10_000
 
@@ -142,16 +138,13 @@ def median(runs: Sequence[Run]) -> Run:
     return Run(*map(statistics.median, zip(*runs)))
 
 
-def compare(case: Case, python: Path, folder: Path, options: argparse.Namespace) -> dict[str, Any]:
+def compare(case: Case, folder: Path, options: argparse.Namespace) -> dict[str, Any]:
     model = options.models / case.model
     team = ["--servers", str(options.servers), "--trainers", str(options.trainers)]
     for mode in ("async", "sync") if options.sync else ("async",):
         config = folder / "job.yaml"
         config.write_text(f"mode: {mode}\nthreads: {options.threads if mode == 'async' else 1}\n")
-        transpile = [ROOT / "scull", "transpile", model, "-o", folder / mode, "--config", config]
-        done = subprocess.run([*map(str, transpile), *team], capture_output=True, text=True)
-        if done.returncode != 0:
-            sys.exit(done.stderr)
+        run(SCULL, "transpile", model, "-o", folder / mode, "--config", config, *team)
     files = [folder / f"part-{index}" for index in range(options.trainers * options.threads)]
     feeds = json.loads((folder / "async/job.json").read_text())["roles"][0]["feeds"]
     write_data(case, feeds, files)
@@ -161,17 +154,18 @@ def compare(case: Case, python: Path, folder: Path, options: argparse.Namespace)
     work = ["--batch-size", case.batch_size, "--data", *files]
     # One step of a further epoch keeps the job alive.
     limits = ["--epochs", epochs + 1, "--steps", steps // options.trainers * epochs + 1, "--json"]
-    fleet = [python, Path(__file__).with_name("fleet_job.py"), model, "--log-dir", folder, *team]
+    script = Path(__file__).with_name("fleet_job.py")
+    fleet = [fleet_python(), script, model, "--log-dir", folder, *team]
     commands = {
         "fleet": [*fleet, "--threads", options.threads, "--epochs", epochs, *work],
-        "scull": [ROOT / "scull", "run", folder / "async", *limits, *work],
+        "scull": [SCULL, "run", folder / "async", *limits, *work],
     }
     runs = defaultdict(list)
     for turn in range(options.rounds):
         for name in sorted(commands, reverse=turn % 2 == 1):
             runs[name].append(measure(commands[name], steps, options, case.batch_size))
     if options.sync:
-        command = [ROOT / "scull", "run", folder / "sync", *limits, *work]
+        command = [SCULL, "run", folder / "sync", *limits, *work]
         runs["sync"].append(measure(command, steps, options, case.batch_size))
     pairs = list(zip(runs["scull"], runs["fleet"]))
     return {
@@ -186,13 +180,13 @@ def show(result: dict[str, Any]) -> None:
     print(f"{result['model']}, batches of {result['batch_size']}")
     for name, title in (("fleet", "Fleet async"), ("scull", "Scull async"), ("sync", "Scull sync")):
         if name in result:
-            run = Run(**result[name])
+            job = Run(**result[name])
             print(
-                f"  {title:12}{run.samples_per_second:8,.0f} samples/s"
-                f"{run.cpu_per_sample * 1e6:8,.0f} CPU µs/sample"
-                f"{run.steps_per_second:8.1f} steps/s per trainer"
-                f"   loss {run.first_loss:.4f} to {run.last_loss:.4f}"
-                + ("" if run.last_loss < run.first_loss else ", which is no progress")
+                f"  {title:12}{job.samples_per_second:8,.0f} samples/s"
+                f"{job.cpu_per_sample * 1e6:8,.0f} CPU µs/sample"
+                f"{job.steps_per_second:8.1f} steps/s per trainer"
+                f"   loss {job.first_loss:.4f} to {job.last_loss:.4f}"
+                + ("" if job.last_loss < job.first_loss else ", which is no progress")
             )
     for key, title in (("speed_ratios", "samples/s"), ("cpu_ratios", "samples per CPU second")):
         ratios = result[key]
@@ -205,7 +199,7 @@ def show(result: dict[str, Any]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", type=Path, default=ROOT.parent / "shared/corpus/models")
+    parser.add_argument("--models", type=Path, default=CORPUS / "models")
     parser.add_argument("--model", choices=sorted({case.model for case in CASES}))
     parser.add_argument("--batch-size", type=int, choices=sorted({c.batch_size for c in CASES}))
     for flag, default in (("--servers", 2), ("--trainers", 2), ("--threads", 1), ("--rounds", 3)):
@@ -218,17 +212,14 @@ def main() -> None:
         parser.error("counts start at 1")
     if not options.models.is_dir():
         parser.error(f"{options.models} is missing: name the corpus's models with --models")
-    try:
-        python = cached_python("fleet-2.6.2", FLEET, "paddle", range(9, 13))
-    except ScullError as error:
-        sys.exit(error.render())
-    os.environ["SCULL_PYTHON"] = str(python)
+    # Both jobs run in the same environment, and under the launcher's supervisor.
+    os.environ.update(SCULL_PYTHON=str(fleet_python()), PYTHONPATH=str(LAUNCHER))
 
     results = []
     for case in CASES:
         if options.model in (None, case.model) and options.batch_size in (None, case.batch_size):
             with tempfile.TemporaryDirectory(prefix="scull-training-") as folder:
-                results.append(compare(case, python, Path(folder), options))
+                results.append(compare(case, Path(folder), options))
             if not options.json:
                 show(results[-1])
     if options.json:

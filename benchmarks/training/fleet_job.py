@@ -17,8 +17,6 @@ from multiprocessing import Barrier
 from pathlib import Path
 from typing import Any
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "launcher"))
-
 from scull.errors import ScullError
 from scull.process.isolation import free_ports, isolate
 from scull.process.supervisor import Reporter, Role, supervise

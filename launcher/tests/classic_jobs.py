@@ -1,19 +1,15 @@
 """What the classic runtime's tests share: Paddle 1.8.5, models, data, and plain training."""
 
 import json
-import os
 import random
-import subprocess
-from pathlib import Path
 
 import numpy as np
-import pytest
 
+from commands import ROOT, give_up, run_python
 from scull import environment
 from scull.errors import ScullError
 from scull.weights import tensors
 
-ROOT = Path(__file__).resolve().parents[2]
 ROWS, BATCH, STEPS = 61, 3, 12
 SLICED = "classic: {min_block_size: 8}\n"
 
@@ -22,21 +18,7 @@ def old_python():
     try:
         return environment.classic_python()
     except ScullError as error:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up(f"Paddle 1.8.5 is missing: {error.render()}")
-
-
-def run_python(python, *arguments):
-    path = os.pathsep.join([str(ROOT / "launcher"), str(ROOT / "testdata")])
-    done = subprocess.run(
-        [python, *map(str, arguments)],
-        env={**os.environ, "PYTHONPATH": path, "FLAGS_enable_pir_api": "0"},
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert done.returncode == 0, done.stderr[-3000:]
-    return done.stdout
 
 
 def make_model(folder, name):

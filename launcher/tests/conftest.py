@@ -1,19 +1,17 @@
 """What tests share: Paddle, the reference material beside the project, and the command line."""
 
-import os
-import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from commands import ROOT, asking, give_up, run, run_python
 from hosts import Network
 from jobs import Workshop
 from scull import environment
 from scull.errors import ScullError
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 def _shared(path):
@@ -21,32 +19,6 @@ def _shared(path):
     if not found.exists():
         pytest.skip(f"../shared/{path} is absent")
     return found
-
-
-def _run(command, timeout, check, env, cwd):
-    """Runs a command to its end. At the time limit, kills its process group and fails the test."""
-    command = [str(word) for word in command]
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        cwd=cwd,
-        env={**os.environ, **(env or {})},
-        start_new_session=True,
-    ) as process:
-        try:
-            out, err = process.communicate(timeout=timeout)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
-            pytest.fail(f"{command} ran over {timeout} s:\n{process.communicate(timeout=10)[1]}")
-        except BaseException:
-            os.killpg(process.pid, signal.SIGKILL)
-            raise
-    if check and process.returncode != 0:
-        pytest.fail(f"{command} exited with {process.returncode}:\n{out}\n{err}")
-    return subprocess.CompletedProcess(command, process.returncode, out, err)
 
 
 @pytest.fixture(autouse=True)
@@ -80,32 +52,28 @@ def paddle_python():
         reason = f"{python} has no paddle package"
     except ScullError as error:
         reason = error.render()
-    give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
     give_up(f"Paddle is missing: {reason}")
 
 
 @pytest.fixture(scope="session")
 def run_paddle(paddle_python):
     """run_paddle("-c", code) runs Paddle's Python, with launcher/ and testdata/ importable."""
+    return partial(run_python, paddle_python)
 
-    def run(*arguments, timeout=120, check=True, env=None, cwd=None):
-        path = os.pathsep.join([str(ROOT / "launcher"), str(ROOT / "testdata")])
-        env = {"PYTHONPATH": path, "FLAGS_enable_pir_api": "0", **(env or {})}
-        return _run([paddle_python, *arguments], timeout, check, env, cwd)
 
-    return run
+@pytest.fixture(scope="session")
+def locally(paddle_python):
+    """locally("predict", ...) calls that function of local_predictions.py."""
+    with asking(paddle_python, Path(__file__).with_name("local_predictions.py")) as call:
+        yield call
 
 
 @pytest.fixture(scope="session")
 def scull():
     """scull("run", job, ...) runs ./scull, and fails the test on an error unless check=False."""
-
-    def run(*arguments, timeout=180, check=True, env=None, cwd=None):
-        return _run([ROOT / "scull", *arguments], timeout, check, env, cwd)
-
     # A build, if one is due, must not count against a test's time limit.
-    run("--version", timeout=900)
-    return run
+    run(ROOT / "scull", "--version", timeout=900)
+    return partial(run, ROOT / "scull")
 
 
 @pytest.fixture(scope="session")
@@ -133,7 +101,7 @@ def models(run_paddle, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     builder = Path(__file__).with_name("training_models.py")
     python = environment.paddle_python(environment.DEFAULT_PADDLE)
-    _run([python, builder, folder], 300, True, {"PYTHONPATH": str(ROOT / "testdata")}, None)
+    run_python(python, builder, folder, timeout=300)
     return folder
 
 

@@ -1,36 +1,19 @@
-"""Serves exported models with stock Paddle, as docs/serving.md tells a caller to.
-
-Each line of input names a job, a data file and an export.json. The answer is the first fetch.
-"""
+"""Serves exported models with stock Paddle, as docs/serving.md tells a caller to."""
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
 import paddle
 
+from feeding import feed_of_file, tensor
 from scull.data.feeds import Feed
-from scull.data.stream import DataOptions, Stream
 
 
 def read_slots(job, data):
     fields = json.loads((job / "job.json").read_text())
     listed = fields.get("feeds") or fields["roles"][0]["feeds"]
-    feeds = [Feed.of(feed) for feed in listed]
-    stream = Stream(DataOptions((data,), batch_size=10**6), feeds, 0, 1)
-    batch = stream.parser.batch(next(next(stream.epochs())))
-    return {
-        name: tensor(column.values, [column.lengths] if column.lengths else [])
-        for name, column in batch.columns.items()
-    }
-
-
-def tensor(values, lengths):
-    result = paddle.base.core.LoDTensor()
-    result.set(values, paddle.CPUPlace())
-    result.set_recursive_sequence_lengths(lengths)
-    return result
+    return feed_of_file(data, list(map(Feed.of, listed)))
 
 
 def load(folder, model, executor):
@@ -57,7 +40,9 @@ def look_up(vector, keys, rows, declared_shape):
     return tensor(np.reshape(found, shape), keys.recursive_sequence_lengths())
 
 
-def predict(job, data, manifest):
+def predict_exported(*paths):
+    """From a job, a data file and an export.json, gives the first fetch."""
+    job, data, manifest = map(Path, paths)
     export, folder = json.loads(manifest.read_text()), manifest.parent
     tables = {table["name"]: read_table(folder / table["file"]) for table in export["tables"]}
     vectors = {vector["feed"]: vector for vector in export["vectors"]}
@@ -74,13 +59,3 @@ def predict(job, data, manifest):
             results = executor.run(program, feed, fetches, return_numpy=False)
             known.update(zip(model["fetches"], results))
     return np.array(known[export["fetches"][0]]).ravel().tolist()
-
-
-if __name__ == "__main__":
-    paddle.enable_static()
-    for line in sys.stdin:
-        try:
-            answer = {"result": predict(*map(Path, json.loads(line)))}
-        except Exception as error:
-            answer = {"error": repr(error)}
-        print(json.dumps(answer), flush=True)

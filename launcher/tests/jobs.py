@@ -1,10 +1,14 @@
 """Transpiles and runs jobs for the training tests, and reads what they save."""
 
+import itertools
 import json
 import random
+from dataclasses import replace
 
 import numpy as np
 
+from scull.data.synthetic import synthetic_lines
+from scull.job import Job
 from scull.weights import shards, tensors
 
 EXACT = 1e-5
@@ -46,6 +50,17 @@ class Workshop:
             self.write(f"part-{index}", [sample() for _ in range(count)])
             for index, count in enumerate(counts)
         ]
+
+    def data_with_few_keys(self, samples):
+        """Two files for the job, of which the second has keys that the first lacks."""
+        feeds = Job.read(self.job).roles[0].feeds
+        files = {self.folder / "seen": 0.6, self.folder / "unseen": 1}
+        for seed, (path, share) in enumerate(files.items()):
+            ranges = (int(share * min(feed.limit or feed.rows or 2, 100)) for feed in feeds)
+            fewer = [replace(feed, limit=max(2, limit)) for feed, limit in zip(feeds, ranges)]
+            lines = itertools.islice(synthetic_lines(fewer, seed), samples)
+            path.write_bytes(b"".join(line.text + b"\n" for line in lines))
+        return list(files)
 
 
 def bounded(*names):

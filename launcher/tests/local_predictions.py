@@ -1,4 +1,4 @@
-"""Predicts with Paddle's ordinary executor, for the tests to hold `scull predict` against.
+"""Predicts with Paddle's ordinary executor, for the tests to hold predictions against.
 
 It answers each line of JSON, which names a function and its arguments, with another.
 """
@@ -8,26 +8,23 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from export_stock import predict_exported
+from train_locally import program_of
 
+from feeding import feed_of_file
 from jobs import saved_weights
-from scull.data.stream import DataOptions, Stream
 from scull.job import Job
-from scull.runtime.engine import Variables, core, paddle
-from scull.training.compare import local_program
+from scull.runtime.engine import Variables, paddle
 from scull.weights import saved, tensors
 
 MOST_ROWS = 1000
 
 
-def program_of(job, name):
-    described = local_program(Job.read(Path(job)).roles[0], name)
-    return paddle.static.Program.parse_from_string(described.serialize_to_string())
-
-
 def last_per_sample(job):
     """The latest value on the way to the loss that still has a row for each sample."""
-    block = program_of(job, "main.pb").clone(for_test=True).global_block()
-    needed = {Job.read(Path(job)).roles[0].loss}
+    role = Job.read(Path(job)).roles[0]
+    block = program_of(role, "main.pb").clone(for_test=True).global_block()
+    needed = {role.loss}
     for op in reversed(block.ops):
         for name in needed.intersection(op.output_arg_names):
             if block.var(name).shape[:1] == (-1,):
@@ -46,25 +43,18 @@ def predict(job, checkpoint, data, fetch, export_to=None):
             values[table.name] = np.zeros((min(table.rows, MOST_ROWS), table.width), np.float32)
             for key in rows.keys() & range(MOST_ROWS):
                 values[table.name][key] = rows[key]
-    startup = program_of(job, "startup.pb")
+    startup = program_of(role, "startup.pb")
     for index, op in reversed(list(enumerate(startup.global_block().ops))):
         if any(name.startswith(tuple(values)) for name in op.output_arg_names):
             startup.global_block()._remove_op(index)
 
     executor, variables = paddle.static.Executor(paddle.CPUPlace()), Variables()
-    program = program_of(job, "main.pb").clone(for_test=True)
+    program = program_of(role, "main.pb").clone(for_test=True)
     with paddle.static.scope_guard(variables.scope):
         executor.run(startup)
         for name, value in values.items():
             variables[name] = value
-        stream = Stream(DataOptions((Path(data),), batch_size=10**6), role.feeds, 0, 1)
-        batch = stream.parser.batch(next(next(stream.epochs())))
-        feed = {
-            name: paddle.base.create_lod_tensor(each.values, [each.lengths], core.CPUPlace())
-            if each.lengths
-            else each.values
-            for name, each in batch.columns.items()
-        }
+        feed = feed_of_file(Path(data), role.feeds)
         (result,) = executor.run(program, feed, [fetch], return_numpy=False)
         if export_to:
             block = program.global_block()
@@ -76,10 +66,11 @@ def predict(job, checkpoint, data, fetch, export_to=None):
 
 
 if __name__ == "__main__":
+    functions = {each.__name__: each for each in (last_per_sample, predict, predict_exported)}
     for line in sys.stdin:
         function, *arguments = json.loads(line)
         try:
-            answer = {"result": globals()[function](*arguments)}
+            answer = {"result": functions[function](*arguments)}
         except Exception as error:
             answer = {"error": repr(error)}
         print(json.dumps(answer), flush=True)

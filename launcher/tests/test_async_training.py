@@ -15,7 +15,7 @@ def assert_learns_like_local(shop, run_paddle, root, train, test, *flags):
     """A falling loss would hide weights that never reach the servers, so each must have moved."""
     flags = ("--data", *train, "--eval", test, *flags)
     result = shop.run(*flags, "--compare", timeout=600)
-    local = json.loads(run_paddle(root / "scripts/train_locally.py", shop.job, *flags).stdout)
+    local = json.loads(run_paddle(root / "testdata/train_locally.py", shop.job, *flags).stdout)
     (auc,) = result["eval"][0]["auc"].values()
     print(f"held-out AUC: {auc:.4f}, locally {local['auc']:.4f}")
     assert local["auc"] > 0.8

@@ -91,11 +91,13 @@ def test_tensor_files_of_every_type_are_paddles_own(run_paddle, tmp_path):
     for name in types.split():
         tensors.write(tmp_path / name, np.arange(6).reshape(3, 2).astype(name))
     copy = """
-import pathlib, paddle
+import pathlib
+from paddle.base import core
+kind = "lod" if hasattr(core, "load_lod_tensor") else "dense"
 for path in list(pathlib.Path().iterdir()):
-    tensor = paddle.base.core.Tensor()
-    paddle.base.core.load_lod_tensor(tensor, path.name)
-    paddle.base.core.save_lod_tensor(tensor, f"{path}.{tensor.__array__().dtype}")
+    tensor = core.Tensor()
+    getattr(core, f"load_{kind}_tensor")(tensor, path.name)
+    getattr(core, f"save_{kind}_tensor")(tensor, f"{path}.{tensor.__array__().dtype}")
 """
     run_paddle("-c", copy, cwd=tmp_path)
     for name in types.split():

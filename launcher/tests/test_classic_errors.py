@@ -4,8 +4,9 @@ import json
 import sys
 
 import pytest
-from classic_jobs import ROOT, old_python, transpile
+from classic_jobs import old_python, transpile
 
+from commands import ROOT
 from scull import environment
 from scull.errors import ScullError
 

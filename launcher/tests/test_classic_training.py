@@ -1,25 +1,24 @@
 """Jobs on Paddle 1.8.5 against the same model under Paddle's plain executor."""
 
 import json
-import subprocess
 
 import numpy as np
 import pytest
 from classic_jobs import (
     BATCH,
-    ROOT,
     SLICED,
     STEPS,
     assert_same_training,
     make_model,
     old_python,
-    run_python,
     saved,
     train,
     train_plainly,
     transpile,
     write_data,
 )
+
+from commands import ROOT, run, run_python
 
 CTR = ROOT / "testdata/ctr"
 RULES = (
@@ -177,11 +176,12 @@ def test_corpus_models_train_as_on_the_newer_paddle(scull, paddle_python, shared
 
 def test_a_round_trip_built_in_java_returns_the_right_values(scull, tmp_path):
     jar, source = ROOT / "cli/target/scull.jar", ROOT / "testdata/RoundTrip.java"
-    subprocess.run(["java", "-cp", jar, source, tmp_path], check=True, timeout=120)
+    run("java", "-cp", jar, source, tmp_path)
     output = run_python(old_python(), ROOT / "testdata/run_round_trip.py", tmp_path)
-    assert json.loads(output) == {"y": [[23.0, 23.0]], "w": [[pytest.approx(0.77)] * 2]}
+    assert json.loads(output.stdout) == {"y": [[23.0, 23.0]], "w": [[pytest.approx(0.77)] * 2]}
 
 
 def test_the_list_of_ops_is_that_of_paddle():
     listed = ROOT / "passes/src/main/resources/scull/passes/classic/lower/ops.txt"
-    assert run_python(old_python(), ROOT / "testdata/make_classic_ops.py") == listed.read_text()
+    made = run_python(old_python(), ROOT / "testdata/make_classic_ops.py")
+    assert made.stdout == listed.read_text()

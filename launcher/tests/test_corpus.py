@@ -1,9 +1,10 @@
 """A quick part of scripts/corpus.py, which can try the whole corpus."""
 
-import subprocess
 import sys
 
 import pytest
+
+from commands import run
 
 
 @pytest.mark.paddle
@@ -18,9 +19,7 @@ import pytest
     ],
 )
 def test_the_corpus_script_finds_no_fault(root, kind, name, last_cell):
-    command = [sys.executable, root / "scripts/corpus.py", kind, name]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stdout
+    done = run(sys.executable, root / "scripts/corpus.py", kind, name, timeout=600)
     row = done.stdout.splitlines()[1].split()
     assert row[0] == name
     assert "approximate" not in row

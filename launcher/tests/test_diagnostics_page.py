@@ -2,12 +2,12 @@
 
 import re
 import runpy
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+from commands import ROOT
+
 generator = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/diagnostics.py")))
 PAGE = (ROOT / generator.PAGE).read_text("utf-8")
 REMEDY = "run python3 scripts/diagnostics.py"

@@ -1,10 +1,6 @@
 """Exported models, under stock Paddle, against what the live job predicts."""
 
-import itertools
 import json
-import os
-import subprocess
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,33 +9,11 @@ import pytest
 from classic_jobs import old_python
 
 from jobs import EXACT, saved_weights
-from scull.data.synthetic import synthetic_lines
-from scull.job import Job
 
 TESTS = Path(__file__).parent
 CLICK = "sigmoid_0.tmp_0"
 ERROR = "square_0.tmp_0"
 LOCAL, FEEDS, LEGACY = (), ("--lookups", "feeds"), ("--legacy",)
-
-
-@pytest.fixture(scope="module")
-def stock(paddle_python):
-    """One process serves every model, since Paddle takes seconds to load."""
-    with subprocess.Popen(
-        [paddle_python, TESTS / "export_stock.py"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        env={**os.environ, "PYTHONPATH": str(TESTS.parent), "FLAGS_enable_pir_api": "0"},
-    ) as process:
-
-        def predict(*paths):
-            print(json.dumps(list(map(str, paths))), file=process.stdin, flush=True)
-            answer = json.loads(process.stdout.readline())
-            assert "error" not in answer, answer["error"]
-            return np.array(answer["result"])
-
-        yield predict
 
 
 def train(shop, seen, unseen, fetch):
@@ -57,24 +31,17 @@ def train_on_clicks(shop, root):
 
 
 def train_on_few_keys(shop):
-    """It predicts on more keys than it trained on."""
-    feeds = Job.read(shop.job).roles[0].feeds
-    seen, unseen = shop.folder / "seen", shop.folder / "unseen"
-    for path, share in ((seen, 0.6), (unseen, 1)):
-        ranges = (int(share * min(feed.limit or feed.rows or 2, 100)) for feed in feeds)
-        fewer = [replace(feed, limit=max(2, limit)) for feed, limit in zip(feeds, ranges)]
-        samples = itertools.islice(synthetic_lines(fewer, 1), 64)
-        path.write_bytes(b"".join(line.text + b"\n" for line in samples))
+    seen, unseen = shop.data_with_few_keys(64)
     return train(shop, [seen], unseen, ERROR)
 
 
-def assert_exports_equal_the_job(shop, stock, run, *forms):
+def assert_exports_equal_the_job(shop, locally, run, *forms):
     for flags in forms:
         prefix = shop.folder / "model"
         common = ("--checkpoint", run.saved, "--fetch", run.fetch, "-o", prefix)
         shop.scull("export", shop.job, *common, *flags)
         manifest = prefix / "export.json" if flags == LEGACY else f"{prefix}.export.json"
-        found = stock(shop.job, run.data, manifest)
+        found = np.array(locally("predict_exported", shop.job, run.data, manifest))
         assert found.shape == run.expected.shape
         difference = np.abs(found - run.expected).max()
         print(f"{shop.folder.name} {' '.join(flags)}: differs by {difference:.1e}")
@@ -91,36 +58,36 @@ def assert_exports_equal_the_job(shop, stock, run, *forms):
     ],
     ids=["async", "sync", "geo", "classic"],
 )
-def test_an_export_predicts_as_the_live_job(shop, stock, root, settings, forms):
+def test_an_export_predicts_as_the_live_job(shop, locally, root, settings, forms):
     if "classic" in settings:
         old_python()
     shop.transpile(root / "testdata/ctr", **settings)
-    assert_exports_equal_the_job(shop, stock, train_on_clicks(shop, root), *forms)
+    assert_exports_equal_the_job(shop, locally, train_on_clicks(shop, root), *forms)
 
 
-def test_a_pipelines_export_predicts_as_the_live_job(shop, stock, root, run_paddle):
+def test_a_pipelines_export_predicts_as_the_live_job(shop, locally, root, run_paddle):
     build = "save_model(sys.argv[1], lambda: staged('cpu', 'gpu', 'gpu'))"
     imports = "import sys; from models import staged; from saving import save_model"
     run_paddle("-c", f"{imports}; {build}", shop.folder / "two", cwd=TESTS / "heter")
     shop.transpile(shop.folder / "two", trainers=1, heter=True)
     assert (shop.job / "stage-1/main.pb").exists()
-    assert_exports_equal_the_job(shop, stock, train_on_clicks(shop, root), LOCAL)
+    assert_exports_equal_the_job(shop, locally, train_on_clicks(shop, root), LOCAL)
 
 
-def test_untrained_rows_and_computed_keys(shop, stock, models):
+def test_untrained_rows_and_computed_keys(shop, locally, models):
     """Its ids have every rank, paddings and sequences, and some come from another lookup."""
     shop.transpile(models / "awkward_ids", trainers=1)
     run = train_on_few_keys(shop)
     assert 0 < len(saved_weights(run.saved)["keys"]) < 20
-    assert_exports_equal_the_job(shop, stock, run, LOCAL, FEEDS)
+    assert_exports_equal_the_job(shop, locally, run, LOCAL, FEEDS)
     assert json.loads((shop.folder / "model.export.json").read_text())["key_models"]
 
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("name", ["shows_and_clicks", "admission", "adaptive_tables", "normalised"])
-def test_every_row_layout_exports(shop, stock, models, name):
+def test_every_row_layout_exports(shop, locally, models, name):
     shop.transpile(models / name, trainers=1)
-    assert_exports_equal_the_job(shop, stock, train_on_few_keys(shop), LOCAL, FEEDS)
+    assert_exports_equal_the_job(shop, locally, train_on_few_keys(shop), LOCAL, FEEDS)
 
 
 @pytest.mark.sweep
@@ -128,6 +95,6 @@ def test_every_row_layout_exports(shop, stock, models, name):
     "case",
     ["batch_norm", "lookup_in_cond", "lookup_in_while", "lookup_and_matmul", "table_width_1"],
 )
-def test_corpus_cases_export(shop, stock, shared, case):
+def test_corpus_cases_export(shop, locally, shared, case):
     shop.transpile(shared(f"corpus/cases/{case}"), trainers=1)
-    assert_exports_equal_the_job(shop, stock, train_on_few_keys(shop), LOCAL, FEEDS)
+    assert_exports_equal_the_job(shop, locally, train_on_few_keys(shop), LOCAL, FEEDS)

@@ -1,17 +1,15 @@
 """The Java library, as another Maven project and a reader of its Javadoc see it."""
 
-import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
+
+import commands
 
 
 def run(*command, cwd):
-    quick = {**os.environ, "MAVEN_OPTS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
-    done = subprocess.run(command, cwd=cwd, env=quick, capture_output=True, text=True, timeout=900)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    quick = {"MAVEN_OPTS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
+    return commands.run(*command, timeout=900, env=quick, cwd=cwd).stdout
 
 
 def layered_repository(folder):

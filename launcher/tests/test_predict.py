@@ -1,10 +1,6 @@
 """scull predict and scull run --predict, against Paddle's ordinary executor."""
 
-import itertools
 import json
-import os
-import subprocess
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,7 +8,6 @@ import numpy as np
 import pytest
 
 from jobs import Workshop
-from scull.data.synthetic import synthetic_lines
 from scull.errors import UsageError
 from scull.job import Job
 from scull.serving import lines
@@ -23,35 +18,11 @@ QUICK_CASES = {"batch_norm"}
 SAMPLES = 45
 
 
-@pytest.fixture(scope="module")
-def locally(paddle_python):
-    """locally("predict", ...) calls that function of local_predictions.py."""
-    with subprocess.Popen(
-        [paddle_python, TESTS / "local_predictions.py"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        env={**os.environ, "PYTHONPATH": str(TESTS.parent)},
-    ) as process:
-
-        def call(*words):
-            print(json.dumps(list(map(str, words))), file=process.stdin, flush=True)
-            answer = json.loads(process.stdout.readline())
-            assert "error" not in answer, answer["error"]
-            return answer["result"]
-
-        yield call
-
-
 def train(shop, model, locally, **settings):
     """Trains on a few keys and predicts on more, so that some rows were never trained."""
     shop.transpile(model, trainers=1, **settings)
-    feeds = Job.read(shop.job).roles[0].feeds
-    seen, data, live, saved = (shop.folder / name for name in ("seen", "data", "live", "saved"))
-    for path, keys in ((seen, 60), (data, 120)):
-        fewer = [replace(each, limit=min(each.limit or each.rows or 2, keys)) for each in feeds]
-        samples = itertools.islice(synthetic_lines(fewer, keys), SAMPLES)
-        path.write_bytes(b"".join(line.text + b"\n" for line in samples))
+    seen, data = shop.data_with_few_keys(SAMPLES)
+    live, saved = shop.folder / "live", shop.folder / "saved"
     fetch = locally("last_per_sample", shop.job)
     predicting = ("--predict", data, "--fetch", fetch, "-o", live)
     shop.run("--data", seen, "--batch-size", 8, "--save", saved, *predicting)

@@ -109,7 +109,7 @@ def test_a_job_from_scratch_equals_paddles_ordinary_executor(shop, models, run_p
     shop.transpile(models / "plain", mode="sync", trainers=1)
     data = ("--data", *shop.regression_data(100), "--batch-size", 10)
     shop.run(*data, "--save", shop.folder / "job's weights")
-    run_paddle(root / "scripts/train_locally.py", shop.job, *data, "--save", shop.folder / "local")
+    run_paddle(root / "testdata/train_locally.py", shop.job, *data, "--save", shop.folder / "local")
     from_job = saved_weights(shop.folder / "job's weights")
     assert len(from_job) == 5
     for name, weights in from_job.items():

@@ -42,11 +42,11 @@ class Shipper(Courier):
                     _send_file(line, self._scratch, path, empty=index // each != server.rank)
         self.call_roll()
 
-    def collect_from_servers(self, folder: Path, into: Path | None = None) -> None:
-        self._collect(self._servers, folder, into or folder)
+    def collect_from_servers(self, folder: Path) -> None:
+        self._collect(self._servers, folder)
 
     def collect_from_trainers(self, folder: Path) -> None:
-        self._collect(self._trainers, folder, folder)
+        self._collect(self._trainers, folder)
 
     def discard(self, folder: Path) -> None:
         super().discard(folder)
@@ -62,12 +62,12 @@ class Shipper(Courier):
                 if not line.receive()["serves"]:
                     raise ConnectionResetError
 
-    def _collect(self, members: Iterable[Member], folder: Path, into: Path) -> None:
+    def _collect(self, members: Iterable[Member], folder: Path) -> None:
         for member in members:
             with self._talking_to(member) as line:
                 line.send("hand-over", path=self.for_servers(folder))
                 while (message := line.receive())["kind"] == "file":
-                    _receive_file(line, into, message)
+                    _receive_file(line, folder, message)
 
     @contextmanager
     def _talking_to(self, member: Member) -> Iterator[Line]:

@@ -16,8 +16,8 @@ class Courier:
     def deliver_shards(self, folder: Path) -> None:
         """Puts a table's shards where the servers can load them."""
 
-    def collect_from_servers(self, folder: Path, into: Path | None = None) -> None:
-        """Takes what the servers have written in a folder. `into` is where it has since moved."""
+    def collect_from_servers(self, folder: Path) -> None:
+        """Takes what the servers have written in a folder."""
 
     def collect_from_trainers(self, folder: Path) -> None:
         """Takes what the other trainers and stages have written in a folder."""

@@ -10,6 +10,7 @@ from pathlib import Path
 import classic_jobs
 import pytest
 
+from commands import run_python
 from hosts import LAUNCHER, assert_all_succeed, endpoint, endpoints
 from scull import environment
 
@@ -96,7 +97,7 @@ try:
 except scull.ScullError as error:
     print([error.code, job.feeds, job.run(steps=3)["epochs"][0]["trainer_steps"]])
 """
-    output = classic_jobs.run_python(classic_jobs.old_python(), "-c", code)
+    output = run_python(classic_jobs.old_python(), "-c", code).stdout
     assert ast.literal_eval(output) == ["role-call", ["y", "x"], [3]]
 
 

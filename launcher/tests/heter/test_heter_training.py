@@ -31,10 +31,12 @@ def train(scull, models, data, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def local_loss(run_paddle, models, root):
+def local_loss(scull, run_paddle, models, data, root, tmp_path_factory):
     """Held-out loss after two epochs of the unsplit program, on Paddle's executor alone."""
-    script = Path(__file__).with_name("local.py")
-    return float(run_paddle(script, models / "two", root / "testdata/ctr").stdout.split()[-1])
+    job = tmp_path_factory.mktemp("local") / "job"
+    scull("transpile", models / "two", "-o", job)
+    done = run_paddle(root / "testdata/train_locally.py", job, *data, "--epochs", 2)
+    return json.loads(done.stdout)["loss"]
 
 
 def marked_processes(mark):

@@ -7,19 +7,17 @@ and launcher/ on PYTHONPATH.
 from __future__ import annotations
 
 import argparse
-import itertools
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from scull.data.batches import Batch
-from scull.data.stream import DataOptions, Stream
+from feeding import feed_of, feed_of_file
+from scull.data.stream import DataOptions, local_epochs
 from scull.job import Job, JobRole
 from scull.lifecycle.scoring import auc
-from scull.runtime.engine import core, paddle
+from scull.runtime.engine import paddle
 from scull.training.compare import local_program
 from scull.weights import tensors
 
@@ -40,46 +38,30 @@ def main() -> None:
         tuple(options.data), not options.data, options.batch_size, options.epochs, options.steps
     )
     executor = paddle.static.Executor(paddle.CPUPlace())
-    executor.run(_program(role, "startup.pb"))
-    program = _program(role, "main.pb")
-    streams = [Stream(data, role.feeds, rank, job.trainers) for rank in range(job.trainers)]
-    for passes in zip(*(stream.epochs() for stream in streams)):
-        for lines in filter(None, itertools.chain(*itertools.zip_longest(*passes))):
-            executor.run(program, feed=_feed(streams[0].parser.batch(lines)))
+    executor.run(program_of(role, "startup.pb"))
+    program = program_of(role, "main.pb")
+    for batches in local_epochs(data, role.feeds, job.trainers, joined=False):
+        for batch in batches:
+            executor.run(program, feed_of(batch))
     if options.save:
         options.save.mkdir()
         for name in job.verdicts:
             value = np.array(paddle.static.global_scope().find_var(name).get_tensor())
             tensors.write(options.save / name, value)
-    result = {}
-    if options.eval:
-        held_out = replace(data, files=(options.eval,), synthetic=False, epochs=1, steps=None)
-        result["auc"] = _auc(executor, program.clone(for_test=True), role, held_out)
+    result = _score(executor, program, role, options.eval) if options.eval else {}
     print(json.dumps(result))
 
 
-def _program(role: JobRole, name: str) -> Any:
+def program_of(role: JobRole, name: str) -> Any:
     return paddle.static.Program.parse_from_string(local_program(role, name).serialize_to_string())
 
 
-def _feed(batch: Batch) -> dict[str, Any]:
-    return {
-        name: paddle.base.create_lod_tensor(column.values, [column.lengths], core.CPUPlace())
-        if column.lengths
-        else column.values
-        for name, column in batch.columns.items()
-    }
-
-
-def _auc(executor: Any, program: Any, role: JobRole, data: DataOptions) -> float | None:
-    stream = Stream(data, role.feeds, 0, 1)
-    fetch = [role.scored[0]["prediction"], role.scored[0]["label"]]
-    results = [
-        executor.run(program, _feed(stream.parser.batch(lines)), fetch, return_numpy=False)
-        for lines in next(stream.epochs())
-    ]
-    scores, labels = (np.concatenate([np.array(r[i]) for r in results]) for i in (0, 1))
-    return auc(scores[:, -1], labels.ravel())
+def _score(executor: Any, program: Any, role: JobRole, data: Path) -> dict[str, float | None]:
+    fetch = [role.loss, role.scored[0]["prediction"], role.scored[0]["label"]]
+    feed = feed_of_file(data, role.feeds)
+    results = executor.run(program.clone(for_test=True), feed, fetch, return_numpy=False)
+    loss, scores, labels = map(np.array, results)
+    return {"loss": float(loss.mean()), "auc": auc(scores[:, -1], labels.ravel())}
 
 
 if __name__ == "__main__":
