@@ -1,8 +1,10 @@
 import atexit
+import hashlib
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,8 +12,10 @@ import numpy as np
 import pytest
 
 from scull.errors import ScullError, UsageError
+from scull.process.forking import fork
 from scull.process.logs import telling_lines
 from scull.process.supervisor import Role, supervise
+from scull.process.waiting import wait_until
 
 # Prints the ids of the supervisor and then, per role, of its parent, itself and a detached child.
 ENDLESS_JOB = """
@@ -78,6 +82,32 @@ def test_large_events_from_many_threads_arrive_whole(tmp_path):
     events = run(tmp_path, Role("a", train), Role("b", train))
     found = sorted((name, e["n"]) for name, e in events if e["text"] == str(e["n"]) * 100_000)
     assert found == [(name, n) for name in "ab" for n in range(32)]
+
+
+def test_a_child_never_inherits_the_lock_of_a_thread_at_work(tmp_path, monkeypatch):
+    """The thread wakes just as the process is being copied."""
+    lock, wake, plain_fork = threading.Lock(), threading.Event(), os.fork
+
+    def work():
+        wake.wait()
+        with lock:
+            hashlib.sha256(bytes(1 << 27))
+
+    def ill_timed_fork():
+        if not wake.is_set():
+            wake.set()
+            wait_until(lock.locked, 10)
+        return plain_fork()
+
+    def body():
+        with (tmp_path / "seen").open("a") as file:
+            print(lock.locked(), file=file)
+        return 7
+
+    threading.Thread(target=work).start()
+    monkeypatch.setattr(os, "fork", ill_timed_fork)
+    assert os.waitstatus_to_exitcode(os.waitpid(fork(body), 0)[1]) == 7
+    assert (tmp_path / "seen").read_text() == "False\n"
 
 
 def crash(reporter):

@@ -11,29 +11,16 @@ import json
 import os
 import select
 import signal
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from scull.process.forking import fork
+
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_MILLISECONDS = 50
-
-
-def fork(body: Callable[[], int]) -> int:
-    """Runs `body` in a child, which leaves without Paddle's static destructors: they crash."""
-    child = os.fork()
-    if child != 0:
-        return child
-    code = 1
-    try:
-        code = body()
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        os._exit(code)
 
 
 def keep(bodies: Sequence[Callable[[], int]], lifeline: int, exits: int) -> int:

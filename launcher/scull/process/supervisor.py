@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from scull.errors import ScullError, UsageError, quote_output
-from scull.process.keeper import fork, keep
+from scull.process.forking import fork
+from scull.process.keeper import keep
 from scull.process.logs import telling_lines
 from scull.process.roles import STOP_SIGNALS, Reporter, Role, perform
 
