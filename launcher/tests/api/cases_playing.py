@@ -105,7 +105,8 @@ def test_a_loop_switches_between_programs_that_share_their_weights(tmp_path):
         with paddle.utils.unique_name.guard(), paddle.static.program_guard(main, startup):
             zero = paddle.nn.initializer.Constant(0)
             weight = paddle.create_parameter([1], "float32", "w", default_initializer=zero)
-            optimizers.SGD(rate).minimize(paddle.mean(paddle.static.data(name, [-1, 1]) * weight))
+            loss = paddle.mean(paddle.static.data(name, [-1, 1]) * weight)
+            optimizers.SGD(rate).minimize(loss)
         scull.save_model(main, startup, tmp_path / name)
     command = [*installation.command(), "transpile", "join", "update", "-o", "job", "--mode=sync"]
     subprocess.run(command, cwd=tmp_path, check=True)
@@ -127,6 +128,8 @@ def test_a_loop_switches_between_programs_that_share_their_weights(tmp_path):
         role.save(tmp_path / "saved")
     with job.role(load=tmp_path / "saved") as role:
         assert (role.first_step, role.step({"join": [0]}, ["w"])) == (3, [-3])
+    exported = job.export(tmp_path / "saved", loss, tmp_path / "served", program="update")
+    assert "update" in str(exported["feeds"]) and "join" not in str(exported["feeds"])
 
 
 @sweep
@@ -157,7 +160,15 @@ def test_trains_from_files_in_every_mode(tmp_path, settings):
     assert list(after.auc.values()) > [0.75]
     steps = json.loads((tmp_path / "saved/checkpoint.json").read_text())["programs"][0]["steps"]
     assert steps == 159 + ("heter" not in settings)
-    again = job.run(steps=0, load=tmp_path / "saved", eval=DATA / "test.txt")
+    more = {
+        "rewind": True,
+        "save": tmp_path / "base",
+        "save_mode": "base",
+        "log_dir": tmp_path / "log",
+    }
+    again = job.run(steps=0, load=tmp_path / "saved", eval=DATA / "test.txt", **more)
+    assert json.loads((tmp_path / "base/checkpoint.json").read_text())["kind"] == "base"
+    assert (tmp_path / "log/server-0.log").exists()
     assert again["eval"][0]["loss"] == pytest.approx(after.loss, abs=1e-4)
     for nothing in (tmp_path / "absent", []):
         with pytest.raises(scull.DiagnosticError, match="data-missing"):
