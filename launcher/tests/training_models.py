@@ -196,6 +196,16 @@ def summed_loss():
 
 
 @model
+def self_averaging_loss():
+    """The loss op takes the mean itself."""
+    ids, label = inputs()
+    scores = paddle.nn.functional.log_softmax(layer(table(ids), "out", 2))
+    loss = paddle.nn.functional.nll_loss(scores, (label[:, 0] > 0).astype("int64"))
+    optimizers.SGD(0.1).minimize(loss)
+    return [ids, label], loss
+
+
+@model
 def two_losses():
     """One is a sum, and is differentiated without minimize, which leaves its seed unmarked."""
     ids, label = inputs()

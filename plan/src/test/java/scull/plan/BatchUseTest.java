@@ -6,6 +6,7 @@ import static scull.ir.testing.Sketch.training;
 import static scull.plan.Verdict.Fidelity.APPROXIMATE;
 import static scull.plan.Verdict.Fidelity.EXACT;
 
+import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -21,13 +22,58 @@ final class BatchUseTest extends Planning {
       loss = reduce_sum(X: y)                                                  | true
       loss = square(X: y)                                                      | true
       s = reduce_sum(X: y) {dim: [1]};loss = mean(X: s)                        | false
-      s = reduce_sum(X: y);loss = scale(X: s)                                  | true
+      loss = nll_loss(X: y, Label: i) {reduction: "mean"};loss = assign(X: loss) | false
+          loss = nll_loss(X: y, Label: i) {reduction: "sum"};loss = assign(X: loss) | true
+          var k: int32[1];s = reduce_sum(X: y);n = shape(Input: y);k = slice(Input: n) {axes: [0], starts: [0], ends: [1]};loss = elementwise_div(X: s, Y: k) | false
+          var k: int32[1];s = reduce_sum(X: y);n = shape(Input: y);k = slice(Input: n) {axes: [0], starts: [-1], ends: [2]};loss = elementwise_div(X: s, Y: k) | true
+          s = reduce_sum(X: y);loss = scale(X: s)                                  | true
       s = reduce_sum(X: y);n = shape(Input: y);loss = elementwise_div(X: s, Y: n) | false
       """)
   void tellsSummedLossesFromMeans(String loss, boolean sums) {
     Plan plan = plan(TWO_IN_SYNC, training("is_sparse: true", loss.replace(';', '\n'), SGD));
     assertThat(plan.programs().get(0).batchUse().sums()).isEqualTo(sums);
     assertThat(told()).isEmpty();
+  }
+
+  /** Each row makes {@code z} from {@code y}, and ends with the op that ties the batch together. */
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          z = softmax(X: y) {axis: -1}                                          |
+          z = softmax(X: y) {axis: 0}                                           | softmax
+          z = roll(X: y) {axis: int64[]}                                        | roll
+          z = cumsum(X: y) {axis: 1, flatten: true}                             | cumsum
+          z = slice(Input: y) {axes: [0, 1], starts: [0, 1], ends: [2147483647, 2]} |
+          z = slice(Input: y) {axes: [0, 1], starts: [0, 1], ends: [8, 2]}      | slice
+          both = concat(X: [y, x]) {axis: 0};z, rest = split(X: both) {axis: 0} |
+          z, rest = split(X: y) {axis: 0}                                       | split
+          z = gather(X: y, Index: i)                                            |
+          k = randperm();z = gather(X: y, Index: k)                             | gather
+          var t: float32[8, -1];t = transpose2(X: y);z = softmax(X: t) {axis: 0} |
+          var t: float32[8, -1];t = transpose2(X: y);z = softmax(X: t)          | softmax
+          var x: float32[32, 8] feed;z = flip(X: x) {axis: [0]}                 | flip
+          var z: float32[];z = never_seen(X: y)                                 | never_seen
+          var z: float32[1, 8, 8];z = matmul_v2(X: y, Y: w)                     |
+          var z: float32[-1, -1, 8];z = elementwise_sub(X: y, Y: x)             | elementwise_sub
+          var n: int32[2];n = shape(Input: y);z = elementwise_div(X: y, Y: n)   | elementwise_div
+          z = nll_loss(X: y, Label: i, Weight: w) {reduction: "mean"}           | nll_loss
+          """)
+  void namesTheOpThatTiesABatchTogether(String ops, String culprit) {
+    ProgramPlan program =
+        plan(
+                TWO_IN_SYNC,
+                training("is_sparse: true", ops.replace(';', '\n') + "\nloss = mean(X: z)", SGD))
+            .programs()
+            .get(0);
+
+    assertThat(
+            program
+                .batchUse()
+                .coupling()
+                .map(found -> program.model().flow().op(found.op()).type()))
+        .isEqualTo(Optional.ofNullable(culprit));
   }
 
   @Test

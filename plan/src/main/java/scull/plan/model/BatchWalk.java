@@ -12,10 +12,11 @@ import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.TensorType;
 import scull.ir.analysis.Dataflow;
+import scull.ir.op.AlongAxes;
 import scull.ir.op.OpTraits;
 import scull.ir.op.OpTraits.Trait;
+import scull.ir.op.ReducedLoss;
 import scull.ir.op.Reduction;
-import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
 import scull.plan.model.BatchUse.Coupling;
 
@@ -34,13 +35,20 @@ final class BatchWalk {
     SUM
   }
 
+  private static final String SHAPE = "shape";
+
   private final Dataflow flow;
+  private final BatchAxes axes;
+  private final SampleMixing mixing;
   private final Map<String, Kind> kinds = new HashMap<>();
   private final Set<String> fromWeights = new HashSet<>();
+
   private final List<Coupling> couplings = new ArrayList<>();
 
   BatchWalk(Dataflow flow, List<Feed> feeds) {
     this.flow = flow;
+    this.axes = new BatchAxes(flow, feeds);
+    this.mixing = new SampleMixing(flow, feeds, axes);
     feeds.forEach(feed -> kinds.put(feed.name(), hasSteps(feed) ? Kind.RAGGED : Kind.PER_SAMPLE));
   }
 
@@ -59,13 +67,11 @@ final class BatchWalk {
 
   void visit(int index) {
     Kind result = resultOf(index);
-    boolean weighted = flow.reads(index).stream().anyMatch(this::dependsOnWeights);
-    for (String name : flow.writes(index)) {
-      kinds.put(name, result);
-      if (weighted) {
-        fromWeights.add(name);
-      }
+    if (flow.reads(index).stream().anyMatch(this::dependsOnWeights)) {
+      fromWeights.addAll(flow.writes(index));
     }
+    flow.writes(index).forEach(name -> kinds.put(name, result));
+    mixing.pass(index);
   }
 
   private boolean dependsOnWeights(String name) {
@@ -77,10 +83,10 @@ final class BatchWalk {
     Set<Kind> inputs = EnumSet.noneOf(Kind.class);
     flow.reads(index).forEach(name -> inputs.add(kindOf(name)));
     inputs.remove(Kind.FIXED);
-    if (inputs.isEmpty()) {
+    if (inputs.isEmpty() || takesFixedExtents(index)) {
       return Kind.FIXED;
     }
-    if (op.type().equals("shape") || op.type().equals("size")) {
+    if (op.type().equals(SHAPE) || op.type().equals("size")) {
       return Kind.SIZE;
     }
     if (inputs.contains(Kind.MEAN) || inputs.contains(Kind.SUM)) {
@@ -89,22 +95,25 @@ final class BatchWalk {
     if (inputs.equals(EnumSet.of(Kind.SIZE))) {
       return makesBatch(op) ? Kind.PER_SAMPLE : Kind.SIZE;
     }
-    if (OpTraits.has(op, Trait.MIXES_BATCH)
-        && !op.flag("use_global_stats")
-        && !op.flag(RemoteOps.IS_TEST)) {
-      couple(index, "works on each trainer's own batch");
-    }
-    if (comparesSamples(op)) {
-      couple(index, "compares the samples of each trainer's own batch");
-    }
     if (reducesBatch(op)) {
       return reduced(index, inputs.contains(Kind.RAGGED));
     }
+    mixing.how(op, inputs.contains(Kind.SIZE)).ifPresent(how -> couple(index, how));
     boolean ragged =
         op.type().equals("masked_select")
             || op.type().equals("where_index")
             || (inputs.contains(Kind.RAGGED) && !OpTraits.has(op, Trait.POOLS));
     return ragged ? Kind.RAGGED : Kind.PER_SAMPLE;
+  }
+
+  /** As in {@code shape(x)[-1]}, with which a model may ask for a width. */
+  private boolean takesFixedExtents(int index) {
+    AlongAxes slice = AlongAxes.of(flow.op(index)).orElse(null);
+    int writer = slice == null ? Dataflow.ENTRY : flow.before(index, slice.input()).writer();
+    return slice != null
+        && writer != Dataflow.ENTRY
+        && flow.op(writer).type().equals(SHAPE)
+        && flow.reads(writer).stream().allMatch(tensor -> axes.leavesOutBatch(slice, tensor));
   }
 
   private boolean makesBatch(Op op) {
@@ -113,20 +122,12 @@ final class BatchWalk {
         .anyMatch(type -> type.shape().contains(TensorType.UNKNOWN));
   }
 
-  /** A product of two batches, as with in-batch negatives, has the batch size as both extents. */
-  private boolean comparesSamples(Op op) {
-    return op.type().startsWith("matmul")
-        && op.inputNames().stream()
-            .allMatch(
-                name ->
-                    kindOf(name) != Kind.FIXED
-                        && flow.tensor(name).filter(type -> type.rank() == 2).isPresent());
-  }
-
   private boolean reducesBatch(Op op) {
     Optional<Reduction> reduction = Reduction.of(op);
     if (reduction.isEmpty()) {
-      return OpTraits.has(op, Trait.AVERAGES) || OpTraits.has(op, Trait.TOTALS);
+      return OpTraits.has(op, Trait.AVERAGES)
+          || OpTraits.has(op, Trait.TOTALS)
+          || ReducedLoss.of(op).isPresent();
     }
 
     TensorType type =
@@ -138,12 +139,13 @@ final class BatchWalk {
 
   private Kind reduced(int index, boolean ragged) {
     Op op = flow.op(index);
-    if (OpTraits.has(op, Trait.TOTALS)) {
+    Optional<ReducedLoss> loss = ReducedLoss.of(op);
+    if (OpTraits.has(op, Trait.TOTALS) || loss.filter(ReducedLoss::sums).isPresent()) {
       return Kind.SUM;
     }
-    if (!OpTraits.has(op, Trait.AVERAGES)) {
-      couple(index, "reduces each trainer's own batch");
-    } else if (ragged) {
+    if (!OpTraits.has(op, Trait.AVERAGES) && loss.isEmpty()) {
+      couple(index, SampleMixing.REDUCES);
+    } else if (ragged || loss.filter(ReducedLoss::weighsSamples).isPresent()) {
       couple(index, "averages over a number of values that differs between trainers");
     }
     return Kind.MEAN;
