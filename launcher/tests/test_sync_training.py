@@ -31,6 +31,12 @@ def test_every_optimizer_is_exact(shop, models, name):
     assert_exact(shop.run(*SYNTHETIC))
 
 
+@pytest.mark.parametrize("name", ["reworked_gradients", "slope_penalty"])
+def test_a_models_own_use_of_gradients_is_exact(shop, models, name):
+    shop.transpile(models / name, mode="sync")
+    assert_exact(shop.run(*SYNTHETIC))
+
+
 def test_ids_of_every_layout_are_exact(shop, models):
     shop.transpile(models / "awkward_ids", mode="sync", tables=bounded("keys"))
     assert_exact(shop.run(*SYNTHETIC), frozen=["frozen", "unread"])

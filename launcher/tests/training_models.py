@@ -206,6 +206,32 @@ def self_averaging_loss():
 
 
 @model
+def reworked_gradients():
+    """The model's own ops, which have no role, change gradients in ways that are not linear."""
+    ids, label = inputs()
+    loss = paddle.mean(errors(layer(table(ids), "hidden"), label))
+    block = loss.block
+    block.var("out.b")._set_error_clip(paddle.nn.clip.ErrorClipByValue(0.05))
+    pairs = paddle.static.append_backward(loss, callbacks=[paddle.nn.clip.error_clip_callback])
+    optimizers.SGD(0.02).apply_gradients(
+        [(p, paddle.tanh(9 * g) if p.name.startswith("hidden") else g) for p, g in pairs]
+    )
+    return [ids, label], loss
+
+
+@model
+def slope_penalty():
+    """The loss reads a gradient."""
+    ids, label = inputs()
+    rows = table(ids)
+    scores = paddle.tanh(paddle.nn.Linear(WIDTH, 1, weight("out.w"))(rows))
+    slopes = paddle.static.gradients(scores, rows)[0]
+    loss = paddle.mean(paddle.square(scores.sum(1) - label)) + paddle.mean(slopes * slopes)
+    optimizers.SGD(0.1).minimize(loss)
+    return [ids, label], loss
+
+
+@model
 def two_losses():
     """One is a sum, and is differentiated without minimize, which leaves its seed unmarked."""
     ids, label = inputs()

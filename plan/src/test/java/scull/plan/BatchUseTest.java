@@ -10,6 +10,10 @@ import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import scull.ir.Op;
+import scull.ir.op.Optimizer;
+import scull.plan.model.Model;
 
 /** Whether the gradients of several trainers add up to that of their combined batch. */
 final class BatchUseTest extends Planning {
@@ -74,6 +78,57 @@ final class BatchUseTest extends Planning {
                 .coupling()
                 .map(found -> program.model().flow().op(found.op()).type()))
         .isEqualTo(Optional.ofNullable(culprit));
+  }
+
+  /** Each row follows the table's update, and ends with the op through which the batch leaks. */
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          w@GRAD = tanh(X: w@GRAD)                                      |
+          lr = assign(X: fed_rate)                                      |
+          state = scale(X: state)                                       |
+          state = mean(X: y)                                            | mean
+          lr = scale(X: loss)                                           | sgd
+          Y@GRAD: w@GRAD = mul_grad(X: emb, Y: w, Out@GRAD: loss@GRAD)  | sgd
+          """)
+  void namesAWayRoundTheCombinedGradient(String ops, String culprit) {
+    String loss = "z = elementwise_sub(X: y, Y: state)\nloss = mean(X: z)";
+    ProgramPlan program = plan(TWO_IN_SYNC, training("", loss, SGD + "\n" + ops)).programs().get(0);
+
+    assertThat(
+            program
+                .batchUse()
+                .coupling()
+                .map(found -> program.model().flow().op(found.op()).type()))
+        .isEqualTo(Optional.ofNullable(culprit));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"w@GRAD = tanh(X: w@GRAD)", "w@GRAD = clip(X: w@GRAD) {op_role: 1}"})
+  void whatReworksAGradientBelongsToTheUpdate(String op) {
+    Model model =
+        plan(TWO_IN_SYNC, training(op + "\nshown = abs(X: w@GRAD)\n" + SGD))
+            .programs()
+            .get(0)
+            .model();
+
+    assertThat(model.main().allOps().filter(Optimizer::isUpdate))
+        .flatMap(Op::outputNames)
+        .containsExactly("w@GRAD", "emb", "w");
+  }
+
+  @Test
+  void classicTrainersWeighTooLateForErrorClipping() {
+    String text =
+        training(SGD).replace("W@GRAD: emb", "a@GRAD = clip(X: a@GRAD) {op_role: 1}\nW@GRAD: emb");
+
+    assertThat(plan(TWO_IN_SYNC, text).verdicts()).map(Verdict::fidelity).containsOnly(EXACT);
+    assertThat(planClassic(TWO_IN_SYNC, text).plan().verdicts())
+        .map(Verdict::fidelity)
+        .containsOnly(APPROXIMATE);
+    assertThat(told()).contains("the backward pass clips gradients", "(clip)");
   }
 
   @Test

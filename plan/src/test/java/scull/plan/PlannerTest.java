@@ -15,12 +15,10 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import scull.ir.Op;
 import scull.ir.testing.Sketch;
-import scull.plan.classic.ClassicPlanner;
 import scull.plan.model.Feed;
 import scull.plan.model.Model;
 import scull.plan.model.Source;
 import scull.plan.spec.JobSpec;
-import scull.plan.yaml.JobYaml;
 
 /** What the planner finds in a model, and what it makes of several programs and job.yaml. */
 final class PlannerTest extends Planning {
@@ -113,24 +111,9 @@ final class PlannerTest extends Planning {
 
   @Test
   void classicServersHaveNoUseForAnyOfATablesServerSettings() {
-    Sketch sketch =
-        Sketch.of(
-            "var emb@GRAD: selected_rows float32[100, 8]\nvar w@GRAD: float32[8, 1]\n"
-                + training(SGD));
-    JobSpec spec =
-        JobYaml.parse(
-                "runtime: classic\ntables:\n  emb:\n    seed: false\n    shards: 4\n    width: 8",
-                "job.yaml")
-            .build();
+    String yaml = "runtime: classic\ntables:\n  emb:\n    seed: false\n    shards: 4\n    width: 8";
 
-    assertThat(
-            ClassicPlanner.plan(
-                    List.of(Source.of(sketch.main(), sketch.startup())),
-                    spec,
-                    Model::main,
-                    diagnostics)
-                .remote())
-        .containsOnlyKeys("emb");
+    assertThat(planClassic(yaml, training(SGD)).remote()).containsOnlyKeys("emb");
     assertThat(diagnostics.all())
         .map(found -> found.location() + " " + found.message())
         .containsExactly(

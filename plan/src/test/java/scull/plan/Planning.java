@@ -4,11 +4,15 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static scull.ir.testing.Sketch.SGD;
 
+import java.util.List;
 import java.util.stream.Stream;
 import scull.ir.diagnostic.Diagnostic;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.testing.Sketch;
+import scull.plan.classic.ClassicPlan;
+import scull.plan.classic.ClassicPlanner;
+import scull.plan.model.Model;
 import scull.plan.model.Source;
 import scull.plan.yaml.JobYaml;
 
@@ -34,6 +38,18 @@ abstract class Planning {
 
   Plan plan(String yaml, String... programs) {
     return plan(diagnostics, yaml, programs);
+  }
+
+  /** Servers can add up only gradients of a fixed size, so these are declared. */
+  ClassicPlan planClassic(String yaml, String program) {
+    Sketch sketch =
+        Sketch.of(
+            "var emb@GRAD: selected_rows float32[100, 8]\nvar w@GRAD: float32[8, 1]\n" + program);
+    return ClassicPlanner.plan(
+        List.of(Source.of(sketch.main(), sketch.startup())),
+        JobYaml.parse(yaml, "job.yaml").build(),
+        Model::main,
+        diagnostics);
   }
 
   private static Plan plan(Diagnostics diagnostics, String yaml, String... programs) {

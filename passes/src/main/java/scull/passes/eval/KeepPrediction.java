@@ -1,8 +1,12 @@
 package scull.passes.eval;
 
 import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Iterables;
+import java.util.Collections;
 import java.util.List;
+import java.util.stream.IntStream;
 import scull.ir.Op;
+import scull.ir.Program;
 import scull.ir.Value;
 import scull.ir.op.Lookup;
 import scull.ir.op.Optimizer;
@@ -23,13 +27,26 @@ import scull.passes.prune.PruneDeadOps;
 public record KeepPrediction(ImmutableSet<String> results) implements RolePass {
   @Override
   public Role apply(Role role) {
-    List<Op> forward =
-        role.main().root().ops().stream()
-            .filter(op -> !op.role().isBackward() && !Optimizer.changesWeights(op))
+    Program main = role.main();
+    List<Op> ops = main.root().ops();
+    // A loss may itself need a gradient, as in adversarial training. Nothing needs a later one.
+    int end =
+        ops.size() - Math.max(0, Iterables.indexOf(main.root().ops().reverse(), this::givesResult));
+    List<Op> candidates =
+        IntStream.range(0, ops.size())
+            .filter(
+                op ->
+                    !Optimizer.changesWeights(ops.get(op))
+                        && (op < end || !ops.get(op).role().isBackward()))
+            .mapToObj(ops::get)
             .toList();
     return role.withMain(
-        PruneDeadOps.slice(role.main().withRootOps(forward), results)
+        PruneDeadOps.slice(main.withRootOps(candidates), results)
             .mapOps(op -> List.of(inTestMode(op))));
+  }
+
+  private boolean givesResult(Op op) {
+    return !op.role().isBackward() && !Collections.disjoint(op.distinctOutputs(), results);
   }
 
   private static Op inTestMode(Op op) {

@@ -126,4 +126,19 @@ final class PruningTest {
         loss = mean(X: d)
         """);
   }
+
+  @Test
+  void aPredictionKeepsTheGradientsThatItsLossReads() {
+    String forward =
+        """
+        y = mul(X: x, Y: w)
+        y@GRAD = fill_any_like(X: y) {op_role: 1}
+        X@GRAD: slope = mul_grad(X: x, Y: w, Out@GRAD: y@GRAD)
+        loss = mean(X: slope)
+        """;
+
+    assertThatPass(plan -> new KeepPrediction(KEPT))
+        .rewrites(forward + "X@GRAD: loss = mean_grad(X: slope)")
+        .to(forward);
+  }
 }

@@ -114,7 +114,7 @@ public final class ClassicPlanner {
     ImmutableMap<String, String> communicator =
         Communication.flags(spec, System.getenv(), diagnostics);
     Communication.judge(communicator, flow, placements, findings);
-    Obstacles.findMixedLosses(program, findings);
+    Obstacles.judgeWeighing(program, findings);
     NewerOptimizers.judge(model, findings);
     new Obstacles(model, spec, flow, division, findings).find(diagnostics);
     Plan plan =

@@ -2,13 +2,17 @@ package scull.plan.classic;
 
 import java.util.Collection;
 import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.SourceLine;
 import scull.ir.diagnostic.Wording;
+import scull.ir.op.BasicOps;
 import scull.ir.op.DataNorm;
 import scull.ir.op.Lookup;
 import scull.plan.Findings;
@@ -35,19 +39,36 @@ record Obstacles(Model model, JobSpec spec, Dataflow flow, Division division, Fi
 
   private static final String USE_TABLES = "use --runtime tables";
 
-  /** A trainer weighs each gradient once, which suits either means or sums. */
-  static void findMixedLosses(ProgramPlan program, Findings findings) {
+  /**
+   * A trainer weighs each finished gradient once. That suits either means or sums, and a linear
+   * backward pass.
+   */
+  static void judgeWeighing(ProgramPlan program, Findings findings) {
+    if (program.mode() != Mode.SYNC || program.spec().trainers() == 1) {
+      return;
+    }
     BatchUse use = program.batchUse();
-    if (program.mode() == Mode.SYNC
-        && program.spec().trainers() > 1
-        && use.seeds().stream().anyMatch(seed -> seed.ofMean() == use.sums())) {
-      Difference difference =
+    Consumer<Difference> add =
+        difference ->
+            program.model().parameters().keySet().forEach(name -> findings.add(name, difference));
+    if (use.seeds().stream().anyMatch(seed -> seed.ofMean() == use.sums())) {
+      add.accept(
           Difference.approximate(
               "some losses are means and others are sums, but trainers weigh all gradients alike",
               "",
-              USE_TABLES);
-      program.model().parameters().keySet().forEach(name -> findings.add(name, difference));
+              USE_TABLES));
     }
+    Dataflow flow = program.model().flow();
+    IntStream.range(0, flow.size())
+        .filter(op -> !use.sums() && flow.op(op).role().isBackward() && BasicOps.clips(flow.op(op)))
+        .findFirst()
+        .ifPresent(
+            op ->
+                add.accept(
+                    Difference.approximate(
+                        "the backward pass clips gradients before they are weighed by each trainer's share of the batch",
+                        SourceLine.describe(op, flow.op(op)),
+                        USE_TABLES)));
   }
 
   void find(Diagnostics diagnostics) {

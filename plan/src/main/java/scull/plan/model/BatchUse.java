@@ -18,7 +18,8 @@ import scull.ir.op.Slots;
  *
  * @param sums whether the loss grows with the batch; otherwise it counts as a mean
  * @param seeds one for each loss that is differentiated
- * @param coupling an op that makes the loss neither a plain mean nor a plain sum
+ * @param coupling an op that makes the loss neither a plain mean nor a plain sum, or lets the batch
+ *     reach the weights by another way
  * @param random the random ops that the loss depends on
  */
 public record BatchUse(
@@ -45,7 +46,7 @@ public record BatchUse(
             .filter(loss -> !flow.writers(Slots.gradientOf(loss)).isEmpty())
             .map(loss -> new Seed(Slots.gradientOf(loss), !walk.isSummed(loss)))
             .collect(toImmutableList()),
-        walk.firstCoupling(),
+        walk.firstCoupling().or(() -> SideEffects.first(model, needed)),
         needed.stream()
             .filter(op -> OpTraits.has(flow.op(op), OpTraits.Trait.RANDOM))
             .boxed()

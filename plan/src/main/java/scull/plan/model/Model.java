@@ -152,6 +152,10 @@ public record Model(
                                     && flow.readers(name).isEmpty())));
   }
 
+  private static boolean isReadFirst(Dataflow flow, String name) {
+    return !flow.readers(new Dataflow.Definition(name, Dataflow.ENTRY)).isEmpty();
+  }
+
   private static ImmutableList<String> state(Dataflow flow, Set<String> parameters) {
     return flow.program().root().vars().stream()
         .filter(
@@ -162,7 +166,9 @@ public record Model(
             name ->
                 flow.writers(name).stream()
                     .anyMatch(
-                        op -> !Optimizer.isUpdate(flow.op(op)) && flow.reads(op).contains(name)))
+                        op ->
+                            !Optimizer.isUpdate(flow.op(op))
+                                && (flow.reads(op).contains(name) || isReadFirst(flow, name))))
         .filter(name -> !StepCounter.isOne(flow, name))
         .collect(toImmutableList());
   }

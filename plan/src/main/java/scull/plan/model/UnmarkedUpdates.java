@@ -1,5 +1,6 @@
 package scull.plan.model;
 
+import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 import java.util.OptionalInt;
@@ -16,19 +17,23 @@ import scull.ir.op.Optimizer;
 public final class UnmarkedUpdates {
   private UnmarkedUpdates() {}
 
-  /** Gives the optimizer's role to branches that apply one, and to ops that store up gradients. */
+  /**
+   * Gives the optimizer's role to branches that apply one, and to ops that store up or rework
+   * gradients.
+   */
   static Program marked(Program program) {
     Dataflow flow = Dataflow.of(program);
     BitSet updating = blocksWith(program, op -> Optimizer.of(op).isPresent());
-    Predicate<Op> isUnmarked =
-        op -> !op.role().isUpdate() && (runsAny(op, updating) || accumulates(flow, op));
-    List<Op> ops = program.root().ops();
-    return ops.stream().noneMatch(isUnmarked)
-        ? program
-        : program.withRootOps(
-            ops.stream()
-                .map(op -> isUnmarked.test(op) ? op.withRole(OpRole.OPTIMIZE) : op)
-                .toList());
+    BitSet unmarked = GradientUses.of(flow).unmarked();
+    List<Op> ops = new ArrayList<>(program.root().ops());
+    for (int index = 0; index < ops.size(); index++) {
+      Op op = ops.get(index);
+      if (unmarked.get(index)
+          || (!op.role().isUpdate() && (runsAny(op, updating) || accumulates(flow, op)))) {
+        ops.set(index, op.withRole(OpRole.OPTIMIZE));
+      }
+    }
+    return program.withRootOps(ops);
   }
 
   /** As gradient merging does, over several steps. */

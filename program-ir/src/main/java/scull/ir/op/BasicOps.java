@@ -19,6 +19,10 @@ public final class BasicOps {
     return op.type().equals(SUM);
   }
 
+  public static boolean clips(Op op) {
+    return op.type().equals("clip") || op.type().equals("clip_by_norm");
+  }
+
   public static Op copy(String x, String result) {
     return Op.of("assign").withInput(Slots.X, x).withOutput(Slots.OUT, result);
   }

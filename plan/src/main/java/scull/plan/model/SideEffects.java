@@ -1,0 +1,62 @@
+package scull.plan.model;
+
+import com.google.common.collect.Lists;
+import java.util.BitSet;
+import java.util.HashSet;
+import java.util.Optional;
+import java.util.OptionalInt;
+import java.util.Set;
+import scull.ir.Op;
+import scull.ir.analysis.Dataflow;
+import scull.ir.op.OpTraits;
+import scull.ir.op.Optimizer;
+import scull.plan.model.BatchUse.Coupling;
+
+/**
+ * Finds where a trainer's own batch reaches the weights by another way than the combined gradient.
+ */
+final class SideEffects {
+  private SideEffects() {}
+
+  /**
+   * @param ofLoss the ops that the loss depends on
+   */
+  static Optional<Coupling> first(Model model, BitSet ofLoss) {
+    Dataflow flow = model.flow();
+    OptionalInt early = GradientUses.of(flow).firstEarly();
+    if (early.isPresent()) {
+      return Optional.of(
+          new Coupling(
+              early.getAsInt(),
+              "uses each trainer's own gradient, since a later gradient depends on it"));
+    }
+    Set<String> state = new HashSet<>(model.state());
+    Set<String> fromBatch = new HashSet<>(Lists.transform(model.feeds(), Feed::name));
+    // A feed that the loss does not need, such as a rate, is taken to be the same on all trainers.
+    fromBatch.removeIf(feed -> flow.readers(feed).stream().noneMatch(ofLoss::get));
+    for (int index = 0; index < flow.size(); index++) {
+      Op op = flow.op(index);
+      if (op.role().isBackward() || flow.reads(index).stream().noneMatch(fromBatch::contains)) {
+        continue;
+      }
+      if (Optimizer.changesWeights(op)) {
+        return Optional.of(
+            new Coupling(index, "takes a value from the batch of one trainer alone"));
+      }
+      // Whether batch_norm's statistics change is judged with the op itself.
+      for (String name :
+          OpTraits.has(op, OpTraits.Trait.MIXES_BATCH) ? Set.<String>of() : flow.writes(index)) {
+        if (state.contains(name)
+            && flow.readers(new Dataflow.Definition(name, Dataflow.ENTRY)).stream()
+                .anyMatch(ofLoss::get)) {
+          return Optional.of(
+              new Coupling(
+                  index,
+                  "keeps \"" + name + "\" from each trainer's own batch, for the next loss"));
+        }
+      }
+      fromBatch.addAll(flow.writes(index));
+    }
+    return Optional.empty();
+  }
+}
