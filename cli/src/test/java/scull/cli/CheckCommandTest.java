@@ -55,6 +55,18 @@ final class CheckCommandTest {
   }
 
   @Test
+  void findsDamageInAProgramThatOnlyEvaluates() {
+    Path job = job();
+    Path eval = job.resolve("trainer/eval.pb");
+    ProgramFiles.write(
+        ProgramFiles.read(eval)
+            .withRootOps(List.of(Op.of("while").with("sub_block", new Value.BlockRef(0)))),
+        eval);
+
+    Outcome.scull("check", job).assertFailed(1, "error[bad-block]", "trainer/eval.pb");
+  }
+
+  @Test
   void namesAFileThatIsMissingOrMalformed() throws IOException {
     Path job = job();
     Files.writeString(job.resolve("tables.pbtxt"), "server_param {");

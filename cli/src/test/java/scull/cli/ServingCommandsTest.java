@@ -190,8 +190,12 @@ final class ServingCommandsTest {
   }
 
   @Test
-  void optMakesATestProgramLocalAgain() {
-    infer("y = lookup_table_v2(Ids: i, W: emb) {is_sparse: true}", "--fetch", "y").assertDone();
+  void optMakesATestProgramLocalAgainWhateverItsSize() {
+    infer(
+            "var emb: float32[100000000, 8] persistable parameter\ny = lookup_table_v2(Ids: i, W: emb) {is_sparse: true}",
+            "--fetch",
+            "y")
+        .assertDone();
     assertThat(opsOf("test.pb")).containsExactly(RemoteOps.PULL);
     scull("opt", out.resolve("test.pb"), "--passes", "localize-lookups", "-o", out.resolve("l.pb"))
         .assertDone();

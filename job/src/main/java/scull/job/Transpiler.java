@@ -1,19 +1,18 @@
 package scull.job;
 
 import com.google.common.collect.ImmutableList;
-import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Iterables;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import scull.heter.step.LinkOps;
+import java.util.Optional;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
 import scull.ir.limit.ProgramLimits;
-import scull.ir.op.RemoteOps;
+import scull.ir.op.RpcOps;
 import scull.job.check.Checker;
 import scull.job.classic.ClassicRuntime;
 import scull.job.heter.HeterRuntime;
@@ -21,9 +20,9 @@ import scull.job.runtime.CustomPasses;
 import scull.job.runtime.JobRuntime;
 import scull.job.tables.TablesRuntime;
 import scull.job.tables.TrainerPasses;
+import scull.passes.Pass;
 import scull.passes.Pipeline;
 import scull.passes.Role;
-import scull.passes.classic.Rpc;
 import scull.plan.Plan;
 import scull.plan.Planner;
 import scull.plan.ProgramPlan;
@@ -47,15 +46,6 @@ public final class Transpiler {
           "feeds-unordered",
           "the order of the data's slots is not stated, so this job can run only on --synthetic data",
           "give the order with --feeds; the feeds are %s");
-
-  private static final ImmutableSet<String> COMMUNICATION =
-      ImmutableSet.of(
-          RemoteOps.PULL,
-          RemoteOps.PUSH,
-          RemoteOps.SEND,
-          Rpc.RECV,
-          "listen_and_serv",
-          LinkOps.SEND);
 
   private Transpiler() {}
 
@@ -137,6 +127,15 @@ public final class Transpiler {
     TrainerPasses.requireKnown(passes);
     JobSpecChecks.check(spec, diagnostics);
     diagnostics.throwIfErrors();
+    Optional<List<Pass>> planless = TrainerPasses.withoutPlan(passes);
+    if (planless.isPresent()) {
+      Model model = Model.of(source, spec, diagnostics);
+      return new Pipeline(ImmutableList.copyOf(planless.get()))
+          .run(
+              ImmutableList.of(new Role("trainer", model.main(), model.startup())),
+              diagnostics,
+              observer);
+    }
     ProgramPlan plan = Planner.plan(List.of(source), spec, diagnostics).programs().get(0);
     return TrainerPasses.runAll(plan, TrainerPasses.named(passes, plan), diagnostics, observer);
   }
@@ -145,8 +144,8 @@ public final class Transpiler {
     source
         .main()
         .allOps()
+        .filter(RpcOps::isRemote)
         .map(Op::type)
-        .filter(COMMUNICATION::contains)
         .findFirst()
         .ifPresent(
             type ->

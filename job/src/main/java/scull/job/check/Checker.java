@@ -51,7 +51,12 @@ public final class Checker {
   public static Report job(Path folder) {
     Manifest.requireIn(folder);
     JobFiles files = JobFiles.in(folder);
-    return with(check(files), files.warnings());
+    Report report = check(files);
+    // The rules read only the programs of a training step.
+    files.manifest().texts("files").stream()
+        .filter(name -> name.endsWith(".pb"))
+        .forEach(files::program);
+    return with(report, files.warnings());
   }
 
   /**

@@ -51,7 +51,7 @@ record Servers(Fields manifest, ByteString description) {
         main.root().ops().stream()
             .map(op -> Lookup.forward(op).map(Lookup::sparseUnlessStated).orElse(op))
             .toList();
-    Role role = new Role("", main.withRoot(main.root().withOps(ops)), Program.empty());
+    Role role = new Role("", main.withRootOps(ops), Program.empty());
     Diagnostics aboutTraining = new Diagnostics();
     Plan whole =
         Planner.plan(

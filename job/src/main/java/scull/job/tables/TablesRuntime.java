@@ -42,7 +42,7 @@ public record TablesRuntime(CustomPasses custom) implements JobRuntime {
         String.format(
             "%s, %s and %s",
             Wording.count(pulls, "pull"),
-            Wording.count(pushes, "push").replace("pushs", "pushes"),
+            Wording.count(pushes, "push"),
             Wording.count(sends, "send"));
     return new Traffic(pulls, pushes, sends, description);
   }

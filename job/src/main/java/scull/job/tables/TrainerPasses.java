@@ -6,8 +6,10 @@ import static java.util.Objects.requireNonNull;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Maps;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import scull.heter.cut.Cut;
@@ -69,6 +71,10 @@ public final class TrainerPasses {
           .put(Pass.nameOf(Cut.class), Cut::new)
           .buildOrThrow();
 
+  /** These work on a program that no plan suits, such as one whose tables fit no trainer. */
+  private static final ImmutableMap<String, Pass> WITHOUT_PLAN =
+      Maps.uniqueIndex(List.of(new LocalizeLookups(), new PruneBlocks()), Pass::name);
+
   private TrainerPasses() {}
 
   public static ImmutableSet<String> names() {
@@ -90,6 +96,13 @@ public final class TrainerPasses {
   public static List<Pass> named(List<String> passes, ProgramPlan plan) {
     requireKnown(passes);
     return passes.stream().map(name -> requireNonNull(BY_NAME.get(name)).apply(plan)).toList();
+  }
+
+  /** Empty if one of them needs a plan. */
+  public static Optional<List<Pass>> withoutPlan(List<String> passes) {
+    return WITHOUT_PLAN.keySet().containsAll(passes)
+        ? Optional.of(passes.stream().map(name -> requireNonNull(WITHOUT_PLAN.get(name))).toList())
+        : Optional.empty();
   }
 
   /** Runs passes on the user's programs. */

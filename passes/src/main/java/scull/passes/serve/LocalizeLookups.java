@@ -51,9 +51,7 @@ public record LocalizeLookups() implements RolePass {
 
   /** Whether a rewriter has been at the program. */
   public static boolean appliesTo(Program program) {
-    return program
-        .allOps()
-        .anyMatch(op -> Pull.of(op).isPresent() || RpcOps.exchanges(op) || RpcOps.serves(op));
+    return program.allOps().anyMatch(RpcOps::isRemote);
   }
 
   @Override

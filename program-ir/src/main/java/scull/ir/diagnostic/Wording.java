@@ -38,7 +38,8 @@ public final class Wording {
 
   /** Such as {@code 1 op} or {@code 1,271 ops}. */
   public static String count(long number, String noun) {
-    return String.format(Locale.ROOT, "%,d %s%s", number, noun, number == 1 ? "" : "s");
+    return String.format(
+        Locale.ROOT, "%,d %s%s", number, noun, number == 1 ? "" : noun.endsWith("sh") ? "es" : "s");
   }
 
   /** The first few names, and how many more there are. */

@@ -19,7 +19,9 @@ public final class DataOps {
   public static final String FEED = "feed";
   public static final String FETCH = "fetch";
 
-  private static final ImmutableSet<String> SUPPLIERS = ImmutableSet.of(FEED, "read");
+  public static final String READ = "read";
+
+  private static final ImmutableSet<String> SUPPLIERS = ImmutableSet.of(FEED, READ);
 
   private DataOps() {}
 

@@ -39,8 +39,13 @@ public record Pull(Op op) {
         && RemoteOps.ids(op).size() == op.outputNames().size();
   }
 
+  /** Empty if it names none. */
   public String table() {
-    return op.input(Lookup.TABLE).get(0);
+    return op.firstInput(Lookup.TABLE).orElse("");
+  }
+
+  public List<String> outputs() {
+    return op.output(OUTPUTS);
   }
 
   /**

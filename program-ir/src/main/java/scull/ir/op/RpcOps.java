@@ -37,6 +37,11 @@ public final class RpcOps {
 
   private RpcOps() {}
 
+  /** Whether only a rewriter writes such an op. */
+  public static boolean isRemote(Op op) {
+    return Pull.of(op).isPresent() || exchanges(op) || serves(op);
+  }
+
   /** Whether only a server or a pipeline stage has such an op. */
   public static boolean serves(Op op) {
     return SERVING.contains(op.type());

@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import scull.ir.Op;
 import scull.ir.op.RemoteOps;
+import scull.ir.op.RpcOps;
 import scull.passes.classic.Rpc;
 import scull.plan.spec.Mode;
 import scull.report.folder.SavedJob;
@@ -55,7 +56,7 @@ final class ClassicTraffic {
     List<String> names = send.inputNames();
     for (int i = 0; i < names.size(); i++) {
       String name = names.get(i);
-      int server = server(send, "epmap", i);
+      int server = server(send, RpcOps.ENDPOINT_MAP, i);
       received[server] += sizes.bytes(name);
       String what =
           job.isMode(Mode.GEO)
@@ -70,7 +71,7 @@ final class ClassicTraffic {
     List<String> names = recv.outputNames();
     for (int i = 0; i < names.size(); i++) {
       String name = names.get(i);
-      String server = lane(server(recv, "epmap", i));
+      String server = lane(server(recv, RpcOps.ENDPOINT_MAP, i));
       String why = "the trainer needs them after the update";
       ledger.send(server, TRAINER, message("weights", name, why, sizes.bytes(name), period));
     }

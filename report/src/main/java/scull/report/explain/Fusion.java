@@ -13,6 +13,7 @@ import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.Lookup;
+import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
 import scull.report.explain.Explanation.Lookups;
 import scull.report.explain.Explanation.Parameter;
@@ -27,7 +28,7 @@ final class Fusion {
   /**
    * @param awaited the last pull whose rows this one's ids depend on
    */
-  private record Pull(Op op, Kind kind, Optional<Op> awaited) {}
+  private record Fused(Op op, Kind kind, Optional<Op> awaited) {}
 
   private Fusion() {}
 
@@ -36,9 +37,9 @@ final class Fusion {
     parameters.forEach(parameter -> reasons.put(parameter.name(), parameter.reason()));
     List<Lookups> all = new ArrayList<>();
     for (Sizes step : steps) {
-      ListMultimap<String, Pull> byTable = Multimaps.index(pulls(step), pull -> table(pull.op()));
+      ListMultimap<String, Fused> byTable = Multimaps.index(pulls(step), pull -> table(pull.op()));
       for (String table : step.lookups().keySet()) {
-        List<Pull> own = byTable.get(table);
+        List<Fused> own = byTable.get(table);
         all.add(
             new Lookups(
                 table,
@@ -56,8 +57,8 @@ final class Fusion {
   }
 
   /** Stages keep the names of the values that cross, so one walk follows them through all. */
-  private static List<Pull> pulls(Sizes step) {
-    List<Pull> pulls = new ArrayList<>();
+  private static List<Fused> pulls(Sizes step) {
+    List<Fused> pulls = new ArrayList<>();
     Map<String, Integer> lastPullBehind = new HashMap<>();
     for (Map.Entry<String, Program> part : step.parts().entrySet()) {
       for (Op op : part.getValue().allOps().toList()) {
@@ -71,7 +72,7 @@ final class Fusion {
           Kind kind =
               new Kind(new Lookup(op).padding(), op.text(VERSION), op.device(), part.getKey());
           pulls.add(
-              new Pull(
+              new Fused(
                   op, kind, behind < 0 ? Optional.empty() : Optional.of(pulls.get(behind).op())));
           behind = pulls.size() - 1;
         }
@@ -83,11 +84,11 @@ final class Fusion {
     return pulls;
   }
 
-  private static List<String> whyApart(List<Pull> pulls) {
-    Pull first = pulls.get(0);
+  private static List<String> whyApart(List<Fused> pulls) {
+    Fused first = pulls.get(0);
     Set<Kind> seen = new HashSet<>(Set.of(first.kind()));
     List<String> reasons = new ArrayList<>();
-    for (Pull pull : pulls.subList(1, pulls.size())) {
+    for (Fused pull : pulls.subList(1, pulls.size())) {
       String why =
           seen.add(pull.kind())
               ? differences(pull.kind(), first.kind()) + " like " + name(first.op())
@@ -117,7 +118,7 @@ final class Fusion {
   }
 
   static String table(Op pull) {
-    return pull.firstInput("W").orElse("");
+    return new Pull(pull).table();
   }
 
   private static String name(Op pull) {

@@ -14,13 +14,13 @@ import scull.heter.step.Estimates;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Var;
-import scull.ir.VarType;
 import scull.ir.analysis.Admission;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.SourceLine;
 import scull.ir.op.Lookup;
 import scull.ir.op.RemoteOps;
+import scull.ir.op.RpcOps;
 import scull.plan.spec.HeterSpec;
 import scull.report.explain.Explanation.Batch;
 import scull.report.explain.Explanation.Holding;
@@ -49,7 +49,7 @@ final class Sizes {
                 part.blocks()
                     .forEach(
                         block -> block.vars().forEach(var -> vars.putIfAbsent(var.name(), var))));
-    Program step = whole.withRoot(whole.root().withVars(List.copyOf(vars.values())));
+    Program step = whole.withRootVars(List.copyOf(vars.values()));
     this.parts = parts;
     this.flow = analysed(step);
     this.estimates = estimates(flow, batch);
@@ -174,16 +174,13 @@ final class Sizes {
                         .mapToDouble(name -> sparseRows.getOrDefault(name, 0.0))
                         .sum());
     List<Long> heights =
-        op.type().equals("split_selected_rows") ? op.integers("height_sections") : List.of();
+        op.type().equals(RpcOps.SPLIT_SPARSE) ? op.integers("height_sections") : List.of();
     double height = heights.stream().mapToDouble(Long::doubleValue).sum();
     List<String> outputs = op.outputNames();
     for (int i = 0; i < outputs.size(); i++) {
       if (rows > 0
           && flow.var(outputs.get(i))
-              .filter(
-                  var ->
-                      var.type().kind() == VarType.Kind.SELECTED_ROWS
-                          && !var.is(Var.Flag.PARAMETER))
+              .filter(var -> var.isSparse() && !var.is(Var.Flag.PARAMETER))
               .isPresent()) {
         sparseRows.put(
             outputs.get(i),

@@ -19,6 +19,7 @@ import scull.ir.OpRole;
 import scull.ir.Program;
 import scull.ir.Var;
 import scull.ir.VarType.Kind;
+import scull.ir.op.DataOps;
 import scull.report.inspect.Inspection.Tensor;
 
 /** Finds parameters and feeds by their marks or, in programs older than those, by their use. */
@@ -84,7 +85,7 @@ final class Variables {
   ImmutableList<Tensor> feeds() {
     Set<String> feeds = new LinkedHashSet<>();
     ops.stream()
-        .filter(op -> op.type().equals("feed"))
+        .filter(op -> op.type().equals(DataOps.FEED))
         .sorted(Comparator.comparingLong(op -> op.integer("col", 0)))
         .forEach(op -> feeds.addAll(op.outputNames()));
     feeds.addAll(names(variable -> variable.is(Var.Flag.FEED)));
@@ -95,7 +96,7 @@ final class Variables {
   private Set<String> usedAsFeeds() {
     Set<String> feeds = new LinkedHashSet<>();
     for (Op op : ops) {
-      if (op.type().equals("read")) {
+      if (op.type().equals(DataOps.READ)) {
         feeds.addAll(op.outputNames());
       } else if (isForward(op)) {
         op.inputNames().stream().filter(this::isUnwrittenTemporary).forEach(feeds::add);

@@ -5,6 +5,8 @@ import java.util.Collections;
 import java.util.List;
 import scull.ir.Op;
 import scull.ir.Program;
+import scull.ir.op.RemoteOps;
+import scull.ir.op.RpcOps;
 import scull.plan.spec.Mode;
 import scull.verify.step.Findings;
 import scull.verify.symbolic.Site;
@@ -17,8 +19,8 @@ import scull.verify.symbolic.Site;
 record Barriers(ClassicJob job, Findings findings) {
   /** Where a trainer stands with one server. */
   enum Phase {
-    SENDING("send_barrier"),
-    FETCHING("fetch_barrier"),
+    SENDING(RpcOps.SEND_BARRIER),
+    FETCHING(RpcOps.FETCH_BARRIER),
     DONE("next step");
 
     private final String awaited;
@@ -32,8 +34,9 @@ record Barriers(ClassicJob job, Findings findings) {
     List<Phase> phases = new ArrayList<>(Collections.nCopies(job.servers().size(), start));
     for (Site site : Site.ofBlock(file, program, 0)) {
       Op op = site.op();
-      boolean isBarrier = op.type().equals("send_barrier") || op.type().equals("fetch_barrier");
-      if (!isBarrier && !op.type().equals("send") && !op.type().equals("recv")) {
+      boolean isBarrier =
+          op.type().equals(RpcOps.SEND_BARRIER) || op.type().equals(RpcOps.FETCH_BARRIER);
+      if (!isBarrier && !op.type().equals(RemoteOps.SEND) && !op.type().equals(RpcOps.RECV)) {
         continue;
       }
       if (op.integer("trainer_id", 0) != rank) {
@@ -46,7 +49,7 @@ record Barriers(ClassicJob job, Findings findings) {
         continue;
       }
       Phase needed = op.type().startsWith("send") ? Phase.SENDING : Phase.FETCHING;
-      for (String endpoint : op.texts(isBarrier ? "endpoints" : "epmap")) {
+      for (String endpoint : op.texts(isBarrier ? "endpoints" : RpcOps.ENDPOINT_MAP)) {
         int server = job.endpoints().indexOf(endpoint);
         if (server < 0 || server >= phases.size()) {
           findings.message(site.describe(), "no server has the endpoint \"" + endpoint + "\"");

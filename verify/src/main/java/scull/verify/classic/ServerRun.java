@@ -16,6 +16,8 @@ import java.util.Set;
 import java.util.stream.Stream;
 import scull.ir.Op;
 import scull.ir.diagnostic.Wording;
+import scull.ir.op.BasicOps;
+import scull.ir.op.RpcOps;
 import scull.plan.spec.Mode;
 import scull.verify.step.Clock;
 import scull.verify.step.Comparison;
@@ -67,7 +69,7 @@ final class ServerRun extends RoleRules {
   void run(List<Message> messages) {
     Site listener =
         machine.sites(0).stream()
-            .filter(site -> site.op().type().equals("listen_and_serv"))
+            .filter(site -> site.op().type().equals(RpcOps.LISTEN))
             .findFirst()
             .orElse(null);
     if (listener == null) {
@@ -209,7 +211,7 @@ final class ServerRun extends RoleRules {
   /** A split gives negative rows to its first part, and this one has no room for any others. */
   private boolean dropsSpareRow(Site site) {
     Op op = site.op();
-    if (!op.type().equals("split_selected_rows")
+    if (!op.type().equals(RpcOps.SPLIT_SPARSE)
         || op.inputNames().size() != 1
         || op.outputNames().size() != 2) {
       return false;
@@ -231,7 +233,7 @@ final class ServerRun extends RoleRules {
   /** The shares of all trainers, each once, add up to the value for the combined batch. */
   private boolean addsShares(Site site) {
     Op op = site.op();
-    if (!op.type().equals("sum") || op.outputNames().size() != 1) {
+    if (!BasicOps.isSum(op) || op.outputNames().size() != 1) {
       return false;
     }
     List<Term> terms = machine.read(site, op.inputNames());

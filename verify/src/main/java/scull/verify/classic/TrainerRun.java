@@ -14,7 +14,9 @@ import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.VarType;
 import scull.ir.op.Lookup;
+import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
+import scull.ir.op.RpcOps;
 import scull.ir.op.Slots;
 import scull.verify.step.Clock;
 import scull.verify.step.Comparison;
@@ -100,10 +102,10 @@ final class TrainerRun extends RoleRules {
     switch (site.op().type()) {
       case RemoteOps.PULL -> pull(site);
       case RemoteOps.SEND -> send(site);
-      case "recv" -> receive(site);
-      case "split_byref" -> split(site, "sections");
-      case "split_selected_rows" -> split(site, "height_sections");
-      case "send_barrier", "fetch_barrier" -> {}
+      case RpcOps.RECV -> receive(site);
+      case RpcOps.SPLIT_DENSE -> split(site, "sections");
+      case RpcOps.SPLIT_SPARSE -> split(site, "height_sections");
+      case RpcOps.SEND_BARRIER, RpcOps.FETCH_BARRIER -> {}
       default -> {
         return site.op().type().equals("concat") && joins(site);
       }
@@ -125,7 +127,7 @@ final class TrainerRun extends RoleRules {
 
   private void pull(Site site) {
     Op op = site.op();
-    String table = op.firstInput("W").orElse("");
+    String table = new Pull(op).table();
     List<String> slices = op.texts("table_names");
     List<Integer> servers = servers(site, "endpoints", slices);
     List<Rows> runs = Rows.ofSections(op.integers("height_sections"));
@@ -142,7 +144,7 @@ final class TrainerRun extends RoleRules {
           new Holdings.Held(table, Optional.of(runs.get(index)).filter(unused -> runs.size() > 1));
       sound = holdings.of(servers.get(index), slices.get(index)).equals(Optional.of(wanted));
     }
-    List<String> outputs = op.output("Outputs");
+    List<String> outputs = new Pull(op).outputs();
     if (!sound || outputs.size() != RemoteOps.ids(op).size()) {
       findings.table(
           site.describe(),
@@ -211,7 +213,7 @@ final class TrainerRun extends RoleRules {
     // With send_varnames, the communicator takes one variable, and splits it itself.
     boolean queued = !op.texts("send_varnames").isEmpty();
     List<String> names = queued ? op.texts("send_varnames") : op.input(Slots.X);
-    List<Integer> servers = servers(site, "epmap", names);
+    List<Integer> servers = servers(site, RpcOps.ENDPOINT_MAP, names);
     List<Rows> runs = Rows.ofSections(op.integers("sections"));
     if (queued && (op.input(Slots.X).size() != 1 || runs.size() != names.size())) {
       findings.message(
@@ -265,7 +267,7 @@ final class TrainerRun extends RoleRules {
     }
     boolean queued = !op.texts("recv_varnames").isEmpty();
     List<String> names = queued ? op.texts("recv_varnames") : op.output(Slots.OUT);
-    List<Integer> servers = servers(site, "epmap", names);
+    List<Integer> servers = servers(site, RpcOps.ENDPOINT_MAP, names);
     List<Holdings.Held> parts = new ArrayList<>();
     for (int index = 0; index < servers.size(); index++) {
       String name = names.get(index);

@@ -1,6 +1,7 @@
 package scull.verify.step;
 
 import scull.ir.Op;
+import scull.ir.op.BasicOps;
 import scull.ir.op.OpTraits;
 import scull.verify.symbolic.Site;
 import scull.verify.symbolic.Surroundings;
@@ -52,7 +53,7 @@ public abstract class RoleRules implements Surroundings {
 
   /** Gradient ops, sums and control flow may name values that never come to exist. */
   private static boolean needsItsInputs(Op op) {
-    return OpTraits.isPure(op) && OpTraits.forwardType(op).isEmpty() && !op.type().equals("sum");
+    return OpTraits.isPure(op) && OpTraits.forwardType(op).isEmpty() && !BasicOps.isSum(op);
   }
 
   @Override

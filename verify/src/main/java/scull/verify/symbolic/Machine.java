@@ -20,7 +20,9 @@ import scull.ir.Slot;
 import scull.ir.TensorType;
 import scull.ir.Value;
 import scull.ir.Var;
+import scull.ir.op.BasicOps;
 import scull.ir.op.DataNorm;
+import scull.ir.op.DataOps;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Optimizer;
 
@@ -65,7 +67,7 @@ public final class Machine {
     return Stream.concat(
             program.root().vars().stream().filter(var -> var.is(Var.Flag.FEED)).map(Var::name),
             program.root().ops().stream()
-                .filter(op -> op.type().equals("feed") || op.type().equals("read"))
+                .filter(op -> op.type().equals(DataOps.FEED) || op.type().equals(DataOps.READ))
                 .flatMap(op -> op.outputNames().stream()))
         .collect(toImmutableSet());
   }
@@ -148,7 +150,7 @@ public final class Machine {
   /** What such an op fills counts as fed. */
   private static boolean movesData(Op op) {
     return switch (op.type()) {
-      case "feed", "fetch", "read" -> true;
+      case DataOps.FEED, DataOps.FETCH, DataOps.READ -> true;
       default -> op.type().endsWith("_reader");
     };
   }
@@ -156,7 +158,7 @@ public final class Machine {
   private boolean copiesOrAdds(Site site) {
     Op op = site.op();
     boolean known =
-        op.type().equals("assign") || op.type().equals("sum") || op.type().equals("grad_add");
+        op.type().equals("assign") || BasicOps.isSum(op) || op.type().equals("grad_add");
     if (!known || op.inputNames().isEmpty() || op.outputNames().size() != 1) {
       return false;
     }

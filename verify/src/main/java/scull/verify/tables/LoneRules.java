@@ -15,10 +15,10 @@ import java.util.Set;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Var;
-import scull.ir.VarType;
 import scull.ir.op.Lookup;
 import scull.ir.op.OpTraits;
 import scull.ir.op.RemoteOps;
+import scull.ir.op.RpcOps;
 import scull.ir.op.Slots;
 import scull.verify.step.Findings;
 import scull.verify.step.Programs;
@@ -63,7 +63,7 @@ final class LoneRules implements Surroundings {
     program
         .startup()
         .allOps()
-        .filter(op -> op.type().equals("fake_init"))
+        .filter(op -> op.type().equals(RemoteOps.FAKE_INIT))
         .forEach(op -> hollow.addAll(op.outputNames()));
     program
         .main()
@@ -126,7 +126,7 @@ final class LoneRules implements Surroundings {
       case RemoteOps.PULL -> pull(site);
       case RemoteOps.PUSH -> push(site);
       case RemoteOps.SEND -> send(site);
-      case "send_barrier", "fetch_barrier" -> {}
+      case RpcOps.SEND_BARRIER, RpcOps.FETCH_BARRIER -> {}
       default -> {
         return false;
       }
@@ -177,11 +177,7 @@ final class LoneRules implements Surroundings {
     }
     for (String name : op.input(Slots.X)) {
       Term value = machine.read(site, name);
-      if (sparseGradients.contains(name)
-          || machine
-              .var(name)
-              .filter(var -> var.type().kind() == VarType.Kind.SELECTED_ROWS)
-              .isPresent()) {
+      if (sparseGradients.contains(name) || machine.var(name).filter(Var::isSparse).isPresent()) {
         findings.message(
             site.describe(), "a dense send gets \"" + name + "\", which holds selected rows");
       } else if (value.equals(terms.unset())) {

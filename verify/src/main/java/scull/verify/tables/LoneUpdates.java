@@ -155,7 +155,7 @@ final class LoneUpdates {
   private String rule(Reference.Update update) {
     return update.site().op().type()
         + update
-            .input("LearningRate")
+            .input(Optimizer.RATE)
             .map(rate -> " at " + input.product(rate).describe())
             .orElse("");
   }
@@ -168,7 +168,7 @@ final class LoneUpdates {
           update.site().describe(),
           "the servers have no rule like the " + op.type() + " that updates " + name);
     } else if (update
-        .input("LearningRate")
+        .input(Optimizer.RATE)
         .map(input::product)
         .filter(rate -> rate.unknowns().stream().anyMatch(term -> term.kind() != Term.Kind.STORED))
         .isPresent()) {

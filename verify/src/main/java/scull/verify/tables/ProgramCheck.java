@@ -13,6 +13,7 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Optimizer;
 import scull.ir.op.RemoteOps;
+import scull.ir.op.RpcOps;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
 import scull.verify.step.Programs;
@@ -34,8 +35,8 @@ public final class ProgramCheck {
 
   private static final ImmutableSet<String> OTHER_RUNTIMES =
       ImmutableSet.of(
-          "recv",
-          "listen_and_serv",
+          RpcOps.RECV,
+          RpcOps.LISTEN,
           "pull_sparse",
           "pull_sparse_v2",
           "pull_box_sparse",
@@ -56,9 +57,9 @@ public final class ProgramCheck {
             .allOps()
             .anyMatch(
                 op ->
-                    !op.texts("epmap").isEmpty()
+                    !op.texts(RpcOps.ENDPOINT_MAP).isEmpty()
                         || !op.texts("table_names").isEmpty()
-                        || op.type().equals("listen_and_serv"));
+                        || op.type().equals(RpcOps.LISTEN));
     this.isTables =
         !isClassic && program.main().allOps().noneMatch(op -> OTHER_RUNTIMES.contains(op.type()));
     // Each release of the older runtime had attributes of its own, so its programs are let be.

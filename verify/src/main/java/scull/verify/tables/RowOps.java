@@ -8,6 +8,7 @@ import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.TensorType;
 import scull.ir.op.Lookup;
+import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
 import scull.verify.step.Findings;
 import scull.verify.symbolic.Machine;
@@ -21,7 +22,7 @@ record RowOps(Terms terms, Findings findings) {
   private static final long DEFAULT_SIZE = 8;
 
   static String table(Op pull) {
-    return pull.firstInput("W").orElse("");
+    return new Pull(pull).table();
   }
 
   static long width(Op push) {

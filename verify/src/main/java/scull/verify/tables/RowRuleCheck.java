@@ -2,6 +2,7 @@ package scull.verify.tables;
 
 import java.util.Optional;
 import scull.ir.Op;
+import scull.ir.op.Optimizer;
 import scull.serialization.tables.DescribedTable;
 import scull.serialization.tables.ServerTable;
 import scull.verify.step.Allowance;
@@ -105,7 +106,7 @@ record RowRuleCheck(Comparison comparison, DescribedTable table, Reference.Updat
       return Optional.of(Product.of(fixed.get()));
     }
     return update
-        .input("LearningRate")
+        .input(Optimizer.RATE)
         .map(comparison.input()::product)
         .map(
             rate ->

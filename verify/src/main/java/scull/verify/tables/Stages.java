@@ -12,6 +12,7 @@ import scull.ir.OpRole;
 import scull.ir.Program;
 import scull.ir.Var;
 import scull.ir.VarType;
+import scull.ir.op.RpcOps;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
 import scull.verify.symbolic.Machine;
@@ -20,8 +21,8 @@ import scull.verify.symbolic.Term;
 
 /** A dry run of one microbatch through a pipeline, by the rules of Paddle's HeterSectionWorker. */
 record Stages(List<Trainer> stages, Comparison comparison) {
-  static final String SEND = "send_and_recv";
-  static final String LISTEN = "heter_listen_and_serv";
+  static final String SEND = RpcOps.STAGE_SEND;
+  static final String LISTEN = RpcOps.STAGE_LISTEN;
   private static final String MICROBATCH = "microbatch_id";
   private static final ImmutableSet<Long> FORWARD_ROLES = ImmutableSet.of(0L, 16L, 256L);
 

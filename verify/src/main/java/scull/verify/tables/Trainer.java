@@ -8,6 +8,7 @@ import java.util.Set;
 import scull.ir.Op;
 import scull.ir.Var;
 import scull.ir.op.RemoteOps;
+import scull.ir.op.RpcOps;
 import scull.ir.op.Slots;
 import scull.plan.spec.Mode;
 import scull.verify.step.Clock;
@@ -112,7 +113,7 @@ final class Trainer extends RoleRules {
       case RemoteOps.PULL -> rows.pull(site);
       case RemoteOps.PUSH -> rows.push(site);
       case RemoteOps.SEND -> sends.send(site);
-      case "send_barrier" ->
+      case RpcOps.SEND_BARRIER ->
           comparison
               .findings()
               .deadlock(site.describe(), "no table of this job answers a barrier op");
