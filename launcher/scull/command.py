@@ -109,6 +109,12 @@ def _enter_paddle_python() -> None:
     python = paddle_python()
     if not os.environ.get("SCULL_PYTHON") and Path(sys.prefix) != python.parent.parent:
         os.execve(python, [str(python), *sys.argv], {**os.environ, "SCULL_PYTHON": str(python)})
+    if not has_own_paddle():
+        raise UsageError(
+            "python-paddle",
+            f"{sys.executable} has no Paddle with parameter servers; releases after 3.0 lack them",
+            "unset SCULL_PYTHON, or name a Python 3.9 or later with paddlepaddle 2.6.2 or 3.0.0",
+        )
 
 
 def _parser() -> argparse.ArgumentParser:

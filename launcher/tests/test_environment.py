@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import time
+import venv
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -74,6 +75,21 @@ def test_prints_the_users_own_python(root, monkeypatch):
         result = subprocess.run(command, cwd=root / "launcher", capture_output=True, text=True)
         assert (result.returncode, result.stdout) == expected
     assert result.stderr.startswith("error[python-missing]")
+
+
+@pytest.mark.parametrize("version", [None, "3.3.1"])
+def test_refuses_a_chosen_python_without_servers(root, scull, tmp_path, version):
+    venv.create(tmp_path / "own")
+    if version:
+        packages = next(tmp_path.glob("own/lib/*/site-packages"))
+        (packages / "paddle.py").touch()
+        (packages / f"paddlepaddle-{version}.dist-info").mkdir()
+        metadata = packages / f"paddlepaddle-{version}.dist-info/METADATA"
+        metadata.write_text(f"Name: paddlepaddle\nVersion: {version}\n")
+    job, chosen = root / "testdata/released/tables", str(tmp_path / "own/bin/python")
+    result = scull("run", job, "--synthetic", env={"SCULL_PYTHON": chosen}, check=False)
+    assert result.returncode == 2
+    assert result.stderr.startswith(f"error[python-paddle]: {chosen} has no Paddle")
 
 
 def test_says_which_pythons_would_do():
