@@ -13,6 +13,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import scull.ir.Op;
 import scull.ir.op.Optimizer;
+import scull.plan.model.BatchUse;
 import scull.plan.model.Model;
 
 /** Whether the gradients of several trainers add up to that of their combined batch. */
@@ -58,6 +59,8 @@ final class BatchUseTest extends Planning {
           var t: float32[8, -1];t = transpose2(X: y);z = softmax(X: t) {axis: 0} |
           var t: float32[8, -1];t = transpose2(X: y);z = softmax(X: t)          | softmax
           var x: float32[32, 8] feed;z = flip(X: x) {axis: [0]}                 | flip
+          Out: z, W_Out: w = hierarchical_sigmoid(X: y, W: w, Label: i)         |
+          var x: float32[20, -1] feed;z = flip(X: x) {axis: [0]}                |
           var z: float32[];z = never_seen(X: y)                                 | never_seen
           var z: float32[1, 8, 8];z = matmul_v2(X: y, Y: w)                     |
           var z: float32[-1, -1, 8];z = elementwise_sub(X: y, Y: x)             | elementwise_sub
@@ -78,6 +81,59 @@ final class BatchUseTest extends Planning {
                 .coupling()
                 .map(found -> program.model().flow().op(found.op()).type()))
         .isEqualTo(Optional.ofNullable(culprit));
+  }
+
+  /** Each row has the batch size that the only feed declares, and the shape that is flipped. */
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          32 | 32, -1, 8 | 0 | true
+          32 | -1, 8     | 0 | true
+          32 | 32, -1, 8 | 1 | false
+          32 | -1, 32, 8 | 0 | false
+          1  | 1, -1, 8  | 1 | false
+          1  | -1, 8     | 0 | false
+          """)
+  void anUnknownLengthIsNotTakenForADeclaredBatch(int size, String shape, int axis, boolean mixes) {
+    String ops = "z = flip(X: t) {axis: [" + axis + "]}\nloss = mean(X: z)";
+
+    assertThat(batchUse(size, shape, ops).coupling().isPresent()).isEqualTo(mixes);
+  }
+
+  /** Each row divides a sum by one extent of this shape. */
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          1  | 1, 8     | 0 | false
+          1  | 5, 1, 8  | 1 | false
+          32 | 5, 32, 8 | 1 | false
+          -1 | 1, 8, 8  | 0 | false
+          -1 | ''       | 0 | false
+          32 | 32, 8    | 1 | true
+          -1 | 5, -1, 8 | 0 | true
+          """)
+  void aSumOverWhatMayBeTheBatchSizeIsAMean(int size, String shape, int axis, boolean sums) {
+    String ops =
+        """
+        var k: int32[1]
+        s = reduce_sum(X: t)
+        n = shape(Input: t)
+        k = slice(Input: n) {axes: [0], starts: [%d], ends: [%d]}
+        loss = elementwise_div(X: s, Y: k)"""
+            .formatted(axis, axis + 1);
+
+    assertThat(batchUse(size, shape, ops).sums()).isEqualTo(sums);
+  }
+
+  private BatchUse batchUse(int size, String shapeOfT, String loss) {
+    String start =
+        "var i: int64[%d, 1] feed\nvar t: float32[%s]\nt = reshape2(X: y)\n"
+            .formatted(size, shapeOfT);
+    return plan(TWO_IN_SYNC, training("", start + loss, SGD)).programs().get(0).batchUse();
   }
 
   /** Each row follows the table's update, and ends with the op through which the batch leaks. */

@@ -21,23 +21,30 @@ final class BatchAxes {
   /** The batch size, if the feeds declare one. */
   private final Set<Long> declaredSizes;
 
+  /** Whether some feed leaves it open. If none does, an unknown extent is usually a length. */
+  private final boolean isOpen;
+
   BatchAxes(Dataflow flow, List<Feed> feeds) {
     this.flow = flow;
-    this.declaredSizes =
-        feeds.stream()
-            .flatMap(feed -> feed.type().shape().stream().limit(1))
-            .filter(extent -> extent > 1)
-            .collect(toImmutableSet());
+    List<Long> sizes =
+        feeds.stream().flatMap(feed -> feed.type().shape().stream().limit(1)).toList();
+    this.declaredSizes = sizes.stream().filter(extent -> extent > 1).collect(toImmutableSet());
+    this.isOpen = sizes.contains(TensorType.UNKNOWN);
   }
 
   /** Empty unless the shape leaves no doubt. */
   OptionalInt of(String name) {
     List<Long> shape = shape(name);
     if (!shape.isEmpty() && declaredSizes.contains(shape.get(0))) {
-      return OptionalInt.of(0);
+      // Otherwise the first extent may be the steps of a time-major feed.
+      return isOpen && unknownExtents(name) > 0 ? OptionalInt.empty() : OptionalInt.of(0);
     }
-    return unknownExtents(name) == 1
-        ? OptionalInt.of(shape.indexOf(TensorType.UNKNOWN))
+    int unknown = shape.indexOf(TensorType.UNKNOWN);
+    // As a reshape leaves it, when it joins the batch with an unknown length.
+    boolean hidesDeclaredSize =
+        unknown == 0 && !declaredSizes.isEmpty() && Collections.disjoint(shape, declaredSizes);
+    return unknownExtents(name) == 1 && (isOpen || hidesDeclaredSize)
+        ? OptionalInt.of(unknown)
         : OptionalInt.empty();
   }
 
@@ -65,17 +72,22 @@ final class BatchAxes {
   /** Whether this slice of a tensor's shape holds only extents that are the same in every batch. */
   boolean leavesOutBatch(AlongAxes slice, String tensor) {
     List<Long> shape = shape(tensor);
-    return slice
-        .rangeOfVector(shape.size())
-        .filter(
-            taken ->
-                IntStream.range(0, shape.size())
-                    .filter(axis -> taken.contains((long) axis))
-                    .noneMatch(
-                        axis ->
-                            shape.get(axis) == TensorType.UNKNOWN
-                                || (axis == 0 && !declaredSizes.isEmpty())))
-        .isPresent();
+    return !shape.isEmpty()
+        && slice
+            .rangeOfVector(shape.size())
+            .filter(
+                taken ->
+                    IntStream.range(0, shape.size())
+                        .noneMatch(axis -> taken.contains((long) axis) && mayBeBatch(shape, axis)))
+            .isPresent();
+  }
+
+  private boolean mayBeBatch(List<Long> shape, int axis) {
+    long extent = shape.get(axis);
+    return extent == TensorType.UNKNOWN
+        || declaredSizes.contains(extent)
+        || (extent == 1 && !isOpen)
+        || (axis == 0 && !(declaredSizes.isEmpty() && shape.contains(TensorType.UNKNOWN)));
   }
 
   private boolean mayHoldBatch(TensorType type) {

@@ -1,6 +1,7 @@
 package scull.plan.model;
 
 import com.google.common.collect.Lists;
+import com.google.common.collect.Sets;
 import java.util.BitSet;
 import java.util.HashSet;
 import java.util.Optional;
@@ -8,6 +9,7 @@ import java.util.OptionalInt;
 import java.util.Set;
 import scull.ir.Op;
 import scull.ir.analysis.Dataflow;
+import scull.ir.op.BasicOps;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Optimizer;
 import scull.plan.model.BatchUse.Coupling;
@@ -43,9 +45,10 @@ final class SideEffects {
         return Optional.of(
             new Coupling(index, "takes a value from the batch of one trainer alone"));
       }
+      Set<String> changed = Sets.difference(flow.writes(index), Set.copyOf(BasicOps.aliases(op)));
       // Whether batch_norm's statistics change is judged with the op itself.
       for (String name :
-          OpTraits.has(op, OpTraits.Trait.MIXES_BATCH) ? Set.<String>of() : flow.writes(index)) {
+          OpTraits.has(op, OpTraits.Trait.MIXES_BATCH) ? Set.<String>of() : changed) {
         if (state.contains(name)
             && flow.readers(new Dataflow.Definition(name, Dataflow.ENTRY)).stream()
                 .anyMatch(ofLoss::get)) {
@@ -55,7 +58,7 @@ final class SideEffects {
                   "keeps \"" + name + "\" from each trainer's own batch, for the next loss"));
         }
       }
-      fromBatch.addAll(flow.writes(index));
+      fromBatch.addAll(changed);
     }
     return Optional.empty();
   }

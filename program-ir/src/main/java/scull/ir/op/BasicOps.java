@@ -23,6 +23,11 @@ public final class BasicOps {
     return op.type().equals("clip") || op.type().equals("clip_by_norm");
   }
 
+  /** The outputs that are an input under another name, and that the op leaves as they are. */
+  public static List<String> aliases(Op op) {
+    return op.type().equals("hierarchical_sigmoid") ? op.output("W_Out") : List.of();
+  }
+
   public static Op copy(String x, String result) {
     return Op.of("assign").withInput(Slots.X, x).withOutput(Slots.OUT, result);
   }
