@@ -110,6 +110,21 @@ def test_a_child_never_inherits_the_lock_of_a_thread_at_work(tmp_path, monkeypat
     assert (tmp_path / "seen").read_text() == "False\n"
 
 
+def test_a_process_forks_once_where_the_kernel_has_no_thread_self(root):
+    """It would take its own thread for another, which never sleeps."""
+    script = """
+import os
+from scull.process import forking
+
+forking._OWN_THREAD = forking._OWN_THREAD.with_name("absent")
+os.register_at_fork(after_in_parent=lambda: os.write(1, b"."))
+os.waitpid(forking.fork(lambda: 0), 0)
+"""
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, cwd=root / "launcher", capture_output=True, timeout=60)
+    assert (done.stdout, done.stderr) == (b".", b"")
+
+
 def crash(reporter):
     os.write(2, b"F0101 00:00:00.0 1 table.cc:9] Check failed: rows\nI0101 00:00:00.1 1 a] hi\n")
     os.kill(os.getpid(), signal.SIGTERM)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import re
+import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from pathlib import Path
 from scull.process.waiting import wait_until
 
 _SECONDS_FOR_QUIET = 10
+_OWN_THREAD = Path("/proc/thread-self")
 
 
 def fork(body: Callable[[], int]) -> int:
@@ -61,8 +63,8 @@ def _run_when_told(body: Callable[[], int], reader: int) -> None:
 def _other_threads() -> dict[str, list[str]]:
     """For one that sleeps, its counts of switches, which tell this sleep from the next."""
     naps = {}
-    # Not its id, which may be of another namespace than that of /proc.
-    own = Path("/proc/thread-self").resolve().name
+    # Its id may be of another namespace than that of /proc, but Linux has the link only from 3.17.
+    own = _OWN_THREAD.resolve().name if _OWN_THREAD.exists() else str(threading.get_native_id())
     for thread in Path("/proc/self/task").glob("*"):
         if thread.name != own:
             with suppress(OSError):
