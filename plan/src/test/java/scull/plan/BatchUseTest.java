@@ -6,7 +6,6 @@ import static scull.ir.testing.Sketch.training;
 import static scull.plan.Verdict.Fidelity.APPROXIMATE;
 import static scull.plan.Verdict.Fidelity.EXACT;
 
-import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -28,10 +27,10 @@ final class BatchUseTest extends Planning {
       loss = square(X: y)                                                      | true
       s = reduce_sum(X: y) {dim: [1]};loss = mean(X: s)                        | false
       loss = nll_loss(X: y, Label: i) {reduction: "mean"};loss = assign(X: loss) | false
-          loss = nll_loss(X: y, Label: i) {reduction: "sum"};loss = assign(X: loss) | true
-          var k: int32[1];s = reduce_sum(X: y);n = shape(Input: y);k = slice(Input: n) {axes: [0], starts: [0], ends: [1]};loss = elementwise_div(X: s, Y: k) | false
-          var k: int32[1];s = reduce_sum(X: y);n = shape(Input: y);k = slice(Input: n) {axes: [0], starts: [-1], ends: [2]};loss = elementwise_div(X: s, Y: k) | true
-          s = reduce_sum(X: y);loss = scale(X: s)                                  | true
+      loss = nll_loss(X: y, Label: i) {reduction: "sum"};loss = assign(X: loss) | true
+      var k: int32[1];s = reduce_sum(X: y);n = shape(Input: y);k = slice(Input: n) {axes: [0], starts: [0], ends: [1]};loss = elementwise_div(X: s, Y: k) | false
+      var k: int32[1];s = reduce_sum(X: y);n = shape(Input: y);k = slice(Input: n) {axes: [0], starts: [-1], ends: [2]};loss = elementwise_div(X: s, Y: k) | true
+      s = reduce_sum(X: y);loss = scale(X: s)                                  | true
       s = reduce_sum(X: y);n = shape(Input: y);loss = elementwise_div(X: s, Y: n) | false
       """)
   void tellsSummedLossesFromMeans(String loss, boolean sums) {
@@ -61,6 +60,7 @@ final class BatchUseTest extends Planning {
           var x: float32[32, 8] feed;z = flip(X: x) {axis: [0]}                 | flip
           Out: z, W_Out: w = hierarchical_sigmoid(X: y, W: w, Label: i)         |
           var x: float32[20, -1] feed;z = flip(X: x) {axis: [0]}                |
+          var t: float32[-1, -1];t = exp(X: y);z = reduce_sum(X: t) {dim: [0]}  | reduce_sum
           var z: float32[];z = never_seen(X: y)                                 | never_seen
           var z: float32[1, 8, 8];z = matmul_v2(X: y, Y: w)                     |
           var z: float32[-1, -1, 8];z = elementwise_sub(X: y, Y: x)             | elementwise_sub
@@ -75,12 +75,7 @@ final class BatchUseTest extends Planning {
             .programs()
             .get(0);
 
-    assertThat(
-            program
-                .batchUse()
-                .coupling()
-                .map(found -> program.model().flow().op(found.op()).type()))
-        .isEqualTo(Optional.ofNullable(culprit));
+    assertThat(culprit(program)).isEqualTo(culprit);
   }
 
   /** Each row has the batch size that the only feed declares, and the shape that is flipped. */
@@ -153,12 +148,7 @@ final class BatchUseTest extends Planning {
     String loss = "z = elementwise_sub(X: y, Y: state)\nloss = mean(X: z)";
     ProgramPlan program = plan(TWO_IN_SYNC, training("", loss, SGD + "\n" + ops)).programs().get(0);
 
-    assertThat(
-            program
-                .batchUse()
-                .coupling()
-                .map(found -> program.model().flow().op(found.op()).type()))
-        .isEqualTo(Optional.ofNullable(culprit));
+    assertThat(culprit(program)).isEqualTo(culprit);
   }
 
   @ParameterizedTest
@@ -204,5 +194,35 @@ final class BatchUseTest extends Planning {
             "notice[per-trainer-batch]: batch_norm",
             "notice[per-trainer-random]: dropout",
             "each trainer keeps its own state");
+  }
+
+  /** Each row pools this shape along one axis, and then takes the mean. */
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          32 | 32, -1, 8 | 1 | false
+          32 | -1, 32, 8 | 0 | false
+          32 | 5, 32, 8  | 0 | false
+          1  | 1, -1, 8  | 1 | false
+          -1 | 5, -1, 8  | 0 | false
+          32 | 160, 32   | 1 | false
+          32 | -1, 32    | 1 | false
+          32 | 32, -1, 8 | 0 | true
+          -1 | 5, -1, 8  | 1 | true
+          """)
+  void aSumOverStepsIsNoSumOverTheBatch(int size, String shape, int axis, boolean sums) {
+    String ops = "z = reduce_sum(X: t) {dim: [" + axis + "]}\nloss = mean(X: z)";
+
+    assertThat(batchUse(size, shape, ops).sums()).isEqualTo(sums);
+  }
+
+  private static String culprit(ProgramPlan program) {
+    return program
+        .batchUse()
+        .coupling()
+        .map(found -> program.model().flow().op(found.op()).type())
+        .orElse(null);
   }
 }

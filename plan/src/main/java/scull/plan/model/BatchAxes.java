@@ -48,6 +48,22 @@ final class BatchAxes {
         : OptionalInt.empty();
   }
 
+  /**
+   * Like {@link #of}, with a guess where there is doubt: the first axis, or the second of a
+   * time-major tensor.
+   */
+  int likeliest(String name) {
+    List<Long> shape = shape(name);
+    if (isOpen) {
+      return of(name).orElse(Math.max(0, shape.indexOf(TensorType.UNKNOWN)));
+    }
+    boolean isTimeMajor =
+        shape.size() > 2
+            && (declaredSizes.contains(shape.get(1))
+                || (declaredSizes.isEmpty() && shape.get(0) != 1 && shape.get(1) == 1));
+    return of(name).orElse(isTimeMajor ? 1 : 0);
+  }
+
   boolean isWorkedAlong(AlongAxes op) {
     return of(op.input()).stream().anyMatch(axis -> op.includes(axis, shape(op.input()).size()));
   }

@@ -11,6 +11,7 @@ import java.util.Set;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.TensorType;
+import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.AlongAxes;
 import scull.ir.op.OpTraits;
@@ -130,17 +131,20 @@ final class BatchWalk {
           || ReducedLoss.of(op).isPresent();
     }
 
-    TensorType type =
-        op.firstInput(Slots.X).flatMap(flow::tensor).orElse(TensorType.of(DataType.FLOAT32));
-    // A first extent of fixed size that comes with an unknown one elsewhere is not the batch.
-    int batch = Math.max(0, type.shape().indexOf(TensorType.UNKNOWN));
-    return reduction.get().isOver(batch, type.rank());
+    String x = op.firstInput(Slots.X).orElse(Var.EMPTY);
+    return reduction
+        .get()
+        .isOver(axes.likeliest(x), flow.tensor(x).map(TensorType::rank).orElse(0));
   }
 
   private Kind reduced(int index, boolean ragged) {
     Op op = flow.op(index);
     Optional<ReducedLoss> loss = ReducedLoss.of(op);
     if (OpTraits.has(op, Trait.TOTALS) || loss.filter(ReducedLoss::sums).isPresent()) {
+      if (Reduction.of(op).filter(this::isInDoubt).isPresent()) {
+        couple(
+            index, "sums over an axis that Scull takes for the batch, but the shapes leave doubt");
+      }
       return Kind.SUM;
     }
     if (!OpTraits.has(op, Trait.AVERAGES) && loss.isEmpty()) {
@@ -149,6 +153,13 @@ final class BatchWalk {
       couple(index, "averages over a number of values that differs between trainers");
     }
     return Kind.MEAN;
+  }
+
+  private boolean isInDoubt(Reduction reduction) {
+    String x = reduction.op().firstInput(Slots.X).orElse(Var.EMPTY);
+    return !reduction.isOverAll()
+        && axes.of(x).isEmpty()
+        && reduction.axes().size() < flow.tensor(x).map(TensorType::rank).orElse(0);
   }
 
   private Kind afterReduction(int index, Set<Kind> inputs) {
