@@ -43,7 +43,8 @@ USES = {
     "kl_batchmean": lambda h: functional.kl_div(h, functional.softmax(h), reduction="batchmean"),
     "sum_by_size": lambda h: h.sum() / size(h).astype("float32"),
     "sum_by_width": lambda h: h.sum() / size(h, 1).astype("float32"),
-    "nll_ignoring": lambda h: functional.nll_loss(h, h.argmax(1), ignore_index=0),
+    # Not ignore_index, with which Paddle 2.6.2 corrupts its own heap.
+    "nll_weighted": lambda h: functional.nll_loss(h, h.argmax(1), paddle.arange(1.0, 5.0)),
     "each_by_size": lambda h: h * size(h).astype("float32"),
     "rolled_negatives": lambda h: h * paddle.roll(h, 1, 0),
     "flipped_negatives": lambda h: h * paddle.flip(h, [0]),
