@@ -3,7 +3,6 @@ package scull.heter.cut;
 import static com.google.common.collect.ImmutableList.toImmutableList;
 
 import com.google.common.collect.ImmutableList;
-import com.google.common.collect.ImmutableSet;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -25,7 +24,6 @@ import scull.passes.dense.SendWeightChanges;
 import scull.passes.lookup.FakeInitTables;
 import scull.passes.lookup.FuseLookups;
 import scull.passes.prune.PruneDeadOps;
-import scull.passes.prune.PruneVars;
 import scull.passes.serve.PruneBlocks;
 import scull.passes.step.CountSteps;
 import scull.plan.ProgramPlan;
@@ -102,10 +100,7 @@ public record Cut(ProgramPlan plan) implements Pass {
     Program main = edit.apply();
     Program startup =
         PruneDeadOps.slice(role.startup(), main.root().vars().stream().map(Var::name).toList());
-    return new Role(
-        role.name(),
-        main,
-        new PruneVars(ImmutableSet.of()).apply(new PruneBlocks().apply(startup)));
+    return new Role(role.name(), main, PruneBlocks.tidy(startup));
   }
 
   /** A pull is where its table's first lookup was, and for the same reason. */

@@ -3,7 +3,6 @@ package scull.heter.transfer;
 import static com.google.common.collect.ImmutableList.toImmutableList;
 
 import com.google.common.collect.ImmutableList;
-import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Lists;
 import java.util.ArrayList;
 import java.util.BitSet;
@@ -23,7 +22,6 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.passes.Pass;
 import scull.passes.Role;
-import scull.passes.prune.PruneVars;
 import scull.passes.serve.PruneBlocks;
 import scull.plan.ProgramPlan;
 import scull.plan.spec.Device;
@@ -141,9 +139,7 @@ public record Transfer(ProgramPlan plan) implements Pass {
           Lists.transform(
               vars, var -> var.is(Var.Flag.FEED) ? var.with(Var.Flag.FEED, false) : var);
     }
-    Program program =
-        new PruneBlocks().apply(step.program().withRoot(root.withOps(ops).withVars(vars)));
-    return new PruneVars(ImmutableSet.of()).apply(program);
+    return PruneBlocks.tidy(step.program().withRoot(root.withOps(ops).withVars(vars)));
   }
 
   private static List<Var> mentioned(List<Op> ops, Dataflow whole) {

@@ -51,11 +51,10 @@ public final class Checker {
   public static Report job(Path folder) {
     Manifest.requireIn(folder);
     JobFiles files = JobFiles.in(folder);
-    Report report = check(files);
+    Fields manifest = files.manifest();
+    Report report = check(files, manifest);
     // The rules read only the programs of a training step.
-    files.manifest().texts("files").stream()
-        .filter(name -> name.endsWith(".pb"))
-        .forEach(files::program);
+    manifest.texts("files").stream().filter(name -> name.endsWith(".pb")).forEach(files::program);
     return with(report, files.warnings());
   }
 
@@ -65,7 +64,8 @@ public final class Checker {
    * @param decoded programs that are known to be the content of these files, to save time
    */
   public static Report job(Map<String, ByteString> files, Map<String, Program> decoded) {
-    return check(JobFiles.of(files, decoded));
+    JobFiles held = JobFiles.of(files, decoded);
+    return check(held, held.manifest());
   }
 
   /** Judges a program by itself, or also against the program that it was made from. */
@@ -86,8 +86,7 @@ public final class Checker {
         ImmutableList.copyOf(Iterables.concat(warnings.all(), report.diagnostics())));
   }
 
-  private static Report check(JobFiles files) {
-    Fields manifest = files.manifest();
+  private static Report check(JobFiles files, Fields manifest) {
     if (!Manifest.FORMAT.equals(manifest.values().get("format"))
         || !Long.valueOf(Manifest.VERSION).equals(manifest.values().get("format_version"))) {
       throw new UsageException(NOT_A_JOB.with(Manifest.FILE));

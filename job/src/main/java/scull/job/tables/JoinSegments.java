@@ -39,6 +39,6 @@ record JoinSegments() implements RolePass {
       }
       ops.add(op.with(Segment.ATTRIBUTE, Value.of(segment)));
     }
-    return role.withMain(role.main().withRoot(root.withOps(ops)));
+    return role.withMain(role.main().withRootOps(ops));
   }
 }

@@ -4,7 +4,6 @@ import static com.google.common.collect.ImmutableList.toImmutableList;
 import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.ImmutableList;
-import com.google.common.collect.ImmutableSet;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -17,8 +16,6 @@ import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Var;
-import scull.passes.prune.PruneVars;
-import scull.passes.serve.PruneBlocks;
 
 /** Gathers the blocks of a new program, with the sub-blocks that its ops bring from the old one. */
 final class Blocks {
@@ -28,11 +25,6 @@ final class Blocks {
   Blocks(Program source) {
     this.source = source;
     blocks.add(Program.empty().root());
-  }
-
-  /** A program without the sub-blocks and the declarations that its ops no longer use. */
-  static Program tidy(Program program) {
-    return new PruneVars(ImmutableSet.of()).apply(new PruneBlocks().apply(program));
   }
 
   /** Adds a block, and gives its index. */

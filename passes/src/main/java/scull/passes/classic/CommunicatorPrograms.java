@@ -8,6 +8,7 @@ import scull.ir.Value;
 import scull.ir.edit.Edit;
 import scull.ir.op.Slots;
 import scull.passes.classic.Rpc.Route;
+import scull.passes.serve.PruneBlocks;
 import scull.plan.classic.ClassicPlan;
 import scull.plan.classic.Placement;
 
@@ -31,14 +32,14 @@ public record CommunicatorPrograms(ClassicPlan plan, int rank) {
         }
       }
     }
-    return Blocks.tidy(edit.apply());
+    return PruneBlocks.tidy(edit.apply());
   }
 
   /** Queues the {@link Fence}. */
   public Program fence() {
     Edit edit = declaring();
     edit.append(List.of(sendFence()));
-    return Blocks.tidy(edit.apply());
+    return PruneBlocks.tidy(edit.apply());
   }
 
   /** Fetches the last fence that has arrived. */
@@ -47,7 +48,7 @@ public record CommunicatorPrograms(ClassicPlan plan, int rank) {
     edit.append(
         List.of(
             Rpc.recv(List.of(new Route(Fence.of(plan, rank).seen().name(), Fence.SERVER)), rank)));
-    return Blocks.tidy(edit.apply());
+    return PruneBlocks.tidy(edit.apply());
   }
 
   /** Ops that queue each gradient whole. */

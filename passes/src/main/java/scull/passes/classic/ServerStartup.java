@@ -12,6 +12,7 @@ import scull.ir.edit.Emitter;
 import scull.ir.op.BasicOps;
 import scull.ir.op.Fill;
 import scull.passes.prune.PruneDeadOps;
+import scull.passes.serve.PruneBlocks;
 import scull.plan.classic.ClassicPlan;
 import scull.plan.classic.Stored;
 
@@ -53,7 +54,7 @@ record ServerStartup(ClassicPlan plan, int server) {
     if (!plan.isGeo()) {
       Schedules.start(plan, edit);
     }
-    return Blocks.tidy(edit.apply());
+    return PruneBlocks.tidy(edit.apply());
   }
 
   private static List<Op> filling(Dataflow startup, Stored stored, Stored.Piece piece) {

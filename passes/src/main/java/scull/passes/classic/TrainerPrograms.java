@@ -12,6 +12,7 @@ import scull.ir.op.RemoteOps;
 import scull.passes.Role;
 import scull.passes.eval.KeepPrediction;
 import scull.passes.prune.PruneDeadOps;
+import scull.passes.serve.PruneBlocks;
 import scull.plan.classic.ClassicPlan;
 import scull.plan.classic.Stored;
 
@@ -37,7 +38,7 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
       edit.append(traffic().exchange(edit, true));
       main = edit.apply();
     }
-    return new Role("trainer-" + rank, Blocks.tidy(main), startup());
+    return new Role("trainer-" + rank, PruneBlocks.tidy(main), startup());
   }
 
   /** A sync step of a trainer that is out of data. It sends zeros, and no rows. */
@@ -50,7 +51,7 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
         .forEach(gradient -> emit.fill(gradient, 0));
     edit.append(emit.take());
     edit.append(traffic().exchange(edit, false));
-    return Blocks.tidy(edit.apply());
+    return PruneBlocks.tidy(edit.apply());
   }
 
   /** What a geo trainer runs every few steps: it sends its share of what it has changed. */
@@ -64,20 +65,20 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
     edit.append(emit.take());
     edit.append(traffic().exchange(edit, true));
     edit.append(noteReceived(edit));
-    return Blocks.tidy(edit.apply());
+    return PruneBlocks.tidy(edit.apply());
   }
 
   /** Takes the servers' weights, outside any step. */
   public Program refresh() {
     Edit edit = withoutOps();
     edit.append(traffic().receive(edit, traffic().trained(), false));
-    return Blocks.tidy(edit.apply());
+    return PruneBlocks.tidy(edit.apply());
   }
 
   /** The forward pass alone, as far as these results. */
   public Program evaluation(ImmutableSet<String> results) {
     Program step = plan.main().withRootOps(plan.division().trainer());
-    return Blocks.tidy(
+    return PruneBlocks.tidy(
         pulling(new KeepPrediction(results).apply(new Role("", step, plan.startup())).main()));
   }
 
@@ -99,7 +100,7 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
       Schedules.start(plan, edit);
       edit.append(noteReceived(edit));
     }
-    return Blocks.tidy(edit.apply());
+    return PruneBlocks.tidy(edit.apply());
   }
 
   private List<Op> noteReceived(Edit edit) {

@@ -1,5 +1,6 @@
 package scull.passes.serve;
 
+import com.google.common.collect.ImmutableSet;
 import java.util.ArrayDeque;
 import java.util.BitSet;
 import java.util.Deque;
@@ -8,6 +9,7 @@ import scull.ir.Block;
 import scull.ir.Program;
 import scull.passes.Role;
 import scull.passes.RolePass;
+import scull.passes.prune.PruneVars;
 
 /**
  * Removes the blocks that no op runs any longer, such as a loop's gradient, and renumbers the rest.
@@ -39,6 +41,11 @@ public record PruneBlocks() implements RolePass {
             .mapToObj(program.blocks()::get)
             .map(block -> block.renumbered(index -> numbers[index]))
             .toList());
+  }
+
+  /** Also without the declarations that no remaining op mentions. */
+  public static Program tidy(Program program) {
+    return new PruneVars(ImmutableSet.of()).apply(new PruneBlocks().apply(program));
   }
 
   private static BitSet liveBlocks(Program program) {

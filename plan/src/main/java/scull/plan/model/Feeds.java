@@ -72,8 +72,7 @@ final class Feeds {
   }
 
   private static boolean isReadForward(Dataflow flow, String name) {
-    return flow.readers(new Dataflow.Definition(name, Dataflow.ENTRY)).stream()
-        .anyMatch(op -> !flow.op(op).role().isBackward());
+    return flow.entryReaders(name).stream().anyMatch(op -> !flow.op(op).role().isBackward());
   }
 
   static ImmutableList<Feed> describe(

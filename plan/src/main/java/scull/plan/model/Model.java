@@ -152,10 +152,6 @@ public record Model(
                                     && flow.readers(name).isEmpty())));
   }
 
-  private static boolean isReadFirst(Dataflow flow, String name) {
-    return !flow.readers(new Dataflow.Definition(name, Dataflow.ENTRY)).isEmpty();
-  }
-
   private static ImmutableList<String> state(Dataflow flow, Set<String> parameters) {
     return flow.program().root().vars().stream()
         .filter(
@@ -168,7 +164,8 @@ public record Model(
                     .anyMatch(
                         op ->
                             !Optimizer.isUpdate(flow.op(op))
-                                && (flow.reads(op).contains(name) || isReadFirst(flow, name))))
+                                && (flow.reads(op).contains(name)
+                                    || !flow.entryReaders(name).isEmpty())))
         .filter(name -> !StepCounter.isOne(flow, name))
         .collect(toImmutableList());
   }

@@ -49,9 +49,7 @@ final class SideEffects {
       // Whether batch_norm's statistics change is judged with the op itself.
       for (String name :
           OpTraits.has(op, OpTraits.Trait.MIXES_BATCH) ? Set.<String>of() : changed) {
-        if (state.contains(name)
-            && flow.readers(new Dataflow.Definition(name, Dataflow.ENTRY)).stream()
-                .anyMatch(ofLoss::get)) {
+        if (state.contains(name) && flow.entryReaders(name).stream().anyMatch(ofLoss::get)) {
           return Optional.of(
               new Coupling(
                   index,

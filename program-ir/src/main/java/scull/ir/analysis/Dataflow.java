@@ -215,6 +215,11 @@ public final class Dataflow {
     return usage.readers.between(value.writer() + 1, last);
   }
 
+  /** The ops that read a variable as it was when the block began, in order. */
+  public List<Integer> entryReaders(String name) {
+    return readers(new Definition(name, ENTRY));
+  }
+
   /** The earlier ops that must stay ahead of this one. Any order that respects these is equal. */
   public List<Dependency> dependencies(int op) {
     List<Dependency> found = new ArrayList<>();
@@ -241,8 +246,7 @@ public final class Dataflow {
   public boolean carries(Var var, Dataflow startup) {
     return var.persistable()
         && var.type().kind() == VarType.Kind.LOD_TENSOR
-        && (!startup.writers(var.name()).isEmpty()
-            || !readers(new Definition(var.name(), ENTRY)).isEmpty());
+        && (!startup.writers(var.name()).isEmpty() || !entryReaders(var.name()).isEmpty());
   }
 
   /** Whether any op reads or writes the variable. */
