@@ -15,8 +15,8 @@ import numpy as np
 
 from feeding import feed_of, feed_of_file
 from scull.data.stream import DataOptions, local_epochs
-from scull.job import Job, JobRole
 from scull.lifecycle.scoring import auc
+from scull.manifest.job import Job, JobRole
 from scull.runtime.engine import paddle
 from scull.training.compare import local_program
 from scull.weights import tensors

@@ -15,7 +15,7 @@ from scull.classic.command import run_classic
 from scull.cluster import is_launched
 from scull.environment import has_own_paddle, paddle_python
 from scull.errors import ScullError, UsageError
-from scull.job import Job, read_job_fields
+from scull.manifest.job import Job, read_job_fields
 from scull.process.isolation import isolate
 
 

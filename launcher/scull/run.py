@@ -9,11 +9,11 @@ from pathlib import Path
 from scull.cluster import is_launched
 from scull.cluster.host import take_part
 from scull.data.multislot import Parser
-from scull.job import Job
-from scull.lifecycle.keeping import Team
+from scull.lifecycle.checkpointing import Team
 from scull.lifecycle.results import Results
 from scull.lifecycle.venue import Venue
 from scull.lifecycle.workspace import workspace
+from scull.manifest.job import Job
 from scull.process.supervisor import Role, supervise
 from scull.serving.inference import task_of
 from scull.training.request import Request

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from scull.data.synthetic import synthetic_lines
-from scull.job import Job
+from scull.manifest.job import Job
 from scull.weights import shards, tensors
 
 EXACT = 1e-5

@@ -45,7 +45,7 @@ def visit(job, start, cluster, scratch, reporter):
 def main():
     if not isolation.isolate():
         sys.exit("no private network, so the servers are not started")
-    from scull.job import Job
+    from scull.manifest.job import Job
     from scull.process.supervisor import Role, supervise
     from scull.runtime.tables import Cluster, serve
     from scull.weights.start import Needs, Start

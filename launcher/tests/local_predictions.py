@@ -13,7 +13,7 @@ from train_locally import program_of
 
 from feeding import feed_of_file
 from jobs import saved_weights
-from scull.job import Job
+from scull.manifest.job import Job
 from scull.runtime.engine import Variables, paddle
 from scull.weights import saved, tensors
 

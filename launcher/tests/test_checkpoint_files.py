@@ -13,7 +13,7 @@ from scull.data.feeds import Feed
 from scull.data.position import Position
 from scull.data.stream import DataOptions, Stream
 from scull.errors import ScullError, UsageError
-from scull.job import SparseTable
+from scull.manifest.job import SparseTable
 from scull.weights import checkpoint, publishing, saved, tensors
 
 TABLE = SparseTable(0, "t", 0, 2, False, None, 3, "sparse", {"name": "sgd"}, None, False)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from jobs import as_matrix, saved_weights
-from scull.job import SparseTable
+from scull.manifest.job import SparseTable
 from scull.weights import shards, tensors
 
 

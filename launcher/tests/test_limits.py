@@ -11,10 +11,10 @@ import pytest
 from classic_jobs import old_python
 
 from jobs import saved_weights
-from scull import limits
-from scull.classic.job import ClassicJob
 from scull.errors import UsageError
-from scull.job import Job, SparseTable, read_job_fields
+from scull.manifest import limits
+from scull.manifest.classic import ClassicJob
+from scull.manifest.job import Job, SparseTable, read_job_fields
 from scull.weights import checkpoint, saved, shards, tensors
 
 NAMES = ["..", ".", "", "../up", "/root", "a/../../b", "nul\0", ".cursor", "%2E.", "x" * 5000]

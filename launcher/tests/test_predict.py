@@ -9,7 +9,7 @@ import pytest
 
 from jobs import Workshop
 from scull.errors import UsageError
-from scull.job import Job
+from scull.manifest.job import Job
 from scull.serving import lines
 
 TESTS = Path(__file__).parent

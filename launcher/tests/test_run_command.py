@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from scull.lifecycle.reports import LegReport
+from scull.lifecycle.events import LegReport
 from scull.lifecycle.results import Results
 from scull.lifecycle.scoring import auc
 

@@ -13,7 +13,7 @@ from scull.api.paths import Files, PathName, path_of, paths_of, require_some
 from scull.api.programs import names_of
 from scull.environment import has_own_paddle
 from scull.errors import UsageError
-from scull.job import read_job_fields, reading_fields
+from scull.manifest.job import read_job_fields, reading_fields
 
 if TYPE_CHECKING:
     from scull.api.role import Role

@@ -19,8 +19,8 @@ from scull.api.programs import names_of
 from scull.cluster import is_launched
 from scull.cluster.roster import Member, Roster
 from scull.errors import UsageError
-from scull.job import Job
-from scull.lifecycle.keeping import Team
+from scull.lifecycle.checkpointing import Team
+from scull.manifest.job import Job
 
 
 @dataclass(frozen=True)

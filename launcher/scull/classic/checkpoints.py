@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.classic.job import ClassicJob, Order, Stored
+from scull.classic.order import Order
 from scull.data.position import Cursor
-from scull.lifecycle.keeping import Saving
+from scull.lifecycle.checkpointing import Saving
+from scull.manifest.classic import ClassicJob, Stored
 from scull.process.board import Board
 from scull.weights import tensors
 from scull.weights.courier import Courier

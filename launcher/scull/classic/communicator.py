@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from scull.classic.engine import Engine
-from scull.classic.job import ClassicJob
+from scull.manifest.classic import ClassicJob
 from scull.process.waiting import wait_until
 
 # A half-async job states none of these.

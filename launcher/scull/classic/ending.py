@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from scull.classic.engine import Engine
-from scull.classic.job import Order
+from scull.classic.order import Order
 from scull.data.batches import Batch
 from scull.errors import UsageError
 from scull.lifecycle.scoring import fetches_of, score

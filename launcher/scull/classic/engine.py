@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.classic.job import Order
 from scull.classic.native import DecodeError, core, framework_pb2
+from scull.classic.order import Order
 from scull.data.batches import Batch
-from scull.job import unreadable_program
+from scull.manifest.job import unreadable_program
 
 
 class Engine:

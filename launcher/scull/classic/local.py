@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from scull.classic.engine import Engine
-from scull.classic.job import Order
+from scull.classic.order import Order
 from scull.data.stream import local_epochs
 from scull.process.roles import Reporter
 

@@ -8,7 +8,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from scull.classic.job import Order
+from scull.classic.order import Order
 from scull.process.roles import Reporter, attend
 
 

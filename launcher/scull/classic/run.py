@@ -12,15 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from scull.classic import checkpoints
-from scull.classic.job import ClassicJob, Order, path_of
+from scull.classic.order import Order, path_of
 from scull.cluster import is_launched
 from scull.cluster.host import take_part
 from scull.data.multislot import Parser
-from scull.lifecycle.keeping import Team
+from scull.lifecycle.checkpointing import Team
 from scull.lifecycle.pacing import Period
 from scull.lifecycle.results import Results
 from scull.lifecycle.venue import Venue
 from scull.lifecycle.workspace import workspace
+from scull.manifest.classic import ClassicJob
 from scull.process.board import Board
 from scull.process.supervisor import Reporter, Role, supervise
 from scull.serving.inference import task_of

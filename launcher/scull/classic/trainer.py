@@ -10,11 +10,11 @@ import numpy as np
 from scull.classic import ending
 from scull.classic.communicator import Communicator
 from scull.classic.engine import Engine
-from scull.classic.job import Order
+from scull.classic.order import Order
 from scull.data.sources import Line
 from scull.data.stream import Pass, Stream
+from scull.lifecycle.events import LegReport, Progress
 from scull.lifecycle.pacing import PAUSE, Leg, Pacer
-from scull.lifecycle.reports import LegReport, Progress
 from scull.process.board import Board
 from scull.process.roles import Reporter
 from scull.process.waiting import await_listener, wait_until

@@ -12,7 +12,7 @@ from typing import Any
 
 from scull.cluster.roster import Roster
 from scull.errors import UsageError, warn
-from scull.job import read_job_fields
+from scull.manifest.job import read_job_fields
 from scull.weights import saved
 
 _SAME_OPTIONS = "batch_size epochs steps shuffle seed synthetic rewind save_every save_mode"

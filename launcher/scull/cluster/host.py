@@ -20,7 +20,7 @@ from scull.cluster.roster import Roster
 from scull.cluster.shipping import Shipper, keep_desk
 from scull.data.stream import DataOptions
 from scull.errors import ScullError, notice, warn
-from scull.lifecycle.keeping import Saving, Team, arrange, reading_of, taking_requests
+from scull.lifecycle.checkpointing import Saving, Team, arrange, reading_of, taking_requests
 from scull.lifecycle.pacing import request_file
 from scull.lifecycle.venue import Arrangement, OnEvent, Venue, held_out_data, training_data
 from scull.process.supervisor import Reporter, Role, supervise

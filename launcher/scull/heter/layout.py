@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scull.job import Job
+from scull.manifest.job import Job
 
 
 @dataclass(frozen=True)

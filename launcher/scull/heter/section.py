@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from scull.heter.layout import Layout, Seat
-from scull.job import Stage
+from scull.manifest.job import Stage
 from scull.process.waiting import listens, wait_until
 from scull.runtime.engine import core, executor
 from scull.training import native

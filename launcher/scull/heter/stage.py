@@ -18,8 +18,8 @@ from scull.data.stream import DataOptions, Pass, Stream
 from scull.heter import devices
 from scull.heter.layout import Layout, Seat
 from scull.heter.section import Section
+from scull.lifecycle.events import LegReport
 from scull.lifecycle.pacing import Leg
-from scull.lifecycle.reports import LegReport
 from scull.process.supervisor import Reporter
 from scull.process.waiting import await_listener
 from scull.runtime.engine import Variables, core

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from scull.errors import warn
-from scull.lifecycle.reports import LegReport
+from scull.lifecycle.events import LegReport
 
 
 class Results:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scull.data.batches import Batch
 from scull.data.stream import DataOptions, Stream
 from scull.errors import UsageError
-from scull.job import Model
+from scull.manifest.job import Model
 
 
 def fetches_of(model: Model) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from scull.data.sources import find_files
 from scull.data.stream import DataOptions
 from scull.errors import UsageError, warn
-from scull.lifecycle.keeping import Saving, Team, arrange, taking_requests
+from scull.lifecycle.checkpointing import Saving, Team, arrange, taking_requests
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Role, supervise
 from scull.weights.courier import Courier

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.data.batches import Batch
-from scull.job import unreadable_program
+from scull.manifest.job import unreadable_program
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")

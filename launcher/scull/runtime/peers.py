@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scull.job import Coordination
+from scull.manifest.job import Coordination
 from scull.process.waiting import wait_until
 from scull.runtime.engine import Variables
 from scull.runtime.tables import Client

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.job import SparseTable
+from scull.manifest.job import SparseTable
 from scull.process.waiting import await_listener
 from scull.runtime.engine import Runner, Variables, core, paddle
 from scull.weights import shards

@@ -13,7 +13,7 @@ from scull.data.multislot import Parser
 from scull.data.sources import find_files
 from scull.data.stream import DataOptions
 from scull.errors import UsageError
-from scull.job import Held, SparseTable, read_manifest, reading_fields
+from scull.manifest.job import Held, SparseTable, read_manifest, reading_fields
 from scull.weights import publishing
 
 FORMAT_VERSION = 1

@@ -11,7 +11,7 @@ import numpy as np
 from scull.data.batches import Batch
 from scull.data.stream import Stream
 from scull.errors import ScullError, UsageError
-from scull.lifecycle.reports import SECONDS_BETWEEN_REPORTS
+from scull.lifecycle.events import SECONDS_BETWEEN_REPORTS
 from scull.process.roles import Reporter
 from scull.serving.inference import Task
 

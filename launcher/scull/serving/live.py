@@ -11,7 +11,7 @@ from socket import create_connection, gethostbyname
 import numpy as np
 
 from scull.errors import ScullError, UsageError
-from scull.job import Job, read_job_fields
+from scull.manifest.job import Job, read_job_fields
 from scull.process.supervisor import Reporter, Role
 from scull.runtime.engine import Variables
 from scull.runtime.tables import Client, Cluster

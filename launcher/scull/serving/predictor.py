@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from scull.data.batches import Batch
-from scull.job import Held, SparseTable
+from scull.manifest.job import Held, SparseTable
 from scull.process.roles import Reporter
 from scull.runtime.engine import (
     Runner,

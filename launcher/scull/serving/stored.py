@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from scull.errors import UsageError, warn
-from scull.job import SparseTable
+from scull.manifest.job import SparseTable
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Reporter, Role
 from scull.runtime.engine import (

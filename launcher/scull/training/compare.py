@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scull.data.batches import Batch
 from scull.data.stream import local_epochs
 from scull.errors import ScullError, UsageError
-from scull.job import Job, JobRole
+from scull.manifest.job import Job, JobRole
 from scull.process.supervisor import Reporter
 from scull.runtime.engine import (
     DENSE_TENSOR,

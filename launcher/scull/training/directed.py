@@ -14,9 +14,9 @@ from scull.data.position import Position
 from scull.data.sources import find_files
 from scull.data.stream import DataOptions
 from scull.errors import ScullError, UsageError
-from scull.lifecycle.keeping import Saving, Team, reading_of
+from scull.lifecycle.checkpointing import Saving, Team, reading_of
+from scull.lifecycle.events import LegReport
 from scull.lifecycle.pacing import Period
-from scull.lifecycle.reports import LegReport
 from scull.runtime.engine import Variables, blocks_of, ops_of
 from scull.runtime.peers import Peers
 from scull.training.request import Request

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from scull.job import Job
+from scull.manifest.job import Job
 from scull.process.waiting import wait_until
 from scull.runtime.engine import Variables, core
 from scull.runtime.peers import Peers

@@ -20,7 +20,7 @@ from paddle.base.proto import data_feed_pb2, trainer_desc_pb2
 
 from scull.data.feeds import Feed
 from scull.errors import UsageError
-from scull.job import Job, JobRole
+from scull.manifest.job import Job, JobRole
 from scull.runtime.engine import core, executor
 from scull.training import kernels
 from scull.training.turn import Turn

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from scull.job import JobRole
+from scull.manifest.job import JobRole
 from scull.runtime.engine import Runner, Variables, read_program
 from scull.runtime.tables import Client
 

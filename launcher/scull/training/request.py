@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scull.data.stream import DataOptions
-from scull.job import Job
-from scull.lifecycle.keeping import Saving
+from scull.lifecycle.checkpointing import Saving
 from scull.lifecycle.pacing import Pacer, Period
+from scull.manifest.job import Job
 from scull.serving.inference import Task
 from scull.weights.start import Start
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from scull.data.position import Cursor
 from scull.errors import ScullError
-from scull.job import SparseTable
+from scull.manifest.job import SparseTable
 from scull.process.supervisor import Reporter
 from scull.runtime.engine import Variables
 from scull.runtime.tables import Client

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scull.job import SparseTable
+from scull.manifest.job import SparseTable
 from scull.process.supervisor import Reporter
 from scull.runtime.engine import Runner, Variables, read_program
 from scull.training.replica import Replica

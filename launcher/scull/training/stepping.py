@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from scull.job import Job
+from scull.manifest.job import Job
 from scull.process.waiting import wait_until
 from scull.runtime.engine import Runner
 from scull.training.turn import Turn

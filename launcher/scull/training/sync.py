@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.job import SparseTable
 from scull.lifecycle.pacing import PAUSE
+from scull.manifest.job import SparseTable
 from scull.process.waiting import wait_until
 from scull.runtime.engine import (
     Runner,

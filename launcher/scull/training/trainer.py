@@ -7,8 +7,8 @@ from typing import Any
 
 from scull.data.multislot import Parser
 from scull.data.stream import DataOptions, Pass, Stream
+from scull.lifecycle.events import LegReport
 from scull.lifecycle.pacing import Leg
-from scull.lifecycle.reports import LegReport
 from scull.process.supervisor import Reporter
 from scull.runtime.peers import Peers
 from scull.runtime.tables import Client, Cluster

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from scull.data.batches import Batch
 from scull.data.multislot import Parser
 from scull.data.sources import Line
+from scull.lifecycle.events import Progress
 from scull.lifecycle.pacing import Leg
-from scull.lifecycle.reports import Progress
 from scull.process.supervisor import Reporter
 from scull.runtime.engine import Variables
 from scull.runtime.peers import Note, Peers

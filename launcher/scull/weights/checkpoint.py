@@ -12,7 +12,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from scull.errors import ScullError, UsageError
-from scull.job import SparseTable
+from scull.manifest.job import SparseTable
 from scull.weights import layers, publishing, saved, shards, tensors
 
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from scull import limits
 from scull.errors import UsageError
-from scull.job import read_manifest
+from scull.manifest import limits
+from scull.manifest.job import read_manifest
 from scull.weights import publishing, shards
 from scull.weights.layers import Layer, Patch, SavedTable, SavedTensor
 

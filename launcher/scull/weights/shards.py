@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.errors import ScullError, UsageError
-from scull.job import SparseTable
+from scull.manifest.job import SparseTable
 
 # Sync mode keeps its marker rows among the last 2^24 keys but 2^32.
 _FIRST_MARKER = 2**64 - 2**32

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.errors import ScullError, UsageError, warn
-from scull.job import Held, Job, SparseTable
+from scull.manifest.job import Held, Job, SparseTable
 from scull.weights import saved as checkpoints
 from scull.weights import shards, tensors
 from scull.weights.layers import SavedTable, SavedTensor

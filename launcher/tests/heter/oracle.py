@@ -17,7 +17,7 @@ import numpy as np
 from scull.data.multislot import Parser
 from scull.data.sources import read_lines
 from scull.data.synthetic import synthetic_lines
-from scull.job import Job
+from scull.manifest.job import Job
 from scull.runtime.engine import Variables, core, executor
 
 # isort: split

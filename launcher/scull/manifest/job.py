@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from scull import limits
 from scull.data.feeds import Feed
 from scull.errors import UsageError
+from scull.manifest import limits
 
 FORMAT_VERSION = 1
 

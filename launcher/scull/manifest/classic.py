@@ -1,4 +1,4 @@
-"""A classic job, as job.json describes it, and what one run of it is asked to do."""
+"""A classic job, as job.json describes it."""
 
 from __future__ import annotations
 
@@ -7,10 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from scull.data.feeds import Feed
-from scull.data.stream import DataOptions
-from scull.job import Held, Model, reading_fields
-from scull.lifecycle.pacing import Period
-from scull.serving.inference import Task
+from scull.manifest.job import Held, Model, reading_fields
 
 
 @dataclass(frozen=True)
@@ -76,53 +73,6 @@ class ClassicJob(Model):
                 "verdicts": {each["parameter"]: each["verdict"] for each in manifest["verdicts"]},
             }
             return ClassicJob(**_picked(ClassicJob, {**manifest, **made}))
-
-
-@dataclass(frozen=True)
-class Order:
-    """What every role is told. Its folders lie in `scratch`, which all of them see."""
-
-    job: ClassicJob
-    data: DataOptions
-    held_out: DataOptions | None
-    addresses: list[str]
-    scratch: Path
-    saves_first: bool
-    saves_last: bool
-    period: Period
-    prediction: Task | None
-
-    @property
-    def loading(self) -> Path:
-        """The values of --load."""
-        return self.scratch / "loading"
-
-    @property
-    def saving(self) -> Path:
-        """Where the save program writes. It is then removed, or becomes `first` or `last`."""
-        return self.scratch / "saving"
-
-    @property
-    def first(self) -> Path:
-        return self.scratch / "first"
-
-    @property
-    def last(self) -> Path:
-        return self.scratch / "last"
-
-    @property
-    def local(self) -> Path:
-        """NumPy files from which the local run of --compare starts, and which it replaces."""
-        return self.scratch / "local"
-
-    @property
-    def board(self) -> Path:
-        return self.scratch / "board"
-
-
-def path_of(text: str) -> Path:
-    """How a pickled order makes its paths."""
-    return Path(text)
 
 
 def _picked(kind: Any, values: dict[str, Any]) -> dict[str, Any]:

@@ -16,8 +16,8 @@ from scull.data.position import Cursor, Position
 from scull.data.sources import fingerprint
 from scull.data.stream import DataOptions
 from scull.errors import UsageError, notice, warn
-from scull.job import Job
 from scull.lifecycle.pacing import Period, request_file
+from scull.manifest.job import Job
 from scull.weights import checkpoint, publishing, saved
 from scull.weights.start import Start
 
