@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,8 +19,7 @@ BLANK = "…"
 INTRODUCTION = f"""\
 # Diagnostics
 
-Every code that Scull or its launcher prints. `python3 scripts/diagnostics.py` writes this page from
-the sources, and a test fails when it is out of date.
+A diagnostic is a message about a problem. It has a level, a code, often a place, and a remedy:
 
 ```
 error[code]: what is wrong
@@ -27,10 +27,20 @@ error[code]: what is wrong
   help: what to do
 ```
 
-An error ends the command: with exit code 1 if the program or job is at fault, and 2 for wrong usage
-or an unreadable file. A warning or notice does not, but `--strict` makes `approximate` an error.
-`{BLANK}` stands for what the message fills in.
+This page lists every code under its level: [errors](#errors), [warnings](#warnings) and
+[notices](#notices). A code with several causes has a row for each. `{BLANK}` stands for a part that
+the message fills in.
+
+`python3 scripts/diagnostics.py` writes this page from the sources, so do not edit it by hand.
 """
+
+SECTIONS = {
+    "error": "An error ends the command, with [exit code](command-line.md#exit-codes) 1 or 2.",
+    "warning": "A warning lets the command go on. `--strict` makes `approximate` an error.",
+    "notice": "A notice tells you what Scull does or assumes. Nothing is wrong.",
+}
+
+_REWRITE = "transpile the model again, or undo the edit or the custom pass that changed the job"
 
 # The meaning and remedy of codes whose templates are little more than blanks. An empty
 # text leaves the template in place.
@@ -52,6 +62,13 @@ NOTES: dict[str, tuple[str, str]] = {
         "",
     ),
     "build-endpoint-map": ("the numbers of variables and of endpoints do not fit", ""),
+    "check-attribute": ("an op that communicates has a missing or wrong attribute", _REWRITE),
+    "check-deadlock": ("roles would wait for each other for ever", _REWRITE),
+    "check-different": ("the job computes a value in another way than its input", _REWRITE),
+    "check-gradient": ("a gradient does not reach its update exactly once", _REWRITE),
+    "check-message": ("the sender and the receiver of a message disagree", _REWRITE),
+    "check-table": ("a table is missing, or is not as its users assume", _REWRITE),
+    "check-value": ("an op reads a value that is not there, or overwrites a feed", _REWRITE),
     "communicator-flag-unknown": ("", "correct the name, or unset it; job-yaml.md lists the flags"),
     "config-choice": (
         "a setting of job.yaml is none of its choices",
@@ -159,7 +176,8 @@ class _Launcher:
                     ]
                     # A code that is no literal is another process's, passed on.
                     for code in filter(_CODE.fullmatch, columns[0]):
-                        yield Entry(code, level, *(_either(texts) for texts in columns[1:]))
+                        for message, remedy in _paired(*columns[1:]):
+                            yield Entry(code, level, message, remedy)
         for call, module in self._calls.get("Diagnostic", []):
             texts = [self._texts(argument, module, {})[0] for argument in call.args]
             if len(texts) == len(Entry._fields) and _CODE.fullmatch(texts[1]):
@@ -223,8 +241,11 @@ def _assigned(name: str, nodes: list[ast.AST]) -> list[ast.expr]:
     ]
 
 
-def _either(texts: list[str]) -> str:
-    return "; or: ".join(dict.fromkeys(filter(_says_something, texts)))
+def _paired(messages: list[str], remedies: list[str]) -> Iterable[tuple[str, str]]:
+    """As many messages as remedies come from the same branches, in the same order."""
+    if len(messages) == len(remedies):
+        return zip(messages, remedies)
+    return product(messages, remedies)
 
 
 def _says_something(text: str) -> bool:
@@ -259,25 +280,30 @@ def gather(root: Path) -> set[Entry]:
     return entries
 
 
-def _cell(texts: list[str], otherwise: str) -> str:
-    tidy = (re.sub(rf"{BLANK}+", BLANK, " ".join(text.split())) for text in texts)
-    shown = sorted(set(filter(_says_something, tidy))) or [otherwise]
-    return "<br>".join(re.sub(r"[\\|<*`\[$]", r"\\\g<0>", text) for text in shown)
+def _cell(text: str) -> str:
+    tidy = re.sub(rf"{BLANK}+", BLANK, " ".join(text.split()))
+    return re.sub(r"[\\|<*`\[$]", r"\\\g<0>", tidy) if _says_something(tidy) else ""
+
+
+def _rows(code: str, entries: list[Entry]) -> Iterator[str]:
+    """Each message beside its own remedy."""
+    meaning, remedy = NOTES.get(code, ("", ""))
+    pairs = {(_cell(meaning or each.message), _cell(remedy or each.remedy)) for each in entries}
+    unsaid = "none is needed" if entries[0].level == "notice" else "it comes with the message"
+    for message in sorted({message for message, _ in pairs if message}) or [""]:
+        remedies = sorted(help_ for own, help_ in pairs if own == message and help_)
+        for help_ in remedies or [unsaid]:
+            yield f"| `{code}` | {message or 'see the message'} | {help_} |"
 
 
 def render(entries: set[Entry]) -> str:
-    lines = [INTRODUCTION, "| Code | Level | Meaning | Remedy |", "|---|---|---|---|"]
-    for code in sorted({entry.code for entry in entries}):
-        own = [entry for entry in entries if entry.code == code]
-        levels = ", ".join(sorted({entry.level for entry in own}))
-        meaning, remedy = NOTES.get(code, ("", ""))
-        messages = [meaning] if meaning else [entry.message for entry in own]
-        remedies = [remedy] if remedy else [entry.remedy for entry in own]
-        unsaid = "none is needed" if levels == "notice" else "it comes with the message"
-        lines.append(
-            f"| `{code}` | {levels} | {_cell(messages, 'see the message')}"
-            f" | {_cell(remedies, unsaid)} |"
-        )
+    lines = [INTRODUCTION.rstrip()]
+    for level, lead in SECTIONS.items():
+        lines += ["", f"## {level.title()}s", "", lead, ""]
+        lines += ["| Code | Meaning | Remedy |", "|---|---|---|"]
+        own = [entry for entry in entries if entry.level == level]
+        for code in sorted({entry.code for entry in own}):
+            lines += _rows(code, [entry for entry in own if entry.code == code])
     return "\n".join(lines) + "\n"
 
 

@@ -53,3 +53,15 @@ def main(x):
         ("not-a-checkpoint", "error", "… is bad", "try again"),
         ("raw", "notice", "stage … waits", ""),
     }
+
+
+def test_each_message_stands_beside_its_own_remedy():
+    source = """
+def main(x):
+    warn("odd", "too wide" if x else "too long", help="narrow it" if x else "cut it")
+"""
+    rows = generator.render(set(generator.python_entries({"m.py": source}))).splitlines()
+    assert [row for row in rows if "odd" in row] == [
+        "| `odd` | too long | cut it |",
+        "| `odd` | too wide | narrow it |",
+    ]
