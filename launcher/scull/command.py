@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import argparse
 import json
 import os
 import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from scull.classic.command import run_classic
@@ -16,17 +16,21 @@ from scull.cluster import is_launched
 from scull.environment import has_own_paddle, paddle_python
 from scull.errors import ScullError, UsageError
 from scull.manifest.job import Job, read_job_fields
+from scull.options import LaunchOptions, PredictOptions, RunOptions, parse
 from scull.process.isolation import isolate
 
 
 def main(arguments: Sequence[str]) -> int:
-    options = _parser().parse_args(arguments)
-    for key in {"data", "eval", "predict"} & set(vars(options)):
-        setattr(options, key, [word for words in getattr(options, key) for word in words])
+    command, options = parse(arguments)
     # A job's programs are ProgramDescs, whatever the user's other work needs.
     os.environ["FLAGS_enable_pir_api"] = "0"  # noqa: SIM112
     try:
-        options.action(options)
+        if isinstance(options, PredictOptions):
+            _predict(options)
+        elif command == "join":
+            _join(options)
+        else:
+            _run(options)
     except ScullError as error:
         return _fail(error, options)
     except KeyboardInterrupt:
@@ -42,9 +46,9 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _fail(error: ScullError, options: argparse.Namespace) -> int:
+def _fail(error: ScullError, options: LaunchOptions) -> int:
     """A Python loop that directs this process raises the error itself."""
-    if getattr(options, "orders", None):
+    if isinstance(options, RunOptions) and options.orders:
         with suppress(OSError):
             os.write(options.orders[1], json.dumps(vars(error)).encode())
             return error.exit_code
@@ -52,8 +56,8 @@ def _fail(error: ScullError, options: argparse.Namespace) -> int:
     return error.exit_code
 
 
-def _join(options: argparse.Namespace) -> None:
-    if not is_launched() and options.orders is None:
+def _join(options: RunOptions) -> None:
+    if not is_launched() and not options.orders:
         raise UsageError(
             "cluster-variable",
             "TRAINING_ROLE is not set, so this process has no role",
@@ -71,14 +75,11 @@ def _join(options: argparse.Namespace) -> None:
         python = paddle_python()
         del os.environ["SCULL_PYTHON"]
         os.execv(python, [str(python), *sys.argv])
-    _run(options)
+    _run(replace(options, joins=True))
 
 
-def _run(options: argparse.Namespace) -> None:
-    if not options.wait > 0:
-        raise UsageError("wait-option", f"--wait is {options.wait:g}", "give a number of seconds")
-    if options.orders is None and bool(options.data) == options.synthetic:
-        raise UsageError("data-option", "give either --data or --synthetic", "see scull run --help")
+def _run(options: RunOptions) -> None:
+    options.require_valid()
     fields = read_job_fields(options.job)
     # Up to here, everything also runs on the classic runtime's Python 3.7.
     if fields.get("runtime") == "classic":
@@ -94,7 +95,7 @@ def _run(options: argparse.Namespace) -> None:
     run(job, options)
 
 
-def _predict(options: argparse.Namespace) -> None:
+def _predict(options: PredictOptions) -> None:
     if sys.version_info.minor <= 7:
         # That interpreter is meant for a classic job's roles. Tables serve its checkpoints too.
         os.environ.pop("SCULL_PYTHON", None)
@@ -115,47 +116,3 @@ def _enter_paddle_python() -> None:
             f"{sys.executable} has no Paddle with parameter servers; releases after 3.0 lack them",
             "unset SCULL_PYTHON, or name a Python 3.9 or later with paddlepaddle 2.6.2 or 3.0.0",
         )
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("scull")
-    commands = parser.add_subparsers(dest="command", required=True)
-    run, join, predict = map(commands.add_parser, ("run", "join", "predict"))
-    for command in (run, join, predict):
-        command.add_argument("--data", action="append", nargs="+", default=[])
-        command.add_argument("--batch-size", type=int, default=32)
-        command.add_argument("--pipe-command")
-        for flag in ("--json", "--debug"):
-            command.add_argument(flag, action="store_true")
-        for flag in ("--inference", "--output", "--log-dir"):
-            command.add_argument(flag, type=Path)
-
-    run.set_defaults(action=_run)
-    join.set_defaults(action=_join)
-    join.description = "Plays the role that Paddle's variables name. See scull run --help."
-    _add_training_options(run)
-    _add_training_options(join)
-
-    predict.set_defaults(action=_predict)
-    predict.add_argument("model", type=Path)
-    predict.add_argument("--checkpoint", type=Path)
-    for flag in ("--servers", "--feeds"):
-        predict.add_argument(flag, action="append")
-    return parser
-
-
-def _add_training_options(run: argparse.ArgumentParser) -> None:
-    run.add_argument("job", type=Path)
-    for flag in ("--eval", "--predict"):
-        run.add_argument(flag, action="append", nargs="+", default=[])
-    for flag in ("--synthetic", "--shuffle", "--rewind", "--compare"):
-        run.add_argument(flag, action="store_true")
-    for flag, default in (("--epochs", 1), ("--steps", None), ("--seed", 0)):
-        run.add_argument(flag, type=int, default=default)
-    for flag in ("--load", "--save"):
-        run.add_argument(flag, type=Path)
-    run.add_argument("--save-every")
-    run.add_argument("--save-mode", choices=("full", "base", "delta"))
-    run.add_argument("--wait", type=float, default=600)
-    # The descriptors through which a Python loop directs the role.
-    run.add_argument("--orders", type=int, nargs=2, help=argparse.SUPPRESS)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 from functools import partial
 from pathlib import Path
 
@@ -14,13 +13,14 @@ from scull.lifecycle.results import Results
 from scull.lifecycle.venue import Venue
 from scull.lifecycle.workspace import workspace
 from scull.manifest.job import Job
+from scull.options import RunOptions
 from scull.process.supervisor import Role, supervise
 from scull.serving.inference import task_of
 from scull.training.request import Request
 from scull.weights.start import Needs, Start
 
 
-def run(job: Job, options: argparse.Namespace) -> None:
+def run(job: Job, options: RunOptions) -> None:
     for role in job.roles:
         Parser(role.feeds)
     if is_launched():
@@ -34,7 +34,7 @@ def _run_at(job: Job, venue: Venue) -> None:
     feeds_ordered = all(role.feeds_ordered for role in job.roles)
     data, held_out, start, saving = venue.arrange(feeds_ordered, partial(Start.read, Needs.of(job)))
     results = Results(job.mode, job.trainers, [role.program for role in job.roles])
-    reports = venue.leads and options.orders is None
+    reports = venue.leads and not options.orders
     with (
         workspace(options, results if reports else None) as (scratch, logs),
         venue.taking_requests(saving, scratch),

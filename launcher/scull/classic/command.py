@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import importlib.util
 import os
 import sys
@@ -10,10 +9,11 @@ from typing import Any
 
 from scull.cluster import is_launched
 from scull.environment import cached_python, classic_python
+from scull.options import RunOptions
 from scull.process.isolation import isolate
 
 
-def run_classic(fields: dict[str, Any], options: argparse.Namespace) -> None:
+def run_classic(fields: dict[str, Any], options: RunOptions) -> None:
     minor = sys.version_info.minor
     if minor <= 7 and (os.environ.get("SCULL_PYTHON") or importlib.util.find_spec("paddle")):
         # No later Paddle runs on it, so this is the interpreter that the user means for the roles.

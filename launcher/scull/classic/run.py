@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import io
 import os
 import pickle
@@ -22,6 +21,7 @@ from scull.lifecycle.results import Results
 from scull.lifecycle.venue import Venue
 from scull.lifecycle.workspace import workspace
 from scull.manifest.classic import ClassicJob
+from scull.options import RunOptions
 from scull.process.board import Board
 from scull.process.supervisor import Reporter, Role, supervise
 from scull.serving.inference import task_of
@@ -29,7 +29,7 @@ from scull.serving.inference import task_of
 _LAUNCHER = Path(__file__).parents[2]
 
 
-def run(fields: dict[str, Any], options: argparse.Namespace, python: Path) -> None:
+def run(fields: dict[str, Any], options: RunOptions, python: Path) -> None:
     job = ClassicJob.of(options.job, fields)
     Parser(job.feeds)
     team = Team(job.mode, 1, [job.trainers])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import hashlib
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -13,13 +12,11 @@ from typing import Any
 from scull.cluster.roster import Roster
 from scull.errors import UsageError, warn
 from scull.manifest.job import read_job_fields
+from scull.options import RunOptions
 from scull.weights import saved
 
-_SAME_OPTIONS = "batch_size epochs steps shuffle seed synthetic rewind save_every save_mode"
-_SWITCHES = ("load", "save")
 
-
-def facts_of(options: argparse.Namespace) -> dict[str, Any]:
+def facts_of(options: RunOptions) -> dict[str, Any]:
     """What the other members are told of this one's run."""
     files = read_job_fields(options.job)["files"]
     programs = hashlib.sha256()
@@ -28,11 +25,7 @@ def facts_of(options: argparse.Namespace) -> dict[str, Any]:
     return {
         "job": saved.checksum(options.job / "job.json"),
         "programs": programs.hexdigest(),
-        "options": {
-            **{f"--{key}".replace("_", "-"): vars(options)[key] for key in _SAME_OPTIONS.split()},
-            **{f"--{key}": bool(vars(options)[key]) for key in _SWITCHES},
-            "way of being started": options.orders is None,
-        },
+        "options": options.terms(),
         "load": _identity(options.load) if options.load else None,
     }
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,6 +22,7 @@ from scull.errors import ScullError, notice, warn
 from scull.lifecycle.checkpointing import Saving, Team, arrange, reading_of, taking_requests
 from scull.lifecycle.pacing import request_file
 from scull.lifecycle.venue import Arrangement, OnEvent, Venue, held_out_data, training_data
+from scull.options import RunOptions
 from scull.process.supervisor import Reporter, Role, supervise
 from scull.weights import saved
 from scull.weights.courier import Courier
@@ -30,7 +30,7 @@ from scull.weights.start import Start
 
 
 def take_part(
-    options: argparse.Namespace,
+    options: RunOptions,
     team: Team,
     servers: int,
     run: Callable[[Venue], None],
@@ -44,7 +44,7 @@ def take_part(
     crew = Crew(roster, {member: lines.watch for member, lines in assembly.lines.items()})
     try:
         agreement.require_agreement(roster, crew.gather(facts), options.load, servers_load)
-        if roster.leads and options.command == "join":
+        if roster.leads and options.joins:
             require_possible(options.job)
         notice("joined", f"this is {roster.me}; {roster.leader.name} reports on the job")
         run(_Host(options, team, roster, assembly, crew, servers_load))
@@ -59,7 +59,7 @@ def take_part(
 class _Host(Venue):
     def __init__(
         self,
-        options: argparse.Namespace,
+        options: RunOptions,
         team: Team,
         roster: Roster,
         assembly: Assembly,
@@ -67,12 +67,8 @@ class _Host(Venue):
         servers_load: bool,
     ) -> None:
         self.leads = roster.leads
-        spared: dict[str, object] = {}
-        if not self.leads:
-            spared.update(eval=[], predict=[], compare=False)
-        if roster.me.kind != "TRAINER":
-            spared.update(data=[])
-        super().__init__(argparse.Namespace(**{**vars(options), **spared}), team)
+        trains = roster.me.kind == "TRAINER"
+        super().__init__(options.for_member(trains=trains, leads=self.leads), team)
         self._roster = roster
         self._assembly = assembly
         self._crew = crew
@@ -119,7 +115,7 @@ class _Host(Venue):
         if saving:
             self._crew.on_save_request = request_file(scratch).touch
         with taking_requests(
-            saving if self.leads else None, scratch, self.options.save and request
+            saving if self.leads else None, scratch, request if self.options.save else None
         ):
             yield
 
@@ -155,7 +151,7 @@ class _Host(Venue):
             own.append(Role(f"{me.name}-files", desk, background=True))
 
         beats = {member: lines.pulse for member, lines in self._assembly.lines.items()}
-        pulse = Pulse(beats, is_directed=self.options.orders is not None)
+        pulse = Pulse(beats, is_directed=bool(self.options.orders))
 
         def goes_on(has_finished: bool) -> bool:
             # Only now, so that the roles are forked without its thread.

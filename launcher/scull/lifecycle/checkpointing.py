@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import hashlib
 import re
 import signal
@@ -18,6 +17,7 @@ from scull.data.stream import DataOptions
 from scull.errors import UsageError, notice, warn
 from scull.lifecycle.pacing import Period, request_file
 from scull.manifest.job import Job
+from scull.options import RunOptions
 from scull.weights import checkpoint, publishing, saved
 from scull.weights.start import Start
 
@@ -76,7 +76,7 @@ class Saving:
 
 
 def arrange(
-    options: argparse.Namespace,
+    options: RunOptions,
     team: Team,
     data: DataOptions,
     start: Start,
@@ -99,7 +99,7 @@ def arrange(
         return data, start, None
     if writes:
         checkpoint.require_writable(options.save)
-        _require_apart(options)
+        _require_apart(options.save.resolve(), options)
     kind = options.save_mode or "full"
     parent = _parent(start) if kind == "delta" else None
     period = _period(options.save_every)
@@ -129,13 +129,12 @@ def taking_requests(
             publishing.tidy(saving.folder)
 
 
-def _require_apart(options: argparse.Namespace) -> None:
+def _require_apart(folder: Path, options: RunOptions) -> None:
     """A save replaces its whole folder, and would refuse to only when training is done."""
-    folder = options.save.resolve()
     for what, path in (
         ("--log-dir", options.log_dir),
         ("the file of -o", options.output),
-        ("the working folder", options.save_every and Path.cwd()),
+        ("the working folder", Path.cwd() if options.save_every else None),
     ):
         if path and folder in (path.resolve(), *path.resolve().parents):
             raise UsageError(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -13,6 +12,7 @@ from scull.data.sources import find_files
 from scull.data.stream import DataOptions
 from scull.errors import UsageError, warn
 from scull.lifecycle.checkpointing import Saving, Team, arrange, taking_requests
+from scull.options import RunOptions
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Role, supervise
 from scull.weights.courier import Courier
@@ -32,7 +32,7 @@ class Venue:
     leads = True
     """Whether this is where the results are gathered, and the checkpoints written."""
 
-    def __init__(self, options: argparse.Namespace, team: Team) -> None:
+    def __init__(self, options: RunOptions, team: Team) -> None:
         self.options = options
         self._team = team
 
@@ -66,7 +66,7 @@ class Venue:
         supervise(roles, logs, on_event)
 
 
-def training_data(options: argparse.Namespace, trainers: int, feeds_ordered: bool) -> DataOptions:
+def training_data(options: RunOptions, trainers: int, feeds_ordered: bool) -> DataOptions:
     if (options.data or options.eval) and not feeds_ordered:
         raise UsageError(
             "feeds-unordered",
@@ -92,7 +92,7 @@ def training_data(options: argparse.Namespace, trainers: int, feeds_ordered: boo
     )
 
 
-def held_out_data(options: argparse.Namespace, data: DataOptions) -> DataOptions | None:
+def held_out_data(options: RunOptions, data: DataOptions) -> DataOptions | None:
     if not options.eval:
         return None
     files = tuple(find_files(options.eval))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import re
 import shutil
 import tempfile
@@ -12,11 +11,12 @@ from pathlib import Path
 
 from scull.errors import ScullError
 from scull.lifecycle.results import Predictions, Results
+from scull.options import LaunchOptions
 
 
 @contextmanager
 def workspace(
-    options: argparse.Namespace, results: Results | Predictions | None
+    options: LaunchOptions, results: Results | Predictions | None
 ) -> Iterator[tuple[Path, Path]]:
     """A scratch folder and one for logs. If all goes well, the results are printed at the end."""
     logs = options.log_dir or Path(tempfile.mkdtemp(prefix="scull-logs-"))

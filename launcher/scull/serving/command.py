@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-import argparse
 from pathlib import Path
 
 from scull.errors import UsageError
 from scull.lifecycle.results import Predictions
 from scull.lifecycle.workspace import workspace
+from scull.options import PredictOptions
 from scull.process.supervisor import Role, supervise
 from scull.serving.inference import Task, task_of
 from scull.weights.start import Start
 
 
-def predict(options: argparse.Namespace) -> None:
+def predict(options: PredictOptions) -> None:
     if (options.model / "job.json").exists() and not (options.checkpoint or options.servers):
         raise UsageError(
             "no-weights", "a job holds no trained weights", "give --checkpoint or --servers"
         )
     results = Predictions()
-    with workspace(options, results) as (scratch, logs), task_of(options, options.data) as task:
+    with (
+        workspace(options, results) as (scratch, logs),
+        task_of(options, options.data, options.feeds) as task,
+    ):
         assert task
         supervise(_roles(options, task, scratch), logs, results.on_event)
 
 
-def _roles(options: argparse.Namespace, task: Task, scratch: Path) -> list[Role]:
+def _roles(options: PredictOptions, task: Task, scratch: Path) -> list[Role]:
     # Paddle takes seconds to load, so the quick checks come first.
     from scull.serving import live, stored
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from scull.data.sources import find_files
 from scull.data.stream import DataOptions
 from scull.errors import UsageError
 from scull.manifest.job import Held, SparseTable, read_manifest, reading_fields
+from scull.options import LaunchOptions
 from scull.weights import publishing
 
 FORMAT_VERSION = 1
@@ -62,16 +62,20 @@ class Task:
 
 
 @contextmanager
-def task_of(options: argparse.Namespace, patterns: Sequence[str]) -> Iterator[Task | None]:
+def task_of(
+    options: LaunchOptions, patterns: Sequence[str], slots: Sequence[str] = ()
+) -> Iterator[Task | None]:
+    """`slots` names the feeds in the order of the data, if the test program does not."""
     if not patterns:
         yield None
         return
+    assert options.inference and options.output
     inference = Inference.read(options.inference)
-    feeds = _slots(inference, getattr(options, "feeds", None))
+    feeds = _slots(inference, slots)
     Parser(feeds)
     files = tuple(find_files(patterns))
     data = DataOptions(files, batch_size=options.batch_size, pipe_command=options.pipe_command)
-    output: Path = options.output
+    output = options.output
     if output.exists() and (not output.is_file() or any(map(output.samefile, files))):
         what = "one of the data files" if output.is_file() else "not a regular file"
         raise UsageError("output-exists", f"{output} is {what}", "choose another file with -o")
@@ -88,7 +92,7 @@ def task_of(options: argparse.Namespace, patterns: Sequence[str]) -> Iterator[Ta
         yield Task(inference, feeds, data, output, draft)
 
 
-def _slots(inference: Inference, names: Sequence[str] | None) -> list[Feed]:
+def _slots(inference: Inference, names: Sequence[str]) -> list[Feed]:
     feeds = {feed.name: feed for feed in inference.feeds}
     remedy = f"name the data's slots in order with --feeds, from: {', '.join(feeds)}"
     if not names:

@@ -1,0 +1,157 @@
+"""The options of `run` and `predict`. The parser and a cluster's checks derive from their fields.
+
+This module loads on Python 3.7, and without NumPy.
+"""
+
+# Each call in a default makes a field.
+# ruff: noqa: RUF009
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any
+
+from scull.errors import UsageError
+
+
+class Agreement(Enum):
+    """What the hosts of a cluster must have in common of an option."""
+
+    NOTHING = auto()
+    PRESENCE = auto()
+    """All give it or none does. A path may differ from host to host."""
+    VALUE = auto()
+
+
+class UsedBy(Enum):
+    """The members of a cluster that act on an option. The others drop it."""
+
+    ALL = auto()
+    TRAINERS = auto()
+    LEADER = auto()
+
+
+def _option(
+    default: Any,
+    agreement: Agreement = Agreement.NOTHING,
+    used_by: UsedBy = UsedBy.ALL,
+    **parsing: Any,
+) -> Any:
+    """`parsing` goes to argparse. A false default makes a switch, and an empty one a list."""
+    if default is False:
+        parsing = {"action": "store_true", **parsing}
+    elif default == ():
+        parsing = {"action": "append", "nargs": "+", **parsing}
+    metadata = {"agreement": agreement, "used_by": used_by, "parsing": parsing}
+    return field(default=default, metadata=metadata)
+
+
+def _subject() -> Any:
+    """The one argument that has no flag."""
+    return field(default=Path(), metadata={"is_subject": True})
+
+
+@dataclass(frozen=True)
+class LaunchOptions:
+    """What every command that starts processes takes."""
+
+    data: tuple[str, ...] = _option((), used_by=UsedBy.TRAINERS)
+    batch_size: int = _option(32, Agreement.VALUE, type=int)
+    pipe_command: str | None = _option(None)
+    inference: Path | None = _option(None, type=Path)
+    """The folder of the test program, which the Java side makes of --fetch and --program."""
+    output: Path | None = _option(None, type=Path)
+    log_dir: Path | None = _option(None, type=Path)
+    json: bool = _option(False)
+    debug: bool = _option(False)
+
+
+@dataclass(frozen=True)
+class RunOptions(LaunchOptions):
+    job: Path = _subject()
+    synthetic: bool = _option(False, Agreement.VALUE)
+    epochs: int = _option(1, Agreement.VALUE, type=int)
+    steps: int | None = _option(None, Agreement.VALUE, type=int)
+    shuffle: bool = _option(False, Agreement.VALUE)
+    seed: int = _option(0, Agreement.VALUE, type=int)
+    eval: tuple[str, ...] = _option((), used_by=UsedBy.LEADER)
+    predict: tuple[str, ...] = _option((), used_by=UsedBy.LEADER)
+    compare: bool = _option(False, used_by=UsedBy.LEADER)
+    load: Path | None = _option(None, Agreement.PRESENCE, type=Path)
+    rewind: bool = _option(False, Agreement.VALUE)
+    save: Path | None = _option(None, Agreement.PRESENCE, type=Path)
+    save_every: str | None = _option(None, Agreement.VALUE)
+    save_mode: str | None = _option(None, Agreement.VALUE, choices=("full", "base", "delta"))
+    wait: float = _option(600, type=float)
+    orders: tuple[int, ...] = _option((), type=int, nargs=2, help=argparse.SUPPRESS)
+    """If a Python loop directs the role: the descriptors for its orders, and for a failure."""
+    joins: bool = False
+    """Whether join.py started the role, so that the Java side has not looked at the job."""
+
+    def require_valid(self) -> None:
+        if not self.wait > 0:
+            raise UsageError("wait-option", f"--wait is {self.wait:g}", "give a number of seconds")
+        if not self.orders and bool(self.data) == self.synthetic:
+            raise UsageError(
+                "data-option", "give either --data or --synthetic", "see scull run --help"
+            )
+
+    def terms(self) -> dict[str, Any]:
+        """What every host must have the same, by the name that a user knows it by."""
+        terms: dict[str, Any] = {}
+        for each in fields(self):
+            value = getattr(self, each.name)
+            agreement = each.metadata.get("agreement", Agreement.NOTHING)
+            if agreement is not Agreement.NOTHING:
+                terms[_flag(each.name)] = value if agreement is Agreement.VALUE else bool(value)
+        return {**terms, "way of being started": not self.orders}
+
+    def for_member(self, *, trains: bool, leads: bool) -> RunOptions:
+        """Without what only other members use, such as files that this host need not have."""
+        uses = {UsedBy.ALL: True, UsedBy.TRAINERS: trains, UsedBy.LEADER: leads}
+        unused = [
+            each for each in fields(self) if not uses[each.metadata.get("used_by", UsedBy.ALL)]
+        ]
+        defaults: dict[str, Any] = {each.name: each.default for each in unused}
+        return replace(self, **defaults)
+
+
+@dataclass(frozen=True)
+class PredictOptions(LaunchOptions):
+    model: Path = _subject()
+    checkpoint: Path | None = _option(None, type=Path)
+    servers: tuple[str, ...] = _option((), nargs=1)
+    feeds: tuple[str, ...] = _option((), nargs=1)
+
+
+_COMMANDS = {"run": RunOptions, "join": RunOptions, "predict": PredictOptions}
+
+
+def parse(arguments: Sequence[str]) -> tuple[str, RunOptions | PredictOptions]:
+    """The command's name, and its options."""
+    parser = argparse.ArgumentParser("scull")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, options in _COMMANDS.items():
+        command = commands.add_parser(name, argument_default=argparse.SUPPRESS)
+        if name == "join":
+            command.description = "Plays the role that Paddle's variables name."
+            command.epilog = "scull run --help explains the options."
+        for each in fields(options):
+            if "parsing" in each.metadata:
+                command.add_argument(_flag(each.name), **each.metadata["parsing"])
+            elif "is_subject" in each.metadata:
+                command.add_argument(each.name, type=Path)
+    given = {
+        name: tuple(word for words in value for word in words) if isinstance(value, list) else value
+        for name, value in vars(parser.parse_args(arguments)).items()
+    }
+    chosen = str(given.pop("command"))
+    return chosen, _COMMANDS[chosen](**given)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
