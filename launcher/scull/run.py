@@ -8,10 +8,10 @@ from pathlib import Path
 from scull.cluster import is_launched
 from scull.cluster.host import take_part
 from scull.data.multislot import Parser
-from scull.lifecycle.checkpointing import Team
 from scull.lifecycle.results import Results
 from scull.lifecycle.venue import Venue
 from scull.lifecycle.workspace import workspace
+from scull.manifest.checkpoint import Team
 from scull.manifest.job import Job
 from scull.options import RunOptions
 from scull.process.supervisor import Role, supervise

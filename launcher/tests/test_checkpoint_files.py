@@ -86,7 +86,7 @@ def test_a_failed_save_keeps_the_previous_checkpoint(tmp_path):
 
 def test_damage_to_any_file_is_refused_by_name(tmp_path):
     folder = write(tmp_path / "saved", [1], {0: 1, 1: 2, 2: 3})
-    names = saved.manifest_of(folder)["checksums"]
+    names = saved.read(folder).manifest.checksums
     assert len(names) == 4
     for name in names:
         content = (folder / name).read_bytes()
@@ -105,7 +105,8 @@ def test_damage_to_any_file_is_refused_by_name(tmp_path):
 )
 def test_a_garbled_manifest_is_refused(tmp_path, change):
     folder = write(tmp_path / "saved", [1])
-    (folder / saved.MANIFEST).write_text(json.dumps({**saved.manifest_of(folder), **change}))
+    manifest = folder / "checkpoint.json"
+    manifest.write_text(json.dumps({**json.loads(manifest.read_text()), **change}))
     with pytest.raises(UsageError, match=r"is damaged: checkpoint\.json"):
         saved.read(folder)
 

@@ -41,7 +41,7 @@ def test_a_sync_run_that_saves_on_request_and_is_killed_resumes_as_if_never_stop
         finally:
             limit.cancel()
             os.killpg(process.pid, signal.SIGKILL)
-    epochs = ("--epochs", saved.manifest_of(halves)["position"]["epoch"] + 2)
+    epochs = ("--epochs", saved.read(halves).manifest.bookmark.position.epoch + 2)
     shop.run(*data, *epochs, "--save", whole)
     shop.transpile(models / "plain", mode="sync", servers=3)
     done = scull(
@@ -79,9 +79,7 @@ def test_a_crashed_run_resumes_and_has_every_sample_once(shop, root, scull, flag
     fault.touch()
     crash = scull("run", shop.job, *options, check=False)
     assert "error[pipe-command]" in crash.stderr
-    assert saved.manifest_of(folder)["position"]["cursors"] == [
-        [{"epoch": 0, "samples": 80, "steps": 8}] * 2
-    ]
+    assert saved.read(folder).manifest.bookmark.position.cursors == [[(0, 80, 8)] * 2]
 
     fault.unlink()
     job = json.loads((shop.job / "job.json").read_text())
@@ -131,7 +129,7 @@ def test_a_fault_in_the_held_out_data_does_not_cost_the_checkpoint(shop, root, s
     bad, folder = shop.write("bad", [[[0]]]), shop.folder / "saved"
     flags = ("--synthetic", "--steps", 3, "--eval", bad, "--save", folder)
     assert "error[data-malformed]" in scull("run", shop.job, *flags, check=False).stderr
-    assert saved.manifest_of(folder)["finished"]
+    assert saved.read(folder).manifest.finished
     assert saved.read(folder).programs[0].steps == 6
 
 

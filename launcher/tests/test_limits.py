@@ -111,7 +111,7 @@ def test_any_name_is_saved_inside_the_checkpoint_and_loads_again(tmp_path):
     place = tmp_path / "a/b"
     delta = write(place / "delta", 2, write(place / "base", 1, kind="base"))
     assert [delta.weights[name].read()[1, 0] for name in NAMES] == list(range(len(NAMES)))
-    assert list(delta.manifest["weight_changes"]) == list(delta.programs[0].states[1]) == NAMES
+    assert list(delta.manifest.weight_changes) == list(delta.programs[0].states[1]) == NAMES
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert [p for p in files if not {place / "base", place / "delta"} & set(p.parents)] == []
 

@@ -19,7 +19,7 @@ from scull.api.programs import names_of
 from scull.cluster import is_launched
 from scull.cluster.roster import Member, Roster
 from scull.errors import UsageError
-from scull.lifecycle.checkpointing import Team
+from scull.manifest.checkpoint import Team
 from scull.manifest.job import Job
 
 

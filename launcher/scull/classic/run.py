@@ -15,11 +15,11 @@ from scull.classic.order import Order, path_of
 from scull.cluster import is_launched
 from scull.cluster.host import take_part
 from scull.data.multislot import Parser
-from scull.lifecycle.checkpointing import Team
 from scull.lifecycle.pacing import Period
 from scull.lifecycle.results import Results
 from scull.lifecycle.venue import Venue
 from scull.lifecycle.workspace import workspace
+from scull.manifest.checkpoint import Team
 from scull.manifest.classic import ClassicJob
 from scull.options import RunOptions
 from scull.process.board import Board

@@ -11,6 +11,7 @@ from typing import Any
 
 from scull.cluster.roster import Roster
 from scull.errors import UsageError, warn
+from scull.manifest.checkpoint import MANIFEST, Reading
 from scull.manifest.job import read_job_fields
 from scull.options import RunOptions
 from scull.weights import saved
@@ -68,16 +69,15 @@ def require_agreement(
         )
 
 
-def require_same_data(roster: Roster, readings: Mapping[str, Any]) -> None:
+def require_same_data(roster: Roster, readings: Mapping[str, Reading]) -> None:
     """Each trainer takes every so many of the files, so other files would be skipped in part."""
     for member in roster.of_kind("TRAINER"):
-        for option, value in readings[roster.leader.name].items():
-            if readings[member.name][option] != value:
-                raise UsageError(
-                    "not-shared",
-                    f"{option} gives {member} other data than {roster.leader.name}",
-                    "files are dealt to the trainers in turn, so every trainer must see them all",
-                )
+        if differing := readings[member.name].differences(readings[roster.leader.name]):
+            raise UsageError(
+                "not-shared",
+                f"{differing[0]} gives {member} other data than {roster.leader.name}",
+                "files are dealt to the trainers in turn, so every trainer must see them all",
+            )
 
 
 @contextmanager
@@ -100,7 +100,7 @@ def _nearest(folder: Path) -> Path:
 
 def _identity(folder: Path) -> str | None:
     if saved.exists(folder):
-        return saved.checksum(folder / saved.MANIFEST)
+        return saved.checksum(folder / MANIFEST)
     if not folder.is_dir():
         return None
     files = sorted(filter(Path.is_file, folder.rglob("*")))

@@ -19,12 +19,12 @@ from scull.cluster.roster import Roster
 from scull.cluster.shipping import Shipper, keep_desk
 from scull.data.stream import DataOptions
 from scull.errors import ScullError, notice, warn
-from scull.lifecycle.checkpointing import Saving, Team, arrange, reading_of, taking_requests
+from scull.lifecycle.checkpointing import Saving, arrange, reading_of, taking_requests
 from scull.lifecycle.pacing import request_file
 from scull.lifecycle.venue import Arrangement, OnEvent, Venue, held_out_data, training_data
+from scull.manifest.checkpoint import MANIFEST, Reading, Team
 from scull.options import RunOptions
 from scull.process.supervisor import Reporter, Role, supervise
-from scull.weights import saved
 from scull.weights.courier import Courier
 from scull.weights.start import Start
 
@@ -80,7 +80,8 @@ class _Host(Venue):
     ) -> Arrangement:
         options, roster = self.options, self._roster
         data = training_data(options, self._team.replicas[0], feeds_ordered)
-        readings = self._crew.gather(reading_of(data, self._team))
+        gathered = self._crew.gather(reading_of(data, self._team))
+        readings = {name: Reading(*values) for name, values in gathered.items()}
         agreement.require_same_data(roster, readings)
         arranged = Arrangement(DataOptions(), None, Start(), None)
         if self._loads:
@@ -176,7 +177,7 @@ def _within(folder: Path, run: Callable[[Reporter], None], reporter: Reporter) -
 def _explained(error: ScullError, checkpoint: Path | None) -> ScullError:
     """Says whose failure it is, and how to go on."""
     again = "start every role again"
-    if checkpoint and (checkpoint / saved.MANIFEST).exists():
+    if checkpoint and (checkpoint / MANIFEST).exists():
         again += f", with --load {checkpoint} to resume from the last checkpoint"
     if error.code == "peer-lost":
         return ScullError("peer-lost", error.message, f"look in its log, and {again}")

@@ -16,27 +16,12 @@ from scull.data.sources import fingerprint
 from scull.data.stream import DataOptions
 from scull.errors import UsageError, notice, warn
 from scull.lifecycle.pacing import Period, request_file
-from scull.manifest.job import Job
+from scull.manifest.checkpoint import Bookmark, Reading, Team
 from scull.options import RunOptions
 from scull.weights import checkpoint, publishing, saved
 from scull.weights.start import Start
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
-
-
-@dataclass(frozen=True)
-class Team:
-    """Who trains. Trainers take up their own states only in the team that saved them."""
-
-    mode: str
-    programs: int
-    replicas: list[int]
-    """The number of trainers, or of each stage's processes."""
-
-    @staticmethod
-    def of(job: Job) -> Team:
-        replicas = [stage.replicas for stage in job.stages] or [job.trainers]
-        return Team(job.mode, len(job.roles), replicas)
 
 
 @dataclass(frozen=True)
@@ -46,8 +31,7 @@ class Saving:
     parent: saved.Saved | None
     period: Period
     team: Team
-    reading: dict[str, Any]
-    """All that decides which samples a trainer gets, and in which order."""
+    reading: Reading
     first_epoch: int
 
     def writer(self, cursors: Sequence[Sequence[Cursor]], epoch: int | None) -> checkpoint.Writer:
@@ -61,12 +45,8 @@ class Saving:
             self.parent,
             kind=self.kind,
             finished=epoch is None,
-            team=vars(self.team),
-            position={
-                "reading": self.reading,
-                **position._asdict(),
-                "cursors": [[cursor._asdict() for cursor in each] for each in position.cursors],
-            },
+            team=self.team,
+            bookmark=Bookmark(self.reading, position),
         )
 
     def event(self, steps: int, epoch: int | None) -> dict[str, Any]:
@@ -80,7 +60,7 @@ def arrange(
     team: Team,
     data: DataOptions,
     start: Start,
-    reading: dict[str, Any] | None = None,
+    reading: Reading | None = None,
     writes: bool = True,
 ) -> tuple[DataOptions, Start, Saving | None]:
     """The data from where the checkpoint left it, the start that suits the team, and the saving.
@@ -91,7 +71,7 @@ def arrange(
     if start.saved:
         if not options.rewind:
             data = replace(data, position=_position(start.saved, reading))
-        start = _for_team(start, start.saved.manifest.get("team"), team)
+        start = _for_team(start, start.saved.manifest.team, team)
     if not options.save:
         if options.save_every or options.save_mode:
             flag = "--save-every" if options.save_every else "--save-mode"
@@ -162,7 +142,7 @@ def _period(text: str | None) -> Period:
 def _parent(start: Start) -> saved.Saved:
     """A delta that was taken in mid-run may yet be replaced, so its own parent stands in."""
     loaded = start.saved
-    parent = loaded if loaded is None or saved.is_sealed(loaded.manifest) else loaded.parent
+    parent = loaded if loaded is None or loaded.manifest.is_sealed else loaded.parent
     if parent is None:
         raise UsageError(
             "delta-parent",
@@ -172,8 +152,8 @@ def _parent(start: Start) -> saved.Saved:
     return parent
 
 
-def _for_team(start: Start, saved_by: Any, team: Team) -> Start:
-    if saved_by == vars(team):
+def _for_team(start: Start, saved_by: Team | None, team: Team) -> Start:
+    if saved_by == team:
         return start
     if any(any(states[1:]) for states in start.states):
         notice(
@@ -184,26 +164,23 @@ def _for_team(start: Start, saved_by: Any, team: Team) -> Start:
     return replace(start, states=[states[:1] for states in start.states])
 
 
-def reading_of(data: DataOptions, team: Team) -> dict[str, Any]:
+def reading_of(data: DataOptions, team: Team) -> Reading:
     pipe = data.pipe_command
-    return {
-        "--data": fingerprint(data.files) if data.files else "synthetic",
-        "--shuffle": data.shuffle,
-        "--seed": data.seed if data.shuffle or data.synthetic else None,
-        "--pipe-command": pipe and hashlib.sha256(pipe.encode(errors="replace")).hexdigest(),
-        "number of trainers": team.replicas[0],
-        "number of programs": team.programs,
-    }
+    return Reading(
+        data=fingerprint(data.files) if data.files else "synthetic",
+        shuffle=data.shuffle,
+        seed=data.seed if data.shuffle or data.synthetic else None,
+        pipe_command=pipe and hashlib.sha256(pipe.encode(errors="replace")).hexdigest(),
+        trainers=team.replicas[0],
+        programs=team.programs,
+    )
 
 
-def _position(loaded: saved.Saved, reading: dict[str, Any]) -> Position:
-    fields, finished = loaded.manifest.get("position"), loaded.manifest.get("finished", True)
-    if fields is None:
+def _position(loaded: saved.Saved, reading: Reading) -> Position:
+    bookmark, finished = loaded.manifest.bookmark, loaded.manifest.finished
+    if bookmark is None:
         return Position()
-    with saved.reading_manifest(loaded.folder):
-        differing = [key for key in reading if fields["reading"][key] != reading[key]]
-        cursors = [[Cursor(**cursor) for cursor in each] for each in fields["cursors"]]
-        position = Position(int(fields["first_epoch"]), int(fields["epoch"]), cursors)
+    differing, position = reading.differences(bookmark.reading), bookmark.position
     if differing:
         if not finished:
             warn(
@@ -213,7 +190,7 @@ def _position(loaded: saved.Saved, reading: dict[str, Any]) -> Position:
                 "give the same data and options to go on where that run stopped",
             )
         return Position()
-    samples = sum(c.samples for each in cursors for c in each if c.epoch == position.epoch)
+    samples = sum(c.samples for each in position.cursors for c in each if c.epoch == position.epoch)
     where = f"epoch {position.epoch + 1}"
     if samples:
         where += f", past {samples:,} samples that were already read"

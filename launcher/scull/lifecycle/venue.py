@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from scull.data.sources import find_files
 from scull.data.stream import DataOptions
 from scull.errors import UsageError, warn
-from scull.lifecycle.checkpointing import Saving, Team, arrange, taking_requests
+from scull.lifecycle.checkpointing import Saving, arrange, taking_requests
+from scull.manifest.checkpoint import Team
 from scull.options import RunOptions
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Role, supervise

@@ -50,7 +50,7 @@ def check_job(fields: dict[str, Any], path: Path) -> None:
     for role in [*fields.get("roles", []), *stages]:
         names += [role[key] for key in ("folder", "input") if key in role]
     for table in fields.get("sparse_tables", []):
-        check_table(table, path)
+        check_table(table["shards"], table["width"], path)
         names += [table["seed"]] if table.get("seed") else []
     for stored in fields.get("stored", []):
         names += [stored["file"], *stored["saved_files"], fields["bindings"]["steps_file"]]
@@ -58,9 +58,9 @@ def check_job(fields: dict[str, Any], path: Path) -> None:
         require_inside(name, path)
 
 
-def check_table(table: dict[str, Any], path: Path) -> None:
-    _require(table["shards"], SHARDS, "shards in a table", path)
-    _require(table["width"], ROW_WIDTH, "values in a table's row", path)
+def check_table(shards: int, width: int, path: Path) -> None:
+    _require(shards, SHARDS, "shards in a table", path)
+    _require(width, ROW_WIDTH, "values in a table's row", path)
 
 
 def require_inside(name: str, manifest: Path) -> None:

@@ -14,9 +14,10 @@ from scull.data.position import Position
 from scull.data.sources import find_files
 from scull.data.stream import DataOptions
 from scull.errors import ScullError, UsageError
-from scull.lifecycle.checkpointing import Saving, Team, reading_of
+from scull.lifecycle.checkpointing import Saving, reading_of
 from scull.lifecycle.events import LegReport
 from scull.lifecycle.pacing import Period
+from scull.manifest.checkpoint import Team
 from scull.runtime.engine import Variables, blocks_of, ops_of
 from scull.runtime.peers import Peers
 from scull.training.request import Request
@@ -171,7 +172,7 @@ class _Session:
             self._files = tuple(find_files(order["patterns"]))
             data = DataOptions(self._files, **order["options"])
             if order.get("deal"):
-                terms["files"] = reading_of(data, self._team)["--data"][:16]
+                terms["files"] = reading_of(data, self._team).data[:16]
         return terms
 
     def _train(self, options: dict[str, Any], deals: bool) -> dict[str, Any]:
@@ -192,7 +193,7 @@ class _Session:
 
     def _save(self, folder: Any) -> None:
         # Only the loop knows where it is in its data.
-        reading = {**reading_of(DataOptions(), self._team), "--data": "a Python loop"}
+        reading = reading_of(DataOptions(), self._team)._replace(data="a Python loop")
         saving = Saving(folder, "full", None, Period(), self._team, reading, 0)
         self._trainer.save(replace(self._request, saving=saving), None)
 

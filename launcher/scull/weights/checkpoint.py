@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
 from scull.errors import ScullError, UsageError
+from scull.manifest.checkpoint import (
+    MANIFEST,
+    Bookmark,
+    CheckpointManifest,
+    Parent,
+    ProgramEntry,
+    TableChange,
+    TableEntry,
+    Team,
+    WeightChange,
+)
 from scull.manifest.job import SparseTable
 from scull.weights import layers, publishing, saved, shards, tensors
 
 
 def require_writable(folder: Path) -> None:
     """Fails before training, not after it. Only a checkpoint is ever replaced."""
-    manifest = saved.manifest_of(folder) if saved.exists(folder) else None
-    if manifest and saved.is_sealed(manifest):
+    manifest = CheckpointManifest.read(folder) if saved.exists(folder) else None
+    if manifest and manifest.is_sealed:
         raise UsageError(
             "output-exists",
-            f"{folder} is a {manifest['kind']} that deltas may build on,"
-            " so Scull will not replace it",
+            f"{folder} is a {manifest.kind} that deltas may build on, so Scull will not replace it",
             "choose another folder with --save, or remove that one",
         )
     if folder.exists():
-        listed = {saved.MANIFEST, *manifest["files"]} if manifest else set()
+        listed = {MANIFEST, *manifest.files} if manifest else set()
         found = [folder] if not folder.is_dir() else folder.rglob("*")
         for path in found:
             if not path.is_dir() and str(path.relative_to(folder)) not in listed:
@@ -46,37 +56,37 @@ def require_writable(folder: Path) -> None:
 class Writer:
     """Builds a checkpoint beside its place, and moves it there when it is whole.
 
-    With a parent, it keeps only the rows that differ from the parent's. `facts` join the manifest.
+    With a parent, it keeps only the rows that differ from the parent's.
     """
 
-    def __init__(self, folder: Path, parent: saved.Saved | None = None, **facts: Any) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        parent: saved.Saved | None = None,
+        *,
+        kind: str = "full",
+        finished: bool = True,
+        team: Team | None = None,
+        bookmark: Bookmark | None = None,
+    ) -> None:
         self._folder = folder.resolve()
         self._parent = parent
-        self._manifest: dict[str, Any] = {
-            "format": "scull-checkpoint",
-            "format_version": saved.FORMAT_VERSION,
-            "kind": "full",
-            **facts,
-            "weights": {},
-            "tables": {},
-            "programs": [],
-        }
+        self._manifest = CheckpointManifest(kind, finished, team, bookmark)
         if parent:
-            path = os.path.relpath(parent.folder.resolve(), self._folder)
-            link = {"folder": path, "checksum": parent.checksum}
-            self._manifest.update(kind="delta", parent=link, weight_changes={}, table_changes={})
+            link = Parent(os.path.relpath(parent.folder.resolve(), self._folder), parent.checksum)
+            self._manifest = replace(self._manifest, kind="delta", parent=link)
         self._drafting = self._draft_and_publish()
 
     def add_weight(self, name: str, value: NDArray[Any]) -> None:
         before = self._parent.weights.get(name) if self._parent else None
         rows = layers.changed_rows(before.read(), value) if before else None
         if rows is None:
-            self._manifest["weights"][name] = self._write("dense", name, value)
+            self._manifest.weights[name] = self._write("dense", name, value)
         else:
-            self._manifest["weight_changes"][name] = {
-                "rows": self._write("changed-rows", name, rows),
-                "values": self._write("changed-values", name, value[rows]),
-            }
+            self._manifest.weight_changes[name] = WeightChange(
+                self._write("changed-rows", name, rows),
+                self._write("changed-values", name, value[rows]),
+            )
 
     def add_program(
         self,
@@ -85,7 +95,7 @@ class Writer:
         other_states: Sequence[Mapping[str, NDArray[Any]]] = (),
     ) -> None:
         """Of the other trainers' states, only what differs from trainer 0's takes room."""
-        folder = f"state-{len(self._manifest['programs'])}"
+        folder = f"state-{len(self._manifest.programs)}"
         files = {name: self._write(folder, name, value) for name, value in state.items()}
         others = [
             {
@@ -95,20 +105,21 @@ class Writer:
             }
             for trainer, other in enumerate(other_states, 1)
         ]
-        self._manifest["programs"].append({"steps": steps, "state": files, "other_states": others})
+        self._manifest.programs.append(ProgramEntry(steps, files, others))
 
     def add_table(self, table: SparseTable, lines: Iterable[shards.KeyedLine]) -> None:
         folder, layout = shards.folder_of(table, Path("tables")), shards.Layout.of(table)
-        entry = {"folder": str(folder), "shards": table.shards}
         before = self._parent.tables.get(table.name) if self._parent else None
         if before and before.layout == layout:
             changes = layers.TableChanges(before)
             shards.deal(changes.among(lines), self._draft / folder, table.shards)
             removed = self._write("removed", table.name, changes.removed)
-            self._manifest["table_changes"][table.name] = {**entry, "removed": removed}
+            self._manifest.table_changes[table.name] = TableChange(
+                str(folder), table.shards, removed
+            )
         else:
             shards.deal(lines, self._draft / folder, table.shards)
-            self._manifest["tables"][table.name] = {**entry, **layout._asdict()}
+            self._manifest.tables[table.name] = TableEntry(str(folder), table.shards, *layout)
 
     def _write(self, folder: str, name: str, value: NDArray[Any]) -> str:
         (self._draft / folder).mkdir(exist_ok=True)
@@ -139,8 +150,8 @@ class Writer:
             ) from None
 
     def _write_manifest(self) -> None:
-        paths = sorted(path for path in self._draft.rglob("*") if path.is_file())
-        files = {str(path.relative_to(self._draft)): path for path in paths}
-        self._manifest["files"] = {name: path.stat().st_size for name, path in files.items()}
-        self._manifest["checksums"] = {name: saved.checksum(path) for name, path in files.items()}
-        (self._draft / saved.MANIFEST).write_text(json.dumps(self._manifest, indent=2) + "\n")
+        for path in sorted(path for path in self._draft.rglob("*") if path.is_file()):
+            name = str(path.relative_to(self._draft))
+            self._manifest.files[name] = path.stat().st_size
+            self._manifest.checksums[name] = saved.checksum(path)
+        self._manifest.write(self._draft)

@@ -3,21 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from scull.errors import UsageError
-from scull.manifest import limits
-from scull.manifest.job import read_manifest
+from scull.manifest.checkpoint import MANIFEST, REMEDY, CheckpointManifest, Parent, damaged
 from scull.weights import publishing, shards
 from scull.weights.layers import Layer, Patch, SavedTable, SavedTensor
-
-MANIFEST = "checkpoint.json"
-FORMAT_VERSION = 1
-_REMEDY = "copy it again, or load an earlier one"
 
 
 @dataclass(frozen=True)
@@ -32,7 +24,7 @@ class Saved:
     folder: Path
     checksum: str
     """That of the manifest, and so of everything."""
-    manifest: dict[str, Any]
+    manifest: CheckpointManifest
     parent: Saved | None
     weights: dict[str, SavedTensor] = field(default_factory=dict)
     tables: dict[str, SavedTable] = field(default_factory=dict)
@@ -50,16 +42,15 @@ class Saved:
 
 def read(folder: Path) -> Saved:
     """Checks every file, since Paddle would load a part of a table in silence."""
-    chain = [(folder, checksum(folder / MANIFEST), manifest_of(folder))]
-    while chain[-1][2].get("kind") == "delta":
-        chain.append(_parent_of(chain[-1][0], chain[-1][2]))
+    chain = [(folder, checksum(folder / MANIFEST), CheckpointManifest.read(folder))]
+    while link := chain[-1][2].parent:
+        chain.append(_parent_of(chain[-1][0], link))
     saved = None
     for place, digest, manifest in reversed(chain):
         saved = Saved(place, digest, manifest, saved)
         try:
-            with reading_manifest(place):
-                _verify(place, manifest)
-                _fill(saved)
+            _verify(place, manifest)
+            _fill(saved)
         finally:
             saved.require_unchanged()
     assert saved is not None
@@ -71,19 +62,6 @@ def exists(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
 
 
-def manifest_of(folder: Path) -> dict[str, Any]:
-    manifest = read_manifest(folder / MANIFEST, "checkpoint", FORMAT_VERSION, "scull run --save")
-    for key, kind in (("weights", dict), ("tables", dict), ("programs", list), ("files", dict)):
-        if not isinstance(manifest.get(key), kind):
-            raise damaged(folder, f'{MANIFEST} lacks "{key}"')
-    return manifest
-
-
-def is_sealed(manifest: dict[str, Any]) -> bool:
-    """Whether deltas may build on it, in which case nothing replaces it."""
-    return manifest.get("kind") in ("base", "delta") and bool(manifest.get("finished"))
-
-
 def checksum(path: Path) -> str:
     digest = hashlib.sha256()
     try:
@@ -92,36 +70,33 @@ def checksum(path: Path) -> str:
                 digest.update(block)
     except OSError as error:
         raise UsageError(
-            "damaged-checkpoint", f"cannot read {path}: {error.strerror}", _REMEDY
+            "damaged-checkpoint", f"cannot read {path}: {error.strerror}", REMEDY
         ) from None
     return digest.hexdigest()
 
 
-def _parent_of(folder: Path, manifest: dict[str, Any]) -> tuple[Path, str, dict[str, Any]]:
-    with reading_manifest(folder):
-        parent = (folder / manifest["parent"]["folder"]).resolve()
-        expected = manifest["parent"]["checksum"]
+def _parent_of(folder: Path, link: Parent) -> tuple[Path, str, CheckpointManifest]:
+    parent = (folder / link.folder).resolve()
     is_there = (parent / MANIFEST).exists()
-    if not is_there or checksum(parent / MANIFEST) != expected:
+    if not is_there or checksum(parent / MANIFEST) != link.checksum:
         raise UsageError(
             "delta-parent",
             f"{folder} holds only the changes since {parent},"
             f" which {'is now another checkpoint' if is_there else 'is missing'}",
             "put that checkpoint back: a base and its deltas move together",
         )
-    return parent, expected, manifest_of(parent)
+    return parent, link.checksum, CheckpointManifest.read(parent)
 
 
-def _verify(folder: Path, manifest: dict[str, Any]) -> None:
-    for name, size in manifest["files"].items():
-        limits.require_inside(name, folder / MANIFEST)
+def _verify(folder: Path, manifest: CheckpointManifest) -> None:
+    for name, size in manifest.files.items():
         path = folder / name
         if not path.is_file():
             raise damaged(folder, f"{name} is missing")
         if path.stat().st_size != size:
             raise damaged(folder, f"{name} has {path.stat().st_size:,} of its {size:,} bytes")
-    for name, expected in manifest.get("checksums", {}).items():
-        if name not in manifest["files"] or checksum(folder / name) != expected:
+    for name, expected in manifest.checksums.items():
+        if name not in manifest.files or checksum(folder / name) != expected:
             raise damaged(folder, f"{name} does not match its checksum")
 
 
@@ -129,43 +104,34 @@ def _fill(saved: Saved) -> None:
     folder, manifest = saved.folder, saved.manifest
 
     def file(name: str) -> Path:
-        if name not in manifest["files"]:
+        if name not in manifest.files:
             raise damaged(folder, f"{MANIFEST} does not list {name}")
         return folder / name
 
-    def layer(entry: dict[str, Any]) -> Layer:
-        for shard in range(entry["shards"]):
-            file(str(shards.file_of(Path(entry["folder"]), shard)))
-        removed = file(entry["removed"]) if "removed" in entry else None
-        return Layer(folder / entry["folder"], entry["shards"], removed)
+    def layer(place: str, count: int, removed: Path | None = None) -> Layer:
+        for shard in range(count):
+            file(str(shards.file_of(Path(place), shard)))
+        return Layer(folder / place, count, removed)
 
-    for name, path in manifest["weights"].items():
+    for name, path in manifest.weights.items():
         saved.weights[name] = SavedTensor(file(path))
-    for name, entry in manifest["tables"].items():
-        limits.check_table(entry, folder / MANIFEST)
-        layout = shards.Layout(entry["width"], entry["accessor"], entry["rule"])
-        saved.tables[name] = SavedTable(layout, (layer(entry),))
-    if saved.parent:
-        for name, entry in manifest["weight_changes"].items():
-            path, patches = saved.parent.weights[name]
-            patch = Patch(file(entry["rows"]), file(entry["values"]))
-            saved.weights[name] = SavedTensor(path, (*patches, patch))
-        for name, entry in manifest["table_changes"].items():
-            layout, layers = saved.parent.tables[name]
-            saved.tables[name] = SavedTable(layout, (*layers, layer(entry)))
-    for program in manifest["programs"]:
-        states = [program["state"], *program.get("other_states", ())]
+    for name, entry in manifest.tables.items():
+        layout = shards.Layout(entry.width, entry.accessor, entry.rule)
+        saved.tables[name] = SavedTable(layout, (layer(entry.folder, entry.shards),))
+    if parent := saved.parent:
+        unknown = manifest.weight_changes.keys() - parent.weights.keys()
+        unknown |= manifest.table_changes.keys() - parent.tables.keys()
+        if unknown:
+            raise damaged(folder, f'{MANIFEST} changes "{min(unknown)}", which its parent lacks')
+        for name, change in manifest.weight_changes.items():
+            first, patches = parent.weights[name]
+            patch = Patch(file(change.rows), file(change.values))
+            saved.weights[name] = SavedTensor(first, (*patches, patch))
+        for name, rows in manifest.table_changes.items():
+            layout, layers = parent.tables[name]
+            latest = layer(rows.folder, rows.shards, file(rows.removed))
+            saved.tables[name] = SavedTable(layout, (*layers, latest))
+    for program in manifest.programs:
+        states = [program.state, *program.other_states]
         files = [{name: file(path) for name, path in state.items()} for state in states]
-        saved.programs.append(SavedProgram(int(program["steps"]), files))
-
-
-@contextmanager
-def reading_manifest(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
-        raise damaged(folder, f"{MANIFEST} lacks or garbles {error}") from None
-
-
-def damaged(folder: Path, how: str) -> UsageError:
-    return UsageError("damaged-checkpoint", f"checkpoint {folder} is damaged: {how}", _REMEDY)
+        saved.programs.append(SavedProgram(program.steps, files))

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.errors import ScullError, UsageError, warn
+from scull.manifest.checkpoint import MANIFEST, damaged
 from scull.manifest.job import Held, Job, SparseTable
 from scull.weights import saved as checkpoints
 from scull.weights import shards, tensors
@@ -66,7 +67,7 @@ class Start:
         if not folder.is_dir():
             raise UsageError("load", f"{folder} is not a folder", "check the path")
         if (folder / "dense").is_dir() and not any(each.is_file() for each in folder.iterdir()):
-            raise checkpoints.damaged(folder, f"{checkpoints.MANIFEST} is missing")
+            raise damaged(folder, f"{MANIFEST} is missing")
         folder = folder.absolute()
         found = {str(p.relative_to(folder)): p for p in folder.rglob("*") if p.is_file()}
 
