@@ -7,7 +7,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.CsvSource;
 import scull.ir.testing.Fixtures;
 import scull.serialization.program.ProgramFiles;
 
@@ -16,14 +16,23 @@ final class ReleasedFilesTest {
   private static final Path RELEASED = Fixtures.project("testdata/released");
 
   @ParameterizedTest
-  @ValueSource(strings = {"tables", "heter", "classic"})
-  void aJobStillPassesItsCheckAndIsExplained(String kind) throws IOException {
+  @CsvSource({
+    "tables,6",
+    "heter,6",
+    "classic,6",
+    "sync,3",
+    "geo,3",
+    "classic-geo,3",
+    "rules,7",
+    "counts,8"
+  })
+  void aJobStillPassesItsCheckAndIsExplained(String kind, int parameters) throws IOException {
     Outcome checked = scull("check", RELEASED.resolve(kind));
     checked.assertDone();
     assertThat(checked.err()).isEmpty();
     Outcome explained = scull("explain", RELEASED.resolve(kind), "--json");
     explained.assertDone();
-    assertThat(ReportedJobs.json(explained).get("parameters")).hasSize(6);
+    assertThat(ReportedJobs.json(explained).get("parameters")).hasSize(parameters);
   }
 
   @Test
