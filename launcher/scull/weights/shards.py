@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.errors import ScullError, UsageError
+from scull.manifest.facts import RuleKind
 from scull.manifest.job import SparseTable
 
 # Sync mode keeps its marker rows among the last 2^24 keys but 2^32.
@@ -42,11 +43,11 @@ class Layout(NamedTuple):
 
     width: int
     accessor: str
-    rule: str
+    rule: RuleKind
 
     @staticmethod
     def of(table: SparseTable) -> Layout:
-        return Layout(table.width, table.accessor, table.rule["name"])
+        return Layout(table.width, table.accessor, RuleKind(table.rule["name"]))
 
     @property
     def counts(self) -> int:
@@ -54,7 +55,9 @@ class Layout(NamedTuple):
         return 2 if self.accessor == "ctr" else 0
 
     def state_size(self, weights: int) -> int:
-        return {"sgd": 0, "adagrad": weights, "adam": 2 * weights + 2}[self.rule]
+        return {RuleKind.SGD: 0, RuleKind.ADAGRAD: weights, RuleKind.ADAM: 2 * weights + 2}[
+            self.rule
+        ]
 
 
 def folder_of(table: SparseTable, parent: Path) -> Path:
@@ -203,7 +206,7 @@ def _text(table: SparseTable, keys: NDArray[np.uint64], weights: NDArray[Any]) -
 
 def _fresh_state(table: SparseTable, weights: int) -> str:
     layout = Layout.of(table)
-    if layout.rule == "adam":
+    if layout.rule == RuleKind.ADAM:
         return " 0" * 2 * weights + f" {table.rule['beta1']} {table.rule['beta2']}"
     return " 0" * layout.state_size(weights)
 

@@ -104,7 +104,8 @@ final class ArchitectureTest {
         .dependOnClassesThat(
             JavaClass.Predicates.resideInAnyPackage(
                     "scull.passes..", "scull.heter..", "scull.plan..", "scull.ir.edit..")
-                .and(DescribedPredicate.not(JavaClass.Predicates.equivalentTo(Mode.class))))
+                .and(DescribedPredicate.not(JavaClass.Predicates.equivalentTo(Mode.class)))
+                .and(JavaClass.Predicates.resideOutsideOfPackage("scull.plan.facts")))
         .check(PRODUCT);
   }
 }

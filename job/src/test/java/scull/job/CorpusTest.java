@@ -30,6 +30,7 @@ import scull.plan.Plan;
 import scull.plan.ProgramPlan;
 import scull.plan.SparseTable;
 import scull.plan.Verdict;
+import scull.plan.facts.Home;
 import scull.plan.model.Embedding;
 import scull.plan.model.Source;
 import scull.plan.spec.JobSpec;
@@ -109,7 +110,7 @@ final class CorpusTest {
       assertThat(verdicts.get(name)).as(what + ": verdict of " + name).isNotNull();
       assertThat(verdicts.get(name).home())
           .as(what + ": home of " + name)
-          .matches("\\w+ table \\d+");
+          .isNotEqualTo(Home.EACH_TRAINER);
     }
     Set<Integer> pushed =
         ops(trainer, RemoteOps.PUSH).stream().map(RemoteOps::tableId).collect(toImmutableSet());

@@ -21,6 +21,7 @@ import scull.ir.TensorType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.SourceLine;
 import scull.ir.diagnostic.Wording;
+import scull.plan.facts.Deviation;
 import scull.plan.model.Model;
 import scull.plan.model.Parameter;
 import scull.plan.spec.JobSpec;
@@ -140,6 +141,7 @@ final class DenseLayout {
       findings.add(
           name,
           approximate(
+              Deviation.of(Deviation.Kind.ACCUMULATED_STATISTICS),
               "data_norm's statistics are accumulated over all trainers' batches; on one machine the optimizer treats them as weights",
               "",
               "use batch_norm, or freeze the statistics"));

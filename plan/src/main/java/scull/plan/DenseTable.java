@@ -2,6 +2,7 @@ package scull.plan;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
+import scull.plan.facts.Home;
 
 /**
  * Dense parameters that the servers hold end to end, in this order.
@@ -18,6 +19,10 @@ public record DenseTable(
     long size,
     ImmutableSet<Integer> trainedBy,
     ImmutableSet<Integer> readBy) {
+  public Home home() {
+    return new Home(summary ? Home.Kind.SUMMARY_TABLE : Home.Kind.DENSE_TABLE, id);
+  }
+
   /** The name of its send context. */
   public String context() {
     return "dense_" + id;

@@ -16,6 +16,7 @@ import scull.ir.diagnostic.Level;
 import scull.ir.diagnostic.Wording;
 import scull.plan.Verdict.Difference;
 import scull.plan.Verdict.Fidelity;
+import scull.plan.facts.Home;
 
 /** Gathers what differs for each parameter, and turns that into verdicts and diagnostics. */
 public final class Findings {
@@ -41,7 +42,7 @@ public final class Findings {
   }
 
   /** Says why a parameter lives where it does. The first reason given is the one that decided. */
-  void because(String parameter, String reason) {
+  public void because(String parameter, String reason) {
     reasons.putIfAbsent(parameter, reason);
   }
 
@@ -62,26 +63,15 @@ public final class Findings {
 
   ImmutableList<Verdict> verdicts(
       Set<String> parameters, List<SparseTable> sparse, List<DenseTable> dense, boolean strict) {
-    Map<String, String> homes = new HashMap<>();
-    sparse.forEach(
-        table ->
-            homes.put(
-                table.name(), (table.isRemote() ? "sparse" : "geo") + " table " + table.id()));
-    dense.forEach(
-        table ->
-            table
-                .parameters()
-                .forEach(
-                    name ->
-                        homes.put(
-                            name,
-                            (table.summary() ? "summary" : "dense") + " table " + table.id())));
+    Map<String, Home> homes = new HashMap<>();
+    sparse.forEach(table -> homes.put(table.name(), table.home()));
+    dense.forEach(table -> table.parameters().forEach(name -> homes.put(name, table.home())));
     return verdicts(parameters, homes, strict);
   }
 
   /** Reports each difference once, with all the parameters that it concerns. */
   public ImmutableList<Verdict> verdicts(
-      Set<String> parameters, Map<String, String> homes, boolean strict) {
+      Set<String> parameters, Map<String, Home> homes, boolean strict) {
     SetMultimap<Difference, String> concerned = LinkedHashMultimap.create();
     differences.forEach(
         (parameter, difference) -> concerned.put(difference, "\"" + parameter + "\""));
@@ -101,8 +91,8 @@ public final class Findings {
             name ->
                 new Verdict(
                     name,
-                    homes.getOrDefault(name, "each trainer"),
-                    reasons.getOrDefault(name, ""),
+                    homes.getOrDefault(name, Home.EACH_TRAINER),
+                    reasons.getOrDefault(name, "no table can hold it"),
                     ImmutableList.copyOf(differences.get(name))))
         .collect(toImmutableList());
   }

@@ -34,7 +34,8 @@ public record ProgramPlan(
   }
 
   public Optional<SparseTable> remote(String name) {
-    return Optional.ofNullable(sparse.get(name)).filter(SparseTable::isRemote);
+    return Optional.ofNullable(sparse.get(name))
+        .filter(table -> table.holding().trainersPullRows());
   }
 
   public List<DenseTable> trainedDense() {

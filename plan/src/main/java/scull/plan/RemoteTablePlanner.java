@@ -12,6 +12,8 @@ import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.Fill;
+import scull.plan.facts.Deviation;
+import scull.plan.facts.Holding;
 import scull.plan.model.Embedding;
 import scull.plan.spec.Entry;
 import scull.plan.spec.JobSpec;
@@ -76,6 +78,7 @@ final class RemoteTablePlanner {
                 findings.add(
                     name,
                     approximate(
+                        Deviation.of(Deviation.Kind.EVICTION),
                         "rows that are evicted start afresh",
                         job.location("tables", name, "eviction"),
                         "remove \"eviction\"")));
@@ -86,6 +89,7 @@ final class RemoteTablePlanner {
             embedding.rows(),
             embedding.width(),
             bounded,
+            Holding.SERVER_RULE,
             Optional.of(rule),
             accessor(!training.isEmpty()),
             seeded,
@@ -114,6 +118,7 @@ final class RemoteTablePlanner {
       findings.add(
           name,
           approximate(
+              Deviation.of(Deviation.Kind.COUNT_COLUMNS),
               "columns 0 and 1 count shows and clicks from zero, as cvm expects; on one machine the optimizer treats them as weights",
               uses.get(0).atLookup(),
               "set \"accessor: sparse\" to train them as weights"));
@@ -131,6 +136,7 @@ final class RemoteTablePlanner {
       findings.add(
           name,
           approximate(
+              Deviation.of(Deviation.Kind.ADMISSION),
               "keys are admitted by an entry or a threshold, and " + unseeded,
               at,
               "remove the entry and \"embedx_threshold\""));
@@ -138,6 +144,7 @@ final class RemoteTablePlanner {
       findings.add(
           name,
           approximate(
+              Deviation.of(Deviation.Kind.UNSEEDED),
               "its keys are hashed, so it cannot be filled from its initializer: " + unseeded,
               at,
               markBounded(embedding)));
@@ -145,6 +152,7 @@ final class RemoteTablePlanner {
       findings.add(
           name,
           approximate(
+              Deviation.of(Deviation.Kind.UNSEEDED),
               "the startup program does not fill it, so " + unseeded,
               at,
               "supply its rows with run --load"));
@@ -152,6 +160,7 @@ final class RemoteTablePlanner {
       findings.add(
           name,
           approximate(
+              Deviation.of(Deviation.Kind.UNSEEDED),
               "its "
                   + Wording.bytes(embedding.bytes())
                   + " are not filled from its initializer at launch: "
@@ -222,6 +231,7 @@ final class RemoteTablePlanner {
       findings.add(
           name,
           approximate(
+              Deviation.of(Deviation.Kind.UNCOUNTED_SHOWS),
               "its show and click entry is not applied, since its pushes cannot tell samples apart; each id counts as one show",
               use.atLookup(),
               "give each sample a fixed number of ids or one sequence of them, and do not clip the table's gradient"));

@@ -3,19 +3,19 @@ package scull.plan;
 import static scull.plan.Verdict.Difference.approximate;
 import static scull.plan.Verdict.Difference.unsupported;
 
-import java.util.Locale;
 import java.util.Optional;
 import java.util.OptionalDouble;
 import scull.ir.Op;
 import scull.ir.op.Optimizer;
 import scull.ir.op.Optimizer.AdamConstant;
+import scull.plan.facts.Deviation;
+import scull.plan.facts.RuleKind;
 import scull.plan.model.BatchUse;
 import scull.plan.model.Rate;
 import scull.plan.spec.Entry;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
 import scull.plan.spec.TableSpec;
-import scull.plan.spec.TableSpec.Rule;
 
 /** Maps a table's optimizer to the nearest rule of the servers, and records what differs. */
 final class ServerRules {
@@ -35,20 +35,20 @@ final class ServerRules {
     this.findings = findings;
   }
 
-  static Optional<Rule> nearest(Optimizer optimizer) {
+  static Optional<RuleKind> nearest(Optimizer optimizer) {
     if (optimizer.isSgd()) {
-      return Optional.of(Rule.SGD);
+      return Optional.of(RuleKind.SGD);
     }
     return optimizer.isAdam()
-        ? Optional.of(Rule.ADAM)
-        : optimizer.isAdagrad() ? Optional.of(Rule.ADAGRAD) : Optional.empty();
+        ? Optional.of(RuleKind.ADAM)
+        : optimizer.isAdagrad() ? Optional.of(RuleKind.ADAGRAD) : Optional.empty();
   }
 
   /** The table's rule, from the first program that trains it. */
   ServerRule choose(TableUse use) {
     Optimizer optimizer = use.optimizer().orElseThrow();
     OptionalDouble constant = spec.learningRate().isPresent() ? spec.learningRate() : rateOf(use);
-    return switch (spec.rule().or(() -> nearest(optimizer)).orElse(Rule.SGD)) {
+    return switch (spec.rule().or(() -> nearest(optimizer)).orElse(RuleKind.SGD)) {
       case SGD ->
           new ServerRule.Sgd(
               spec.learningRate()
@@ -74,6 +74,7 @@ final class ServerRules {
                 findings.add(
                     name,
                     approximate(
+                        Deviation.of(Deviation.Kind.WEIGHT_DECAY),
                         op == use.gradient().optimizer().orElseThrow()
                             ? "the servers do not apply its optimizer's weight decay"
                             : "weight decay reaches only the rows of each batch",
@@ -84,6 +85,7 @@ final class ServerRules {
       findings.add(
           name,
           approximate(
+              Deviation.of(Deviation.Kind.FIXED_RATE, rule.rate()),
               "job.yaml fixes its rate at " + rule.rate(),
               job.location("tables", name, "learning_rate"),
               "remove \"learning_rate\""));
@@ -113,11 +115,8 @@ final class ServerRules {
   private void judgeRule(TableUse use, ServerRule rule) {
     Optimizer optimizer = use.optimizer().orElseThrow();
     String type = optimizer.op().type();
-    Rule chosen =
-        rule instanceof ServerRule.Sgd
-            ? Rule.SGD
-            : rule instanceof ServerRule.Adam ? Rule.ADAM : Rule.ADAGRAD;
-    String label = chosen.name().toLowerCase(Locale.ROOT);
+    RuleKind chosen = rule.kind();
+    String label = chosen.label();
     String perTrainer =
         job.mode() == Mode.SYNC && job.trainers() > 1 ? ", once for each trainer" : "";
     if (!nearest(optimizer).equals(Optional.of(chosen))) {
@@ -125,6 +124,7 @@ final class ServerRules {
           name,
           spec.rule().isPresent()
               ? approximate(
+                  Deviation.otherRule(label, type),
                   "job.yaml has the servers apply " + label + " in place of " + type,
                   use.atOptimizer(),
                   "remove \"rule\"")
@@ -135,19 +135,21 @@ final class ServerRules {
                   use.atOptimizer(),
                   "train it with SGD, Adam or Adagrad, or accept one of them with \"rule: sgd\" for the table in job.yaml; or, "
                       + toTrainers(use)));
-    } else if (chosen == Rule.ADAM) {
+    } else if (chosen == RuleKind.ADAM) {
       findings.add(
           name,
           approximate(
+              Deviation.of(Deviation.Kind.SERVERS_ADAM),
               "the servers' Adam updates only the rows of each batch"
                   + perTrainer
                   + ", and counts steps for each row",
               use.atOptimizer(),
               "SGD is exact on the servers; or, " + toTrainers(use)));
-    } else if (chosen == Rule.ADAGRAD) {
+    } else if (chosen == RuleKind.ADAGRAD) {
       findings.add(
           name,
           approximate(
+              Deviation.of(Deviation.Kind.SERVERS_ADAGRAD),
               "the servers' Adagrad averages a row's gradients within a batch"
                   + perTrainer
                   + ", and divides by the squares of the earlier steps only",
@@ -171,6 +173,7 @@ final class ServerRules {
       findings.add(
           name,
           approximate(
+              Deviation.of(Deviation.Kind.FIXED_RATE, rule.rate()),
               "the servers keep its rate at "
                   + rule.rate()
                   + (use.isScheduled()
@@ -201,6 +204,7 @@ final class ServerRules {
       findings.add(
           name,
           approximate(
+              Deviation.of(Deviation.Kind.FIXED_CONSTANT, stated),
               "the servers use " + stated + " in place of the variable \"" + variable.get() + "\"",
               use.atOptimizer(),
               toTrainers(use)));

@@ -1,6 +1,8 @@
 package scull.plan;
 
 import java.util.Optional;
+import scull.plan.facts.Holding;
+import scull.plan.facts.Home;
 import scull.plan.spec.Entry;
 import scull.plan.spec.TableSpec;
 
@@ -18,6 +20,7 @@ public record SparseTable(
     long rows,
     int width,
     boolean bounded,
+    Holding holding,
     Optional<ServerRule> rule,
     TableSpec.Accessor accessor,
     boolean seeded,
@@ -26,9 +29,9 @@ public record SparseTable(
     int embedxThreshold,
     Optional<TableSpec.Eviction> eviction,
     Optional<Entry> admission) {
-  /** Whether trainers pull rows and push gradients, and never hold the table. */
-  public boolean isRemote() {
-    return rule.isPresent();
+
+  public Home home() {
+    return new Home(holding.trainersPullRows() ? Home.Kind.SPARSE_TABLE : Home.Kind.GEO_TABLE, id);
   }
 
   public boolean countsShows() {

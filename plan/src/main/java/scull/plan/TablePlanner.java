@@ -11,6 +11,8 @@ import scull.ir.diagnostic.Wording;
 import scull.ir.op.Lookup;
 import scull.ir.op.Optimizer;
 import scull.ir.op.Slots;
+import scull.plan.facts.Deviation;
+import scull.plan.facts.Holding;
 import scull.plan.model.Embedding;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
@@ -121,6 +123,7 @@ final class TablePlanner {
       findings.add(
           name,
           approximate(
+              Deviation.of(Deviation.Kind.FEWER_KEYS),
               "as a dense parameter it takes only keys below " + embedding.rows(),
               obstacle.location(),
               RemoteTablePlanner.markBounded(embedding)));
@@ -166,6 +169,7 @@ final class TablePlanner {
       findings.add(
           name,
           approximate(
+              Deviation.of(Deviation.Kind.ABSENT_ROWS),
               "its optimizer also moves rows that are not in the batch, and geo sends that change only when a row next occurs",
               use.atOptimizer(),
               "use SGD, Adagrad, or Adam with lazy_mode=True"));
@@ -181,6 +185,7 @@ final class TablePlanner {
                 embedding.rows(),
                 embedding.width(),
                 true,
+                Holding.TRAINER_COPY,
                 Optional.empty(),
                 TableSpec.Accessor.SPARSE,
                 true,

@@ -4,20 +4,18 @@ import com.google.common.collect.ImmutableList;
 import java.util.Comparator;
 import java.util.Locale;
 import scull.ir.Api;
+import scull.plan.facts.Deviation;
+import scull.plan.facts.Home;
 
 /**
  * How faithfully a parameter's update is the one that the user wrote.
  *
- * @param home where it lives, such as {@code sparse table 0}
- * @param reason why it lives there; empty if the planner gives none
+ * @param reason why it lives in its home
  * @param differences empty if it is exact
  */
 @Api
 public record Verdict(
-    String parameter, String home, String reason, ImmutableList<Difference> differences) {
-  public Verdict(String parameter, String home, ImmutableList<Difference> differences) {
-    this(parameter, home, "", differences);
-  }
+    String parameter, Home home, String reason, ImmutableList<Difference> differences) {
 
   /** From best to worst. */
   public enum Fidelity {
@@ -35,13 +33,16 @@ public record Verdict(
    *
    * @param location the op or the line of job.yaml that causes it
    */
-  public record Difference(Fidelity fidelity, String how, String location, String wayOut) {
-    public static Difference approximate(String how, String location, String wayOut) {
-      return new Difference(Fidelity.APPROXIMATE, how, location, wayOut);
+  public record Difference(
+      Fidelity fidelity, Deviation deviation, String how, String location, String wayOut) {
+    public static Difference approximate(
+        Deviation deviation, String how, String location, String wayOut) {
+      return new Difference(Fidelity.APPROXIMATE, deviation, how, location, wayOut);
     }
 
     public static Difference unsupported(String how, String location, String wayOut) {
-      return new Difference(Fidelity.UNSUPPORTED, how, location, wayOut);
+      return new Difference(
+          Fidelity.UNSUPPORTED, Deviation.of(Deviation.Kind.REFUSED), how, location, wayOut);
     }
   }
 

@@ -6,6 +6,7 @@ import scull.ir.Op;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.SourceLine;
+import scull.plan.facts.Deviation;
 import scull.plan.model.Model;
 import scull.plan.model.Parameter;
 import scull.plan.model.UnmarkedUpdates;
@@ -39,6 +40,7 @@ final class WholeModelFindings {
                     model,
                     findings,
                     Verdict.Difference.approximate(
+                        Deviation.of(Deviation.Kind.SCHEDULE),
                         "the rate stays at its first value, because a saved program does not hold its "
                             + scheduler
                             + " scheduler",
@@ -58,6 +60,7 @@ final class WholeModelFindings {
                   model,
                   findings,
                   Verdict.Difference.approximate(
+                      Deviation.of(Deviation.Kind.SPLIT_BATCH),
                       op.type() + " " + coupling.how(),
                       SourceLine.describe(coupling.op(), op),
                       "with one trainer it is exact"));

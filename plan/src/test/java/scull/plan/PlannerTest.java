@@ -15,6 +15,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import scull.ir.Op;
 import scull.ir.testing.Sketch;
+import scull.plan.facts.Home;
 import scull.plan.model.Feed;
 import scull.plan.model.Model;
 import scull.plan.model.Source;
@@ -27,10 +28,10 @@ final class PlannerTest extends Planning {
     Plan plan = plan("", training(SGD));
     assertThat(plan.verdicts())
         .containsExactly(
-            new Verdict("emb", "sparse table 0", ONLY_ROWS, ImmutableList.of()),
+            new Verdict("emb", new Home(Home.Kind.SPARSE_TABLE, 0), ONLY_ROWS, ImmutableList.of()),
             new Verdict(
                 "w",
-                "dense table 1",
+                new Home(Home.Kind.DENSE_TABLE, 1),
                 "ops read all of it, so each trainer holds a copy",
                 ImmutableList.of()));
     assertThat(plan.sparse().get(0).rule()).contains(new ServerRule.Sgd(0.1));

@@ -13,6 +13,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import scull.plan.facts.Home;
 
 /** Where each embedding table lives, and what the user is told of it. */
 final class TablePlannerTest extends Planning {
@@ -58,7 +59,11 @@ final class TablePlannerTest extends Planning {
             verdict -> {
               assertThat(verdict)
                   .isEqualTo(
-                      new Verdict("emb", "dense table 0", verdict.reason(), ImmutableList.of()));
+                      new Verdict(
+                          "emb",
+                          new Home(Home.Kind.DENSE_TABLE, 0),
+                          verdict.reason(),
+                          ImmutableList.of()));
               assertThat(verdict.reason()).isNotEmpty();
               assertThat(told()).contains("because " + verdict.reason());
             });
@@ -115,7 +120,8 @@ final class TablePlannerTest extends Planning {
       })
   void aClippedTableStaysRemoteAndExact(String clipping) {
     assertThat(plan("", training(clipping + "\n" + SGD)).verdicts())
-        .contains(new Verdict("emb", "sparse table 0", ONLY_ROWS, ImmutableList.of()));
+        .contains(
+            new Verdict("emb", new Home(Home.Kind.SPARSE_TABLE, 0), ONLY_ROWS, ImmutableList.of()));
   }
 
   @Test
@@ -134,7 +140,7 @@ final class TablePlannerTest extends Planning {
         .contains(
             new Verdict(
                 "emb",
-                "geo table 0",
+                new Home(Home.Kind.GEO_TABLE, 0),
                 "in geo mode each trainer trains a copy, and only changed rows travel",
                 ImmutableList.of()));
     assertThat(told()).contains("notice[geo-memory]", "3.1 KiB");

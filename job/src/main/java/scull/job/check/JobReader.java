@@ -14,6 +14,8 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 import scull.job.json.Fields;
+import scull.job.manifest.Version1;
+import scull.plan.facts.RuleKind;
 import scull.plan.spec.Mode;
 import scull.serialization.tables.DescribedTables;
 import scull.serialization.trainer.DescribedTrainer;
@@ -63,7 +65,8 @@ record JobReader(JobFiles files, Fields manifest) {
         table.text("name"),
         table.integer("width"),
         table.integer("shards"),
-        table.object("rule").text("name"),
+        Version1.holding(table.object("rule").text("name")),
+        RuleKind.labelled(table.object("rule").text("name")),
         table.optionalText("seed").map(path -> Map.entry(path, files.program(path))));
   }
 
@@ -217,7 +220,7 @@ record JobReader(JobFiles files, Fields manifest) {
         manifest.byKey(
             "verdicts",
             verdict -> verdict.text("parameter"),
-            verdict -> verdict.texts("differences")));
+            verdict -> verdict.texts("differences").stream().map(Version1::deviation).toList()));
   }
 
   private Mode mode() {

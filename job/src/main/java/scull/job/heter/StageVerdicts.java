@@ -16,6 +16,8 @@ import scull.plan.Plan;
 import scull.plan.ProgramPlan;
 import scull.plan.ServerRule;
 import scull.plan.Verdict;
+import scull.plan.facts.Deviation;
+import scull.plan.facts.Home;
 
 /** The planner's verdicts, with each parameter's new table and what the split itself changes. */
 final class StageVerdicts {
@@ -25,6 +27,7 @@ final class StageVerdicts {
   private static final Verdict.Difference TWO_STEPS =
       new Verdict.Difference(
           Verdict.Fidelity.APPROXIMATE,
+          Deviation.of(Deviation.Kind.STEP_COUNT),
           "several stages push to it, so a row that more than one looks up takes an optimizer step for each, not one on their sum",
           "",
           "look the table up in one stage, or train it with SGD");
@@ -33,12 +36,10 @@ final class StageVerdicts {
 
   static ImmutableList<Verdict> of(
       Plan plan, ProgramPlan split, List<Role> stages, Diagnostics diagnostics) {
-    Map<String, String> homes = new HashMap<>();
+    Map<String, Home> homes = new HashMap<>();
     split.dense().stream()
         .filter(table -> !table.summary())
-        .forEach(
-            table ->
-                table.parameters().forEach(name -> homes.put(name, "dense table " + table.id())));
+        .forEach(table -> table.parameters().forEach(name -> homes.put(name, table.home())));
     SetMultimap<Integer, String> pushers = MultimapBuilder.hashKeys().hashSetValues().build();
     stages.forEach(
         stage ->

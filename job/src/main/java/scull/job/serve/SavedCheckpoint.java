@@ -3,8 +3,6 @@ package scull.job.serve;
 import static com.google.common.collect.ImmutableList.toImmutableList;
 import static java.util.Objects.requireNonNull;
 
-import com.google.common.base.Ascii;
-import com.google.common.base.Enums;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.Maps;
 import java.nio.file.Path;
@@ -19,7 +17,8 @@ import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.limit.Limit;
 import scull.job.json.Fields;
-import scull.serialization.checkpoint.RowLayout;
+import scull.job.manifest.RowLayouts;
+import scull.plan.facts.RuleKind;
 import scull.serialization.checkpoint.SavedFile;
 import scull.serialization.checkpoint.SavedValue;
 import scull.serialization.files.InnerPaths;
@@ -98,14 +97,13 @@ record SavedCheckpoint(
   }
 
   private static SavedValue.Sharded table(Fields table, Map<String, SavedFile> files) {
-    RowLayout.Rule rule =
-        Enums.getIfPresent(RowLayout.Rule.class, Ascii.toUpperCase(table.text("rule")))
-            .toJavaUtil()
+    RuleKind rule =
+        RuleKind.labelled(table.text("rule"))
             .orElseThrow(() -> table.wrong("rule", "a rule of the servers"));
     Limit.ROW_WIDTH.require(table.count("width"), table.file());
     Limit.SHARDS.require(table.count("shards"), table.file());
     return new SavedValue.Sharded(
-        new RowLayout(table.count("width"), table.text("accessor").equals("ctr"), rule),
+        RowLayouts.of(table.count("width"), table.text("accessor").equals("ctr"), rule),
         IntStream.range(0, table.count("shards"))
             .mapToObj(
                 shard ->

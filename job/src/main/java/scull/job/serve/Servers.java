@@ -22,6 +22,7 @@ import scull.plan.Plan;
 import scull.plan.Planner;
 import scull.plan.ServerRule;
 import scull.plan.SparseTable;
+import scull.plan.facts.Holding;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.TableSpec;
 import scull.serialization.files.InputFiles;
@@ -93,6 +94,7 @@ record Servers(Fields manifest, ByteString description) {
         table.integer("rows"),
         table.count("width"),
         table.flag("bounded"),
+        Holding.SERVER_RULE,
         Optional.of(new ServerRule.Sgd(0)),
         table.text("accessor").equals("ctr") ? TableSpec.Accessor.CTR : TableSpec.Accessor.SPARSE,
         false,

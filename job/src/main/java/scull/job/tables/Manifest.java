@@ -118,9 +118,9 @@ public final class Manifest {
                     "parameter",
                     verdict.parameter(),
                     "home",
-                    verdict.home(),
+                    verdict.home().label(),
                     "reason",
-                    Optional.of(verdict.reason()).filter(reason -> !reason.isEmpty()),
+                    verdict.reason(),
                     "verdict",
                     verdict.fidelity(),
                     "differences",
@@ -143,7 +143,8 @@ public final class Manifest {
         "accessor", table.accessor(),
         "rule", table.rule().map(Manifest::rule).orElse(object("name", "geo")),
         "seed",
-            Optional.of(JobPaths.seed(table)).filter(path -> table.isRemote() && table.seeded()),
+            Optional.of(JobPaths.seed(table))
+                .filter(path -> table.holding().trainersPullRows() && table.seeded()),
         "evicts", table.eviction().isPresent());
   }
 
@@ -161,6 +162,6 @@ public final class Manifest {
           "epsilon",
           adam.epsilon());
     }
-    return object("name", rule instanceof ServerRule.Sgd ? "sgd" : "adagrad", "rate", rule.rate());
+    return object("name", rule.kind(), "rate", rule.rate());
   }
 }

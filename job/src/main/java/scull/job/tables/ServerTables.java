@@ -32,7 +32,7 @@ final class ServerTables {
                 plan.sparse().stream()
                     .map(
                         table ->
-                            table.isRemote()
+                            table.holding().trainersPullRows()
                                 ? sparse(table, admitsByChance)
                                 : new ServerTable.Geo(
                                     table.id(),

@@ -48,7 +48,7 @@ public final class TablesFolder {
       addPrograms(trainer.role());
       files.put(trainer.role().name() + "/eval.pb", bytes(trainer.evaluation()));
       for (SparseTable table : trainer.plan().sparse().values()) {
-        if (table.isRemote() && table.seeded()) {
+        if (table.holding().trainersPullRows() && table.seeded()) {
           files.computeIfAbsent(
               JobPaths.seed(table), path -> bytes(initializer(source.startup(), table.name())));
         }

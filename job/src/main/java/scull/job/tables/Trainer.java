@@ -20,7 +20,6 @@ import scull.passes.Pipeline;
 import scull.passes.Role;
 import scull.passes.sync.Exchange;
 import scull.plan.ProgramPlan;
-import scull.plan.SparseTable;
 import scull.plan.model.Losses;
 import scull.plan.spec.Mode;
 
@@ -99,7 +98,7 @@ public record Trainer(
                         sent.getOrDefault(table.id(), List.of())))
             .toList(),
         plan.sparse().values().stream()
-            .filter(SparseTable::isRemote)
+            .filter(table -> table.holding().trainersPullRows())
             .map(
                 table ->
                     new WorkerFacts.SparseFacts(

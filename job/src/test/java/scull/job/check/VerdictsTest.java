@@ -8,11 +8,11 @@ import java.util.HashMap;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.CsvSource;
 import scull.ir.testing.Sketch;
 import scull.job.Job;
+import scull.plan.facts.Deviation;
 import scull.plan.model.Source;
-import scull.verify.step.Allowance;
 import scull.verify.step.Report;
 
 /** A job may differ from its input as its verdicts say, and in no other way. */
@@ -45,14 +45,27 @@ final class VerdictsTest {
     """
           + Sketch.SGD;
 
-  /** The planner writes the sentences and the checker reads them, and neither sees the other. */
   @ParameterizedTest
-  @EnumSource(Allowance.class)
-  void aDifferencePassesOnlyWithTheWordsOfItsVerdict(Allowance allowance) {
+  @CsvSource(
+      quoteCharacter = '"',
+      value = {
+        "OTHER_RULE, in place of",
+        "SERVERS_ADAM, Adam updates",
+        "SERVERS_ADAGRAD, Adagrad averages",
+        "FIXED_CONSTANT, in place of",
+        "FIXED_RATE, its rate at",
+        "WEIGHT_DECAY, weight decay",
+        "ADMISSION, keys are admitted",
+        "COUNT_COLUMNS, columns 0 and 1",
+        "UNCOUNTED_SHOWS, is not applied",
+        "UNSEEDED, as zero",
+        "ACCUMULATED_STATISTICS, data_norm's statistics"
+      })
+  void aDifferencePassesOnlyWithItsDeviation(Deviation.Kind kind, String words) {
     String sgd = Sketch.training(Sketch.SGD);
     String onServers = "tables: {emb: {placement: server}}";
     Job job =
-        switch (allowance) {
+        switch (kind) {
           case OTHER_RULE -> job(Sketch.training(ADAM), "tables: {emb: {rule: sgd}}");
           case SERVERS_ADAM -> job(Sketch.training(ADAM), "");
           case SERVERS_ADAGRAD -> job(Sketch.training(ADAM.replace("adam", "adagrad")), "");
@@ -69,9 +82,8 @@ final class VerdictsTest {
               job(Sketch.training(COUNTED, "loss = sum(X: [y, shows, clicks])", DECAY), onServers);
           case UNSEEDED -> job(sgd, "tables: {emb: {seed: false}}");
           case ACCUMULATED_STATISTICS -> job(Sketch.training(NORMALISED + Sketch.SGD), "");
+          default -> throw new AssertionError(kind);
         };
-    String words =
-        allowance == Allowance.OTHER_RULE ? allowance.words("sgd", "adam") : allowance.words(0.9);
     assertThat(edited(job, "job.json", words, "...").answer()).isEqualTo(Report.Answer.DIFFERENT);
   }
 

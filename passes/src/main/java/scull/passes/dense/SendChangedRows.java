@@ -21,7 +21,7 @@ public record SendChangedRows(ProgramPlan plan) implements RolePass {
     Edit edit = new Edit(role.main(), plan.names().prefix());
     edit.append(
         plan.sparse().values().stream()
-            .filter(table -> !table.isRemote())
+            .filter(table -> !table.holding().trainersPullRows())
             .map(table -> RemoteOps.sendChangedRows(table.id(), Slots.gradientOf(table.name())))
             .toList());
     return role.withMain(edit.apply());

@@ -27,7 +27,7 @@ public record FakeInitTables(ProgramPlan plan) implements RolePass {
     Edit startup = new Edit(role.startup(), plan.names().prefix());
     for (SparseTable table : plan.sparse().values()) {
       flow.var(table.name())
-          .filter(var -> table.isRemote())
+          .filter(var -> table.holding().trainersPullRows())
           .ifPresent(
               var -> {
                 initial.writers(table.name()).forEach(startup::remove);

@@ -26,6 +26,7 @@ import scull.plan.Plan;
 import scull.plan.ProgramPlan;
 import scull.plan.RateSchedules;
 import scull.plan.SpecAgainstModel;
+import scull.plan.facts.Home;
 import scull.plan.model.BatchUse;
 import scull.plan.model.Embedding;
 import scull.plan.model.Model;
@@ -117,6 +118,7 @@ public final class ClassicPlanner {
     Obstacles.judgeWeighing(program, findings);
     NewerOptimizers.judge(model, findings);
     new Obstacles(model, spec, flow, division, findings).find(diagnostics);
+    new Reasons(model, spec, remote.keySet()).give(placements, findings);
     Plan plan =
         new Plan(
             spec,
@@ -191,13 +193,13 @@ public final class ClassicPlanner {
         .collect(toImmutableSet());
   }
 
-  private static Map<String, String> homes(List<Placement> placements) {
-    Map<String, String> homes = new HashMap<>();
+  private static Map<String, Home> homes(List<Placement> placements) {
+    Map<String, Home> homes = new HashMap<>();
     for (Placement placement : placements) {
-      String home =
+      Home home =
           placement.isSliced()
-              ? placement.slices().size() + " slices"
-              : "server " + placement.slices().get(0).server();
+              ? new Home(Home.Kind.SLICES, placement.slices().size())
+              : new Home(Home.Kind.SERVER, placement.slices().get(0).server());
       placement.update().parameters().forEach(name -> homes.put(name, home));
     }
     return homes;

@@ -9,6 +9,7 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.plan.Findings;
 import scull.plan.Verdict;
+import scull.plan.facts.Deviation;
 import scull.plan.spec.CommunicatorFlag;
 import scull.plan.spec.CommunicatorFlags;
 import scull.plan.spec.JobSpec;
@@ -67,6 +68,7 @@ final class Communication {
         if (!merged.equals("1")) {
           add.accept(
               Verdict.Difference.approximate(
+                  Deviation.of(Deviation.Kind.STEP_COUNT),
                   "the communicator merges up to " + merged + " gradients into one update",
                   "",
                   "set max_merge_var_num to 1"));
@@ -74,6 +76,7 @@ final class Communication {
         if (placement.stepsWithoutRows(flow.var(gradient).orElseThrow())) {
           add.accept(
               Verdict.Difference.approximate(
+                  Deviation.of(Deviation.Kind.STEP_COUNT),
                   "a slice skips its step when the communicator has no rows for it",
                   "",
                   "remove the communicator's flags"));

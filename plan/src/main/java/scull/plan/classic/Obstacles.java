@@ -18,6 +18,7 @@ import scull.ir.op.Lookup;
 import scull.plan.Findings;
 import scull.plan.ProgramPlan;
 import scull.plan.Verdict.Difference;
+import scull.plan.facts.Deviation;
 import scull.plan.model.BatchUse;
 import scull.plan.model.Embedding;
 import scull.plan.model.Model;
@@ -54,6 +55,7 @@ record Obstacles(Model model, JobSpec spec, Dataflow flow, Division division, Fi
     if (use.seeds().stream().anyMatch(seed -> seed.ofMean() == use.sums())) {
       add.accept(
           Difference.approximate(
+              Deviation.of(Deviation.Kind.SPLIT_BATCH),
               "some losses are means and others are sums, but trainers weigh all gradients alike",
               "",
               USE_TABLES));
@@ -66,6 +68,7 @@ record Obstacles(Model model, JobSpec spec, Dataflow flow, Division division, Fi
             op ->
                 add.accept(
                     Difference.approximate(
+                        Deviation.of(Deviation.Kind.SPLIT_BATCH),
                         "the backward pass clips gradients before they are weighed by each trainer's share of the batch",
                         SourceLine.describe(op, flow.op(op)),
                         USE_TABLES)));
@@ -100,7 +103,10 @@ record Obstacles(Model model, JobSpec spec, Dataflow flow, Division division, Fi
       findings.add(
           table.name(),
           Difference.approximate(
-              "every row exists from the start, whatever its entry rule says", "", USE_TABLES));
+              Deviation.of(Deviation.Kind.ENTRY_IGNORED),
+              "every row exists from the start, whatever its entry rule says",
+              "",
+              USE_TABLES));
     }
   }
 
@@ -108,7 +114,10 @@ record Obstacles(Model model, JobSpec spec, Dataflow flow, Division division, Fi
     if (spec.trainers() > 1 && !StepCounter.findAll(flow).isEmpty()) {
       Difference difference =
           Difference.approximate(
-              "the rate follows each trainer's own steps", "", "state the schedule in job.yaml");
+              Deviation.of(Deviation.Kind.SCHEDULE),
+              "the rate follows each trainer's own steps",
+              "",
+              "state the schedule in job.yaml");
       model.parameters().keySet().forEach(name -> findings.add(name, difference));
     }
   }

@@ -6,6 +6,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.OptionalDouble;
 import java.util.OptionalInt;
+import scull.plan.facts.RuleKind;
 
 /**
  * The user's settings for one embedding table. What is empty follows from the program.
@@ -21,7 +22,7 @@ public record TableSpec(
     OptionalInt width,
     Optional<Boolean> seed,
     Optional<Accessor> accessor,
-    Optional<Rule> rule,
+    Optional<RuleKind> rule,
     OptionalDouble learningRate,
     OptionalInt shards,
     OptionalInt embedxThreshold,
@@ -79,13 +80,6 @@ public record TableSpec(
     SPARSE,
     /** Columns 0 and 1 count shows and clicks, for the cvm op. */
     CTR
-  }
-
-  /** The update rules that servers have. */
-  public enum Rule {
-    SGD,
-    ADAM,
-    ADAGRAD
   }
 
   /**

@@ -10,13 +10,13 @@ import java.util.OptionalInt;
 import java.util.stream.Stream;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.limit.Limit;
+import scull.plan.facts.RuleKind;
 import scull.plan.spec.Entry;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.TableSpec;
 import scull.plan.spec.TableSpec.Accessor;
 import scull.plan.spec.TableSpec.Eviction;
 import scull.plan.spec.TableSpec.Placement;
-import scull.plan.spec.TableSpec.Rule;
 
 /** Reads {@code tables}, and Fleet's {@code local_sparse} and {@code remote_sparse}. */
 final class TableKeys {
@@ -35,14 +35,14 @@ final class TableKeys {
           "ctr", Accessor.CTR,
           "SparseAccessor", Accessor.SPARSE,
           "CtrCommonAccessor", Accessor.CTR);
-  private static final ImmutableMap<String, Rule> RULES =
+  private static final ImmutableMap<String, RuleKind> RULES =
       ImmutableMap.of(
-          "sgd", Rule.SGD,
-          "adam", Rule.ADAM,
-          "adagrad", Rule.ADAGRAD,
-          "SparseNaiveSGDRule", Rule.SGD,
-          "SparseAdamSGDRule", Rule.ADAM,
-          "StdAdaGradSGDRule", Rule.ADAGRAD);
+          "sgd", RuleKind.SGD,
+          "adam", RuleKind.ADAM,
+          "adagrad", RuleKind.ADAGRAD,
+          "SparseNaiveSGDRule", RuleKind.SGD,
+          "SparseAdamSGDRule", RuleKind.ADAM,
+          "StdAdaGradSGDRule", RuleKind.ADAGRAD);
 
   private TableKeys() {}
 

@@ -21,6 +21,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import scull.ir.diagnostic.UsageException;
+import scull.plan.facts.RuleKind;
 import scull.plan.spec.CommunicatorFlag;
 import scull.plan.spec.Entry;
 import scull.plan.spec.JobSpec;
@@ -94,7 +95,7 @@ class JobYamlTest {
                 OptionalInt.of(8),
                 Optional.of(false),
                 Optional.of(TableSpec.Accessor.CTR),
-                Optional.of(TableSpec.Rule.ADAGRAD),
+                Optional.of(RuleKind.ADAGRAD),
                 OptionalDouble.of(0.001),
                 OptionalInt.of(10),
                 OptionalInt.of(0),
@@ -150,7 +151,7 @@ class JobYamlTest {
       text.append("  t").append(i).append(": {shards: 5, <<: *usual}\n");
     }
     JobSpec spec = parse(text + "  same: *usual");
-    assertThat(spec.table("t99").rule()).contains(TableSpec.Rule.ADAM);
+    assertThat(spec.table("t99").rule()).contains(RuleKind.ADAM);
     assertThat(spec.table("t99").shards()).hasValue(5);
     assertThat(spec.table("same")).isEqualTo(spec.table("first"));
   }

@@ -10,7 +10,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import scull.ir.Program;
-import scull.ir.op.Lookup;
 import scull.plan.spec.Mode;
 import scull.report.explain.Explanation.Batch;
 import scull.report.explain.Explanation.Holding;
@@ -59,43 +58,6 @@ final class ClassicAccount implements RuntimeAccount {
   @Override
   public long messageLimit() {
     return Integer.MAX_VALUE;
-  }
-
-  @Override
-  public String reason(Node verdict) {
-    String name = verdict.text("parameter");
-    Node update = updates.get(name);
-    if (update == null) {
-      return "no optimizer updates it";
-    }
-    String layout =
-        update.items("slices").size() > 1
-            ? "it is cut by rows, to share its update among servers"
-            : "it is whole"
-                + (update.has("whole_because") ? ", because " + update.text("whole_because") : "");
-    String dispatch =
-        switch (manifest.text("dispatch")) {
-          case "bytes" -> "the emptiest server takes each piece";
-          case "hash" -> "a hash of its name picks the server";
-          default -> "the servers take pieces in turn";
-        };
-    return layout + "; " + dispatch + copies(name);
-  }
-
-  private String copies(String name) {
-    List<Lookup> lookups = step.lookups().get(name);
-    if (lookups.isEmpty()) {
-      return "";
-    }
-    if (remote.contains(name)) {
-      return "; trainers pull only the rows of each batch";
-    }
-    return "; trainers hold all of it, because "
-        + (job.isMode(Mode.GEO)
-            ? "geo trainers train their own copies"
-            : lookups.stream().noneMatch(Lookup::asksToBeRemote)
-                ? "none of its lookups is marked is_sparse"
-                : "job.yaml says so, or a pull of float32 rows cannot serve all its uses");
   }
 
   @Override

@@ -58,7 +58,7 @@ public final class Explainer {
                     new Parameter(
                         verdict.text("parameter"),
                         verdict.text("home"),
-                        account.reason(verdict),
+                        verdict.has("reason") ? verdict.text("reason") : "job.json gives no reason",
                         verdict.text("verdict"),
                         verdict.texts("differences")))
             .toList();

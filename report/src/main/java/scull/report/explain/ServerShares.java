@@ -1,9 +1,16 @@
 package scull.report.explain;
 
+import com.google.common.primitives.Ints;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.Optional;
+import scull.job.manifest.RowLayouts;
+import scull.job.manifest.Version1;
+import scull.plan.facts.Holding;
+import scull.plan.facts.RuleKind;
 import scull.report.folder.Node;
+import scull.serialization.checkpoint.RowLayout;
 
 /** How Paddle's table servers divide tables among themselves, and what a row costs there. */
 final class ServerShares {
@@ -27,7 +34,8 @@ final class ServerShares {
       long width,
       boolean bounded,
       int shards,
-      String rule,
+      Holding holding,
+      Optional<RuleKind> rule,
       boolean countsShows) {
     static Sparse of(Node table) {
       return new Sparse(
@@ -37,12 +45,9 @@ final class ServerShares {
           table.number("width"),
           table.flag("bounded"),
           table.count("shards"),
-          table.get("rule").text("name"),
+          Version1.holding(table.get("rule").text("name")),
+          RuleKind.labelled(table.get("rule").text("name")),
           table.text("accessor").equals("ctr"));
-    }
-
-    boolean isGeo() {
-      return rule.equals("geo");
     }
 
     /** Each server takes a run of shards, rounded up, so the last may get fewer or none. */
@@ -58,19 +63,16 @@ final class ServerShares {
 
     /** The key, a slot number, two counts and the gradient. */
     double pushedRowBytes() {
-      return Long.BYTES + Float.BYTES * (3.0 + weights());
+      return Long.BYTES + Float.BYTES * (double) layout().pushedValues();
     }
 
     double storedRowBytes() {
-      // Adam has two moments for each weight, and two powers for each of a row's two parts.
-      double state =
-          rule.equals("adam") ? 2 * weights() + 4 : rule.equals("adagrad") ? weights() : 0;
-      int statistics = isGeo() ? 0 : 5;
-      return BYTES_AROUND_ROW + Float.BYTES * (statistics + weights() + state);
+      return BYTES_AROUND_ROW
+          + Float.BYTES * (double) (holding.trainersPullRows() ? layout().storedValues() : width);
     }
 
-    private double weights() {
-      return (double) (countsShows ? width - 2 : width);
+    private RowLayout layout() {
+      return RowLayouts.of(Ints.saturatedCast(width), countsShows, rule.orElse(RuleKind.SGD));
     }
   }
 

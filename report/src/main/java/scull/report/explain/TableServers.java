@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import scull.ir.diagnostic.Wording;
+import scull.plan.facts.RuleKind;
 import scull.report.explain.Explanation.Holding;
 import scull.report.explain.Explanation.Lane;
 import scull.report.explain.Explanation.Table;
@@ -29,9 +30,9 @@ record TableServers(
       ledger.add(
           new Table(
               table.name() + " (table " + table.id() + ")",
-              table.isGeo() ? "geo" : "sparse",
+              table.holding().trainersPullRows() ? "sparse" : "geo",
               layout,
-              table.isGeo() ? "sum" : table.rule(),
+              table.rule().map(RuleKind::label).orElse("sum"),
               table.rows() * table.storedRowBytes()));
       ledger.assume(
           "A server holds every declared row of its shards, each with its rule's state and about "

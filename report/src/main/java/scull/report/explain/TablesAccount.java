@@ -12,7 +12,6 @@ import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import scull.ir.Program;
-import scull.ir.op.Lookup;
 import scull.plan.spec.Mode;
 import scull.report.explain.Explanation.Batch;
 import scull.report.explain.Explanation.Holding;
@@ -49,7 +48,7 @@ final class TablesAccount implements RuntimeAccount {
     manifest.items("dense_tables").forEach(table -> dense.put(table.number("id"), table));
     manifest.items("verdicts").forEach(verdict -> parameters.add(verdict.text("parameter")));
     sparse.values().stream()
-        .filter(table -> !table.isGeo())
+        .filter(table -> table.holding().trainersPullRows())
         .forEach(table -> remote.add(table.name()));
     this.servers = ServerShares.groups(sparse.values(), job.servers());
     manifest.first("roles");
@@ -81,30 +80,6 @@ final class TablesAccount implements RuntimeAccount {
         LIMIT.matcher(
             new String(InputFiles.readDescription(job.folder().resolve("tables.pbtxt")), UTF_8));
     return flag.find() ? Long.parseLong(flag.group(1)) : BRPC_DEFAULT_LIMIT;
-  }
-
-  @Override
-  public String reason(Node verdict) {
-    if (verdict.has("reason")) {
-      return verdict.text("reason");
-    }
-    String name = verdict.text("parameter");
-    List<Lookup> lookups =
-        steps.stream().flatMap(step -> step.lookups().get(name).stream()).toList();
-    if (remote.contains(name)) {
-      return "only lookups read it, so only the rows of each batch travel";
-    }
-    if (verdict.text("home").startsWith("geo")) {
-      return "in geo mode each trainer trains a copy, and only changed rows travel";
-    }
-    if (!verdict.text("home").contains("table")) {
-      return "no table can hold it";
-    }
-    return lookups.isEmpty()
-        ? "ops read all of it, so each trainer holds a copy"
-        : lookups.stream().anyMatch(Lookup::asksToBeRemote)
-            ? "it cannot be trained row by row on the servers; transpile's notice dense-embedding says why"
-            : "none of its lookups is marked is_sparse";
   }
 
   @Override

@@ -35,7 +35,7 @@ record TablesTraffic(
     }
     for (Node context : role.items("send_contexts")) {
       Sparse table = sparse.get(context.number("table"));
-      if (table != null && table.isGeo()) {
+      if (table != null && !table.holding().trainersPullRows()) {
         recordGeo(lane, table, step.ids(table.name()) * period, period);
       }
     }

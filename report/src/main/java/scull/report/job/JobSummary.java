@@ -84,7 +84,7 @@ public record JobSummary(Job job, Path folder) {
             rows.put(
                 new Row(
                     fidelity,
-                    many ? verdict.home().replaceAll(" \\d+$", "s") : verdict.home(),
+                    many ? verdict.home().pluralLabel() : verdict.home().label(),
                     verdict.differences().stream().map(Verdict.Difference::how).toList()),
                 verdict.parameter()));
     rows.asMap()

@@ -38,6 +38,16 @@ public record RowLayout(int width, boolean countsShows, Rule rule) {
     return countsShows ? 3 : 1;
   }
 
+  /** How many values a server keeps for a row: its statistics, its weights and their state. */
+  public long storedValues() {
+    return (long) shortLine() - 1 + others() + rule.stateOf(others());
+  }
+
+  /** How many values a push carries for a row: a slot number, two counts and the gradient. */
+  public long pushedValues() {
+    return 4L + others();
+  }
+
   /** For each column of the longest line, its place in the row, or -1 if a lookup leaves it out. */
   int[] places() {
     int[] places = new int[shortLine() + others() + rule.stateOf(others())];

@@ -5,6 +5,8 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.google.common.base.Ascii;
+import com.google.common.base.Splitter;
 import com.google.common.collect.ImmutableList;
 import com.google.common.hash.Hashing;
 import com.google.common.primitives.Floats;
@@ -24,9 +26,11 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
 import scull.ir.DataType;
 import scull.ir.TensorType;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.testing.Fixtures;
 import scull.serialization.tensor.TensorHeader;
 
 final class SavedValueTest {
@@ -50,6 +54,25 @@ final class SavedValueTest {
       int width, boolean counts, RowLayout.Rule rule, String line, String row) throws IOException {
     assertThat(rows(shard(new RowLayout(width, counts, rule), line + "\n")))
         .hasToString("{7=" + row + "}");
+  }
+
+  /** The launcher's tests hold its reader to the same files. */
+  @ParameterizedTest
+  @EnumSource(RowLayout.Rule.class)
+  void readsTheKeptShards(RowLayout.Rule rule) throws IOException {
+    Path kept = Fixtures.project("testdata/shards");
+    for (String accessor : List.of("sparse", "ctr")) {
+      Map<String, List<Float>> expected = new LinkedHashMap<>();
+      for (String line : Files.readAllLines(kept.resolve(accessor + ".rows.txt"))) {
+        List<String> fields = Splitter.on(' ').splitToList(line);
+        expected.put(fields.get(0), fields.stream().skip(1).map(Float::valueOf).toList());
+      }
+      String text =
+          Files.readString(kept.resolve(accessor + "-" + Ascii.toLowerCase(rule.name()) + ".txt"));
+      assertThat(rows(shard(new RowLayout(4, accessor.equals("ctr"), rule), text)))
+          .hasSize(3)
+          .isEqualTo(expected);
+    }
   }
 
   @Test

@@ -58,7 +58,7 @@ final class Catalog {
   /** The names of the tables that no trainer holds. */
   Set<String> remote() {
     return sparse.values().stream()
-        .filter(TablesJob.Sparse::isRemote)
+        .filter(found -> found.holding().trainersPullRows())
         .map(TablesJob.Sparse::name)
         .collect(toImmutableSet());
   }
@@ -77,7 +77,11 @@ final class Catalog {
 
   private void add(TablesJob.Sparse table) {
     sparse.put(table.id(), table);
-    claim(table.id(), table.isRemote() ? DescribedTable.Kind.SPARSE : DescribedTable.Kind.GEO)
+    claim(
+            table.id(),
+            table.holding().trainersPullRows()
+                ? DescribedTable.Kind.SPARSE
+                : DescribedTable.Kind.GEO)
         .ifPresent(
             found -> {
               agree(table.id(), "name", found.name(), table.name());

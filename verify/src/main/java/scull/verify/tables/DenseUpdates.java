@@ -4,8 +4,8 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import scull.ir.op.Slots;
+import scull.plan.facts.Deviation;
 import scull.plan.spec.Mode;
-import scull.verify.step.Allowance;
 import scull.verify.step.Comparison;
 import scull.verify.step.Reference;
 import scull.verify.symbolic.Divergence;
@@ -24,7 +24,7 @@ record DenseUpdates(Comparison comparison, Mode mode, Deliveries deliveries, Lis
       List<Deliveries.Sent> sent = deliveries.dense.get(name);
       boolean accumulates =
           input.summaryDecay(name).isPresent()
-              && Allowance.ACCUMULATED_STATISTICS.covers(input, name)
+              && input.promises().allows(name, Deviation.Kind.ACCUMULATED_STATISTICS)
               && input.step().writers().containsKey(Slots.gradientOf(name));
       if (sent.size() > (sends ? 1 : 0)) {
         comparison

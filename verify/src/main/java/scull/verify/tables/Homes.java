@@ -3,7 +3,7 @@ package scull.verify.tables;
 import java.util.HashSet;
 import java.util.Set;
 import scull.ir.analysis.Dataflow;
-import scull.verify.step.Allowance;
+import scull.plan.facts.Deviation;
 import scull.verify.step.Comparison;
 import scull.verify.step.Programs;
 import scull.verify.step.Reference;
@@ -76,7 +76,9 @@ record Homes(TablesJob job, TablesJob.Training training, Catalog catalog, Compar
       String file = table.seed().get().getKey();
       comparison.expectInitial(
           name, comparison.started(file, table.seed().get().getValue()).value(name), file);
-    } else if (table.isRemote() && !Allowance.UNSEEDED.covers(comparison.input(), name)) {
+    } else if (table.holding().trainersPullRows()
+        && !comparison.input().promises().allows(name, Deviation.Kind.UNSEEDED)
+        && !comparison.input().promises().allows(name, Deviation.Kind.ADMISSION)) {
       String problem =
           "\""
               + name

@@ -13,7 +13,7 @@ import java.util.Set;
 import java.util.function.BiConsumer;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.Lookup;
-import scull.verify.step.Allowance;
+import scull.plan.facts.Deviation;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
 import scull.verify.step.Reference;
@@ -91,7 +91,7 @@ final class Pushes {
                 !carriesCounts
                     && !sites.isEmpty()
                     && input.step().value(names.get(0)).dependsOnData())
-        .filter(names -> !Allowance.UNCOUNTED_SHOWS.covers(input, table))
+        .filter(names -> !input.promises().allows(table, Deviation.Kind.UNCOUNTED_SHOWS))
         .ifPresent(
             names ->
                 findings.different(

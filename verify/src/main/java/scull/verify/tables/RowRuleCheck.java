@@ -1,11 +1,13 @@
 package scull.verify.tables;
 
 import java.util.Optional;
+import java.util.OptionalDouble;
 import scull.ir.Op;
 import scull.ir.op.Optimizer;
+import scull.plan.facts.Deviation;
+import scull.plan.facts.RuleKind;
 import scull.serialization.tables.DescribedTable;
 import scull.serialization.tables.ServerTable;
-import scull.verify.step.Allowance;
 import scull.verify.step.Comparison;
 import scull.verify.step.Reference;
 import scull.verify.symbolic.Product;
@@ -17,39 +19,47 @@ import scull.verify.symbolic.Term;
  */
 record RowRuleCheck(Comparison comparison, DescribedTable table, Reference.Update update) {
   /** What the job's pushes must multiply the input's gradient by; empty if that cannot be told. */
-  Optional<Product> factor(String stated) {
+  Optional<Product> factor(Optional<RuleKind> stated) {
     if (table.rowRules().isEmpty() || !table.rowRules().get(0).equals(table.rowRules().get(1))) {
       differs("its columns do not share one rule that Scull knows");
       return Optional.empty();
     }
     ServerTable.RowRule rule = table.rowRules().get(0);
-    String name =
+    RuleKind kind =
         rule instanceof ServerTable.RowRule.Sgd
-            ? "sgd"
-            : rule instanceof ServerTable.RowRule.Adam ? "adam" : "adagrad";
+            ? RuleKind.SGD
+            : rule instanceof ServerTable.RowRule.Adam ? RuleKind.ADAM : RuleKind.ADAGRAD;
+    String name = kind.label();
     String type = update.site().op().type();
-    boolean replaced = allows(Allowance.OTHER_RULE, name, type);
+    boolean replaced = allows(Deviation.otherRule(name, type));
     if (!replaced && !name.equals(type.equals("adamw") ? "adam" : type)) {
       differs("the servers apply " + name + ", where the input has " + type);
       return Optional.empty();
     }
-    if (!name.equals(stated)) {
-      differs("the servers apply " + name + ", where job.json says " + stated);
+    if (!stated.equals(Optional.of(kind))) {
+      differs(
+          "the servers apply "
+              + name
+              + ", where job.json says "
+              + stated.map(RuleKind::label).orElse("otherwise"));
     }
     Op op = update.site().op();
     require(
-        name.equals("sgd")
-            || replaced
-            || allows(name.equals("adam") ? Allowance.SERVERS_ADAM : Allowance.SERVERS_ADAGRAD),
+        replaced
+            || switch (kind) {
+              case SGD -> true;
+              case ADAM -> allows(Deviation.Kind.SERVERS_ADAM);
+              case ADAGRAD -> allows(Deviation.Kind.SERVERS_ADAGRAD);
+            },
         "the servers' " + name + " is not the input's");
     require(
-        !op.flag("with_decay") || op.number("coeff", 0) == 0 || allows(Allowance.WEIGHT_DECAY),
+        !op.flag("with_decay") || op.number("coeff", 0) == 0 || allows(Deviation.Kind.WEIGHT_DECAY),
         "the servers apply no weight decay");
     require(
-        table.embedxThreshold() == 0 || allows(Allowance.ADMISSION),
+        table.embedxThreshold() == 0 || allows(Deviation.Kind.ADMISSION),
         "most columns start only at the score " + table.embedxThreshold());
     require(
-        !table.countsShows() || allows(Allowance.COUNT_COLUMNS),
+        !table.countsShows() || allows(Deviation.Kind.COUNT_COLUMNS),
         "columns 0 and 1 count shows and clicks");
     if (rule instanceof ServerTable.RowRule.Sgd sgd) {
       return sgdFactor(sgd.rate());
@@ -101,9 +111,9 @@ record RowRuleCheck(Comparison comparison, DescribedTable table, Reference.Updat
   }
 
   private Optional<Product> wantedRate() {
-    Optional<Double> fixed = Allowance.fixedRate(comparison.input(), table.name());
+    OptionalDouble fixed = comparison.input().promises().fixedRate(table.name());
     if (fixed.isPresent()) {
-      return Optional.of(Product.of(fixed.get()));
+      return Optional.of(Product.of(fixed.getAsDouble()));
     }
     return update
         .input(Optimizer.RATE)
@@ -132,12 +142,16 @@ record RowRuleCheck(Comparison comparison, DescribedTable table, Reference.Updat
     // Near 1, what matters of a beta is its distance from 1.
     boolean same = wanted.matches(Product.of(found)) && Math.abs(wanted.number() - found) < 1e-7;
     require(
-        same || allows(Allowance.FIXED_CONSTANT, found),
+        same || allows(Deviation.of(Deviation.Kind.FIXED_CONSTANT, found)),
         "the servers' " + attribute + " is " + found + ", not " + wanted.describe());
   }
 
-  private boolean allows(Allowance allowance, Object... details) {
-    return allowance.covers(comparison.input(), table.name(), details);
+  private boolean allows(Deviation.Kind kind) {
+    return allows(Deviation.of(kind));
+  }
+
+  private boolean allows(Deviation deviation) {
+    return comparison.input().promises().allows(table.name(), deviation);
   }
 
   private void require(boolean holds, String otherwise) {

@@ -78,7 +78,7 @@ record SendTraffic(Trainer trainer, Catalog catalog, Comparison comparison, Deli
     String table =
         catalog
             .sparse(id)
-            .filter(found -> !found.isRemote())
+            .filter(found -> !found.holding().trainersPullRows())
             .map(TablesJob.Sparse::name)
             .orElse(null);
     if (table == null) {

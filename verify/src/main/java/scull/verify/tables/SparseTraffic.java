@@ -4,8 +4,8 @@ import java.util.Objects;
 import java.util.Optional;
 import scull.ir.Op;
 import scull.ir.op.RemoteOps;
+import scull.plan.facts.Deviation;
 import scull.plan.spec.Mode;
-import scull.verify.step.Allowance;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
 import scull.verify.symbolic.Product;
@@ -31,7 +31,7 @@ record SparseTraffic(
                   + " does not set");
     }
     if (new RowOps(comparison.terms(), findings()).pull(trainer.machine, site, table)
-        && !Allowance.WEIGHT_DECAY.covers(comparison.input(), table)) {
+        && !comparison.input().promises().allows(table, Deviation.Kind.WEIGHT_DECAY)) {
       findings()
           .different(
               site.describe(),
@@ -88,7 +88,8 @@ record SparseTraffic(
 
   private Optional<TablesJob.Sparse> addressed(Site site, long width) {
     long id = RemoteOps.tableId(site.op());
-    Optional<TablesJob.Sparse> table = catalog.sparse(id).filter(TablesJob.Sparse::isRemote);
+    Optional<TablesJob.Sparse> table =
+        catalog.sparse(id).filter(found -> found.holding().trainersPullRows());
     if (table.isEmpty()) {
       findings()
           .table(

@@ -85,7 +85,7 @@ public final class TablesCheck {
   private Set<String> checkSparse(TablesJob.Sparse table) {
     String name = table.name();
     List<Reference.Update> updates = input.updates(name);
-    if (!table.isRemote()) {
+    if (!table.holding().trainersPullRows()) {
       if (!updates.isEmpty() && !deliveries.announced.contains(name)) {
         findings.different(
             training.roles().get(0).programs().mainFile(),

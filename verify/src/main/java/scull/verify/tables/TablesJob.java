@@ -4,6 +4,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import scull.ir.Program;
+import scull.plan.facts.Holding;
+import scull.plan.facts.RuleKind;
 import scull.plan.spec.Mode;
 import scull.serialization.tables.DescribedTables;
 import scull.serialization.trainer.DescribedTrainer;
@@ -36,12 +38,9 @@ public record TablesJob(
       String name,
       long width,
       long shards,
-      String rule,
-      Optional<Map.Entry<String, Program>> seed) {
-    boolean isRemote() {
-      return !rule.equals("geo");
-    }
-  }
+      Holding holding,
+      Optional<RuleKind> rule,
+      Optional<Map.Entry<String, Program>> seed) {}
 
   /** A dense table as job.json has it. Its parameters lie in this order. */
   public record Dense(long id, String rule, long size, List<String> parameters) {
