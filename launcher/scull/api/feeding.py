@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,8 @@ def _array(feed: Feed, value: Any) -> NDArray[Any]:
     except ValueError:
         raise _bad(feed.name, "has rows of different lengths", "pad them to one length") from None
     is_float = np.dtype(feed.dtype).kind == "f"
+    if feed.dtype == "int64" and array.dtype.kind in "fO" and not isinstance(value, np.ndarray):
+        array = _as_keys(feed, value, array)
     if array.size and array.dtype.kind not in ("biuf" if is_float else "biu"):
         raise _bad(feed.name, f"is {feed.dtype}, but its value is {array.dtype}", "convert it")
     if array.ndim == 1 and feed.shape[1:] == (1,):
@@ -70,6 +73,18 @@ def _array(feed: Feed, value: Any) -> NDArray[Any]:
     if not is_float and feed.dtype != "int64" and (converted != array).any():
         raise _bad(feed.name, f"has values that {feed.dtype} cannot hold", "renumber them")
     return converted
+
+
+def _as_keys(feed: Feed, value: Any, guess: NDArray[Any]) -> NDArray[Any]:
+    """NumPy takes a list for floats if only some of its integers are 2^63 or more."""
+    items = np.array(value, object).ravel().tolist()
+    if not all(isinstance(item, Integral) for item in items):
+        return guess
+    keys = [int(item) for item in items]
+    for key in keys:
+        if not -(2**63) <= key < 2**64:
+            raise _bad(feed.name, f"has {key}, which 64 bits cannot hold", "hash it to 64 bits")
+    return np.array([key % 2**64 for key in keys], np.uint64).reshape(guess.shape)
 
 
 def _bad(name: str, problem: str, remedy: str) -> UsageError:
