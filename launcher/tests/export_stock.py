@@ -40,6 +40,15 @@ def look_up(vector, keys, rows, declared_shape):
     return tensor(np.reshape(found, shape), keys.recursive_sequence_lengths())
 
 
+def call_as_layer(prefix, *inputs):
+    """Gives each output of `paddle.jit.load`'s layer, for these arguments."""
+    with paddle.base.dygraph.guard():
+        layer = paddle.jit.load(prefix)
+        layer.eval()
+        tensors = [paddle.to_tensor(json.loads(each)) for each in inputs]
+        return [each.numpy().ravel().tolist() for each in layer(*tensors)]
+
+
 def predict_exported(*paths):
     """From a job, a data file and an export.json, gives the first fetch."""
     job, data, manifest = map(Path, paths)

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from export_stock import predict_exported
+from export_stock import call_as_layer, predict_exported
 from train_locally import program_of
 
 from feeding import feed_of_file
@@ -66,7 +66,8 @@ def predict(job, checkpoint, data, fetch, export_to=None):
 
 
 if __name__ == "__main__":
-    functions = {each.__name__: each for each in (last_per_sample, predict, predict_exported)}
+    offered = (call_as_layer, last_per_sample, predict, predict_exported)
+    functions = {each.__name__: each for each in offered}
     for line in sys.stdin:
         function, *arguments = json.loads(line)
         try:

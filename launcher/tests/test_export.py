@@ -98,3 +98,13 @@ def test_every_row_layout_exports(shop, locally, models, name):
 def test_corpus_cases_export(shop, locally, shared, case):
     shop.transpile(shared(f"corpus/cases/{case}"), trainers=1)
     assert_exports_equal_the_job(shop, locally, train_on_few_keys(shop), LOCAL, FEEDS)
+
+
+def test_jit_load_takes_inputs_and_gives_outputs_in_the_exports_order(shop, locally, models):
+    shop.transpile(models / "plain", trainers=1, mode="sync")
+    saved, prefix = shop.folder / "saved", shop.folder / "model"
+    shop.run("--synthetic", "--steps", 1, "--save", saved)
+    fetches = ("--fetch", ERROR, "--fetch", "fc_1.tmp_2")
+    shop.scull("export", shop.job, "--checkpoint", saved, *fetches, "-o", prefix)
+    (error,), (score,) = locally("call_as_layer", prefix, [[3, 4]], [[9.0]])
+    assert abs(score) < 1 and error == pytest.approx((score - 9) ** 2)

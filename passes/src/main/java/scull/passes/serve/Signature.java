@@ -61,12 +61,15 @@ public record Signature(ImmutableList<String> feeds, ImmutableList<String> fetch
         plain.root().vars().stream().filter(var -> !DataOps.isHolder(var)).toList());
   }
 
-  /** Adds the ops to a program that has none. */
+  /**
+   * Adds the ops to a program that has none. The feeds stand last to first, as Paddle writes them,
+   * since {@code paddle.jit.load} reverses their order and ignores their columns.
+   */
   public Program addTo(Program program) {
     Edit edit = new Edit(program, "");
     declare(edit, FEED, VarType.Kind.FEED_MINIBATCH);
     declare(edit, FETCH, VarType.Kind.FETCH_LIST);
-    for (int column = 0; column < feeds.size(); column++) {
+    for (int column = feeds.size() - 1; column >= 0; column--) {
       edit.prepend(List.of(op(FEED, FEED, feeds.get(column), column)));
     }
     for (int column = 0; column < fetches.size(); column++) {
