@@ -233,3 +233,19 @@ def test_a_strategys_tables_reach_the_job():
     assert job.verdicts["ids"] == "approximate"
     assert '["embedding"] (no variable has that name)' in str(caught[0].message)
     assert '["ids"].compress_in_save' in str(caught[0].message)
+
+
+def test_a_python_function_and_a_data_loader_are_refused_by_name():
+    main, startup = paddle.static.Program(), paddle.static.Program()
+    with paddle.static.program_guard(main, startup):
+        x = paddle.static.data("x", [-1, 1])
+        paddle.base.io.DataLoader.from_generator([x], capacity=2, iterable=False)
+        y = main.global_block().create_var(shape=[-1, 1], dtype="float32", stop_gradient=True)
+        line = next_line()
+        paddle.static.py_func(abs, x, y)
+        optimizers.SGD(0.1).minimize(paddle.mean(paddle.static.nn.fc(y, 1)))
+    with pytest.raises(scull.DiagnosticError) as raised:
+        scull.transpile(main, startup)
+    reader, function = raised.value.diagnostics
+    assert "create_py_reader" in reader.message and "without the DataLoader" in reader.help
+    assert "py_func" in function.message and function.lineno == line

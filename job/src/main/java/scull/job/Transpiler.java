@@ -64,6 +64,7 @@ public final class Transpiler {
       List<Source> sources, JobSpec spec, CustomPasses custom, Diagnostics diagnostics) {
     JobSpecChecks.check(spec, diagnostics);
     sources.forEach(source -> requireLocalTraining(source, diagnostics));
+    sources.forEach(source -> Unrunnable.refuse(source, diagnostics));
     diagnostics.throwIfErrors();
     JobRuntime.Planned planned = runtimeOf(spec, custom).plan(sources, spec, diagnostics);
     Plan plan = planned.plan();

@@ -107,4 +107,18 @@ final class TranspilerTest {
   private static String tables(Job job) {
     return job.files().get("tables.pbtxt").toStringUtf8().replaceAll("\\s+", " ");
   }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+      py_func         | write the function with Paddle's ops
+      c_allreduce_sum | before Fleet
+      pull_box_sparse | sparse_embedding
+      """)
+  void anOpThatCannotRunIsRefusedByName(String type, String remedy) {
+    assertThatThrownBy(() -> transpile("", "z = " + type + "(X: x)\n" + training(SGD)))
+        .hasMessageContainingAll("unrunnable-op", "cannot run " + type, "op 0", remedy);
+  }
 }

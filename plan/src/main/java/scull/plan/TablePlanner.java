@@ -26,7 +26,7 @@ final class TablePlanner {
   /** A table up to this size may move to the trainers unasked, when only that trains it exactly. */
   static final long ORDINARY_BYTES = 512L << 20;
 
-  private static final long LARGE_BYTES = 4L << 20;
+  static final long LARGE_BYTES = 4L << 20;
 
   static final DiagnosticType KEPT_DENSE =
       DiagnosticType.notice(
@@ -212,7 +212,7 @@ final class TablePlanner {
                   name,
                   reason.why(),
                   Wording.bytes(embedding.bytes()),
-                  trained ? traffic() : "",
+                  trained ? traffic(job.mode()) : "",
                   help)
               .at(reason.location()));
     }
@@ -220,8 +220,8 @@ final class TablePlanner {
     return Optional.empty();
   }
 
-  private String traffic() {
-    return switch (job.mode()) {
+  static String traffic(Mode mode) {
+    return switch (mode) {
       case ASYNC, HALF_ASYNC -> ", and sends and receives that much at every step";
       case SYNC ->
           ", and at every step sends its gradient, up to that much, to every other trainer";

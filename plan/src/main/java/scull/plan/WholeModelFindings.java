@@ -30,6 +30,7 @@ final class WholeModelFindings {
   static void add(ProgramPlan program, Findings findings) {
     Model model = program.model();
     Dataflow flow = model.flow();
+    SparseReads.report(program, findings);
     model
         .source()
         .scheduler()

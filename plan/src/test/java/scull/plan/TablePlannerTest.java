@@ -11,6 +11,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import scull.plan.facts.Home;
@@ -145,5 +146,15 @@ final class TablePlannerTest extends Planning {
                 ImmutableList.of()));
     assertThat(told()).contains("notice[geo-memory]", "3.1 KiB");
     assertRefused("mode: geo", text, "error[unsupported]", "64-bit hashes", "bounded: true");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"nce, Weight", "hierarchical_sigmoid, W", "fused_embedding_seq_pool, W", "gather, X"})
+  void tellsOfALargeWeightThatAnotherOpReadsByRows(String type, String slot) {
+    String program = "a = " + type + "(Ids: i, " + slot + ": emb)\n" + SGD;
+    plan("", withRows(1000) + program);
+    assertThat(told()).doesNotContain("dense-embedding");
+    plan("", withRows(1 << 20) + program);
+    assertThat(told()).contains("dense-embedding", "\"emb\"", type, "32.0 MiB", "at every step");
   }
 }
