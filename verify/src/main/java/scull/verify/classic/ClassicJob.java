@@ -7,6 +7,7 @@ import scull.ir.Program;
 import scull.plan.spec.Mode;
 import scull.verify.step.Programs;
 import scull.verify.step.Promises;
+import scull.verify.symbolic.Rows;
 
 /**
  * The files of a job on the classic runtime.

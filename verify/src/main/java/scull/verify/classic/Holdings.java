@@ -10,6 +10,7 @@ import java.util.Optional;
 import scull.ir.Var;
 import scull.verify.step.Comparison;
 import scull.verify.step.Programs;
+import scull.verify.symbolic.Rows;
 
 /** Which part of which variable each name on a server stands for. */
 final class Holdings {

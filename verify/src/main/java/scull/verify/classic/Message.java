@@ -2,6 +2,7 @@ package scull.verify.classic;
 
 import java.util.List;
 import java.util.Optional;
+import scull.verify.symbolic.Rows;
 import scull.verify.symbolic.Site;
 import scull.verify.symbolic.Term;
 

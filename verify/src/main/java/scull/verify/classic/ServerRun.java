@@ -25,6 +25,7 @@ import scull.verify.step.Findings;
 import scull.verify.step.Programs;
 import scull.verify.step.RoleRules;
 import scull.verify.symbolic.Machine;
+import scull.verify.symbolic.Rows;
 import scull.verify.symbolic.Site;
 import scull.verify.symbolic.Term;
 

@@ -25,7 +25,9 @@ import scull.verify.step.Protocol;
 import scull.verify.step.Reference;
 import scull.verify.step.RoleRules;
 import scull.verify.symbolic.Machine;
+import scull.verify.symbolic.Rows;
 import scull.verify.symbolic.Site;
+import scull.verify.symbolic.Slices;
 import scull.verify.symbolic.Term;
 import scull.verify.symbolic.Terms;
 
@@ -107,7 +109,7 @@ final class TrainerRun extends RoleRules {
       case RpcOps.SPLIT_SPARSE -> split(site, "height_sections");
       case RpcOps.SEND_BARRIER, RpcOps.FETCH_BARRIER -> {}
       default -> {
-        return site.op().type().equals("concat") && joins(site);
+        return new Slices(terms, machine).joins(site);
       }
     }
     return true;
@@ -171,41 +173,9 @@ final class TrainerRun extends RoleRules {
   }
 
   private void split(Site site, String attribute) {
-    List<Rows> runs = Rows.ofSections(site.op().integers(attribute));
-    List<String> parts = site.op().output(Slots.OUT);
-    if (runs.size() != parts.size() || site.op().input(Slots.X).size() != 1) {
+    if (!new Slices(terms, machine).splits(site, attribute)) {
       findings.message(site.describe(), attribute + " must give the rows of each part");
-      return;
     }
-    Term whole = machine.read(site, site.op().input(Slots.X).get(0));
-    for (int index = 0; index < parts.size(); index++) {
-      machine.write(site, parts.get(index), terms.of(Term.Kind.PART, runs.get(index), whole));
-    }
-  }
-
-  private boolean joins(Site site) {
-    List<Term> parts = Lists.transform(site.op().input(Slots.X), machine::value);
-    if (parts.isEmpty()
-        || site.op().integer("axis", 0) != 0
-        || site.op().outputNames().size() != 1) {
-      return false;
-    }
-    long next = 0;
-    for (Term part : parts) {
-      if (!(part.detail() instanceof Rows rows)
-          || rows.first() != next
-          || !part.argument(0).equals(parts.get(0).argument(0))) {
-        return false;
-      }
-      next += rows.count();
-    }
-    String whole = site.op().outputNames().get(0);
-    List<Long> shape = machine.tensor(whole).map(TensorType::shape).orElse(ImmutableList.of());
-    if (shape.indexOf(next) != 0) {
-      return false;
-    }
-    machine.write(site, whole, parts.get(0).argument(0));
-    return true;
   }
 
   private void send(Site site) {

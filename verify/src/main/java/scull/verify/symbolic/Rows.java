@@ -1,12 +1,12 @@
-package scull.verify.classic;
+package scull.verify.symbolic;
 
 import java.util.ArrayList;
 import java.util.List;
 
 /** A run of rows. */
-record Rows(long first, long count) {
+public record Rows(long first, long count) {
   /** One run after another, from row 0. */
-  static List<Rows> ofSections(List<Long> sections) {
+  public static List<Rows> ofSections(List<Long> sections) {
     List<Rows> runs = new ArrayList<>();
     long first = 0;
     for (long count : sections) {
