@@ -114,7 +114,13 @@ NOTES: dict[str, tuple[str, str]] = {
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _CODE = re.compile(r"[a-z][a-z0-9-]*")
-_LEVELS = {"ScullError": "error", "UsageError": "error", "warn": "warning", "notice": "notice"}
+_LEVELS = {
+    "ScullError": "error",
+    "UsageError": "error",
+    "RoleDiedError": "error",
+    "warn": "warning",
+    "notice": "notice",
+}
 _PRINTED = re.compile(r"(error|warning|notice)\[([a-z0-9-]+)\]: (.*?)(?:\n\s*help: (.*))?", re.S)
 
 

@@ -12,6 +12,7 @@ import os
 import sys
 import time
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import partial
 from multiprocessing import Barrier
 from pathlib import Path
@@ -19,7 +20,7 @@ from typing import Any
 
 from scull.errors import ScullError
 from scull.process.isolation import free_ports, isolate
-from scull.process.supervisor import Reporter, Role, supervise
+from scull.process.supervisor import Event, Reporter, Role, supervise
 
 
 class Stopwatch:
@@ -42,6 +43,14 @@ class Stopwatch:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._executor, name)
+
+
+@dataclass(frozen=True)
+class EpochDone(Event):
+    epoch: int
+    steps: int
+    loss: float
+    setup: list[float]
 
 
 class FleetJob:
@@ -126,7 +135,7 @@ class FleetJob:
             setup = [end - start for start, end in zip(began, stopwatch.reached)]
             self._barrier.wait()
             steps, loss = (float(np.array(tensor).sum()) for tensor in tensors)
-            reporter.send(epoch=epoch, steps=int(steps), loss=loss, setup=setup)
+            reporter.send(EpochDone(epoch, int(steps), loss, setup))
         # compare.py reads this process's CPU time meanwhile.
         time.sleep(1)
 
@@ -163,12 +172,13 @@ def main() -> None:
     if not isolate():
         sys.exit("Fleet's ports have no authentication, so this needs a private network")
 
-    reports: dict[int, list[dict[str, Any]]] = defaultdict(list)
+    reports: dict[int, list[EpochDone]] = defaultdict(list)
 
-    def on_event(_role: str, report: dict[str, Any]) -> None:
-        reports[report["epoch"]].append(report)
-        if len(reports[report["epoch"]]) == options.trainers:
-            print(f"epoch {report['epoch']}: done", file=sys.stderr, flush=True)
+    def on_event(_role: str, report: Event) -> None:
+        assert isinstance(report, EpochDone)
+        reports[report.epoch].append(report)
+        if len(reports[report.epoch]) == options.trainers:
+            print(f"epoch {report.epoch}: done", file=sys.stderr, flush=True)
 
     # train_from_dataset leaves files in the working folder.
     os.chdir(options.log_dir)
@@ -179,15 +189,15 @@ def main() -> None:
     ]
     roles += [Role(f"trainer-{rank}", partial(job.train, rank)) for rank in range(options.trainers)]
     try:
-        supervise(roles, options.log_dir, on_event)
+        supervise(roles, options.log_dir, [on_event])
     except ScullError as error:
         sys.exit(error.render())
     epochs = [
         {
-            "trainer_steps": [report["steps"] for report in each],
-            "loss": sum(report["loss"] for report in each) / sum(r["steps"] for r in each),
-            "setup_seconds": max(report["setup"][0] for report in each),
-            "setup_cpu": sum(report["setup"][1] for report in each),
+            "trainer_steps": [report.steps for report in each],
+            "loss": sum(report.loss for report in each) / sum(r.steps for r in each),
+            "setup_seconds": max(report.setup[0] for report in each),
+            "setup_cpu": sum(report.setup[1] for report in each),
         }
         for each in reports.values()
     ]

@@ -91,8 +91,9 @@ def _run(options: RunOptions) -> None:
         isolate()
     # Only now: NumPy starts threads, after which a process cannot enter a user namespace.
     from scull.run import run
+    from scull.tables_runtime import TablesRuntime
 
-    run(job, options)
+    run(TablesRuntime(job), options)
 
 
 def _predict(options: PredictOptions) -> None:

@@ -23,6 +23,9 @@ class ScullError(Exception):
     def of(fields: dict[str, Any]) -> ScullError:
         """The error of which another process sent the `vars`."""
         code, message, help, location = (fields[k] for k in ("code", "message", "help", "location"))
+        if "role" in fields:
+            ending = {key: fields[key] for key in ("role", "role_exit_code", "signal")}
+            return RoleDiedError(code, message, help, **ending)
         if fields["exit_code"] == 2:
             return UsageError(code, message, help, location=location)
         return ScullError(code, message, help, location=location, exit_code=fields["exit_code"])
@@ -37,6 +40,25 @@ class UsageError(ScullError):
 
     def __init__(self, code: str, message: str, help: str = "", *, location: str = "") -> None:
         super().__init__(code, message, help, location=location, exit_code=2)
+
+
+class RoleDiedError(ScullError):
+    """A process of the job has ended before its time, with either an exit code or a signal."""
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        help: str,
+        *,
+        role: str,
+        role_exit_code: int | None = None,
+        signal: int | None = None,
+    ) -> None:
+        super().__init__(code, message, help)
+        self.role = role
+        self.role_exit_code = role_exit_code
+        self.signal = signal
 
 
 def warn(code: str, message: str, help: str = "") -> None:

@@ -11,6 +11,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from scull.lifecycle.events import Status
 from scull.process import isolation
 
 
@@ -39,7 +40,7 @@ def visit(job, start, cluster, scratch, reporter):
     before = content(scratch / "before")
     servers = ",".join(f"localhost:{port}" for _, port in cluster.servers)
     subprocess.run([*sys.argv[3:], "--servers", servers], check=True)
-    reporter.send(before=before, after=content(scratch / "after"))
+    reporter.send(Status(json.dumps({"before": before, "after": content(scratch / "after")})))
 
 
 def main():
@@ -56,7 +57,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         roles = [Role(f"s{i}", partial(serve, job, cluster, i), True) for i in range(job.servers)]
         roles.append(Role("visitor", partial(visit, job, start, cluster, Path(scratch))))
-        supervise(roles, Path(scratch), lambda _, event: print(json.dumps(event)))
+        supervise(roles, Path(scratch), [lambda _, event: print(event.text)])
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from scull.cluster.crew import Crew
 from scull.cluster.line import Line, await_any
 from scull.cluster.pulse import SECONDS_OF_STILLNESS, Pulse
 from scull.cluster.roster import Roster
-from scull.errors import ScullError
+from scull.errors import RoleDiedError, ScullError
 
 PLAIN = {
     roster.SERVERS: "a:1,b:1",
@@ -97,13 +97,26 @@ def test_the_leader_blames_the_dead_server_and_not_the_trainer_that_crashed_firs
     server, _, _, trainer = team.members
     (to_server, at_server), (to_trainer, at_trainer) = pair(), pair()
     crew = Crew(team, {server: to_server, trainer: to_trainer})
-    crash = ScullError("role-died", "trainer-1 was killed by SIGSEGV")
+    crash = RoleDiedError("role-died", "crashed", "", role="trainer-1", signal=signal.SIGSEGV)
     at_trainer.send("failed", name=trainer.name, error=vars(crash))
-    with pytest.raises(ScullError, match="SIGSEGV") as first:
+    with pytest.raises(ScullError, match="crashed") as first:
         crew.gather(None)
     at_server.close()
     assert crew.settle(first.value).message == "server-0 (a:1) is gone: its process has ended"
     assert at_trainer.receive()["name"] == "server-0"
+
+
+def test_a_killed_trainer_is_the_cause_whatever_its_message_says(pair):
+    team = Roster.read(PLAIN, 2, [2])
+    server, _, _, trainer = team.members
+    (to_server, at_server), (to_trainer, at_trainer) = pair(), pair()
+    crew = Crew(team, {server: to_server, trainer: to_trainer})
+    death = RoleDiedError("role-died", "x", "", role="trainer-1", signal=signal.SIGKILL)
+    at_trainer.send("failed", name=trainer.name, error=vars(death))
+    with pytest.raises(ScullError) as first:
+        crew.gather(None)
+    at_server.close()
+    assert crew.settle(first.value).member == trainer
 
 
 def test_a_member_with_a_stopped_process_falls_silent(pair):

@@ -1,15 +1,59 @@
-"""How the launcher's packages depend on each other."""
+"""How the launcher's packages depend on each other, and on the Python that loads them."""
 
 import re
 from collections import defaultdict
 from graphlib import TopologicalSorter
 
+import pytest
+from classic_jobs import old_python
 
-def test_no_package_depends_on_itself(root):
-    package, uses = root / "launcher/scull", defaultdict(set)
-    for path in package.rglob("*.py"):
-        part = path.relative_to(package).with_suffix("").parts[0]
+from commands import ROOT, run_python
+
+PACKAGE = ROOT / "launcher/scull"
+
+
+def uses_by_part():
+    uses = defaultdict(set)
+    for path in PACKAGE.rglob("*.py"):
+        part = path.relative_to(PACKAGE).with_suffix("").parts[0]
         found = re.findall(r"^ *from scull(?:\.| import )(\w+)", path.read_text(), re.MULTILINE)
         uses[part].update(set(found) - {part})
-    order = list(TopologicalSorter(uses).static_order())
+    return uses
+
+
+def files_with(pattern):
+    paths = (path for path in PACKAGE.rglob("*.py") if re.search(pattern, path.read_text()))
+    return {str(path.relative_to(PACKAGE)) for path in paths}
+
+
+def test_no_package_depends_on_itself():
+    order = list(TopologicalSorter(uses_by_part()).static_order())
     assert order.index("data") < order.index("training") < order.index("command")
+
+
+def test_the_lifecycle_imports_neither_runtime():
+    runtimes = {"classic", "heter", "runtime", "serving", "tables_runtime", "training"}
+    assert uses_by_part()["lifecycle"] & runtimes == set()
+
+
+def test_options_and_events_are_typed():
+    assert files_with(r"\bNamespace\b") <= {"command.py", "options.py"}
+    assert files_with(r"reporter\.send\(\s*(\w+=|\*\*)") == set()
+
+
+def test_trainers_go_through_the_one_loop_over_epochs():
+    callers = {name.split("/")[0] for name in files_with(r"\.epochs\(\)")}
+    assert callers & {"classic", "heter", "training"} == set()
+
+
+@pytest.mark.parametrize(
+    ("modules", "hidden"),
+    [
+        (["options", *(f"manifest.{p.stem}" for p in PACKAGE.glob("manifest/[a-z]*.py"))], "numpy"),
+        (["lifecycle.events", "lifecycle.epochs"], "paddle"),
+    ],
+)
+def test_what_the_classic_roles_need_loads_on_their_python(modules, hidden):
+    imports = "".join(f"; import scull.{module}" for module in modules)
+    script = f"import sys; sys.modules['{hidden}'] = None{imports}; print(sys.version_info[:2])"
+    assert run_python(old_python(), "-c", script).stdout == "(3, 7)\n"

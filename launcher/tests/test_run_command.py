@@ -133,7 +133,7 @@ def test_steps_are_listed_in_the_order_of_the_trainers():
     results = Results("async", 12, ["main"])
     for rank in reversed(range(12)):
         leg = LegReport(0, 0, "python", False, steps=rank, samples=rank, seconds=1, loss_total=1)
-        results.on_event(f"trainer-{rank}", {"kind": "leg", **leg._asdict()})
+        results(f"trainer-{rank}", leg)
     assert json.loads(results.json())["epochs"][0]["trainer_steps"] == list(range(12))
 
 

@@ -7,36 +7,43 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
-from scull.errors import ScullError, UsageError
+from scull.errors import RoleDiedError, ScullError, UsageError
 from scull.process.forking import fork
 from scull.process.logs import telling_lines
-from scull.process.supervisor import Role, supervise
+from scull.process.supervisor import Event, Role, supervise
 from scull.process.waiting import wait_until
 
 # Prints the ids of the supervisor and then, per role, of its parent, itself and a detached child.
 ENDLESS_JOB = """
 import os, pathlib, signal, subprocess, sys, time
 from scull.errors import ScullError
+from scull.lifecycle.events import Status
 from scull.process.supervisor import Role, supervise
 
 def linger(reporter):
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     child = subprocess.Popen(["sleep", "120"], start_new_session=True)
-    reporter.send(pids=[os.getppid(), os.getpid(), child.pid])
+    reporter.send(Status(f"{os.getppid()} {os.getpid()} {child.pid}"))
     time.sleep(120)
 
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 print(os.getpid(), flush=True)
 try:
     roles = [Role("server", linger, background=True), Role("trainer", linger)]
-    supervise(roles, pathlib.Path(sys.argv[1]), lambda _, event: print(*event["pids"], flush=True))
+    supervise(roles, pathlib.Path(sys.argv[1]), [lambda _, event: print(event.text, flush=True)])
 except ScullError as error:
     sys.exit(error.exit_code)
 """
+
+
+@dataclass(frozen=True)
+class Said(Event):
+    value: object
 
 
 def idle(reporter):
@@ -45,7 +52,7 @@ def idle(reporter):
 
 def run(tmp_path, *roles):
     events = []
-    supervise(roles, tmp_path / "logs", lambda name, event: events.append((name, event)))
+    supervise(roles, tmp_path / "logs", [lambda name, event: events.append((name, event))])
     return events
 
 
@@ -67,21 +74,21 @@ def test_relays_events_and_keeps_output_in_the_log(tmp_path):
         atexit.register(os.abort)
         print("from Python")
         os.write(2, b"from C++\n")
-        reporter.send(loss=np.float32(0.5), steps=[1, 2])
+        reporter.send(Said([np.float32(0.5), 2]))
 
     events = run(tmp_path, Role("server", idle, background=True), Role("trainer", train))
-    assert events == [("trainer", {"loss": 0.5, "steps": [1, 2]})]
+    assert events == [("trainer", Said([0.5, 2]))]
     assert (tmp_path / "logs/trainer.log").read_text() == "from Python\nfrom C++\n"
 
 
 def test_large_events_from_many_threads_arrive_whole(tmp_path):
     def train(reporter):
         with ThreadPoolExecutor(8) as threads:
-            list(threads.map(lambda n: reporter.send(n=n, text=str(n) * 100_000), range(32)))
+            list(threads.map(lambda n: reporter.send(Said(f"{n:02}" * 50_000)), range(32)))
 
     events = run(tmp_path, Role("a", train), Role("b", train))
-    found = sorted((name, e["n"]) for name, e in events if e["text"] == str(e["n"]) * 100_000)
-    assert found == [(name, n) for name in "ab" for n in range(32)]
+    found = sorted((name, event.value) for name, event in events)
+    assert found == [(name, f"{n:02}" * 50_000) for name in "ab" for n in range(32)]
 
 
 def test_a_child_never_inherits_the_lock_of_a_thread_at_work(tmp_path, monkeypatch):
@@ -150,6 +157,18 @@ def test_a_dead_role_fails_the_job(tmp_path, body, background, ending):
     assert str(tmp_path / "logs/victim.log") in caught.value.help
 
 
+def test_a_death_is_told_in_fields_and_from_this_attempts_log_alone(tmp_path):
+    with pytest.raises(RoleDiedError) as first:
+        run(tmp_path, Role("victim", crash))
+    with pytest.raises(RoleDiedError) as second:
+        run(tmp_path, Role("victim", lambda _: sys.exit(7)))
+    errors = [ScullError.of(vars(each.value)) for each in (first, second)]
+    endings = [(each.role, each.role_exit_code, each.signal) for each in errors]
+    assert endings == [("victim", None, signal.SIGTERM), ("victim", 7, None)]
+    assert "Check failed" not in second.value.message
+    assert "Check failed" in (tmp_path / "logs/victim.log").read_text()
+
+
 def test_a_roles_own_error_reaches_the_caller(tmp_path):
     def train(reporter):
         raise UsageError("data-bad", "bad line", "mend it", location="a.txt:3")
@@ -165,11 +184,11 @@ def test_nothing_outlives_the_call(tmp_path, code):
     pids = []
 
     def train(reporter):
-        reporter.send(pid=subprocess.Popen(["sleep", "120"], start_new_session=True).pid)
+        reporter.send(Said(subprocess.Popen(["sleep", "120"], start_new_session=True).pid))
         sys.exit(code)
 
     try:
-        supervise([Role("trainer", train)], tmp_path, lambda _, event: pids.append(event["pid"]))
+        supervise([Role("trainer", train)], tmp_path, [lambda _, event: pids.append(event.value)])
         assert code == 0
     except ScullError:
         assert code == 1
@@ -200,15 +219,15 @@ def test_losing_the_keeper_fails_the_job(tmp_path, wait_until_ended):
     pids = []
 
     def train(reporter):
-        reporter.send(keeper=os.getppid(), pid=os.getpid())
+        reporter.send(Said([os.getppid(), os.getpid()]))
         idle(reporter)
 
     def on_event(name, event):
-        pids.append(event["pid"])
-        os.kill(event["keeper"], signal.SIGKILL)
+        pids.append(event.value[1])
+        os.kill(event.value[0], signal.SIGKILL)
 
     with pytest.raises(ScullError, match="holds the job's roles died"):
-        supervise([Role("trainer", train)], tmp_path, on_event)
+        supervise([Role("trainer", train)], tmp_path, [on_event])
     wait_until_ended(pids)
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scull.classic.order import Order
 from scull.data.position import Cursor
 from scull.lifecycle.checkpointing import Saving
+from scull.lifecycle.events import Compared, Published
 from scull.manifest.classic import ClassicJob, Stored
 from scull.process.board import Board
 from scull.weights import tensors
@@ -43,7 +44,7 @@ def stage(order: Order, start: Start) -> None:
 
 def publish(
     order: Order, start: Start, saving: Saving, epoch: int | None, courier: Courier
-) -> dict[str, Any]:
+) -> Published:
     """Gives the event that tells of it. `epoch` is the one under way, or None at the run's end."""
     job, handover = order.job, Handover(order.scratch)
     courier.collect_from_trainers(handover.folder)
@@ -71,16 +72,16 @@ def stage_local(order: Order, steps: int) -> None:
     np.save(order.local / order.job.bindings.steps_file, np.array([steps], np.float64))
 
 
-def differences(order: Order) -> Iterator[dict[str, Any]]:
+def differences(order: Order) -> Iterator[Compared]:
     for each in order.job.stored:
         if each.held.parameter:
             first, last = _saved(order.first, each), _saved(order.last, each)
-            yield {
-                "parameter": each.held.name,
-                "verdict": order.job.verdicts[each.held.name],
-                "difference": float(np.abs(last - np.load(order.local / f"{each.file}.npy")).max()),
-                "change": float(np.abs(last - first).max()),
-            }
+            yield Compared(
+                parameter=each.held.name,
+                verdict=order.job.verdicts[each.held.name],
+                difference=float(np.abs(last - np.load(order.local / f"{each.file}.npy")).max()),
+                change=float(np.abs(last - first).max()),
+            )
 
 
 def _saved(folder: Path, stored: Stored) -> NDArray[Any]:

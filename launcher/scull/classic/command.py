@@ -9,6 +9,7 @@ from typing import Any
 
 from scull.cluster import is_launched
 from scull.environment import cached_python, classic_python
+from scull.manifest.classic import ClassicJob
 from scull.options import RunOptions
 from scull.process.isolation import isolate
 
@@ -25,6 +26,7 @@ def run_classic(fields: dict[str, Any], options: RunOptions) -> None:
     if not is_launched():
         isolate()
     # Only now: NumPy starts threads, after which a process cannot enter a user namespace.
-    from scull.classic.run import run
+    from scull.classic.runtime import ClassicRuntime
+    from scull.run import run
 
-    run(fields, options, python)
+    run(ClassicRuntime(ClassicJob.of(options.job, fields), python), options)

@@ -6,10 +6,10 @@ from scull.classic.engine import Engine
 from scull.classic.order import Order
 from scull.data.batches import Batch
 from scull.errors import UsageError
+from scull.lifecycle.inference import Task
 from scull.lifecycle.scoring import fetches_of, score
 from scull.process.roles import Reporter
 from scull.serving import lines
-from scull.serving.inference import Task
 
 _PROGRAM = "trainer-0/eval.pb"
 
@@ -34,7 +34,7 @@ def conclude(order: Order, engine: Engine, reporter: Reporter) -> None:
         engine.run(engine.read("trainer-0/refresh.pb"))
     if order.held_out:
         step = engine.prepare(engine.read(_PROGRAM), fetches_of(order.job))
-        reporter.send(kind="eval", **score(order.job, order.held_out, step))
+        reporter.send(score(order.job, order.held_out, step))
     if order.prediction:
         _predict(order.prediction, engine, reporter)
 

@@ -7,13 +7,14 @@ import numpy as np
 from scull.classic.engine import Engine
 from scull.classic.order import Order
 from scull.data.stream import local_epochs
+from scull.lifecycle.events import Status
 from scull.process.roles import Reporter
 
 
 def train_locally(order: Order, engine: Engine, reporter: Reporter) -> None:
     """Sync steps are taken on the combined batch. In other modes the trainers take turns."""
     job = order.job
-    reporter.send(kind="status", text="training the input locally")
+    reporter.send(Status("training the input locally"))
     engine.run(engine.read("reference/startup.pb"))
     for each in job.stored:
         engine[each.held.name] = np.load(order.local / f"{each.file}.npy")

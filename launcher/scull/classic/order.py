@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scull.data.stream import DataOptions
+from scull.lifecycle.inference import Task
 from scull.lifecycle.pacing import Period
 from scull.manifest.classic import ClassicJob
-from scull.serving.inference import Task
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from scull.classic.engine import Engine
 from scull.classic.order import Order
 from scull.data.sources import Line
 from scull.data.stream import Pass, Stream
-from scull.lifecycle.events import LegReport, Progress
+from scull.lifecycle.epochs import Learner, train_epochs
+from scull.lifecycle.events import Dumped, LegReport, Progress
 from scull.lifecycle.pacing import PAUSE, Leg, Pacer
 from scull.process.board import Board
 from scull.process.roles import Reporter
@@ -31,7 +32,7 @@ class _Tally:
     largest_lead: int = 0
 
 
-class Trainer:
+class Trainer(Learner):
     def __init__(self, order: Order, engine: Engine, rank: int, reporter: Reporter) -> None:
         self._order = order
         self._job = job = order.job
@@ -58,22 +59,19 @@ class Trainer:
         if leads and order.prediction:
             ending.require_fetches(order.prediction, engine)
         if leads and order.saves_first:
-            self._save("first")
+            self._dump("first")
         self._board.meet()
         if self._job.communicator:
             self._communicator = Communicator(self._job, engine, self._rank)
         self._pacer.restart()
-        for batches in self._stream.epochs():
-            while self._take_leg(batches):
-                self._save_together("midway", batches.epoch)
+        train_epochs(self, [self._stream], self._reporter)
         if self._communicator:
             self._communicator.stop()
-        self._save_together("last")
+        self.save(None)
         if leads:
             ending.conclude(order, engine, self._reporter)
 
-    def _take_leg(self, batches: Pass) -> bool:
-        """True if the pass is not over, because a checkpoint is due."""
+    def take_leg(self, program: int, batches: Pass) -> LegReport:
         tally, began = _Tally(), time.monotonic()
         before = self._board.steps()[self._rank]
         self._progress = Progress(self._reporter, lambda: (before + tally.steps, tally.loss_total))
@@ -81,9 +79,10 @@ class Trainer:
         loops.get(self._job.mode, self._step_freely)(Leg(batches, self._pacer), tally)
         seconds = time.monotonic() - began
         goes_on = any(self._board.meet(len(batches.peek())))
-        report = LegReport(batches.epoch, 0, "python", goes_on, seconds=seconds, **vars(tally))
-        report.send_to(self._reporter)
-        return goes_on
+        return LegReport(batches.epoch, program, "python", goes_on, seconds=seconds, **vars(tally))
+
+    def end_epoch(self) -> None:
+        """Classic servers evict nothing."""
 
     def _step_together(self, leg: Leg, tally: _Tally) -> None:
         """A trainer that is out of data goes on meeting the barriers, until all are."""
@@ -130,7 +129,7 @@ class Trainer:
         tally.loss_total += float(loss.mean())
         self._progress.report_if_due()
 
-    def _save_together(self, name: str, epoch: int | None = None) -> None:
+    def save(self, epoch: int | None) -> None:
         """Nobody trains meanwhile, so that the weights are exactly those of the position."""
         saves = self._order.saves_last
         state = {each: self._engine[each] for each in self._own} if saves else {}
@@ -138,14 +137,14 @@ class Trainer:
         self._board.meet()
         self._pacer.meet_request()
         if saves and self._rank == 0:
-            self._save(name, epoch)
+            self._dump("last" if epoch is None else "midway", epoch)
         self._board.meet()
         self._pacer.restart()
 
-    def _save(self, name: str, epoch: int | None = None) -> None:
+    def _dump(self, occasion: str, epoch: int | None = None) -> None:
         """Returns when the supervisor has taken the files."""
         saving = self._order.saving
         saving.mkdir()
         self._engine.run(self._engine.read("trainer-0/save.pb"))
-        self._reporter.send(kind="stored", name=name, epoch=epoch)
+        self._reporter.send(Dumped(occasion, epoch))
         wait_until(lambda: not saving.exists())

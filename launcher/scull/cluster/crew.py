@@ -5,15 +5,17 @@ Paddle notices nothing by itself: a client of a dead server waits, or trains on 
 
 from __future__ import annotations
 
+import signal
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from scull.cluster.line import SECONDS_OF_SILENCE, Line, Message, await_any
 from scull.cluster.pulse import SECONDS_OF_STILLNESS
 from scull.cluster.roster import Member, Roster
-from scull.errors import ScullError
+from scull.errors import RoleDiedError, ScullError
+from scull.process.supervisor import Event, Listener
 
 _SECONDS_FOR_CAUSES = 1
 _SECONDS_FOR_VERDICT = 5
@@ -24,7 +26,13 @@ class PeerError(ScullError):
     """A failure that began in another member."""
 
     def __init__(self, member: Member, original: ScullError) -> None:
-        super().__init__(**vars(original))
+        super().__init__(
+            original.code,
+            original.message,
+            original.help,
+            location=original.location,
+            exit_code=original.exit_code,
+        )
         self.member = member
         self.original = original
 
@@ -47,7 +55,7 @@ class Crew:
         self._has_reported = False
         self._is_over = False
         self._facts: dict[str, Any] = {}
-        self.on_event: Callable[[str, dict[str, Any]], None] = lambda _name, _event: None
+        self.listeners: Sequence[Listener] = ()
         self.on_save_request: Callable[[], None] = lambda: None
 
     def gather(self, facts: Any) -> dict[str, Any]:
@@ -65,8 +73,8 @@ class Crew:
             self._send("facts", facts=gathered)
         return gathered
 
-    def relay(self, event: dict[str, Any]) -> None:
-        self._send("event", event=event)
+    def relay(self, _role: str, event: Event) -> None:
+        self._send("event", event=event.encode())
 
     def request_save(self) -> None:
         self._send("save")
@@ -153,7 +161,8 @@ class Crew:
         if kind == "facts":
             self._facts.update(message["facts"])
         elif kind == "event":
-            self.on_event(sender.name, message["event"])
+            for listener in self.listeners:
+                listener(sender.name, Event.decode(message["event"]))
         elif kind == "save":
             (self.request_save if self._leads else self.on_save_request)()
         elif kind == "finished":
@@ -175,6 +184,7 @@ def _is_symptom(error: ScullError) -> bool:
     """Whether another member's end could have caused it."""
     if isinstance(error, PeerError) and error.member.kind == "PSERVER":
         return False
-    return error.code in ("role-died", "save-failed", "server-missing") and (
-        "by SIGKILL" not in error.message
-    )
+    original = error.original if isinstance(error, PeerError) else error
+    if isinstance(original, RoleDiedError):
+        return original.signal != signal.SIGKILL
+    return original.code in ("save-failed", "server-missing")

@@ -19,56 +19,52 @@ from scull.cluster.roster import Roster
 from scull.cluster.shipping import Shipper, keep_desk
 from scull.data.stream import DataOptions
 from scull.errors import ScullError, notice, warn
+from scull.lifecycle.attempt import Runtime, attempt
 from scull.lifecycle.checkpointing import Saving, arrange, reading_of, taking_requests
 from scull.lifecycle.pacing import request_file
-from scull.lifecycle.venue import Arrangement, OnEvent, Venue, held_out_data, training_data
+from scull.lifecycle.results import Results
+from scull.lifecycle.venue import Arrangement, Venue, held_out_data, training_data
 from scull.manifest.checkpoint import MANIFEST, Reading, Team
 from scull.options import RunOptions
-from scull.process.supervisor import Reporter, Role, supervise
+from scull.process.supervisor import Listener, Reporter, Role, supervise
 from scull.weights.courier import Courier
 from scull.weights.start import Start
 
 
-def take_part(
-    options: RunOptions,
-    team: Team,
-    servers: int,
-    run: Callable[[Venue], None],
-    *,
-    servers_load: bool,
-) -> None:
-    """Returns when the whole job has ended well. `servers_load` says that they read --load."""
-    roster = Roster.read(os.environ, servers, team.replicas)
+def take_part(runtime: Runtime, options: RunOptions) -> Results | None:
+    """Returns when the whole job has ended well. Only the leader has results."""
+    roster = Roster.read(os.environ, runtime.servers, runtime.team.replicas)
     facts = agreement.facts_of(options)
     assembly = assemble(roster, options.wait)
     crew = Crew(roster, {member: lines.watch for member, lines in assembly.lines.items()})
     try:
-        agreement.require_agreement(roster, crew.gather(facts), options.load, servers_load)
+        agreement.require_agreement(roster, crew.gather(facts), options.load, runtime.servers_load)
         if roster.leads and options.joins:
             require_possible(options.job)
         notice("joined", f"this is {roster.me}; {roster.leader.name} reports on the job")
-        run(_Host(options, team, roster, assembly, crew, servers_load))
+        own = options.for_member(trains=roster.me.kind == "TRAINER", leads=roster.leads)
+        results = attempt(runtime, own, _Host(own, roster, assembly, crew, runtime.servers_load))
     except ScullError as error:
         if cause := crew.settle(error):
             raise _explained(cause, options.save) from None
-    else:
-        if roster.leads:
-            crew.dismiss()
+        return None
+    if not roster.leads:
+        return None
+    crew.dismiss()
+    return results
 
 
 class _Host(Venue):
     def __init__(
         self,
         options: RunOptions,
-        team: Team,
         roster: Roster,
         assembly: Assembly,
         crew: Crew,
         servers_load: bool,
     ) -> None:
         self.leads = roster.leads
-        trains = roster.me.kind == "TRAINER"
-        super().__init__(options.for_member(trains=trains, leads=self.leads), team)
+        self._options = options
         self._roster = roster
         self._assembly = assembly
         self._crew = crew
@@ -76,18 +72,22 @@ class _Host(Venue):
         self._is_save_wanted = False
 
     def arrange(
-        self, feeds_ordered: bool, read_start: Callable[[Path | None], Start]
+        self,
+        options: RunOptions,
+        team: Team,
+        feeds_ordered: bool,
+        read_start: Callable[[Path | None], Start],
     ) -> Arrangement:
-        options, roster = self.options, self._roster
-        data = training_data(options, self._team.replicas[0], feeds_ordered)
-        gathered = self._crew.gather(reading_of(data, self._team))
+        roster = self._roster
+        data = training_data(options, team.replicas[0], feeds_ordered)
+        gathered = self._crew.gather(reading_of(data, team))
         readings = {name: Reading(*values) for name, values in gathered.items()}
         agreement.require_same_data(roster, readings)
         arranged = Arrangement(DataOptions(), None, Start(), None)
         if self._loads:
             held_out, reading = held_out_data(options, data), readings[roster.leader.name]
             start = read_start(options.load)
-            data, start, saving = arrange(options, self._team, data, start, reading, self.leads)
+            data, start, saving = arrange(options, team, data, start, reading, self.leads)
             arranged = Arrangement(data, held_out, start, saving)
         self._warn_unless_shared(options.save if self._loads else None)
         return arranged
@@ -116,7 +116,7 @@ class _Host(Venue):
         if saving:
             self._crew.on_save_request = request_file(scratch).touch
         with taking_requests(
-            saving if self.leads else None, scratch, request if self.options.save else None
+            saving if self.leads else None, scratch, request if self._options.save else None
         ):
             yield
 
@@ -138,21 +138,21 @@ class _Host(Venue):
         return [Role(f"{me.name}-board", partial(mirror, board, me.rank, lines), background=True)]
 
     def supervise(
-        self, roles: Sequence[Role], scratch: Path, logs: Path, on_event: OnEvent
+        self, roles: Sequence[Role], scratch: Path, logs: Path, listeners: Sequence[Listener]
     ) -> None:
         me, crew = self._roster.me, self._crew
         own = [role for role in roles if role.name in (me.name, f"{me.name}-board")]
         if me.kind == "PSERVER":
             own = [replace(role, run=partial(_within, scratch, role.run)) for role in own]
         if self.leads:
-            crew.on_event = on_event
+            crew.listeners = listeners
         else:
             line = self._assembly.lines[self._roster.leader].files
             desk = partial(keep_desk, line, scratch, (self._assembly.addresses[me.name], me.port))
             own.append(Role(f"{me.name}-files", desk, background=True))
 
         beats = {member: lines.pulse for member, lines in self._assembly.lines.items()}
-        pulse = Pulse(beats, is_directed=bool(self.options.orders))
+        pulse = Pulse(beats, is_directed=bool(self._options.orders))
 
         def goes_on(has_finished: bool) -> bool:
             # Only now, so that the roles are forked without its thread.
@@ -164,8 +164,7 @@ class _Host(Venue):
                 crew.request_save()
             return crew.goes_on(has_finished)
 
-        relay = on_event if self.leads else lambda _name, event: crew.relay(event)
-        supervise(own, logs, relay, goes_on)
+        supervise(own, logs, listeners if self.leads else [crew.relay], goes_on)
         self.courier(scratch).call_roll()
 
 

@@ -18,7 +18,8 @@ from scull.data.stream import DataOptions, Pass, Stream
 from scull.heter import devices
 from scull.heter.layout import Layout, Seat
 from scull.heter.section import Section
-from scull.lifecycle.events import LegReport
+from scull.lifecycle.epochs import Learner, train_epochs
+from scull.lifecycle.events import Evaluated, LegReport, Status
 from scull.lifecycle.pacing import Leg
 from scull.process.supervisor import Reporter
 from scull.process.waiting import await_listener
@@ -45,7 +46,7 @@ def run_stage(
         process.obey(request.orders)
 
 
-class _Process:
+class _Process(Learner):
     def __init__(
         self, request: Request, cluster: Cluster, layout: Layout, seat: Seat, reporter: Reporter
     ) -> None:
@@ -59,6 +60,7 @@ class _Process:
         self.peers = Peers(self._client, job.coordination, seat.rank)
         self._own = Replica(0, self._stage.role, self._client)
         self._whole = Replica(0, job.roles[0], self._client) if seat.rank == 0 else None
+        self._data = request.data
         self._stream = self._stream_of(request.data, deals=True)
         self._device = devices.find(core, self._stage.runs_on, seat.replica)
         self._place = devices.place_of(core, self._device)
@@ -71,7 +73,7 @@ class _Process:
     def run(self) -> None:
         self.begin()
         self.train(self._request.data)
-        self.save(self._request, None)
+        self.save(None)
         if self._whole:
             conclude(self._request, [self._whole], self._reporter)
 
@@ -98,25 +100,14 @@ class _Process:
             await_listener(neighbour.name, neighbour.address)
 
     def train(self, data: DataOptions, deals: bool = True) -> list[LegReport]:
-        self._stream = self._stream_of(data, deals)
+        self._data, self._stream = data, self._stream_of(data, deals)
         self._pacer.restart()
-        reports = []
-        for batches in self._stream.epochs():
-            while True:
-                report = self._take_turn(batches, data.batch_size)
-                if self._seat.stage == 0:
-                    report.send_to(self._reporter)
-                    reports.append(report)
-                if not report.goes_on:
-                    break
-                self.save(self._request, batches.epoch)
-            self._evict()
-        return reports
+        return train_epochs(self, [self._stream], self._reporter if self._seat.stage == 0 else None)
 
     def settle(self) -> None:
-        self.save(replace(self._request, saving=None), None)
+        self.save(None, replace(self._request, saving=None))
 
-    def score(self, data: DataOptions) -> dict[str, Any]:
+    def score(self, data: DataOptions) -> Evaluated:
         assert self._whole
         return evaluate(self._whole, data)
 
@@ -129,9 +120,10 @@ class _Process:
         own, wanted = self._own, self._stage.runs_on
         if self._device.kind == "cpu" and wanted != "cpu" and self._seat.replica == 0:
             self._reporter.send(
-                kind="status",
-                text=f"notice[no-device]: stage {self._seat.stage} is for {wanted},"
-                " which Paddle does not have here, so it runs on the CPU",
+                Status(
+                    f"notice[no-device]: stage {self._seat.stage} is for {wanted},"
+                    " which Paddle does not have here, so it runs on the CPU"
+                )
             )
         starting.restore(own, self._request.start, self._seat.replica)
         # The worker gives each microbatch its own copy of a variable only if the root has none.
@@ -141,7 +133,7 @@ class _Process:
     def _turn(self, parser: Parser, batches: Pass) -> Turn:
         return Turn(self._own, parser, Leg(batches, self._pacer), self.peers, self._reporter)
 
-    def _take_turn(self, batches: Pass, batch_size: int) -> LegReport:
+    def take_leg(self, program: int, batches: Pass) -> LegReport:
         own, peers = self._own, self.peers
         own.variables.fill(own.role.bindings.loss_total, 0)
         self._pull(every_table=True)
@@ -149,7 +141,7 @@ class _Process:
         peers.meet()
         began = time.monotonic()
         if self._seat.stage == 0:
-            self._tasks = self._section.feed(turn, batch_size)
+            self._tasks = self._section.feed(turn, self._data.batch_size)
             self._tend(turn, lambda: all(task.done() for task in self._tasks))
         else:
             # A stage answers a batch only after its update, so it is idle when the first is done.
@@ -167,7 +159,7 @@ class _Process:
         return LegReport(
             epoch=batches.epoch,
             goes_on=any(peers.meet(len(batches.peek()) if self._seat.stage == 0 else 0)),
-            program=0,
+            program=program,
             loop="pipeline",
             steps=turn.steps,
             samples=turn.samples,
@@ -216,16 +208,17 @@ class _Process:
             for name in receipt.into:
                 variables.scope.find_var(name).get_tensor().set(self._landing[name], self._place)
 
-    def _evict(self) -> None:
-        """The others wait at the next meeting."""
+    def end_epoch(self) -> None:
+        """Evicts rows. The others wait at the next meeting."""
         if self._seat.rank == 0:
             self._client.evict(self._job.sparse, self._request.scratch)
 
-    def save(self, request: Request, epoch: int | None) -> None:
+    def save(self, epoch: int | None, request: Request | None = None) -> None:
         """Brings the whole model up to date, and saves it if asked. None is the run's end.
 
         No table holds such things as an optimizer's moments, or running means.
         """
+        request = request or self._request
         whole, stream, stages = self._whole, self._stream, self._job.stages
         handover = Handover(request.scratch)
         handover.leave(self._seat.stage, self._seat.replica, self._own.state(), stream.cursor)

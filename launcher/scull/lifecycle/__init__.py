@@ -1,1 +1,4 @@
-"""What a run has on either runtime: its venue, its scratch folder, its saves and its results."""
+"""What a run has on either runtime: its attempt, its epochs, its saves and its results.
+
+It imports neither runtime. They import it.
+"""

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from scull.data.position import Cursor, Position
 from scull.data.sources import fingerprint
 from scull.data.stream import DataOptions
 from scull.errors import UsageError, notice, warn
+from scull.lifecycle.events import Published
 from scull.lifecycle.pacing import Period, request_file
 from scull.manifest.checkpoint import Bookmark, Reading, Team
 from scull.options import RunOptions
@@ -49,10 +49,9 @@ class Saving:
             bookmark=Bookmark(self.reading, position),
         )
 
-    def event(self, steps: int, epoch: int | None) -> dict[str, Any]:
+    def event(self, steps: int, epoch: int | None) -> Published:
         """Tells the results that it has been written."""
-        finished = epoch is None
-        return {"kind": "saved", "folder": str(self.folder), "steps": steps, "finished": finished}
+        return Published(str(self.folder), steps, finished=epoch is None)
 
 
 def arrange(

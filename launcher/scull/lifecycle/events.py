@@ -1,17 +1,32 @@
-"""What a trainer tells the supervisor as it trains, in any loop."""
+"""What roles tell the supervisor, which hands it to its listeners. This loads on Python 3.7."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
-from scull.process.roles import Reporter
+from scull.process.roles import Event, Reporter
 
 SECONDS_BETWEEN_REPORTS = 2
 
 
-class LegReport(NamedTuple):
+@dataclass(frozen=True)
+class Status(Event):
+    """A line for the user."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Stepped(Event):
+    steps: int
+    loss: float
+    """The mean since this trainer's last such event."""
+
+
+@dataclass(frozen=True)
+class LegReport(Event):
     """What one trainer did in one program's pass, or in the part of it up to a checkpoint."""
 
     epoch: int
@@ -25,18 +40,61 @@ class LegReport(NamedTuple):
     loss_total: float
     largest_lead: int = 0
 
-    def send_to(self, reporter: Reporter) -> None:
-        reporter.send(kind="leg", **self._asdict())
-
     def after(self, earlier: LegReport) -> LegReport:
         """One report for two legs of a pass."""
-        return self._replace(
+        return replace(
+            self,
             steps=earlier.steps + self.steps,
             samples=earlier.samples + self.samples,
             seconds=earlier.seconds + self.seconds,
             loss_total=earlier.loss_total + self.loss_total,
             largest_lead=max(earlier.largest_lead, self.largest_lead),
         )
+
+
+@dataclass(frozen=True)
+class Dumped(Event):
+    """A classic job's save program has run. Its trainer waits until the files are taken."""
+
+    occasion: str
+    """One of "first", "midway" and "last"."""
+    epoch: int | None
+
+
+@dataclass(frozen=True)
+class Published(Event):
+    """A checkpoint is in its folder."""
+
+    folder: str
+    steps: int
+    finished: bool
+
+
+@dataclass(frozen=True)
+class Evaluated(Event):
+    program: str
+    samples: int
+    loss: float
+    """The mean for a sample."""
+    auc: dict[str, float | None]
+    """By prediction."""
+
+
+@dataclass(frozen=True)
+class Predicted(Event):
+    file: str
+    samples: int
+    fetches: list[str]
+
+
+@dataclass(frozen=True)
+class Compared(Event):
+    """How one parameter of the job ended, beside the same of a local run."""
+
+    parameter: str
+    verdict: str
+    difference: float
+    change: float
 
 
 class Progress:
@@ -53,6 +111,5 @@ class Progress:
             return
         steps, loss = self._totals()
         if steps > steps_then:
-            mean = (loss - loss_then) / (steps - steps_then)
-            self._reporter.send(kind="progress", steps=steps, loss=mean)
+            self._reporter.send(Stepped(steps, (loss - loss_then) / (steps - steps_then)))
             self._reported = (time.monotonic(), steps, loss)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scull.data.batches import Batch
 from scull.data.stream import DataOptions, Stream
 from scull.errors import UsageError
+from scull.lifecycle.events import Evaluated
 from scull.manifest.job import Model
 
 
@@ -18,9 +19,7 @@ def fetches_of(model: Model) -> list[str]:
     return [model.loss, *(pair[key] for pair in model.scored for key in ("prediction", "label"))]
 
 
-def score(
-    model: Model, data: DataOptions, run: Callable[[Batch], list[NDArray[Any]]]
-) -> dict[str, Any]:
+def score(model: Model, data: DataOptions, run: Callable[[Batch], list[NDArray[Any]]]) -> Evaluated:
     """The mean loss per sample, and each prediction's AUC. `run` gives the model's fetches."""
     stream = Stream(data, model.feeds, rank=0, trainers=1)
     samples, loss_total = 0, 0.0
@@ -38,7 +37,7 @@ def score(
         pair["prediction"]: auc(scores, labels)
         for pair, scores, labels in zip(model.scored, joined[::2], joined[1::2])
     }
-    return {"program": model.program, "samples": samples, "loss": loss_total / samples, "auc": aucs}
+    return Evaluated(model.program, samples, loss_total / samples, aucs)
 
 
 def auc(scores: NDArray[Any], labels: NDArray[Any]) -> float | None:

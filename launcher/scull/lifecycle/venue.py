@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from scull.data.sources import find_files
 from scull.data.stream import DataOptions
@@ -15,11 +15,9 @@ from scull.lifecycle.checkpointing import Saving, arrange, taking_requests
 from scull.manifest.checkpoint import Team
 from scull.options import RunOptions
 from scull.process.isolation import free_ports
-from scull.process.supervisor import Role, supervise
+from scull.process.supervisor import Listener, Role, supervise
 from scull.weights.courier import Courier
 from scull.weights.start import Start
-
-OnEvent = Callable[[str, dict[str, Any]], None]
 
 
 class Arrangement(NamedTuple):
@@ -33,17 +31,16 @@ class Venue:
     leads = True
     """Whether this is where the results are gathered, and the checkpoints written."""
 
-    def __init__(self, options: RunOptions, team: Team) -> None:
-        self.options = options
-        self._team = team
-
     def arrange(
-        self, feeds_ordered: bool, read_start: Callable[[Path | None], Start]
+        self,
+        options: RunOptions,
+        team: Team,
+        feeds_ordered: bool,
+        read_start: Callable[[Path | None], Start],
     ) -> Arrangement:
-        options = self.options
-        data = training_data(options, self._team.replicas[0], feeds_ordered)
+        data = training_data(options, team.replicas[0], feeds_ordered)
         held_out = held_out_data(options, data)
-        data, start, saving = arrange(options, self._team, data, read_start(options.load))
+        data, start, saving = arrange(options, team, data, read_start(options.load))
         return Arrangement(data, held_out, start, saving)
 
     def taking_requests(self, saving: Saving | None, scratch: Path) -> AbstractContextManager[None]:
@@ -61,10 +58,10 @@ class Venue:
         return []
 
     def supervise(
-        self, roles: Sequence[Role], scratch: Path, logs: Path, on_event: OnEvent
+        self, roles: Sequence[Role], scratch: Path, logs: Path, listeners: Sequence[Listener]
     ) -> None:
         """Runs those of the job's roles that belong here, until all of the job's have ended."""
-        supervise(roles, logs, on_event)
+        supervise(roles, logs, listeners)
 
 
 def training_data(options: RunOptions, trainers: int, feeds_ordered: bool) -> DataOptions:

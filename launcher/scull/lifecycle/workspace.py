@@ -9,29 +9,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from scull.errors import ScullError
-from scull.lifecycle.results import Predictions, Results
+from scull.errors import RoleDiedError
 from scull.options import LaunchOptions
 
 
 @contextmanager
-def workspace(
-    options: LaunchOptions, results: Results | Predictions | None
-) -> Iterator[tuple[Path, Path]]:
-    """A scratch folder and one for logs. If all goes well, the results are printed at the end."""
+def workspace(options: LaunchOptions) -> Iterator[tuple[Path, Path]]:
+    """A scratch folder and one for logs."""
     logs = options.log_dir or Path(tempfile.mkdtemp(prefix="scull-logs-"))
     keep_logs = bool(options.log_dir)
     try:
         with _scratch() as scratch:
             yield Path(scratch), logs
-    except ScullError as error:
-        keep_logs |= error.code == "role-died"
+    except RoleDiedError:
+        keep_logs = True
         raise
     finally:
         if not keep_logs:
             shutil.rmtree(logs, ignore_errors=True)
-    if results:
-        print(results.json() if options.json else results.text(), end="", flush=True)
 
 
 def _scratch() -> tempfile.TemporaryDirectory[str]:

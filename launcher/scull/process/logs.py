@@ -25,11 +25,11 @@ _NOISE = re.compile(
 _PYTHON_FRAME = re.compile(r'^( +)File ".*", line \d+.*\n(?:\1 +.*\n)*', re.MULTILINE)
 
 
-def telling_lines(log: Path) -> list[str]:
-    """The last lines, without chatter and stack frames."""
+def telling_lines(log: Path, since: int = 0) -> list[str]:
+    """The last lines, without chatter and stack frames. Earlier attempts wrote `since` bytes."""
     try:
         with log.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            file.seek(max(since, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
             tail = file.read().decode(errors="replace")
     except OSError:
         return []

@@ -17,6 +17,19 @@ from scull.errors import ScullError
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
+@dataclass(frozen=True)
+class Event:
+    """What a role reports. Each kind is a direct subclass, with JSON or NumPy values."""
+
+    def encode(self) -> dict[str, Any]:
+        return {"type": type(self).__name__, "fields": vars(self)}
+
+    @staticmethod
+    def decode(message: dict[str, Any]) -> Event:
+        kinds = {kind.__name__: kind for kind in Event.__subclasses__()}
+        return kinds[message["type"]](**message["fields"])
+
+
 class Reporter:
     """A role's line to the supervisor. Any thread may use it."""
 
@@ -24,9 +37,8 @@ class Reporter:
         self.channel = channel
         self._lock = threading.Lock()
 
-    def send(self, **fields: Any) -> None:
-        """Delivers JSON values, or numpy ones, to the supervisor's `on_event`."""
-        self._write({"event": fields})
+    def send(self, event: Event) -> None:
+        self._write({"event": event.encode()})
 
     def _write(self, message: dict[str, Any]) -> None:
         data = memoryview(json.dumps(message, default=_as_builtin).encode() + b"\n")

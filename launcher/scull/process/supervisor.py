@@ -7,19 +7,23 @@ import os
 import selectors
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from scull.errors import ScullError, UsageError, quote_output
+from scull.errors import RoleDiedError, ScullError, UsageError, quote_output
 from scull.process.forking import fork
 from scull.process.keeper import keep
 from scull.process.logs import telling_lines
-from scull.process.roles import STOP_SIGNALS, Reporter, Role, perform
+from scull.process.roles import STOP_SIGNALS, Event, Reporter, Role, perform
 
-__all__ = ["Reporter", "Role", "supervise"]
+__all__ = ["Event", "Listener", "Reporter", "Role", "supervise"]
+
+Listener = Callable[[str, Event], None]
+"""Is told each event, after the name of the role that sent it."""
 
 _POLL_SECONDS = 0.2
 # Noted on import, since the parent may die while Paddle loads. PR_SET_PDEATHSIG would not do: it
@@ -30,13 +34,14 @@ _PARENT_OF = {os.getpid(): os.getppid()}
 def supervise(
     roles: Sequence[Role],
     log_dir: Path,
-    on_event: Callable[[str, dict[str, Any]], None],
+    listeners: Sequence[Listener],
     goes_on: Callable[[bool], bool] = lambda _: False,
 ) -> None:
     """Forks a process per role, and returns when the foreground ones have ended well.
 
-    Raises ScullError when a role fails or the job is told to stop. Either way, no descendant is
-    left running. Call it from the main thread, after importing Paddle, which takes over SIGTERM.
+    Raises ScullError when a role fails or the job is told to stop, and RoleDiedError when a role
+    ends without a word. Either way, no descendant is left running. Logs are added to.
+    Call it from the main thread, after importing Paddle, which takes over SIGTERM.
 
     `goes_on` is asked several times a second whether the job still needs the background roles, and
     is told whether the foreground ones have ended.
@@ -45,6 +50,7 @@ def supervise(
     log_paths = [log_dir / f"{role.name}.log" for role in roles]
     with _stopping_on_signals(), ExitStack() as cleanup:
         logs = [_open_log(path, cleanup) for path in log_paths]
+        earlier = [os.fstat(log).st_size for log in logs]
         channels = [cleanup.enter_context(_Pipe()) for _ in roles]
         exits = cleanup.enter_context(_Pipe())
         lifeline = cleanup.enter_context(_Pipe())
@@ -81,11 +87,13 @@ def supervise(
                         raise ScullError.of(
                             {**fields, "message": f"{role.name}: {fields['message']}"}
                         )
-                    on_event(role.name, message["event"])
+                    event = Event.decode(message["event"])
+                    for listener in listeners:
+                        listener(role.name, event)
             for end in ended:
                 index = end["role"]
                 if end["code"] != 0 or index not in unfinished:
-                    raise _death(roles[index], end["code"], log_paths[index])
+                    raise _death(roles[index], end["code"], log_paths[index], earlier[index])
                 unfinished.remove(index)
             if exits.at_end:
                 raise ScullError(
@@ -157,26 +165,31 @@ def _stopping_on_signals() -> Iterator[None]:
 def _open_log(path: Path, cleanup: ExitStack) -> int:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        log = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666)
+        log = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        cleanup.callback(os.close, log)
+        if os.fstat(log).st_size:
+            os.write(log, f"\n=== another attempt, at {time.strftime('%F %T')} ===\n".encode())
     except OSError as error:
         raise UsageError(
             "log-unwritable",
             f"cannot write {path}: {error.strerror}",
             "keep the logs in a folder that you can write to",
         ) from None
-    cleanup.callback(os.close, log)
     return log
 
 
-def _death(role: Role, code: int, log: Path) -> ScullError:
+def _death(role: Role, code: int, log: Path, since: int) -> RoleDiedError:
     if code < 0:
         names = {number.value: number.name for number in signal.Signals}
         ending = f"was killed by {names.get(-code, f'signal {-code}')}"
     else:
         ending = f"exited with code {code}" + ("" if code else " before the job was done")
     hint = "; the kernel sends SIGKILL when memory runs out" if code == -signal.SIGKILL else ""
-    return ScullError(
+    return RoleDiedError(
         "role-died",
-        f"{role.name} {ending}{quote_output(telling_lines(log))}",
+        f"{role.name} {ending}{quote_output(telling_lines(log, since))}",
         f"its whole log is {log}{hint}",
+        role=role.name,
+        role_exit_code=code if code >= 0 else None,
+        signal=-code if code < 0 else None,
     )

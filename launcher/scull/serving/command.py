@@ -5,11 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 
 from scull.errors import UsageError
+from scull.lifecycle.inference import Task, task_of
+from scull.lifecycle.printing import ProgressPrinter
 from scull.lifecycle.results import Predictions
 from scull.lifecycle.workspace import workspace
 from scull.options import PredictOptions
 from scull.process.supervisor import Role, supervise
-from scull.serving.inference import Task, task_of
 from scull.weights.start import Start
 
 
@@ -20,11 +21,12 @@ def predict(options: PredictOptions) -> None:
         )
     results = Predictions()
     with (
-        workspace(options, results) as (scratch, logs),
+        workspace(options) as (scratch, logs),
         task_of(options, options.data, options.feeds) as task,
     ):
         assert task
-        supervise(_roles(options, task, scratch), logs, results.on_event)
+        supervise(_roles(options, task, scratch), logs, [results, ProgressPrinter()])
+    print(results.json() if options.json else results.text(), end="", flush=True)
 
 
 def _roles(options: PredictOptions, task: Task, scratch: Path) -> list[Role]:

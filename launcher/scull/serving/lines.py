@@ -11,9 +11,9 @@ import numpy as np
 from scull.data.batches import Batch
 from scull.data.stream import Stream
 from scull.errors import ScullError, UsageError
-from scull.lifecycle.events import SECONDS_BETWEEN_REPORTS
+from scull.lifecycle.events import SECONDS_BETWEEN_REPORTS, Predicted, Status
+from scull.lifecycle.inference import Task
 from scull.process.roles import Reporter
-from scull.serving.inference import Task
 
 
 def write(task: Task, step: Callable[[Batch], Sequence[list[str]]], reporter: Reporter) -> None:
@@ -27,7 +27,7 @@ def write(task: Task, step: Callable[[Batch], Sequence[list[str]]], reporter: Re
                 file.writelines("\t".join(sample) + "\n" for sample in zip(*columns))
                 samples += len(lines)
                 if time.monotonic() - reported > SECONDS_BETWEEN_REPORTS:
-                    reporter.send(kind="status", text=f"predicted {samples:,} samples")
+                    reporter.send(Status(f"predicted {samples:,} samples"))
                     reported = time.monotonic()
     except OSError as error:
         # Paddle raises this kind too, but without a number.
@@ -38,9 +38,7 @@ def write(task: Task, step: Callable[[Batch], Sequence[list[str]]], reporter: Re
         ) from None
     if not samples:
         raise UsageError("no-data", "the files to predict hold no samples", "check their content")
-    reporter.send(
-        kind="predicted", file=str(task.output), samples=samples, fetches=task.inference.fetches
-    )
+    reporter.send(Predicted(str(task.output), samples, task.inference.fetches))
 
 
 def texts(name: str, tensor: Any, samples: int) -> list[str]:

@@ -11,11 +11,11 @@ from socket import create_connection, gethostbyname
 import numpy as np
 
 from scull.errors import ScullError, UsageError
+from scull.lifecycle.inference import Task
 from scull.manifest.job import Job, read_job_fields
 from scull.process.supervisor import Reporter, Role
 from scull.runtime.engine import Variables
 from scull.runtime.tables import Client, Cluster
-from scull.serving.inference import Task
 from scull.serving.predictor import predict_from
 from scull.weights.start import Start
 

@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from scull.data.batches import Batch
+from scull.lifecycle.inference import Inference, Task
 from scull.manifest.job import Held, SparseTable
 from scull.process.roles import Reporter
 from scull.runtime.engine import (
@@ -18,7 +19,6 @@ from scull.runtime.engine import (
     read_program,
 )
 from scull.serving import lines
-from scull.serving.inference import Inference, Task
 
 
 def predict(

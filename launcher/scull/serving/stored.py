@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from scull.errors import UsageError, warn
+from scull.lifecycle.events import Status
+from scull.lifecycle.inference import Inference, Task
 from scull.manifest.job import SparseTable
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Reporter, Role
@@ -15,7 +17,6 @@ from scull.runtime.engine import (
     read_program,
 )
 from scull.runtime.tables import Client, Cluster, serve
-from scull.serving.inference import Inference, Task
 from scull.serving.predictor import predict, pulled_tables
 from scull.weights import shards, tensors
 from scull.weights.start import Start, no_value
@@ -54,7 +55,7 @@ def _predict(
     client = Client(inference, cluster, 0) if tables else None
     for table in tables:
         assert client
-        reporter.send(kind="status", text=f"loading table {table.name}")
+        reporter.send(Status(f"loading table {table.name}"))
         start.write_shards(table, shards.folder_of(table, scratch))
         client.load(table, scratch)
     values = {each.name: start.value(inference.program, each) for each in inference.held}

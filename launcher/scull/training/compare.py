@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scull.data.batches import Batch
 from scull.data.stream import local_epochs
 from scull.errors import ScullError, UsageError
+from scull.lifecycle.events import Compared, Status
 from scull.manifest.job import Job, JobRole
 from scull.process.supervisor import Reporter
 from scull.runtime.engine import (
@@ -63,7 +64,7 @@ def _record_weights(request: Request, replicas: Sequence[Replica], folder: Path)
 
 def train_locally(request: Request, reporter: Reporter) -> None:
     job, scratch = request.job, request.scratch
-    reporter.send(kind="status", text="training the input locally")
+    reporter.send(Status("training the input locally"))
     names = list(dict.fromkeys(name for role in job.roles for name in _weights(role)))
     weights = {name: tensors.read(_file(scratch / "first", name)) for name in names}
     programs = [_LocalProgram(request, index, role) for index, role in enumerate(job.roles)]
@@ -79,11 +80,12 @@ def train_locally(request: Request, reporter: Reporter) -> None:
         if (row := unread.get(name)) is not None and 0 <= row < len(difference):
             difference[row] = 0
         reporter.send(
-            kind="compare",
-            parameter=name,
-            verdict=job.verdicts[name],
-            difference=float(difference.max()),
-            change=float(np.abs(last - first).max()),
+            Compared(
+                parameter=name,
+                verdict=job.verdicts[name],
+                difference=float(difference.max()),
+                change=float(np.abs(last - first).max()),
+            )
         )
 
 

@@ -15,7 +15,7 @@ from scull.data.sources import find_files
 from scull.data.stream import DataOptions
 from scull.errors import ScullError, UsageError
 from scull.lifecycle.checkpointing import Saving, reading_of
-from scull.lifecycle.events import LegReport
+from scull.lifecycle.events import Evaluated, LegReport
 from scull.lifecycle.pacing import Period
 from scull.manifest.checkpoint import Team
 from scull.runtime.engine import Variables, blocks_of, ops_of
@@ -37,9 +37,9 @@ class Directable(Protocol):
     def train(self, data: DataOptions, deals: bool = True) -> list[LegReport]:
         """Gives this process's reports of its passes."""
 
-    def save(self, request: Request, epoch: int | None) -> None: ...
+    def save(self, epoch: int | None, request: Request | None = None) -> None: ...
 
-    def score(self, data: DataOptions) -> dict[str, Any]:
+    def score(self, data: DataOptions) -> Evaluated:
         """Called on the first trainer alone, after `settle`."""
 
     def settle(self) -> None:
@@ -189,13 +189,13 @@ class _Session:
 
     def _score(self, data: DataOptions) -> dict[str, Any]:
         score = self._trainer.score(data)
-        return {key: score[key] for key in ("samples", "loss", "auc")}
+        return {"samples": score.samples, "loss": score.loss, "auc": score.auc}
 
     def _save(self, folder: Any) -> None:
         # Only the loop knows where it is in its data.
         reading = reading_of(DataOptions(), self._team)._replace(data="a Python loop")
         saving = Saving(folder, "full", None, Period(), self._team, reading, 0)
-        self._trainer.save(replace(self._request, saving=saving), None)
+        self._trainer.save(None, replace(self._request, saving=saving))
 
     def _share(self, compute: Callable[[], Any]) -> list[dict[str, Any]]:
         """Every process's result or error."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from scull.data.stream import DataOptions
+from scull.lifecycle.events import Evaluated
 from scull.lifecycle.scoring import fetches_of, score
 from scull.process.roles import Reporter
 from scull.runtime.engine import Runner, read_program
@@ -20,14 +20,14 @@ def conclude(request: Request, replicas: Sequence[Replica], reporter: Reporter) 
     """The replicas must hold the model that is on the servers."""
     if request.held_out:
         for replica in replicas:
-            reporter.send(kind="eval", **evaluate(replica, request.held_out))
+            reporter.send(evaluate(replica, request.held_out))
     if task := request.prediction:
         predict_from(task, replicas[task.inference.program].variables, reporter)
     if request.compare:
         compare.record_end(request, replicas)
 
 
-def evaluate(replica: Replica, data: DataOptions) -> dict[str, Any]:
+def evaluate(replica: Replica, data: DataOptions) -> Evaluated:
     role, fetch = replica.role, fetches_of(replica.role)
     program = Runner(read_program(role.folder / "eval.pb"), kept=fetch)
     return score(role, data, partial(program.run_on, replica.variables, fetch=fetch))

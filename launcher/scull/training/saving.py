@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from scull.data.position import Cursor
 from scull.errors import ScullError
+from scull.lifecycle.events import Status
 from scull.manifest.job import SparseTable
 from scull.process.supervisor import Reporter
 from scull.runtime.engine import Variables
@@ -48,7 +49,7 @@ def save(request: Request, shares: Sequence[Share], epoch: int | None, reporter:
             writer.add_table(table, _completed(lines, client, table, reporter))
             shutil.rmtree(parent)
         client.courier.call_roll()
-    reporter.send(**request.saving.event(steps, epoch))
+    reporter.send(request.saving.event(steps, epoch))
 
 
 def _weights(replica: Replica) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -96,8 +97,9 @@ def _completed(
         yield from part.items()
     if mended and layout.state_size(1):
         reporter.send(
-            kind="status",
-            text=f"warning[unsaved-state]: the servers do not save the optimizer state of"
-            f' {mended:,} rows of "{table.name}", which score under its embedx threshold;'
-            " their weights are saved",
+            Status(
+                f"warning[unsaved-state]: the servers do not save the optimizer state of"
+                f' {mended:,} rows of "{table.name}", which score under its embedx threshold;'
+                " their weights are saved"
+            )
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from scull.lifecycle.events import Status
 from scull.manifest.job import SparseTable
 from scull.process.supervisor import Reporter
 from scull.runtime.engine import Runner, Variables, read_program
@@ -39,9 +40,9 @@ def fill_tables(request: Request, replicas: Sequence[Replica], reporter: Reporte
     for table in request.job.remote:
         folder = shards.folder_of(table, parent)
         if request.start.write_shards(table, folder):
-            reporter.send(kind="status", text=f"loading table {table.name}")
+            reporter.send(Status(f"loading table {table.name}"))
         elif table.seed:
-            reporter.send(kind="status", text=f"seeding table {table.name}: {table.rows:,} rows")
+            reporter.send(Status(f"seeding table {table.name}: {table.rows:,} rows"))
             shards.require_room(table, request.scratch)
             shards.write(table, folder, _initial_rows(table, request.job.folder / table.seed))
         else:

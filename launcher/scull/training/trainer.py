@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import time
-from typing import Any
 
-from scull.data.multislot import Parser
 from scull.data.stream import DataOptions, Pass, Stream
-from scull.lifecycle.events import LegReport
+from scull.lifecycle.epochs import Learner, train_epochs
+from scull.lifecycle.events import Evaluated, LegReport
 from scull.lifecycle.pacing import Leg
 from scull.process.supervisor import Reporter
 from scull.runtime.peers import Peers
@@ -31,7 +30,7 @@ def train(request: Request, cluster: Cluster, rank: int, reporter: Reporter) -> 
         trainer.obey(request.orders)
 
 
-class _Trainer:
+class _Trainer(Learner):
     def __init__(self, request: Request, cluster: Cluster, rank: int, reporter: Reporter) -> None:
         self._request = request
         self._job = job = request.job
@@ -43,6 +42,7 @@ class _Trainer:
         self._client = Client(job, cluster, rank)
         self.peers = Peers(self._client, job.coordination, rank)
         self._replicas = [Replica(i, role, self._client) for i, role in enumerate(job.roles)]
+        self._data = request.data
         self._streams = self._streams_of(request.data, deals=True)
         self._pacer = request.pacer()
         self._geo: Communicator | None = None
@@ -54,7 +54,7 @@ class _Trainer:
             self._geo.finish()
             self._geo = None
         if self._request.saving:
-            self.save(self._request, None)
+            self.save(None)
         if self._leads:
             for replica in self._replicas:
                 self._take_model(replica)
@@ -84,37 +84,20 @@ class _Trainer:
             self._geo = Communicator(self._job, self._cluster, self._replicas[0], peers)
 
     def train(self, data: DataOptions, deals: bool = True) -> list[LegReport]:
-        self._streams = self._streams_of(data, deals)
+        self._data, self._streams = data, self._streams_of(data, deals)
         self._pacer.restart()
-        reports = []
-        for passes in zip(*(stream.epochs() for stream in self._streams)):
-            for replica, stream, batches in zip(self._replicas, self._streams, passes):
-                while True:
-                    reports.append(self._take_turn(replica, stream.parser, batches, data))
-                    reports[-1].send_to(self._reporter)
-                    if not reports[-1].goes_on:
-                        break
-                    self.save(self._request, batches.epoch)
-            self._evict()
-        return reports
+        return train_epochs(self, self._streams, self._reporter)
 
     def _streams_of(self, data: DataOptions, deals: bool) -> list[Stream]:
         share = (self.peers.rank, self._job.trainers) if deals else (0, 1)
         return [Stream(data, each.role.feeds, *share, each.index) for each in self._replicas]
 
     def _take_steps(self, feeder: Feeder) -> None:
-        replica, stream = self._replicas[self._orders.program], self._streams[self._orders.program]
-        self._take_turn(replica, stream.parser, Pass.empty(), self._request.data, feeder)
+        self.take_leg(self._orders.program, Pass.empty(), feeder)
 
-    def _take_turn(
-        self,
-        replica: Replica,
-        parser: Parser,
-        batches: Pass,
-        data: DataOptions,
-        feeder: Feeder | None = None,
-    ) -> LegReport:
-        job, peers = self._job, self.peers
+    def take_leg(self, program: int, batches: Pass, feeder: Feeder | None = None) -> LegReport:
+        job, peers, data = self._job, self.peers, self._data
+        replica, parser = self._replicas[program], self._streams[program].parser
         if job.mode != "geo":
             replica.pull_weights()
             replica.receive()
@@ -155,8 +138,9 @@ class _Trainer:
         if self._geo:
             self._geo.settle()
 
-    def save(self, request: Request, epoch: int | None) -> None:
+    def save(self, epoch: int | None, request: Request | None = None) -> None:
         """Nobody trains meanwhile, so that the weights are exactly those of the position."""
+        request = request or self._request
         self.settle()
         trainers = self._job.trainers
         handover = Handover(request.scratch)
@@ -176,7 +160,7 @@ class _Trainer:
         self.peers.meet()
         self._pacer.restart()
 
-    def score(self, data: DataOptions) -> dict[str, Any]:
+    def score(self, data: DataOptions) -> Evaluated:
         """On a copy, since training goes on, and geo sends every change to the trainer's own."""
         own = self._replicas[self._orders.program]
         copy = Replica(own.index, own.role, self._client)
@@ -192,7 +176,7 @@ class _Trainer:
             if table.is_geo:
                 replica.variables[table.name] = self._client.whole(table)
 
-    def _evict(self) -> None:
+    def end_epoch(self) -> None:
         if any(table.evicts for table in self._job.sparse):
             if self._leads:
                 self._client.evict(self._job.sparse, self._request.scratch)

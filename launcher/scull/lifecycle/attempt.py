@@ -1,0 +1,98 @@
+"""One attempt at a run, on either runtime: it checks the request, and sees the roles through."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from scull.data.stream import DataOptions
+from scull.lifecycle.checkpointing import Saving
+from scull.lifecycle.inference import Task, task_of
+from scull.lifecycle.printing import ProgressPrinter
+from scull.lifecycle.results import Results
+from scull.lifecycle.venue import Venue
+from scull.lifecycle.workspace import workspace
+from scull.manifest.checkpoint import Team
+from scull.options import RunOptions
+from scull.process.supervisor import Event, Listener, Role
+from scull.weights.start import Start
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """What an attempt asks of a runtime."""
+
+    data: DataOptions
+    held_out: DataOptions | None
+    start: Start
+    saving: Saving | None
+    compare: bool
+    prediction: Task | None
+    scratch: Path
+    """A folder that goes when the attempt ends. On a cluster, each role has its own."""
+    orders: int | None
+    """The descriptor through which a user's loop directs the trainer, if one does."""
+
+
+@dataclass(frozen=True)
+class Cast:
+    """The processes of one attempt."""
+
+    roles: Sequence[Role]
+    compare: Callable[[Path], None]
+    """Trains the input locally, once the roles have ended. It is given the folder for its log."""
+    listeners: Sequence[Listener] = ()
+    """What the runtime itself does in the supervisor when a role reports."""
+
+
+class Runtime(ABC):
+    """A job, and how to make processes of it."""
+
+    team: Team
+    servers: int
+    programs: Sequence[str]
+    feeds_ordered: bool
+    servers_load: bool
+    """Whether servers read --load themselves, and are not filled by a trainer."""
+
+    @abstractmethod
+    def read_start(self, folder: Path | None) -> Start: ...
+
+    @abstractmethod
+    def cast(self, assignment: Assignment, venue: Venue, announce: Listener) -> Cast:
+        """`announce` takes the events of `Cast.compare`, and those of the runtime's listeners."""
+
+
+def attempt(runtime: Runtime, options: RunOptions, venue: Venue) -> Results:
+    """Prints progress, but no result. Raises RoleDiedError if a process of the job dies.
+
+    Either way no process is left, so it can be called again.
+    """
+    team = runtime.team
+    data, held_out, start, saving = venue.arrange(
+        options, team, runtime.feeds_ordered, runtime.read_start
+    )
+    results = Results(team.mode, team.replicas[0], runtime.programs)
+    listeners: list[Listener] = [results, ProgressPrinter(team.replicas[0], runtime.programs)]
+    with (
+        workspace(options) as (scratch, logs),
+        venue.taking_requests(saving, scratch),
+        task_of(options, options.predict) as task,
+    ):
+        orders = options.orders[0] if options.orders else None
+        assignment = Assignment(
+            data, held_out, start, saving, options.compare, task, scratch, orders
+        )
+        cast = runtime.cast(assignment, venue, partial(_announce, listeners))
+        venue.supervise(cast.roles, scratch, logs, [*listeners, *cast.listeners])
+        if options.compare:
+            cast.compare(logs)
+    return results
+
+
+def _announce(listeners: Sequence[Listener], role: str, event: Event) -> None:
+    for listener in listeners:
+        listener(role, event)

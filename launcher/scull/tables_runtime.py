@@ -1,0 +1,58 @@
+"""The processes of a job on the tables runtime: servers, and trainers or a pipeline's stages."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+from scull.data.multislot import Parser
+from scull.lifecycle.attempt import Assignment, Cast, Runtime
+from scull.lifecycle.venue import Venue
+from scull.manifest.checkpoint import Team
+from scull.manifest.job import Job
+from scull.process.supervisor import Listener, Role, supervise
+from scull.training.request import Request
+from scull.weights.start import Needs, Start
+
+
+class TablesRuntime(Runtime):
+    servers_load = False
+
+    def __init__(self, job: Job) -> None:
+        for role in job.roles:
+            Parser(role.feeds)
+        self._job = job
+        self.team = Team.of(job)
+        self.servers = job.servers
+        self.programs = [role.program for role in job.roles]
+        self.feeds_ordered = all(role.feeds_ordered for role in job.roles)
+
+    def read_start(self, folder: Path | None) -> Start:
+        return Start.read(Needs.of(self._job), folder)
+
+    def cast(self, assignment: Assignment, venue: Venue, announce: Listener) -> Cast:
+        # Paddle takes seconds to load, so every quick check comes first.
+        from scull.heter.launch import stage_roles
+        from scull.runtime.tables import Cluster, serve
+        from scull.training import compare
+        from scull.training.trainer import train
+
+        job = self._job
+        request = Request(job=job, **vars(assignment))
+        if request.compare:
+            compare.require_comparable(job)
+        addresses = venue.addresses(job.servers + sum(stage.replicas for stage in job.stages))
+        cluster = Cluster(addresses[: job.servers], venue.courier(request.scratch))
+        roles = [
+            Role(f"server-{index}", partial(serve, job, cluster, index), background=True)
+            for index in range(job.servers)
+        ]
+        if job.stages:
+            roles += stage_roles(request, cluster, addresses[job.servers :])
+        else:
+            roles += [
+                Role(f"trainer-{rank}", partial(train, request, cluster, rank))
+                for rank in range(job.trainers)
+            ]
+        local = Role("local", partial(compare.train_locally, request))
+        return Cast(roles, lambda logs: supervise([local], logs, [announce]))
