@@ -1,8 +1,8 @@
 """Compares the training speed of Scull's async job with that of Fleet's own.
 
-Both get the same model, files, batch size, threads and processes, and take turns. The clock and
-the CPU time of all of a job's processes are read from outside, at the end of each epoch. The first
-epoch is left out, and with it all start-up.
+Both get the same model, files, batch size, threads, processes and matrix kernels, and take turns.
+The clock and the CPU time of all of a job's processes are read from outside, at the end of each
+epoch. The first epoch is left out, and with it all start-up.
 """
 
 from __future__ import annotations
@@ -29,6 +29,7 @@ from measuring import CORPUS, LAUNCHER, SCULL, fleet_python, run
 
 SECONDS_PER_JOB = 600
 IDS_PER_SLOT = 10_000
+MKL_SETTING = "MKL_DEBUG_CPU_TYPE"
 
 
 class Case(NamedTuple):
@@ -134,6 +135,17 @@ def measure(command: Sequence[object], steps: int, options: argparse.Namespace, 
     return Run(rate * size, cpu / timed / size, rate / options.trainers, first, last)
 
 
+def share_matrix_kernels() -> None:
+    """Scull's trainers choose MKL's code by the processor. Fleet's must get the same choice."""
+    choose = (
+        "import os; from scull.training.kernels import choose_matrix_kernels;"
+        f" choose_matrix_kernels(); print(os.environ.get('{MKL_SETTING}', ''))"
+    )
+    if chosen := run(fleet_python(), "-c", choose).output.strip():
+        os.environ[MKL_SETTING] = chosen
+    print(f"{MKL_SETTING} is {chosen or 'unset'} for both jobs", file=sys.stderr)
+
+
 def median(runs: Sequence[Run]) -> Run:
     return Run(*map(statistics.median, zip(*runs)))
 
@@ -214,6 +226,7 @@ def main() -> None:
         parser.error(f"{options.models} is missing: name the corpus's models with --models")
     # Both jobs run in the same environment, and under the launcher's supervisor.
     os.environ.update(SCULL_PYTHON=str(fleet_python()), PYTHONPATH=str(LAUNCHER))
+    share_matrix_kernels()
 
     results = []
     for case in CASES:
