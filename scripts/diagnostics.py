@@ -108,7 +108,7 @@ NOTES: dict[str, tuple[str, str]] = {
     "unknown-variable": ("", "correct the name; the message suggests the nearest"),
     "unreadable-config": ("", "check the file's path, permissions and encoding"),
     "usage": ("the command line is wrong", "see the command's --help"),
-    "worker-option": ("", "correct the name; workers.md says what each option takes"),
+    "worker-option": ("", "correct the name; job-yaml.md says what each option takes"),
     "worker-skips-nothing": ("", "correct the entry, or remove it"),
 }
 

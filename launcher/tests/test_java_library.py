@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import commands
+from manual import Reader, blocks
 
 
 def run(*command, cwd):
@@ -33,15 +34,15 @@ def install(root, copy, repository):
     run("mvn", "-q", "-B", repository, *skips, "-pl", "job", "-am", "install", cwd=copy)
 
 
-def test_another_project_runs_the_manuals_examples(scull, root, tmp_path):
+def test_another_project_runs_the_manuals_examples(scull, paddle_python, root, tmp_path):
     repository = layered_repository(tmp_path / "repository")
     install(root, tmp_path / "scull", repository)
     assert list((tmp_path / "repository/scull/scull-job").glob("*/*.jar"))
 
     page = (root / "docs/library.md").read_text()
-    blocks = re.findall(r"```java\n(.*?)```", page, re.S)
-    imports = "".join(block for block in blocks if block.startswith("import"))
-    body = "".join(f"{{\n{block}}}\n" for block in blocks if not block.startswith("import"))
+    examples = re.findall(r"```java\n(.*?)```", page, re.S)
+    imports = "".join(block for block in examples if block.startswith("import"))
+    body = "".join(f"{{\n{block}}}\n" for block in examples if not block.startswith("import"))
     dependency = re.search(r"```xml\n(.*?)```", page, re.S)[1]
     project = tmp_path / "project"
     (project / "src/main/java").mkdir(parents=True)
@@ -50,16 +51,18 @@ def test_another_project_runs_the_manuals_examples(scull, root, tmp_path):
     )
     pom = (root / "testdata/library/pom.xml").read_text()
     (project / "pom.xml").write_text(pom.replace("<dependencies>", f"<dependencies>{dependency}"))
-    (project / "testdata").symlink_to(root / "testdata")
+    # The page's export takes the job and the checkpoint with which serving.md starts.
+    Reader(project, paddle_python).type(blocks(root / "docs/serving.md")[0].text)
     printed = run("mvn", "-q", "-B", repository, "compile", "exec:exec", cwd=project)
 
     assert "output.w EXACT" in printed
     assert "pass-breaks-job" in printed
     out = project / "out"
-    for job in ("ctr", "small", "built"):
+    for job in ("sync", "small", "built"):
         scull("check", out / job)
-    assert b"make_models.py" in (out / "ctr/trainer/main.pb").read_bytes()
+    assert b"make_models.py" in (out / "sync/trainer/main.pb").read_bytes()
     assert b"make_models.py" not in (out / "small/trainer/main.pb").read_bytes()
+    assert (out / "serving/ctr.pdmodel").is_file()
     assert "listen_and_serv" in scull("inspect", out / "server.pb").stdout
 
 

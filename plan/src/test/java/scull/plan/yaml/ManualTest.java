@@ -14,7 +14,7 @@ class ManualTest {
   private static final Pattern EXAMPLE = Pattern.compile("(?s)```yaml\n(.*?)```");
 
   @ParameterizedTest
-  @ValueSource(strings = {"docs/job-yaml.md", "docs/workers.md"})
+  @ValueSource(strings = {"docs/job-yaml.md", "docs/heter.md", "docs/classic.md"})
   void everyExampleReads(String page) throws IOException {
     assertThat(
             EXAMPLE
