@@ -62,9 +62,9 @@ def test_leaves_only_a_working_loopback(root, setup):
 
 
 @pytest.mark.parametrize("refused", ["isolation._unshare", "isolation.fcntl.ioctl"])
-def test_warns_and_stays_put_where_the_system_refuses(root, refused):
+def test_says_so_and_stays_put_where_the_system_refuses(root, refused):
     found, warnings = probe(root, f"{refused} = refuse")
-    assert warnings.startswith("warning[no-isolation]: Paddle's ports have no authentication")
+    assert warnings.startswith("notice[no-isolation]: this system forbids a private network")
     assert (found["moved"], found["host"]) == ([False, False], socket.gethostname())
 
 

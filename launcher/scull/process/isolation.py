@@ -12,7 +12,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from scull.errors import warn
+from scull.errors import notice
 
 _CLONE_NEWUTS = 0x04000000
 _CLONE_NEWUSER = 0x10000000
@@ -24,25 +24,27 @@ _IFF_UP = 0x1
 def isolate(network: bool = True) -> bool:
     """Moves this process and its future children to a network that has only loopback.
 
-    Paddle listens on its hostname's address whatever the endpoints say, so the hostname changes
-    too. Call this before any thread starts (importing numpy starts some): the kernel gives user
-    namespaces to single-threaded processes only.
+    Paddle's clients would listen on the hostname's address, so the hostname changes too. Call this
+    before any thread starts (importing numpy starts some): the kernel gives user namespaces to
+    single-threaded processes only.
 
     A client of servers elsewhere does without a private `network`. The new hostname still confines
     its own port to loopback.
 
-    False, after a warning, where the system forbids it.
+    False where the system forbids it. A job then listens on the host's own loopback, to which
+    `runtime.listening` confines the clients.
     """
     try:
         _rehearse(network)
         _enter_namespaces(network)
     except OSError as error:
-        warn(
-            "no-isolation",
-            "Paddle's ports have no authentication, and will be reachable on the address of"
-            f' "{socket.gethostname()}": this system forbids a private network ({error.strerror})',
-            "run on a trusted network, or allow unprivileged user namespaces",
-        )
+        if network:
+            notice(
+                "no-isolation",
+                f"this system forbids a private network ({error.strerror}), so the job listens on"
+                " loopback, which other users of this host can reach",
+                "on a shared host, allow unprivileged user namespaces",
+            )
         return False
     return True
 

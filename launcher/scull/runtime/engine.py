@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from scull.data.batches import Batch
 from scull.manifest.job import unreadable_program
+from scull.runtime.listening import confine_clients
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
@@ -39,12 +40,11 @@ DENSE_TENSOR, SPARSE_ROWS = core.VarDesc.VarType(7), core.VarDesc.VarType(8)
 paddle.enable_static()
 
 
-def _allow_large_messages() -> None:
+def _allow_large_messages(library: ctypes.CDLL) -> None:
     """Paddle's RPC library refuses messages above 64 MiB, and a dense table travels as one.
 
     tables.pbtxt asks for these same limits, but the wheels do not pass its flags on to the library.
     """
-    library = ctypes.CDLL(paddle.base.libpaddle.__file__)
     for symbol, limit in (
         ("_ZN4brpc5fLU6419FLAGS_max_body_sizeE", 2**31 - 1),
         ("_ZN4brpc5fLI6432FLAGS_socket_max_unwritten_bytesE", 2**34),
@@ -53,7 +53,9 @@ def _allow_large_messages() -> None:
             ctypes.c_int64.in_dll(library, symbol).value = limit
 
 
-_allow_large_messages()
+_LIBRARY = ctypes.CDLL(paddle.base.libpaddle.__file__)
+_allow_large_messages(_LIBRARY)
+confine_clients(_LIBRARY)
 
 
 def executor(device: Any = None) -> Any:
