@@ -6,6 +6,10 @@
 import importlib
 import os
 
+# Before Paddle 2.6.2, which exports part of another zlib. One that loads later mixes the two, and
+# crashes in gzip or numpy.random.
+import zlib  # noqa: F401
+
 # Not from typing, whose import would slow the start of every command.
 TYPE_CHECKING = False
 if TYPE_CHECKING:

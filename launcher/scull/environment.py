@@ -80,12 +80,14 @@ def cached_python(
 def has_own_paddle() -> bool:
     """Whether a loop or a launcher in this Python should run its tables here too.
 
-    Any build will do, such as one for GPUs, but releases after 3.0 have no parameter server.
+    Any build will do, such as one for GPUs. Releases before 2.6 have no `paddle.base`, and those
+    after 3.0 no parameter server. A build from source calls itself 0.0.0.
     """
     if sys.version_info.minor < 9 or importlib.util.find_spec("paddle") is None:
         return False
     version = _installed("paddlepaddle") or _installed("paddlepaddle-gpu")
-    return [int(number) for number in re.findall(r"\d+", version)[:2]] <= [3, 0]
+    release = [int(number) for number in re.findall(r"\d+", version)[:2]]
+    return not any(release) or [2, 6] <= release <= [3, 0]
 
 
 def _own_paddle() -> str | None:
@@ -175,11 +177,13 @@ def _base_python(minors: range, requirement: str) -> str:
         # A version manager's shim can be on the path without its Python.
         if found and _failure([found, "-c", ""]) is None:
             return found
+    fitting = [version for version, each in _PYTHONS.items() if sys.version_info.minor in each]
+    other = f"set SCULL_PADDLE={fitting[0]}, which has a wheel for this one, or " if fitting else ""
     raise ScullError(
         "python-version",
         f"{requirement} needs Python 3.{minors[0]} to 3.{minors[-1]},"
         f" and this is {platform.python_version()}",
-        f"put python3.{minors[-1]} on the PATH, {_OWN_PYTHON}",
+        f"{other}put python3.{minors[-1]} on the PATH, {_OWN_PYTHON}",
     )
 
 

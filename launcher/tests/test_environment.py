@@ -77,7 +77,7 @@ def test_prints_the_users_own_python(root, monkeypatch):
     assert result.stderr.startswith("error[python-missing]")
 
 
-@pytest.mark.parametrize("version", [None, "3.3.1"])
+@pytest.mark.parametrize("version", [None, "2.5.2", "3.3.1"])
 def test_refuses_a_chosen_python_without_servers(root, scull, tmp_path, version):
     venv.create(tmp_path / "own")
     if version:
@@ -95,6 +95,16 @@ def test_refuses_a_chosen_python_without_servers(root, scull, tmp_path, version)
 def test_says_which_pythons_would_do():
     with pytest.raises(ScullError, match=r"needs Python 3\.98 to 3\.99"):
         cached_python("future", ["paddlepaddle==2.6.2"], "paddle", range(98, 100))
+
+
+def test_names_the_paddle_that_has_a_wheel_for_this_python(monkeypatch):
+    minor = sys.version_info.minor
+    pythons = {"2.6.2": range(98, 100), "3.0.0": range(minor, minor + 1)}
+    monkeypatch.setattr(environment, "_PYTHONS", pythons)
+    monkeypatch.setattr(environment, "_own_paddle", lambda: None)
+    with pytest.raises(ScullError) as caught:
+        paddle_python()
+    assert caught.value.help.startswith("set SCULL_PADDLE=3.0.0, which has a wheel")
 
 
 def test_reports_a_missing_wheel(tmp_path, monkeypatch):
@@ -129,3 +139,8 @@ def test_uses_its_own_paddle_if_that_will_do(
     monkeypatch.setattr(environment, "_failure", lambda _: None if loads else "ImportError")
     assert (str(paddle_python(asked)) == sys.executable) == (not installed)
     assert installs == installed
+
+
+def test_gzip_works_after_paddle(run_paddle):
+    code = "import scull, paddle, gzip, numpy.random; print(gzip.decompress(gzip.compress(b'ab')))"
+    assert run_paddle("-c", code).stdout == "b'ab'\n"
