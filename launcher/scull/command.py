@@ -15,6 +15,7 @@ from scull.classic.command import run_classic
 from scull.cluster import is_launched
 from scull.environment import has_own_paddle, paddle_python
 from scull.errors import ScullError, UsageError
+from scull.locales import require_utf8
 from scull.manifest.job import Job, read_job_fields
 from scull.options import LaunchOptions, PredictOptions, RunOptions, parse
 from scull.process.isolation import isolate
@@ -25,6 +26,7 @@ def main(arguments: Sequence[str]) -> int:
     # A job's programs are ProgramDescs, whatever the user's other work needs.
     os.environ["FLAGS_enable_pir_api"] = "0"  # noqa: SIM112
     try:
+        require_utf8([*arguments, os.environ.get("TMPDIR", "")])
         if isinstance(options, PredictOptions):
             _predict(options)
         elif command == "join":
@@ -114,6 +116,6 @@ def _enter_paddle_python() -> None:
     if not has_own_paddle():
         raise UsageError(
             "python-paddle",
-            f"{sys.executable} has no Paddle with parameter servers; releases after 3.0 lack them",
+            f"{sys.executable} has no Paddle from 2.6 to 3.0; later ones lack parameter servers",
             "unset SCULL_PYTHON, or name a Python 3.9 or later with paddlepaddle 2.6.2 or 3.0.0",
         )

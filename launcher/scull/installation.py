@@ -6,6 +6,7 @@ import os
 import sys
 
 from scull.errors import ScullError, UsageError
+from scull.locales import restore_locale
 
 # Without pathlib, whose import would slow the start of every command.
 _PACKAGE = os.path.dirname(os.path.realpath(__file__))
@@ -32,6 +33,7 @@ def command() -> list[str]:
 
 def main() -> int:
     """The `scull` command of a wheel."""
+    restore_locale()
     try:
         line = [*command(), *sys.argv[1:]]
     except ScullError as error:

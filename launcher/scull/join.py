@@ -20,6 +20,9 @@ if __name__ == "__main__":
     if os.path.isfile(apart):
         os.execv(sys.executable, [sys.executable, apart, *sys.argv[1:]])
     sys.path[:] = [os.path.dirname(package), *(each for each in sys.path if each != package)]
+    from scull.locales import enter_utf8
+
+    enter_utf8()
     from scull.command import main
 
     sys.exit(main(["join", *sys.argv[1:]]))

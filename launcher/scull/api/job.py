@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from scull.api import tool
 from scull.api.findings import Diagnostic, explaining, placed, report
-from scull.api.paths import Files, PathName, path_of, paths_of, require_some
+from scull.api.paths import Files, PathName, path_of, paths_of, require_some, spelt
 from scull.api.programs import names_of
 from scull.environment import has_own_paddle
 from scull.errors import UsageError
@@ -102,13 +102,13 @@ class Job:
                 shuffle=bool(shuffle),
                 seed=seed,
                 pipe_command=pipe_command,
-                load=load and os.path.expanduser(load),
+                load=load and spelt(load),
                 rewind=bool(rewind),
-                save=save and os.path.expanduser(save),
+                save=save and spelt(save),
                 save_every=save_every,
                 save_mode=save_mode,
                 compare=bool(compare),
-                log_dir=log_dir and os.path.expanduser(log_dir),
+                log_dir=log_dir and spelt(log_dir),
             )
             outcome = tool.call(["run", self.folder, *flags], own, echoes=True)
             errors = [each for each in outcome.diagnostics if each.level == "error"]
@@ -127,9 +127,9 @@ class Job:
         """Writes a model for `paddle.static.load_inference_model`, and gives its export.json."""
         with explaining():
             flags = tool.flags(
-                checkpoint=os.path.expanduser(checkpoint),
+                checkpoint=spelt(checkpoint),
                 fetch=names_of(fetch, "fetch"),
-                output=os.path.expanduser(prefix),
+                output=spelt(prefix),
                 lookups=lookups,
                 program=program,
             )

@@ -23,7 +23,19 @@ def path_of(path: PathName) -> Path:
 
 def paths_of(files: Files) -> list[str]:
     several = [files] if isinstance(files, (str, os.PathLike)) else files
-    return [str(path_of(each)) for each in several]
+    return [spelt(path_of(each)) for each in several]
+
+
+def spelt(path: PathName) -> str:
+    """The name by which Scull's processes, which read names as UTF-8, find the same file."""
+    try:
+        return os.fsencode(os.path.expanduser(path)).decode(errors="surrogateescape")
+    except UnicodeEncodeError as error:
+        raise UsageError(
+            "name-encoding",
+            f"this Python writes names in {error.encoding}, which cannot spell {path!a}",
+            "start it with -X utf8, or in a UTF-8 locale",
+        ) from None
 
 
 def require_some(paths: list[str], argument: str) -> list[str]:

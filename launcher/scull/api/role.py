@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scull.api.child import Child
 from scull.api.feeding import batch_of
 from scull.api.findings import explaining
-from scull.api.paths import Files, PathName, path_of, paths_of, require_some
+from scull.api.paths import Files, PathName, path_of, paths_of, require_some, spelt
 from scull.api.programs import names_of
 from scull.cluster import is_launched
 from scull.cluster.roster import Member, Roster
@@ -132,7 +132,7 @@ class Role:
     def save(self, folder: PathName) -> None:
         """The first trainer writes a checkpoint, with every trainer's state."""
         with explaining():
-            self._order("save", folder=str(path_of(folder)))
+            self._order("save", folder=spelt(path_of(folder)))
 
     def stop(self) -> None:
         """Returns when every role has finished. A second call does nothing."""

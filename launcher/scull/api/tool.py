@@ -9,10 +9,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from scull import installation
 from scull.api.findings import Diagnostic
+from scull.api.paths import spelt
 from scull.errors import ScullError, quote_output
 
 _DIAGNOSTIC = re.compile(
@@ -50,7 +52,10 @@ def call(
     """`echoes` shows the progress as it comes. The command never takes a role in a cluster."""
     environment = {**os.environ, **(variables or {})}
     environment.pop("TRAINING_ROLE", None)
-    command = [*installation.command(), str(arguments[0]), "--json", *map(str, arguments[1:])]
+    words = [spelt(each) if isinstance(each, Path) else str(each) for each in arguments]
+    words.insert(1, "--json")
+    command: list[str | bytes] = [*installation.command()]
+    command += [word.encode(errors="surrogateescape") for word in words]
     lines = []
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(

@@ -9,10 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from scull.classic.order import Order
+from scull.locales import restore_locale
 from scull.process.roles import Reporter, attend
 
 
 def main() -> None:
+    restore_locale()
     order_file, kind, rank, channel = sys.argv[1:]
     order = pickle.loads(Path(order_file).read_bytes())
     os.set_inheritable(int(channel), False)

@@ -109,4 +109,4 @@ def _become(python: Path, order_file: Path, kind: str, rank: int, reporter: Repo
     # Not -m, which would put the user's working folder ahead of the package.
     code = "import sys; sys.path[0] = sys.argv.pop(1); from scull.classic.role import main; main()"
     arguments = [_LAUNCHER, order_file, kind, rank, reporter.channel]
-    os.execve(python, [str(python), "-c", code, *map(str, arguments)], environment)
+    os.execve(python, [str(python), "-X", "utf8", "-c", code, *map(str, arguments)], environment)

@@ -7,12 +7,14 @@ import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.OutputStreamWriter;
 import java.io.PrintWriter;
+import java.util.List;
 import java.util.Objects;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.IVersionProvider;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ScopeType;
+import scull.ir.diagnostic.UsageException;
 
 /** The {@code scull} command. Subcommands inherit its help, version and debug options. */
 @Command(
@@ -56,7 +58,13 @@ public final class Main {
         args.length > 0 && args[0].equals("transpile")
             ? Preload.during(() -> commandLine(args))
             : commandLine(args);
-    System.exit(run(commandLine, args, utf8(FileDescriptor.out), utf8(FileDescriptor.err)));
+    PrintWriter err = utf8(FileDescriptor.err);
+    try {
+      Names.requireIntact(List.of(args));
+    } catch (UsageException e) {
+      System.exit(new Failures(err).report(e, false));
+    }
+    System.exit(run(commandLine, args, utf8(FileDescriptor.out), err));
   }
 
   /** Runs one command line, and gives its exit status. */

@@ -6,6 +6,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import java.util.stream.Stream;
@@ -44,7 +45,9 @@ public final class Launcher {
         new ArrayList<>(List.of(python(), Path.of(folder, "launch.py").toString()));
     command.addAll(arguments);
     try {
-      Process launcher = new ProcessBuilder(command).inheritIO().start();
+      ProcessBuilder builder = new ProcessBuilder(command).inheritIO();
+      restoreLocale(builder.environment());
+      Process launcher = builder.start();
       Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(launcher)));
       SaveSignal.forwardTo(launcher);
       return launcher.onExit().join().exitValue();
@@ -71,6 +74,14 @@ public final class Launcher {
       throw new UsageException(NO_SCRATCH.with(FailureReason.of(e)));
     }
     return run(arguments);
+  }
+
+  /** The start script sets LC_ALL for Java alone. A pipe command must see the user's. */
+  private static void restoreLocale(Map<String, String> environment) {
+    String own = environment.remove("SCULL_USER_LC_ALL");
+    if (own != null) {
+      environment.compute("LC_ALL", (name, forJava) -> Strings.emptyToNull(own));
+    }
   }
 
   /** The user's choice, or else the Python into which Scull's wheel was installed. */
