@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from scull.heter.layout import Layout, Seat
-from scull.manifest.job import Stage
+from scull.manifest.job import Job
 from scull.process.waiting import listens, wait_until
 from scull.runtime.engine import core, executor
+from scull.runtime.every_key import admit_every_key
 from scull.training import native
 from scull.training.request import Request
 from scull.training.turn import Turn
@@ -29,7 +30,7 @@ class Section:
     def __init__(self, request: Request, layout: Layout, seat: Seat, place: Any) -> None:
         self._request = request
         self._seat = seat
-        self._description = _description(request.job.stages[seat.stage], layout, seat)
+        self._description = _description(request.job, layout, seat)
         self._executor = executor(place)
         self._trainer: Any = None
         self._threads = ThreadPoolExecutor(2)
@@ -76,7 +77,8 @@ class Section:
         self._dataset = dataset
 
 
-def _description(stage: Stage, layout: Layout, seat: Seat) -> bytes:
+def _description(job: Job, layout: Layout, seat: Seat) -> bytes:
+    stage = job.stages[seat.stage]
     description = native.read_description(stage.role)
     description.trainer_id = seat.replica
     program = description.heter_section_param.section_config.program_desc
@@ -92,4 +94,7 @@ def _description(stage: Stage, layout: Layout, seat: Seat) -> bytes:
             attribute.s = value
         else:
             attribute.i = value
+    if not all(table.bounded for table in job.sparse):
+        admitting = admit_every_key(core.ProgramDesc(program.SerializeToString()), job.sparse)
+        program.ParseFromString(admitting.serialize_to_string())
     return bytes(description.SerializeToString())

@@ -76,6 +76,11 @@ class Held:
     """Whether the startup program sets it."""
     changes: bool
 
+    @property
+    def is_learnt(self) -> bool:
+        """Otherwise it is a constant, which may well be infinite, as a mask is."""
+        return self.parameter or self.changes
+
 
 @dataclass(frozen=True)
 class Bindings:

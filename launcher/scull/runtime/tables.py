@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -10,15 +12,21 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from scull.data.keys import NO_KEY
+from scull.errors import ScullError
 from scull.manifest.job import SparseTable
 from scull.process.waiting import await_listener
 from scull.runtime.engine import Runner, Variables, core, paddle
+from scull.runtime.every_key import escort_of
 from scull.weights import shards
 from scull.weights.courier import Courier
 
 _VALUES_PER_PULL = 1 << 22
 _SAVE_ALL = 0
 _SAVE_AND_AGE = 3
+_ROW_COUNT = re.compile(rb"feasign size: (\d+)")
+# A NaN that no arithmetic makes.
+_UNTOUCHED = 0x7FC5C011
 
 
 class Tables(Protocol):
@@ -69,6 +77,21 @@ class Client:
         """Overwrites the variables, which must have their sizes, with a dense table."""
         self._fleet.pull_dense_params(variables.scope, table, list(names))
 
+    def fetch(self, table: int, shapes: Mapping[str, Sequence[int]]) -> Variables:
+        """A dense table's variables. A pull that fails leaves values as they were, unsaid."""
+        fetched = Variables()
+        for name, shape in shapes.items():
+            fetched[name] = np.full(shape, _UNTOUCHED, np.uint32).view(np.float32)
+        self.pull(table, fetched, list(shapes))
+        for name in shapes:
+            if (fetched[name].view(np.uint32) == _UNTOUCHED).any():
+                raise ScullError(
+                    "pull-failed",
+                    f'the servers did not send all of "{name}"',
+                    "check that they all run this job, and can be reached",
+                )
+        return fetched
+
     def put(self, table: int, variables: Variables, names: Sequence[str]) -> None:
         """Overwrites a dense table, and returns when that is done."""
         self._fleet.push_dense_params(variables.scope, table, list(names))
@@ -80,12 +103,13 @@ class Client:
     def rows(self, table: SparseTable, keys: NDArray[np.int64]) -> NDArray[np.float32]:
         if table.id not in self._readers:
             self._readers[table.id] = Runner(_row_reader(table), kept=["rows"])
-        reader = self._readers[table.id]
+        reader, escorted = self._readers[table.id], not table.bounded
+        keys = keys.reshape(-1, 1)
         with reader.step(self._reading) as step:
-            step["keys"] = keys.reshape(-1, 1)
+            step["keys"] = np.append(keys, escort_of(table)).reshape(-1, 1) if escorted else keys
             step["table"] = np.zeros((1, table.width), np.float32)
             reader.run(step)
-            return step["rows"]
+            return step["rows"][: len(keys)]
 
     def whole(self, table: SparseTable) -> NDArray[np.float32]:
         """The rows of the keys from 0 up to the table's declared size."""
@@ -93,12 +117,52 @@ class Client:
 
     def load(self, table: SparseTable, parent: Path) -> None:
         """Reads the shards in the folder that `shards.folder_of` names."""
-        self.courier.deliver_shards(shards.folder_of(table, parent))
+        folder = shards.folder_of(table, parent)
+        self.courier.deliver_shards(folder)
         self._fleet.load_one_table(table.id, self.courier.for_servers(parent), _SAVE_ALL)
+        loaded, given = self._count(table), shards.count(folder.iterdir())
+        if loaded != given:
+            raise ScullError(
+                "load-failed",
+                f'the servers loaded {loaded:,} of the {given:,} rows of "{table.name}"',
+                "run it again with --log-dir: the servers' logs say why",
+            )
 
-    def save(self, table: SparseTable, parent: Path) -> None:
+    def save(self, table: SparseTable, parent: Path) -> list[Path]:
+        """Gives the shards' files, which are shown to hold every row. Nobody may push meanwhile.
+
+        Paddle returns as usual if a server dies while it writes. The rows are counted first, since
+        a server that is dead by then adds none to the count, but leaves no files either.
+        """
+        held = self._count(table)
         self._fleet.save_one_model(table.id, self.courier.for_servers(parent), _SAVE_ALL)
         self.courier.collect_from_servers(parent)
+        files = sorted(shards.folder_of(table, parent).glob("part-*"))
+        written = shards.count(files)
+        if (len(files), written) != (table.shards, held):
+            raise ScullError(
+                "save-failed",
+                f'the servers wrote {written:,} of the {held:,} rows of "{table.name}",'
+                f" in {len(files)} of its {table.shards} shards",
+                "a server died or could not write; an earlier checkpoint is unchanged",
+            )
+        return files
+
+    def _count(self, table: SparseTable) -> int:
+        """The rows on the servers. Paddle only prints the number, from another thread."""
+        reader, writer = os.pipe()
+        log = os.dup(1)
+        os.dup2(writer, 1)
+        try:
+            # Paddle 3 also takes a pass, and a size above which rows go to a disk.
+            extra = () if paddle.__version__.startswith("2.") else (0, 0)
+            self._fleet.sparse_table_stat(table.id, *extra)
+            with open(reader, "rb") as printed:
+                return int(next(filter(None, map(_ROW_COUNT.search, printed)))[1])
+        finally:
+            os.dup2(log, 1)
+            os.close(log)
+            os.close(writer)
 
     def evict(self, tables: Sequence[SparseTable], scratch: Path) -> None:
         """Paddle counts a row's unseen time only in one kind of save, so that comes last."""
@@ -128,6 +192,6 @@ def _row_reader(table: SparseTable) -> Any:
         type="distributed_lookup_table",
         inputs={"Ids": ["keys"], "W": "table"},
         outputs={"Outputs": ["rows"]},
-        attrs={"table_id": table.id, "is_test": True},
+        attrs={"table_id": table.id, "is_test": True, "padding_idx": NO_KEY},
     )
     return core.ProgramDesc(program.desc)

@@ -18,6 +18,7 @@ from scull.runtime.engine import (
     ops_of,
     read_program,
 )
+from scull.runtime.every_key import admit_every_key
 from scull.serving import lines
 
 
@@ -30,7 +31,8 @@ def predict(
     for variable in inference.held:
         if (value := value_of(variable)) is not None:
             variables[variable.name] = value
-    main = Runner(read_program(inference.folder / "main.pb"), kept=inference.fetches)
+    program = admit_every_key(read_program(inference.folder / "main.pb"), inference.sparse)
+    main = Runner(program, kept=inference.fetches)
 
     def step(batch: Batch) -> list[list[str]]:
         with main.step(variables) as results:

@@ -10,6 +10,7 @@ from scull.lifecycle.events import Evaluated
 from scull.lifecycle.scoring import fetches_of, score
 from scull.process.roles import Reporter
 from scull.runtime.engine import Runner, read_program
+from scull.runtime.every_key import admit_every_key
 from scull.serving.predictor import predict_from
 from scull.training import compare
 from scull.training.replica import Replica
@@ -29,5 +30,5 @@ def conclude(request: Request, replicas: Sequence[Replica], reporter: Reporter) 
 
 def evaluate(replica: Replica, data: DataOptions) -> Evaluated:
     role, fetch = replica.role, fetches_of(replica.role)
-    program = Runner(read_program(role.folder / "eval.pb"), kept=fetch)
+    program = Runner(admit_every_key(read_program(role.folder / "eval.pb"), role.sparse), fetch)
     return score(role, data, partial(program.run_on, replica.variables, fetch=fetch))

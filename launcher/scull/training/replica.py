@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from scull.manifest.job import JobRole
 from scull.runtime.engine import Runner, Variables, read_program
+from scull.runtime.every_key import admit_every_key
 from scull.runtime.tables import Client
 
 
@@ -19,7 +20,7 @@ class Replica:
         self.role = role
         self.client = client
         self.variables = Variables()
-        self.main = read_program(role.folder / "main.pb")
+        self.main = admit_every_key(read_program(role.folder / "main.pb"), role.sparse)
         self.earlier_steps = 0
         """The steps of earlier runs, and those of other trainers in earlier passes."""
         Runner(read_program(role.folder / "startup.pb")).run_on(self.variables)

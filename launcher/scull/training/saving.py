@@ -5,18 +5,16 @@ from __future__ import annotations
 import itertools
 import shutil
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scull.data.keys import MARKERS
 from scull.data.position import Cursor
-from scull.errors import ScullError
 from scull.lifecycle.events import Status
-from scull.manifest.job import SparseTable
+from scull.manifest.job import Held, SparseTable
 from scull.process.supervisor import Reporter
-from scull.runtime.engine import Variables
 from scull.runtime.tables import Client
 from scull.training.replica import Replica
 from scull.training.request import Request
@@ -39,44 +37,33 @@ def save(request: Request, shares: Sequence[Share], epoch: int | None, reporter:
     client, steps = shares[0].replica.client, 0
     with request.saving.writer([share.cursors for share in shares], epoch) as writer:
         for replica, (state, *other_states), _ in shares:
-            for name, value in _weights(replica):
-                writer.add_weight(name, state.get(name, value))
+            for each, value in _weights(replica):
+                writer.add_weight(each.name, state.get(each.name, value), each.is_learnt)
             writer.add_program(replica.earlier_steps + replica.steps, state, other_states)
             steps += replica.earlier_steps + replica.steps
         parent = request.scratch / "saved"
         for table in request.job.remote:
-            lines = _saved_lines(client, table, parent)
+            lines = shards.lines(client.save(table, parent))
+            if request.job.mode == "sync":
+                lines = (line for line in lines if line[0] not in MARKERS)
             writer.add_table(table, _completed(lines, client, table, reporter))
             shutil.rmtree(parent)
         client.courier.call_roll()
     reporter.send(request.saving.event(steps, epoch))
 
 
-def _weights(replica: Replica) -> Iterator[tuple[str, NDArray[Any]]]:
+def _weights(replica: Replica) -> Iterator[tuple[Held, NDArray[Any]]]:
     """The servers' values. The trainer's own stay as they are, since geo tracks their changes."""
-    copies = Variables()
-    for receipt in replica.role.receipts:
-        for name in receipt.table.parameters:
-            copies[name] = replica.variables[name]
-        replica.client.pull(receipt.table.id, copies, receipt.table.parameters)
+    served = {}
+    for table in (receipt.table for receipt in replica.role.receipts):
+        shapes = {name: replica.variables.tensor(name).shape() for name in table.parameters}
+        served.update(dict.fromkeys(shapes, replica.client.fetch(table.id, shapes)))
     geo = {table.name: table for table in replica.role.sparse if table.is_geo}
     for each in replica.role.held:
         if each.name in geo:
-            yield each.name, replica.client.whole(geo[each.name])
+            yield each, replica.client.whole(geo[each.name])
         elif each.parameter or not each.initialized:
-            yield each.name, (copies if copies.is_set(each.name) else replica.variables)[each.name]
-
-
-def _saved_lines(client: Client, table: SparseTable, parent: Path) -> Iterator[shards.KeyedLine]:
-    client.save(table, parent)
-    files = sorted(shards.folder_of(table, parent).glob("part-*"))
-    if len(files) != table.shards:
-        raise ScullError(
-            "save-failed",
-            f'the servers wrote {len(files)} of the {table.shards} shards of "{table.name}"',
-            f"check that there is room in {parent.parents[1]}",
-        )
-    return shards.lines(files)
+            yield each, served.get(each.name, replica.variables)[each.name]
 
 
 def _completed(

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scull.data.keys import MARKERS
+from scull.errors import ScullError
 from scull.lifecycle.pacing import PAUSE
 from scull.manifest.job import SparseTable
 from scull.process.waiting import wait_until
@@ -19,7 +21,6 @@ from scull.runtime.engine import (
 from scull.training.exchange import Exchange
 from scull.training.replica import Replica
 from scull.training.turn import Turn
-from scull.weights.shards import marker_keys
 
 _SEGMENT = "scull_segment"
 _SECONDS_FOR_MARKERS = 0.5
@@ -36,6 +37,7 @@ def step_together(turn: Turn) -> None:
         # Once all are here, the last step's pushes have been applied.
         sizes = peers.meet(turn.feeder.offer())
         if PAUSE in sizes or not any(sizes):
+            markers.await_unwatched()
             return
         batch = turn.take()
         if bindings.batch_share:
@@ -74,11 +76,23 @@ def _segments(main: Any, kept: Sequence[str]) -> list[Runner]:
     return runners
 
 
+def _marker_keys(number: int, shards: int) -> NDArray[np.int64]:
+    """One key in each shard, and different ones for each number."""
+    keys = MARKERS[number * shards : (number + 1) * shards]
+    if len(keys) < shards:
+        raise ScullError(
+            "too-many-shards",
+            f"a sync job's trainers, pushes and shards multiply to more than {len(MARKERS):,}",
+            "give the tables fewer shards in job.yaml",
+        )
+    return np.array(keys, np.int64)
+
+
 class _Markers:
     """Tells when this trainer's pushes have been applied, far sooner than a flush would.
 
-    Each push carries one more row for every shard. Its key is above the model's, and a shard takes
-    keys in order, so when all those rows have changed the push is done.
+    Each push carries one more row for every shard. A shard serves no pull while it applies a
+    push, so when all those rows have changed the push is done.
     """
 
     def __init__(self, replica: Replica, rank: int) -> None:
@@ -89,7 +103,7 @@ class _Markers:
         self._watched: list[tuple[SparseTable, NDArray[np.int64]]] = []
         for index, push in enumerate(self._pushes):
             table = tables[push["table"]]
-            keys = marker_keys(rank * len(self._pushes) + index, table.shards)
+            keys = _marker_keys(rank * len(self._pushes) + index, table.shards)
             replica.variables[push["ids"]] = keys.reshape(-1, 1)
             if table.rule["rate"]:
                 self._watched.append((table, keys))
@@ -115,6 +129,11 @@ class _Markers:
         if not wait_until(all_changed, _SECONDS_FOR_MARKERS):
             self._replica.client.flush()
             self._last = self._read()
+
+    def await_unwatched(self) -> None:
+        """At a rate of 0 no marker changes, but pushes still make rows and count shows."""
+        if len(self._watched) < len(self._pushes):
+            self._replica.client.flush()
 
     def _read(self) -> NDArray[np.float32]:
         client = self._replica.client

@@ -24,7 +24,7 @@ from scull.manifest.checkpoint import (
     WeightChange,
 )
 from scull.manifest.job import SparseTable
-from scull.weights import layers, publishing, saved, shards, tensors
+from scull.weights import finite, layers, publishing, saved, shards, tensors
 
 
 def require_writable(folder: Path) -> None:
@@ -77,7 +77,9 @@ class Writer:
             self._manifest = replace(self._manifest, kind="delta", parent=link)
         self._drafting = self._draft_and_publish()
 
-    def add_weight(self, name: str, value: NDArray[Any]) -> None:
+    def add_weight(self, name: str, value: NDArray[Any], is_learnt: bool = True) -> None:
+        if is_learnt:
+            finite.require_tensor(name, value)
         before = self._parent.weights.get(name) if self._parent else None
         rows = layers.changed_rows(before.read(), value) if before else None
         if rows is None:
@@ -95,6 +97,9 @@ class Writer:
         other_states: Sequence[Mapping[str, NDArray[Any]]] = (),
     ) -> None:
         """Of the other trainers' states, only what differs from trainer 0's takes room."""
+        for each in (state, *other_states):
+            for name, value in each.items():
+                finite.require_tensor(name, value)
         folder = f"state-{len(self._manifest.programs)}"
         files = {name: self._write(folder, name, value) for name, value in state.items()}
         others = [
@@ -109,6 +114,7 @@ class Writer:
 
     def add_table(self, table: SparseTable, lines: Iterable[shards.KeyedLine]) -> None:
         folder, layout = shards.folder_of(table, Path("tables")), shards.Layout.of(table)
+        lines = finite.checked_rows(table.name, lines)
         before = self._parent.tables.get(table.name) if self._parent else None
         if before and before.layout == layout:
             changes = layers.TableChanges(before)

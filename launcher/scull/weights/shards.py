@@ -20,9 +20,6 @@ from scull.errors import ScullError, UsageError
 from scull.manifest.facts import RuleKind
 from scull.manifest.job import SparseTable
 
-# Sync mode keeps its marker rows among the last 2^24 keys but 2^32.
-_FIRST_MARKER = 2**64 - 2**32
-_MARKERS = 2**24
 _LONGEST_KEY = 32
 _COUNTS_AT = 4
 _VALUES_AT_ONCE = 1 << 20
@@ -69,14 +66,18 @@ def file_of(folder: Path, shard: int) -> Path:
     return folder / f"part-000-{shard:05d}"
 
 
-def marker_keys(number: int, shards: int) -> NDArray[np.int64]:
-    """One key in each shard, and different ones for each number."""
-    first = _FIRST_MARKER + number * shards - 2**64
-    return np.arange(first, first + shards, dtype=np.int64)
+def count(files: Iterable[Path]) -> int:
+    """The rows that are whole."""
+    rows = 0
+    for path in files:
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                rows += block.count(b"\n")
+    return rows
 
 
 def lines(files: Iterable[Path]) -> Iterator[KeyedLine]:
-    """The model's own rows, each with its key."""
+    """Each row, with its key."""
     for path in files:
         with path.open("rb") as file:
             for line in file:
@@ -84,8 +85,7 @@ def lines(files: Iterable[Path]) -> Iterator[KeyedLine]:
                 key = int(digits) if digits.isdigit() else 2**64
                 if key >= 2**64:
                     raise _malformed(line, str(path))
-                if not _FIRST_MARKER <= key < _FIRST_MARKER + _MARKERS:
-                    yield key, line
+                yield key, line
 
 
 def deal(saved: Iterable[KeyedLine], folder: Path, shards: int) -> None:

@@ -17,10 +17,6 @@ import scull.ir.diagnostic.Wording;
 final class ShardReader implements Row {
   private static final int BUFFER_BYTES = 1 << 18;
 
-  // Sync mode keeps marker rows, which are not the model's, among the last 2^32 keys.
-  private static final long FIRST_MARKER = -(1L << 32);
-  private static final long MARKERS = 1L << 24;
-
   private static final long LARGEST_TENTH = Long.divideUnsigned(-1L, 10);
 
   private final SavedFile file;
@@ -100,9 +96,7 @@ final class ShardReader implements Row {
       throw malformed(
           Wording.count(column, "column") + ", and a row of this table has " + places.length);
     }
-    if (key < FIRST_MARKER || key >= FIRST_MARKER + MARKERS) {
-      sink.accept(this);
-    }
+    sink.accept(this);
     return at + 1;
   }
 

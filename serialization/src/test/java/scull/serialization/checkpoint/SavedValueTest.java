@@ -76,13 +76,13 @@ final class SavedValueTest {
   }
 
   @Test
-  void keysAreUnsignedAndMarkersAreLeftOut() throws IOException {
+  void keysAreUnsignedAndNoneIsLeftOut() throws IOException {
     String text =
         Stream.of("18446744073709551615", "18446744069414584320", "18446744069414584319")
             .map(key -> key + " 0 0 0 0 0 1 2\n")
             .collect(joining());
     assertThat(rows(shard(PLAIN, text)).keySet())
-        .containsExactly("18446744073709551615", "18446744069414584319");
+        .containsExactly("18446744073709551615", "18446744069414584320", "18446744069414584319");
   }
 
   @Test

@@ -1,0 +1,54 @@
+"""Finds the values that training leaves when it diverges."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scull.errors import ScullError
+from scull.weights.shards import KeyedLine
+
+# Servers turn NaN and infinity into the largest float32, 3.4e38, and go on training from there.
+_LARGEST = 1e38
+_VALUES_AT_ONCE = 1 << 22
+
+
+def require_tensor(name: str, value: NDArray[Any], source: Path | None = None) -> None:
+    """`source` is where the value was loaded from, or None if it is about to be saved."""
+    flat = value.reshape(-1)
+    for first in range(0, len(flat), _VALUES_AT_ONCE):
+        part = flat[first : first + _VALUES_AT_ONCE]
+        if part.dtype == np.uint16:  # bfloat16
+            part = (part.astype(np.uint32) << 16).view(np.float32)
+        is_sound = np.abs(part) < _LARGEST if part.dtype == np.float32 else np.isfinite(part)
+        if not is_sound.all():
+            raise _diverged(f'"{name}" holds {part[~is_sound][0]:g}', source)
+
+
+def checked_rows(
+    name: str, lines: Iterable[KeyedLine], source: Path | None = None
+) -> Iterator[KeyedLine]:
+    """Reads the text as servers write it, since parsing takes far longer."""
+    for key, line in lines:
+        if b"n" in line or b"e+38" in line:
+            word = next(word for word in line.split() if b"n" in word or b"e+38" in word)
+            raise _diverged(f'row {key} of "{name}" holds {word[:32].decode("latin-1")}', source)
+        yield key, line
+
+
+def _diverged(what: str, source: Path | None) -> ScullError:
+    if source:
+        return ScullError(
+            "not-finite",
+            f"{what} in {source}",
+            "the training that saved it diverged: use an earlier checkpoint",
+        )
+    return ScullError(
+        "not-finite",
+        f"{what}, so nothing is saved",
+        "training diverged: lower the rate, or check the data; an earlier checkpoint is unchanged",
+    )
