@@ -95,14 +95,23 @@ def wait_until_ended():
     return wait
 
 
+def _built(script, folder):
+    """Models are always built with the default Paddle."""
+    python = environment.paddle_python(environment.DEFAULT_PADDLE)
+    run_python(python, Path(__file__).with_name(script), folder, timeout=300)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def models(run_paddle, tmp_path_factory):
-    """The folder of the models in training_models.py, always built with the default Paddle."""
-    folder = tmp_path_factory.mktemp("models")
-    builder = Path(__file__).with_name("training_models.py")
-    python = environment.paddle_python(environment.DEFAULT_PADDLE)
-    run_python(python, builder, folder, timeout=300)
-    return folder
+    """The folder of the models in training_models.py."""
+    return _built("training_models.py", tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="session")
+def counters(run_paddle, tmp_path_factory):
+    """The folder of the models in counting_models.py."""
+    return _built("counting_models.py", tmp_path_factory.mktemp("counters"))
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scull.api.programs import name_of
 from scull.data.batches import Batch, Column
 from scull.data.feeds import Feed
+from scull.data.keys import RESERVED, reserved_fault
 from scull.errors import UsageError
 
 
@@ -72,6 +73,10 @@ def _array(feed: Feed, value: Any) -> NDArray[Any]:
     # Keys from 2^63 up keep their bits.
     if not is_float and feed.dtype != "int64" and (converted != array).any():
         raise _bad(feed.name, f"has values that {feed.dtype} cannot hold", "renumber them")
+    if feed.dtype == "int64":
+        reserved = converted[(converted >= RESERVED.start) & (converted < RESERVED.stop)]
+        if reserved.size:
+            raise _bad(feed.name, *reserved_fault(int(reserved[0])))
     return converted
 
 

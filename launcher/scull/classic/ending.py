@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from scull.classic.engine import Engine
 from scull.classic.order import Order
 from scull.data.batches import Batch
@@ -43,6 +45,10 @@ def _predict(task: Task, engine: Engine, reporter: Reporter) -> None:
     main = engine.prepare(engine.read(_PROGRAM), task.inference.fetches)
 
     def step(batch: Batch) -> list[list[str]]:
-        return main.reading(batch, lambda name, tensor: lines.texts(name, tensor, batch.size))
+        def texts(name: str, tensor: Any) -> list[str]:
+            least = lines.LEAST_SIGNED if name in batch.columns else None
+            return lines.texts(name, tensor, batch.size, least)
+
+        return main.reading(batch, texts)
 
     lines.write(task, step, reporter)

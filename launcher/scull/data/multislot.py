@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from scull.data.batches import Batch, Column
 from scull.data.feeds import Feed
+from scull.data.keys import RESERVED_DIGITS
 from scull.data.sieve import Sieve
 from scull.data.slots import CHECK_ORDER, Slot, show
 from scull.data.sources import Line
@@ -34,6 +35,8 @@ class Parser:
 
         That reader aborts the process on some bad lines and misreads others.
         """
+        if RESERVED_DIGITS in line.text:
+            self._check_exactly(line, line.text.split())
         if self._sieve.passes(line.text):
             return line.text + b"\n"
         tokens = line.text.split()

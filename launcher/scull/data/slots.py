@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.data.feeds import Feed
+from scull.data.keys import RESERVED, RESERVED_DIGITS, reserved_fault
 from scull.errors import ScullError
 
 _FLOATS = ("float16", "float32", "float64")
@@ -52,7 +53,8 @@ class Slot:
 
     def fault(self, values: Sequence[bytes]) -> tuple[str, str] | None:
         """The first thing wrong with these values, and its remedy."""
-        if self._plain_values.fullmatch(b" " + b" ".join(values)):
+        text = b" " + b" ".join(values)
+        if self._plain_values.fullmatch(text) and RESERVED_DIGITS not in text:
             return None
         judge = self._float_fault if self.is_float else self._integer_fault
         return next(filter(None, map(judge, values)), None)
@@ -77,7 +79,7 @@ class Slot:
             )
         legal = self.legal_integers
         if int(token) in legal:
-            return None
+            return reserved_fault(int(token)) if int(token) in RESERVED else None
         return (
             f"holds {show(token)}, outside [{legal.start}, {legal.stop})",
             f"hash or renumber the values into the range of {self.feed.dtype}"

@@ -15,6 +15,9 @@ from scull.lifecycle.events import SECONDS_BETWEEN_REPORTS, Predicted, Status
 from scull.lifecycle.inference import Task
 from scull.process.roles import Reporter
 
+LEAST_SIGNED = -(2**32)
+"""Data that is no table's key may have -1 for "unknown", or a hash, such as a sample's id."""
+
 
 def write(task: Task, step: Callable[[Batch], Sequence[list[str]]], reporter: Reporter) -> None:
     """`step` gives each fetch's texts."""
@@ -41,8 +44,11 @@ def write(task: Task, step: Callable[[Batch], Sequence[list[str]]], reporter: Re
     reporter.send(Predicted(str(task.output), samples, task.inference.fetches))
 
 
-def texts(name: str, tensor: Any, samples: int) -> list[str]:
-    """Each sample's part of a Paddle tensor. Nine digits keep every float32 as it is."""
+def texts(name: str, tensor: Any, samples: int, unsigned_below: int | None = None) -> list[str]:
+    """Each sample's part of a Paddle tensor. Nine digits keep every float32 as it is.
+
+    An int64 below `unsigned_below` is taken for a key from 2^63 up.
+    """
     values = np.array(tensor)
     rows = len(values) if values.ndim else 0
     levels = tensor.lod()
@@ -60,5 +66,7 @@ def texts(name: str, tensor: Any, samples: int) -> list[str]:
             "fetch a prediction; scull run --eval reports the loss and the AUC",
         )
     form = "%.9g" if values.dtype.kind == "f" else "%d"
+    if values.dtype == np.int64 and unsigned_below is not None:
+        values = np.where(values < unsigned_below, values.astype(object) + 2**64, values)
     parts = (values[first:end].ravel().tolist() for first, end in zip(bounds, bounds[1:]))
     return [" ".join([form % value for value in part]) for part in parts]

@@ -20,6 +20,7 @@ from scull.runtime.engine import (
 )
 from scull.runtime.every_key import admit_every_key
 from scull.serving import lines
+from scull.serving.signs import unsigned_limits
 
 
 def predict(
@@ -33,12 +34,16 @@ def predict(
             variables[variable.name] = value
     program = admit_every_key(read_program(inference.folder / "main.pb"), inference.sparse)
     main = Runner(program, kept=inference.fetches)
+    limits = unsigned_limits(program, inference.feeds, inference.sparse)
 
     def step(batch: Batch) -> list[list[str]]:
         with main.step(variables) as results:
             results.feed(batch)
             main.run(results)
-            return [lines.texts(n, results.tensor(n), batch.size) for n in inference.fetches]
+            return [
+                lines.texts(name, results.tensor(name), batch.size, limits.get(name))
+                for name in inference.fetches
+            ]
 
     lines.write(task, step, reporter)
 
