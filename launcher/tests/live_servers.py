@@ -35,7 +35,8 @@ def visit(job, start, cluster, scratch, reporter):
         for table in job.remote:
             client.save(table, folder)
         rows = sorted(line.decode() for _, line in shards.lines(folder.glob("*/*")))
-        return rows, [replica.variables[name] for table in job.dense for name in table.parameters]
+        names = [name for table in job.dense for name in table.parameters]
+        return rows, [replica.variables[name].tolist() for name in names]
 
     before = content(scratch / "before")
     servers = ",".join(f"localhost:{port}" for _, port in cluster.servers)
