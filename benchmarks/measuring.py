@@ -27,7 +27,7 @@ class Run(NamedTuple):
 
 
 def build() -> None:
-    maven = ["mvn", "-q", "-B", "-Pbenchmarks", "-DskipTests", "-pl", "benchmarks", "-am"]
+    maven = ["./mvnw", "-q", "-B", "-Pbenchmarks", "-DskipTests", "-pl", "benchmarks", "-am"]
     subprocess.run([*maven, "package"], cwd=ROOT, stdout=sys.stderr, check=True)
     run(SCULL, "--version")
 

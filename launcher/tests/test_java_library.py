@@ -31,7 +31,7 @@ def install(root, copy, repository):
         if (pom.parent / "target/classes").is_dir():
             shutil.copytree(pom.parent / "target/classes", module / "target/classes")
     skips = ("-Dmaven.main.skip", "-Dmaven.test.skip", "-Dprotobuf.skip")
-    run("mvn", "-q", "-B", repository, *skips, "-pl", "job", "-am", "install", cwd=copy)
+    run(root / "mvnw", "-q", "-B", repository, *skips, "-pl", "job", "-am", "install", cwd=copy)
 
 
 def test_another_project_runs_the_manuals_examples(scull, paddle_python, root, tmp_path):
@@ -53,7 +53,7 @@ def test_another_project_runs_the_manuals_examples(scull, paddle_python, root, t
     (project / "pom.xml").write_text(pom.replace("<dependencies>", f"<dependencies>{dependency}"))
     # The page's export takes the job and the checkpoint with which serving.md starts.
     Reader(project, paddle_python).type(blocks(root / "docs/serving.md")[0].text)
-    printed = run("mvn", "-q", "-B", repository, "compile", "exec:exec", cwd=project)
+    printed = run(root / "mvnw", "-q", "-B", repository, "compile", "exec:exec", cwd=project)
 
     assert "output.w EXACT" in printed
     assert "pass-breaks-job" in printed

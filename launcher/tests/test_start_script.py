@@ -3,7 +3,9 @@
 import os
 import shutil
 import subprocess
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +21,7 @@ def project(root, tmp_path):
     (project / "cli/src/main").mkdir(parents=True)
     (project / "cli/src/main/Main.java").touch()
     shutil.copy(root / "scull", project)
+    shutil.copy(root / "mvnw", project)
     (tmp_path / "bin").mkdir()
     for name, body in STAND_INS.items():
         (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
@@ -72,9 +75,24 @@ def test_never_runs_the_jar_of_a_failed_build(project):
     assert builds(project) == 2
 
 
-@pytest.mark.parametrize(("program", "code"), [("java", "java-missing"), ("mvn", "maven-missing")])
-def test_names_a_missing_program(project, program, code):
-    (project.parent / "bin" / program).unlink()
+def test_names_a_missing_java(project):
+    (project.parent / "bin/java").unlink()
     result = start(project)
     assert result.returncode == 2
-    assert result.stderr.startswith(f"error[{code}]")
+    assert result.stderr.startswith("error[java-missing]")
+
+
+def test_fetches_maven_where_none_is_installed(project):
+    home = project.parent
+    with tarfile.open(home / "maven-bin.tar.gz", "w:gz") as archive:
+        archive.add(home / "bin/mvn", "maven/bin/mvn")
+    (home / "bin/mvn").unlink()
+    (project / ".mvn/wrapper").mkdir(parents=True)
+    address = (home / "maven-bin.zip").as_uri()
+    (project / ".mvn/wrapper/maven-wrapper.properties").write_text(f"distributionUrl={address}\n")
+    for name in ("uname", "basename", "tr", "mktemp", "cat", "tar", "gzip", "mv"):
+        (home / "bin" / name).symlink_to(shutil.which(name))
+    java_home = Path(shutil.which("javac")).resolve().parents[1]
+    # The wrapper downloads with the real Java, which then finds the stand-in's jar empty.
+    built = start(project, HOME=str(home), JAVA_HOME=str(java_home))
+    assert builds(project) == 1, built.stderr
