@@ -22,7 +22,7 @@ def write_archive(folder: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="scull-archive-") as scratch:
         tree = Path(scratch, name)
         layout.assemble(tree)
-        for manual in ("README.md", "docs"):
+        for manual in ("README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs"):
             layout.copy(layout.ROOT / manual, tree / manual)
         # Without "-bin", the name would be that of the wheel's source distribution.
         with tarfile.open(folder / f"{name}-bin.tar.gz", "w:gz", compresslevel=6) as archive:
