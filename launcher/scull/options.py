@@ -78,6 +78,7 @@ class RunOptions(LaunchOptions):
     steps: int | None = _option(None, Agreement.VALUE, type=int)
     shuffle: bool = _option(False, Agreement.VALUE)
     seed: int = _option(0, Agreement.VALUE, type=int)
+    drop_last: bool = _option(False, Agreement.VALUE)
     eval: tuple[str, ...] = _option((), used_by=UsedBy.LEADER)
     predict: tuple[str, ...] = _option((), used_by=UsedBy.LEADER)
     compare: bool = _option(False, used_by=UsedBy.LEADER)

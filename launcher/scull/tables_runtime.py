@@ -25,7 +25,8 @@ class TablesRuntime(Runtime):
         self.team = Team.of(job)
         self.servers = job.servers
         self.programs = [role.program for role in job.roles]
-        self.feeds_ordered = all(role.feeds_ordered for role in job.roles)
+        is_ordered = all(role.feeds_ordered for role in job.roles)
+        self.feeds = [role.feeds for role in job.roles] if is_ordered else None
 
     def read_start(self, folder: Path | None) -> Start:
         return Start.read(Needs.of(self._job), folder)

@@ -126,7 +126,8 @@ def test_runs_that_save_a_base_and_deltas_add_up_to_one_run(shop, models, scull,
 @pytest.mark.parametrize("runtime", [pytest.param("tables", marks=SWEEP), "classic"])
 def test_a_fault_in_the_held_out_data_does_not_cost_the_checkpoint(shop, root, scull, runtime):
     shop.transpile(root / "testdata/ctr", runtime=runtime)
-    bad, folder = shop.write("bad", [[[0]]]), shop.folder / "saved"
+    bad, folder = shop.folder / "bad", shop.folder / "saved"
+    bad.write_text((root / "testdata/ctr/test.txt").read_text() + "1 0\n")
     flags = ("--synthetic", "--steps", 3, "--eval", bad, "--save", folder)
     assert "error[data-malformed]" in scull("run", shop.job, *flags, check=False).stderr
     assert saved.read(folder).manifest.finished

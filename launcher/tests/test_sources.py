@@ -1,11 +1,12 @@
 import gzip
-import os
 import random
+import tracemalloc
+from itertools import islice
 
 import pytest
 
 from scull.data import sources
-from scull.data.sources import deal, find_files, read_lines
+from scull.data.sources import LINE_BYTES, deal, read_lines
 from scull.errors import ScullError, UsageError
 
 MESSY = b"\xef\xbb\xbf1 a\r\n\r\n \t\n1\tb\t\n1 c"
@@ -15,32 +16,6 @@ def write(path, content=b"1 1\n"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content)
     return path
-
-
-def test_finds_files_in_folders_and_globs(tmp_path):
-    for name in ("_SUCCESS", ".a.crc", ".git/config", "a/_SUCCESS"):
-        write(tmp_path / name)
-    files = [write(tmp_path / name) for name in ("a/1.txt", "a/2.gz", "b[0].txt")]
-    (tmp_path / "a/loop").symlink_to(tmp_path / "a")
-    assert find_files([str(tmp_path)]) == files
-    (tmp_path / "a/loop").unlink()
-    assert find_files([f"{tmp_path}/*"]) == files
-    assert find_files([f"{tmp_path}/**"]) == files
-    assert find_files([str(files[2]), f"{tmp_path}/a/*.txt"]) == [files[2], files[0]]
-
-
-@pytest.mark.parametrize("pattern", ["absent.txt", "*.csv", ""])
-def test_every_pattern_must_match(tmp_path, pattern):
-    good = write(tmp_path / "good/a.txt")
-    (tmp_path / "empty").mkdir()
-    with pytest.raises(UsageError, match="no data file matches"):
-        find_files([str(good), f"{tmp_path}/empty/{pattern}"])
-
-
-def test_refuses_a_pipe_that_could_be_read_only_once(tmp_path):
-    os.mkfifo(tmp_path / "fifo")
-    with pytest.raises(UsageError, match="not a regular file"):
-        find_files([str(tmp_path / "fifo")])
 
 
 def test_deals_in_turn():
@@ -77,6 +52,65 @@ def test_reports_a_failed_command_with_its_complaint(tmp_path):
     with pytest.raises(ScullError, match=r"code 3\n  \| 42 bad rows") as caught:
         list(read_lines([path], "cat; echo $((6 * 7)) bad rows >&2; exit 3"))
     assert caught.value.location == str(path)
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("(cat; exit 3) | cat", 3),
+        ("no-such-program | cat", 127),
+        ("cat no-such-file; cat", 1),
+        ("(false; cat) | cat", 1),
+        ("(exit 3) | yes 1 | head -n 1", 3),
+        ("sh -c 'kill -9 $$' | cat", 137),
+        ("cat | head -n 1; exit 4", 4),
+        ("f() { false | cat; }; f; cat", 1),
+        ("cat |", 2),
+    ],
+)
+def test_a_command_fails_if_any_part_does(tmp_path, command, status):
+    with pytest.raises(ScullError, match=f"exited with code {status}"):
+        list(read_lines([write(tmp_path / "data", b"7\n" * 100_000)], command))
+
+
+@pytest.mark.parametrize(
+    ("command", "count"),
+    [
+        ("cat | head -n 2", 2),
+        ("cat | head -n 2; echo 7 # and a comment", 3),
+        ("(cat | head -n 5) | head -n 2", 2),
+        ("{ grep 8 || true; } | cat", 0),
+        ("if grep -q 8; then exit 1; fi; echo 7", 1),
+    ],
+)
+def test_a_part_that_is_cut_short_or_tested_has_not_failed(tmp_path, command, count):
+    lines = read_lines([write(tmp_path / "data", b"7\n" * 500_000)], command)
+    assert [line.text for line in lines] == [b"7"] * count
+
+
+def test_a_command_that_scull_cuts_short_is_not_judged(tmp_path):
+    lines = read_lines([write(tmp_path / "data", b"7\n" * 500_000)], "(cat; exit 3) | cat")
+    assert len(list(islice(lines, 5))) == 5
+    lines.close()
+
+
+def test_a_line_may_be_as_long_as_the_limit(tmp_path):
+    path = write(tmp_path / "data", b"1" * (LINE_BYTES - 1) + b"\n2\n" + b"3" * LINE_BYTES + b"\n")
+    lines = read_lines([path])
+    assert [len(line.text) for line in islice(lines, 2)] == [LINE_BYTES - 1, 1]
+    with pytest.raises(ScullError, match=r"longer than the limit of 8 MiB$") as caught:
+        next(lines)
+    assert caught.value.location == f"{path}:3"
+
+
+def test_an_endless_line_is_refused_in_bounded_memory_with_its_cause(tmp_path):
+    tracemalloc.start()
+    try:
+        with pytest.raises(ScullError, match="8 MiB: the lines end in CR"):
+            list(read_lines([write(tmp_path / "data")], r"yes 1 7 | tr '\n' '\r'"))
+        assert tracemalloc.get_traced_memory()[1] < 3 * LINE_BYTES
+    finally:
+        tracemalloc.stop()
 
 
 def test_stopping_early_ends_the_whole_pipeline(tmp_path, wait_until_ended):

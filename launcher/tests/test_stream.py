@@ -1,6 +1,9 @@
+from itertools import chain
+
 import pytest
 
 from scull.data.feeds import Feed
+from scull.data.position import Cursor, Position
 from scull.data.stream import DataOptions, Stream
 from scull.errors import UsageError
 
@@ -31,6 +34,23 @@ def synthetic_batch(feeds):
 def test_batches_span_files_and_the_short_one_is_kept(files):
     assert ids(0, 2, files=files, batch_size=2, epochs=2) == [[[0, 1], [2, 4], [5]]] * 2
     assert ids(1, 2, files=files, batch_size=2, epochs=2) == [[[3]]] * 2
+
+
+def test_each_trainer_can_drop_its_short_batch(files):
+    options = {"files": files, "batch_size": 2, "epochs": 2, "drop_last": True}
+    assert ids(0, 2, **options) == [[[0, 1], [2, 4]]] * 2
+    assert ids(1, 2, **options) == [[], []]
+    assert ids(0, 1, **options) == [[[0, 1], [2, 3], [4, 5]]] * 2
+
+
+@pytest.mark.parametrize("steps", range(1, 6))
+def test_a_run_that_drops_batches_resumes_as_if_never_stopped(files, steps):
+    options = {"files": files, "batch_size": 2, "epochs": 3, "drop_last": True, "shuffle": True}
+    first = Stream(DataOptions(**options, steps=steps), FEEDS, 0, 2)
+    assert sum(len(list(epoch)) for epoch in first.epochs()) == steps
+    assert first.cursor == Cursor(steps // 2, steps % 2 * 2, steps)
+    rest = ids(0, 2, **options, position=Position(0, first.cursor.epoch, [[first.cursor]]))
+    assert list(chain(*rest)) == list(chain(*ids(0, 2, **options)))[steps:]
 
 
 def test_steps_cap_the_total_and_later_epochs_are_empty(files):

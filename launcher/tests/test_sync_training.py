@@ -123,3 +123,13 @@ def test_a_job_from_scratch_equals_paddles_ordinary_executor(shop, models, run_p
     for name, weights in from_job.items():
         expected = tensors.read(shop.folder / "local" / name)
         np.testing.assert_allclose(as_matrix(weights), expected, atol=EXACT, rtol=0)
+
+
+def test_short_batches_are_dropped_from_training_but_not_from_evaluation(shop, models):
+    shop.transpile(models / "plain", mode="sync", tables=bounded("emb"))
+    files = shop.regression_data(23, 9)
+    flags = ("--batch-size", 5, "--epochs", 2, "--drop-last", "--compare")
+    result = shop.run("--data", *files, "--eval", *files, *flags)
+    assert [(e["trainer_steps"], e["samples"]) for e in result["epochs"]] == [([4, 1], 25)] * 2
+    assert result["eval"][0]["samples"] == 32
+    assert_exact(result)

@@ -46,6 +46,9 @@ class Child:
             if order:
                 self._orders.send(order)
             reply = self._orders.recv()
+            while "said" in reply:
+                print(reply["said"], file=sys.stderr, flush=True)
+                reply = self._orders.recv()
         except (EOFError, OSError):
             self.await_end()
             raise _ended(0) from None

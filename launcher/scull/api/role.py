@@ -93,6 +93,7 @@ class Role:
         steps: int | None = None,
         shuffle: bool = False,
         seed: int = 0,
+        drop_last: bool = False,
         pipe_command: str | None = None,
         deal: bool = True,
     ) -> Training:
@@ -106,7 +107,7 @@ class Role:
             options = _reading(
                 pipe_command, batch_size=batch_size, epochs=epochs, steps=steps, seed=seed
             )
-            options.update(shuffle=bool(shuffle))
+            options.update(shuffle=bool(shuffle), drop_last=bool(drop_last))
             return Training(**self._order("train", patterns=patterns, options=options, deal=deal))
 
     def evaluate(

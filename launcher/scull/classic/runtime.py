@@ -37,7 +37,7 @@ class ClassicRuntime(Runtime):
         self.team = Team(job.mode, 1, [job.trainers])
         self.servers = job.servers
         self.programs = [job.program]
-        self.feeds_ordered = job.feeds_ordered
+        self.feeds = [job.feeds] if job.feeds_ordered else None
 
     def read_start(self, folder: Path | None) -> Start:
         return checkpoints.read_start(self._job, folder)

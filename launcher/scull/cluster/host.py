@@ -17,13 +17,14 @@ from scull.cluster.preflight import require_possible
 from scull.cluster.pulse import Pulse
 from scull.cluster.roster import Roster
 from scull.cluster.shipping import Shipper, keep_desk
+from scull.data.feeds import Feed
 from scull.data.stream import DataOptions
 from scull.errors import ScullError, notice, warn
 from scull.lifecycle.attempt import Runtime, attempt
 from scull.lifecycle.checkpointing import Saving, arrange, reading_of, taking_requests
 from scull.lifecycle.pacing import request_file
 from scull.lifecycle.results import Results
-from scull.lifecycle.venue import Arrangement, Venue, held_out_data, training_data
+from scull.lifecycle.venue import Arrangement, Venue, admission_of, held_out_data, training_data
 from scull.manifest.checkpoint import MANIFEST, Reading, Team
 from scull.options import RunOptions
 from scull.process.supervisor import Listener, Reporter, Role, supervise
@@ -75,17 +76,19 @@ class _Host(Venue):
         self,
         options: RunOptions,
         team: Team,
-        feeds_ordered: bool,
+        feeds: Sequence[Sequence[Feed]] | None,
         read_start: Callable[[Path | None], Start],
     ) -> Arrangement:
         roster = self._roster
-        data = training_data(options, team.replicas[0], feeds_ordered)
+        admission, trainers = admission_of(options, feeds), team.replicas[0]
+        data = training_data(options, trainers, admission, slice(roster.me.rank, None, trainers))
         gathered = self._crew.gather(reading_of(data, team))
         readings = {name: Reading(*values) for name, values in gathered.items()}
         agreement.require_same_data(roster, readings)
         arranged = Arrangement(DataOptions(), None, Start(), None)
         if self._loads:
-            held_out, reading = held_out_data(options, data), readings[roster.leader.name]
+            held_out = held_out_data(options, data, admission)
+            reading = readings[roster.leader.name]
             start = read_start(options.load)
             data, start, saving = arrange(options, team, data, start, reading, self.leads)
             arranged = Arrangement(data, held_out, start, saving)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from scull.data.batches import Batch, Column
 from scull.data.feeds import Feed
+from scull.data.foreign import foreign_form
 from scull.data.keys import RESERVED_DIGITS
 from scull.data.sieve import Sieve
 from scull.data.slots import CHECK_ORDER, Slot, show
@@ -90,12 +91,11 @@ class Parser:
             )
 
     def _malformed(self, line: Line, index: int, problem: str, remedy: str) -> ScullError:
-        return ScullError(
-            "data-malformed",
-            f'slot "{self.feeds[index].name}" ({index + 1} of {len(self.feeds)}) {problem}',
-            remedy,
-            location=line.location,
-        )
+        message = f'slot "{self.feeds[index].name}" ({index + 1} of {len(self.feeds)}) {problem}'
+        form = foreign_form(line.text)
+        if form:
+            message, remedy = f"{form.problem}, so {message}", form.remedy
+        return ScullError("data-malformed", message, remedy, location=line.location)
 
 
 def _count_fault(slot: Slot, tokens: list[bytes], position: int) -> tuple[str, str] | None:

@@ -21,6 +21,10 @@ _DECIMAL = re.compile(rb"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 _NOT_FINITE = re.compile(rb"[+-]?(?:nan|inf|infinity)", re.IGNORECASE)
 
 CHECK_ORDER = "check that the slots are in the order of the job's feeds"
+HASHED_KEYS = (
+    'if they are hashed keys, set "bounded: false" for their table in job.yaml,'
+    " or look them up with sparse_embedding"
+)
 
 
 class Slot:
@@ -80,12 +84,15 @@ class Slot:
         legal = self.legal_integers
         if int(token) in legal:
             return reserved_fault(int(token)) if int(token) in RESERVED else None
-        return (
-            f"holds {show(token)}, outside [{legal.start}, {legal.stop})",
-            f"hash or renumber the values into the range of {self.feed.dtype}"
-            if self.feed.limit is None
-            else f"take ids modulo {legal.stop}, or build the model for a larger range",
+        return f"holds {show(token)}, outside [{legal.start}, {legal.stop})", self._way_into_range()
+
+    def _way_into_range(self) -> str:
+        if self.feed.limit is None:
+            return f"hash or renumber the values into the range of {self.feed.dtype}"
+        remedy = (
+            f"take ids modulo {self.legal_integers.stop}, or build the model for a larger range"
         )
+        return f"{remedy}; {HASHED_KEYS}" if self.feed.dtype == "int64" else remedy
 
     def convert(self, tokens: Sequence[bytes]) -> NDArray[Any]:
         """Legal values as a flat array. Keys from 2^63 up keep their bits, and so turn negative."""

@@ -1,29 +1,24 @@
-"""Finds data files and reads their lines."""
+"""Reads the lines of data files."""
 
 from __future__ import annotations
 
-import codecs
-import glob
-import gzip
 import hashlib
-import os
 import random
-import signal
-import subprocess
-import tempfile
-import zlib
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
-from io import BufferedReader
+from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
-from scull.errors import ScullError, UsageError, quote_output
+from scull.data.content import opened, unreadable, without_bom
+from scull.data.foreign import foreign_form
+from scull.data.piping import piped
+from scull.errors import ScullError
 
 SHUFFLE_BUFFER_LINES = 10_000
+LINE_BYTES = 8 << 20
+"""The most that a line may have, with its line end."""
 _SAMPLED_BYTES = 1 << 16
-_GZIP_MAGIC = b"\x1f\x8b"
 
 
 class Line(NamedTuple):
@@ -40,57 +35,6 @@ class Line(NamedTuple):
         return f"{place} (in the output of pipe_command)" if self.piped else place
 
 
-def find_files(patterns: Sequence[str]) -> list[Path]:
-    """The files that paths, folders and globs name, in the order of the patterns."""
-    files: list[Path] = []
-    for pattern in patterns:
-        try:
-            found = _expand(os.path.expanduser(pattern))
-        except OSError as error:
-            raise _unreadable(error.filename or pattern, error) from None
-        if not found:
-            raise UsageError(
-                "data-missing",
-                f'no data file matches "{pattern}"',
-                "name a file, a folder or a glob; folders and globs skip hidden files and _SUCCESS",
-            )
-        files += found
-    for file in files:
-        if not file.is_file():
-            raise UsageError(
-                "data-unreadable",
-                f"{file} is not a regular file",
-                "save the data to a file: each trainer opens its files anew in every epoch",
-            )
-    return files
-
-
-def _expand(pattern: str) -> list[Path]:
-    if os.path.exists(pattern):
-        return _walk(Path(pattern))
-    matches = sorted(Path(match) for match in glob.glob(pattern, recursive=True))
-    # "**" matches both a folder and the files in it.
-    return list(dict.fromkeys(file for path in matches if _is_data(path) for file in _walk(path)))
-
-
-def _walk(root: Path) -> list[Path]:
-    files = []
-    visited = set()
-    pending = [root]
-    while pending:
-        path = pending.pop()
-        if not path.is_dir():
-            files.append(path)
-        elif path.resolve() not in visited:
-            visited.add(path.resolve())
-            pending += sorted(filter(_is_data, path.iterdir()), reverse=True)
-    return files
-
-
-def _is_data(path: Path) -> bool:
-    return not path.name.startswith(".") and path.name != "_SUCCESS"
-
-
 def fingerprint(files: Sequence[Path]) -> str:
     """Of each file's size, start and end, so that data can move and need not be read twice."""
     digests = []
@@ -102,7 +46,7 @@ def fingerprint(files: Sequence[Path]) -> str:
                 file.seek(max(0, size - _SAMPLED_BYTES))
                 digests.append(f"{size} {hashlib.sha256(start + file.read()).hexdigest()}")
         except OSError as error:
-            raise _unreadable(path, error) from None
+            raise unreadable(path, error) from None
     return hashlib.sha256("\n".join(digests).encode()).hexdigest()
 
 
@@ -122,12 +66,31 @@ def read_lines(
 
 def _in_order(files: Sequence[Path], pipe_command: str | None) -> Generator[Line, None, None]:
     for path in files:
-        with _piped(path, pipe_command) if pipe_command else _opened(path) as content:
-            for number, raw in enumerate(content, 1):
-                # Joining files with cat leaves a BOM on later lines too.
-                text = _without_bom(raw).strip()
-                if text:
-                    yield Line(path, number, text, bool(pipe_command))
+        yield from lines_of(path, pipe_command)
+
+
+def lines_of(
+    path: Path, pipe_command: str | None, seconds: float | None = None
+) -> Generator[Line, None, None]:
+    """One file's non-blank lines. A pipe command that outlasts `seconds` raises TimeoutError."""
+    is_piped = bool(pipe_command)
+    with piped(path, pipe_command, seconds) if pipe_command else opened(path) as content:
+        for number, raw in enumerate(iter(partial(content.readline, LINE_BYTES + 1), b""), 1):
+            if len(raw) > LINE_BYTES:
+                raise _too_long(Line(path, number, without_bom(raw), is_piped))
+            # Joining files with cat leaves a BOM on later lines too.
+            text = without_bom(raw).strip()
+            if text:
+                yield Line(path, number, text, is_piped)
+
+
+def _too_long(line: Line) -> ScullError:
+    message = f"a line is longer than the limit of {LINE_BYTES >> 20} MiB"
+    remedy = "end each sample with a line feed, and shorten its longest slots"
+    form = foreign_form(line.text)
+    if form:
+        message, remedy = f"{message}: {form.problem}", form.remedy
+    return ScullError("line-too-long", message, remedy, location=line.location)
 
 
 def _shuffled(lines: Iterable[Line], rng: random.Random) -> Iterator[Line]:
@@ -141,79 +104,3 @@ def _shuffled(lines: Iterable[Line], rng: random.Random) -> Iterator[Line]:
             buffer[index] = line
     rng.shuffle(buffer)
     yield from buffer
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[BufferedReader | gzip.GzipFile]:
-    try:
-        with open(path, "rb") as file:
-            if file.peek(2).startswith(_GZIP_MAGIC):
-                with gzip.GzipFile(fileobj=file) as unzipped:
-                    yield unzipped
-            else:
-                yield file
-    except (OSError, EOFError, zlib.error) as error:
-        # Before Python 3.8, gzip raises a plain OSError. Only the system's own have a number.
-        if isinstance(error, OSError) and error.errno is not None:
-            raise _unreadable(path, error) from None
-        raise UsageError(
-            "data-unreadable",
-            f"{path} is a damaged or cut-off gzip file: {error}",
-            "copy or compress it again",
-        ) from None
-
-
-def _unreadable(path: Path | str, error: OSError) -> UsageError:
-    return UsageError(
-        "data-unreadable",
-        f"cannot read {path}: {error.strerror or error}",
-        "check the path and its permissions",
-    )
-
-
-@contextmanager
-def _piped(path: Path, command: str) -> Iterator[IO[bytes]]:
-    with tempfile.TemporaryFile() as complaints, ThreadPoolExecutor(1) as threads:
-        # A session of its own lets one signal end every stage of a shell pipeline.
-        process = subprocess.Popen(
-            command,
-            shell=True,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=complaints,
-            start_new_session=True,
-        )
-        assert process.stdin is not None and process.stdout is not None
-        try:
-            feeding = threads.submit(_feed, path, process.stdin)
-            yield process.stdout
-            # Left unreaped, the shell keeps its id from being reused before the signal below.
-            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.stdout.close()
-            status = process.wait()
-        feeding.result()
-        if status != 0:
-            complaints.seek(max(0, complaints.seek(0, os.SEEK_END) - 8192))
-            last_lines = complaints.read().decode(errors="replace").strip().splitlines()[-8:]
-            ending = f"exited with code {status}" if status > 0 else f"died of signal {-status}"
-            raise ScullError(
-                "pipe-command",
-                f'pipe_command "{command}" {ending}{quote_output(last_lines)}',
-                "it must read a file on standard input, print MultiSlot lines and exit with 0",
-                location=str(path),
-            )
-
-
-def _feed(path: Path, sink: IO[bytes]) -> None:
-    # A command such as head may stop reading early, and is judged by its exit code alone.
-    with suppress(BrokenPipeError), sink, _opened(path) as content, suppress(BrokenPipeError):
-        sink.write(_without_bom(content.read(len(codecs.BOM_UTF8))))
-        for chunk in iter(lambda: content.read(1 << 16), b""):
-            sink.write(chunk)
-
-
-def _without_bom(data: bytes) -> bytes:
-    return data[len(codecs.BOM_UTF8) :] if data.startswith(codecs.BOM_UTF8) else data

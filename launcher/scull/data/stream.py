@@ -30,6 +30,8 @@ class DataOptions:
     """The most batches that one trainer takes, over all epochs."""
     shuffle: bool = False
     seed: int = 0
+    drop_last: bool = False
+    """Whether an epoch ends with a trainer's last whole batch."""
     pipe_command: str | None = None
     position: Position = field(default_factory=Position)
     """Where an earlier run left off."""
@@ -116,12 +118,14 @@ class Stream:
             self.cursor = Cursor(epoch, 0, self.cursor.steps)
         with closing(self._lines(epoch)) as lines:
             rest = islice(lines, self.cursor.samples, None)
-            # After the last step, one more line tells whether the epoch has ended too.
+            fewest = options.batch_size if options.drop_last else 1
+            # After the last step, the least of a batch tells whether the epoch has ended too.
             while True:
-                batch = list(islice(rest, options.batch_size if has_steps() else 1))
-                if not batch:
+                batch = list(islice(rest, options.batch_size if has_steps() else fewest))
+                if len(batch) < fewest:
                     self.cursor = Cursor(epoch + 1, 0, self.cursor.steps)
-                if not (batch and has_steps()):
+                    return
+                if not has_steps():
                     return
                 yield batch
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from scull.data.feeds import Feed
 from scull.data.stream import DataOptions
 from scull.lifecycle.checkpointing import Saving
 from scull.lifecycle.inference import Task, task_of
@@ -54,7 +55,8 @@ class Runtime(ABC):
     team: Team
     servers: int
     programs: Sequence[str]
-    feeds_ordered: bool
+    feeds: Sequence[Sequence[Feed]] | None
+    """Of each program, in the order of the data's slots. None if the job does not know that."""
     servers_load: bool
     """Whether servers read --load themselves, and are not filled by a trainer."""
 
@@ -72,9 +74,7 @@ def attempt(runtime: Runtime, options: RunOptions, venue: Venue) -> Results:
     Either way no process is left, so it can be called again.
     """
     team = runtime.team
-    data, held_out, start, saving = venue.arrange(
-        options, team, runtime.feeds_ordered, runtime.read_start
-    )
+    data, held_out, start, saving = venue.arrange(options, team, runtime.feeds, runtime.read_start)
     results = Results(team.mode, team.replicas[0], runtime.programs)
     listeners: list[Listener] = [results, ProgressPrinter(team.replicas[0], runtime.programs)]
     with (

@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from scull.data.admission import Admission
 from scull.data.feeds import Feed
-from scull.data.multislot import Parser
-from scull.data.sources import find_files
+from scull.data.finding import find_files
 from scull.data.stream import DataOptions
 from scull.errors import UsageError
 from scull.manifest.job import Held, SparseTable, read_manifest, reading_fields
@@ -72,13 +72,14 @@ def task_of(
     assert options.inference and options.output
     inference = Inference.read(options.inference)
     feeds = _slots(inference, slots)
-    Parser(feeds)
-    files = tuple(find_files(patterns))
-    data = DataOptions(files, batch_size=options.batch_size, pipe_command=options.pipe_command)
     output = options.output
-    if output.exists() and (not output.is_file() or any(map(output.samefile, files))):
+    if output.exists() and (
+        not output.is_file() or any(map(output.samefile, find_files(patterns).files))
+    ):
         what = "one of the data files" if output.is_file() else "not a regular file"
         raise UsageError("output-exists", f"{output} is {what}", "choose another file with -o")
+    files = Admission([feeds], options.pipe_command).admit("prediction", patterns)
+    data = DataOptions(files, batch_size=options.batch_size, pipe_command=options.pipe_command)
     with ExitStack() as stack:
         try:
             draft = stack.enter_context(publishing.draft_of(output.resolve()))

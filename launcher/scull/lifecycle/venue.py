@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from scull.data.sources import find_files
+from scull.data.admission import Admission
+from scull.data.feeds import Feed
 from scull.data.stream import DataOptions
 from scull.errors import UsageError, warn
 from scull.lifecycle.checkpointing import Saving, arrange, taking_requests
@@ -35,11 +36,13 @@ class Venue:
         self,
         options: RunOptions,
         team: Team,
-        feeds_ordered: bool,
+        feeds: Sequence[Sequence[Feed]] | None,
         read_start: Callable[[Path | None], Start],
     ) -> Arrangement:
-        data = training_data(options, team.replicas[0], feeds_ordered)
-        held_out = held_out_data(options, data)
+        """`feeds` has each program's in the order of the data's slots, if that is known."""
+        admission = admission_of(options, feeds)
+        data = training_data(options, team.replicas[0], admission)
+        held_out = held_out_data(options, data, admission)
         data, start, saving = arrange(options, team, data, read_start(options.load))
         return Arrangement(data, held_out, start, saving)
 
@@ -64,14 +67,20 @@ class Venue:
         supervise(roles, logs, listeners)
 
 
-def training_data(options: RunOptions, trainers: int, feeds_ordered: bool) -> DataOptions:
-    if (options.data or options.eval) and not feeds_ordered:
+def admission_of(options: RunOptions, feeds: Sequence[Sequence[Feed]] | None) -> Admission:
+    if (options.data or options.eval) and feeds is None:
         raise UsageError(
             "feeds-unordered",
             "the job does not say in which order the data has its slots",
             "transpile it again with --feeds",
         )
-    files = tuple(find_files(options.data)) if options.data else ()
+    return Admission(feeds or (), options.pipe_command)
+
+
+def training_data(
+    options: RunOptions, trainers: int, admission: Admission, share: slice = slice(None)
+) -> DataOptions:
+    files = admission.admit("training", options.data, share)
     if 0 < len(files) < trainers:
         warn(
             "idle-trainers",
@@ -82,6 +91,7 @@ def training_data(options: RunOptions, trainers: int, feeds_ordered: bool) -> Da
         files=files,
         synthetic=options.synthetic,
         batch_size=options.batch_size,
+        drop_last=options.drop_last,
         epochs=options.epochs,
         steps=options.steps,
         shuffle=options.shuffle,
@@ -90,8 +100,12 @@ def training_data(options: RunOptions, trainers: int, feeds_ordered: bool) -> Da
     )
 
 
-def held_out_data(options: RunOptions, data: DataOptions) -> DataOptions | None:
+def held_out_data(
+    options: RunOptions, data: DataOptions, admission: Admission
+) -> DataOptions | None:
     if not options.eval:
         return None
-    files = tuple(find_files(options.eval))
-    return replace(data, files=files, synthetic=False, epochs=1, steps=None, shuffle=False)
+    files = admission.admit("evaluation", options.eval)
+    return replace(
+        data, files=files, synthetic=False, epochs=1, steps=None, shuffle=False, drop_last=False
+    )

@@ -9,9 +9,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Protocol
 
+from scull.data.admission import Admission
 from scull.data.batches import Batch
 from scull.data.position import Position
-from scull.data.sources import find_files
 from scull.data.stream import DataOptions
 from scull.errors import ScullError, UsageError
 from scull.lifecycle.checkpointing import Saving, reading_of
@@ -80,6 +80,10 @@ class Orders(Feeder):
         self._pending = None
         self._connection.send(message)
 
+    def say(self, text: str) -> None:
+        """A line for the user, ahead of the reply."""
+        self._connection.send({"said": text})
+
     def offer(self) -> int:
         while (order := self.peek())["call"] == "step":
             unknown = [name for name in order["fetch"] if name not in self._fetchable]
@@ -115,7 +119,7 @@ def obey(
     trainer.begin()
     if orders:
         orders.reply(result={**orders.switch(0), "steps": request.start.steps(0)})
-    session = _Session(request, trainer)
+    session = _Session(request, trainer, orders)
     while not session.has_stopped:
         if orders and take_steps:
             take_steps(orders)
@@ -127,8 +131,9 @@ def obey(
 
 
 class _Session:
-    def __init__(self, request: Request, trainer: Directable) -> None:
+    def __init__(self, request: Request, trainer: Directable, orders: Orders | None) -> None:
         self._request = request
+        self._orders = orders
         self._trainer = trainer
         self._leads = trainer.peers.rank == 0
         self._team = Team.of(request.job)
@@ -169,11 +174,21 @@ class _Session:
                     "the job does not say in which order the data has its slots",
                     "transpile it again with feeds=[...]",
                 )
-            self._files = tuple(find_files(order["patterns"]))
+            self._files = self._admit(order)
             data = DataOptions(self._files, **order["options"])
             if order.get("deal"):
                 terms["files"] = reading_of(data, self._team).data[:16]
         return terms
+
+    def _admit(self, order: Order) -> tuple[Path, ...]:
+        assert self._orders
+        job, trains = self._request.job, order["call"] == "train"
+        readers = job.roles if trains else [job.roles[self._orders.program]]
+        pipe_command = order["options"]["pipe_command"]
+        admission = Admission([role.feeds for role in readers], pipe_command, self._orders.say)
+        rank = self._trainer.peers.rank
+        share = slice(rank, None, job.trainers) if order.get("deal") else slice(None)
+        return admission.admit("training" if trains else "evaluation", order["patterns"], share)
 
     def _train(self, options: dict[str, Any], deals: bool) -> dict[str, Any]:
         """Epochs are numbered on from call to call, so that each is shuffled anew."""

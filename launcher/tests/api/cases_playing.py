@@ -152,6 +152,11 @@ def test_trains_from_files_in_every_mode(tmp_path, settings):
         else:
             role.step(batch(0, 64))
         assert role.train(DATA / "train-0.txt", steps=9).samples == 9 * 32
+        assert role.train(DATA / "test.txt", batch_size=90, drop_last=True).samples == 16 * 90
+        (tmp_path / "titled").write_text("label user\n")
+        for call in (role.train, role.evaluate):
+            with pytest.raises(scull.ScullError, match="header row"):
+                call([DATA / "test.txt", tmp_path / "titled"])
         after = role.evaluate(DATA / "test.txt")
         role.save(tmp_path / "saved")
     assert (trained.samples, trained.steps) == (9600, 150)
@@ -159,7 +164,7 @@ def test_trains_from_files_in_every_mode(tmp_path, settings):
     assert after.loss < 0.6 < 0.65 < before.loss and after.samples == 1500
     assert list(after.auc.values()) > [0.75]
     steps = json.loads((tmp_path / "saved/checkpoint.json").read_text())["programs"][0]["steps"]
-    assert steps == 159 + ("heter" not in settings)
+    assert steps == 175 + ("heter" not in settings)
     more = {
         "rewind": True,
         "save": tmp_path / "base",

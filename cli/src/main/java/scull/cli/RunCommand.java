@@ -56,6 +56,11 @@ final class RunCommand extends Subcommand implements Callable<Integer> {
   private long seed;
 
   @Option(
+      names = "--drop-last",
+      description = "Leave out a trainer's last batch of an epoch, if it is short.")
+  private boolean dropLast;
+
+  @Option(
       names = "--eval",
       arity = "1..*",
       paramLabel = "FILE",
