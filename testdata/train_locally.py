@@ -57,7 +57,7 @@ def program_of(role: JobRole, name: str) -> Any:
 
 
 def _score(executor: Any, program: Any, role: JobRole, data: Path) -> dict[str, float | None]:
-    fetch = [role.loss, role.scored[0]["prediction"], role.scored[0]["label"]]
+    fetch = [role.loss, *role.scored[0]]
     feed = feed_of_file(data, role.feeds)
     results = executor.run(program.clone(for_test=True), feed, fetch, return_numpy=False)
     loss, scores, labels = map(np.array, results)

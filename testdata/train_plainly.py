@@ -8,7 +8,6 @@ OUT/first.npz and OUT/last.npz get the parameters.
 
 from __future__ import annotations
 
-import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -17,8 +16,9 @@ import numpy as np
 import paddle
 
 from feeding import base, feed_of
-from scull.data.feeds import Feed
 from scull.data.stream import DataOptions, local_epochs
+from scull.manifest.classic import ClassicJob
+from scull.manifest.runtimes import read_job
 
 if not paddle.__version__.startswith("1."):
     paddle.enable_static()
@@ -31,12 +31,13 @@ def _program(path: Path) -> Any:
 
 
 def train(model: Path, job: Path, batch_size: int, out: Path, files: list[Path]) -> None:
-    fields = json.loads((job / "job.json").read_text())
-    feeds = [Feed.of(feed) for feed in fields["feeds"]]
+    described = read_job(job)
+    assert isinstance(described, ClassicJob)
+    feeds = described.feeds
     executor = base.Executor(base.CPUPlace())
 
     def record(name: str) -> None:
-        names = [each["parameter"] for each in fields["verdicts"]]
+        names = list(described.verdicts)
         scope = base.global_scope()
         values: Any = {each: np.array(scope.find_var(each).get_tensor()) for each in names}
         np.savez(out / name, **values)

@@ -16,7 +16,8 @@ from scull.cluster import is_launched
 from scull.environment import has_own_paddle, paddle_python
 from scull.errors import ScullError, UsageError
 from scull.locales import require_utf8
-from scull.manifest.job import Job, read_job_fields
+from scull.manifest.classic import ClassicJob
+from scull.manifest.runtimes import read_job
 from scull.options import LaunchOptions, PredictOptions, RunOptions, parse
 from scull.process.isolation import isolate
 
@@ -82,12 +83,11 @@ def _join(options: RunOptions) -> None:
 
 def _run(options: RunOptions) -> None:
     options.require_valid()
-    fields = read_job_fields(options.job)
+    job = read_job(options.job)
     # Up to here, everything also runs on the classic runtime's Python 3.7.
-    if fields.get("runtime") == "classic":
-        run_classic(fields, options)
+    if isinstance(job, ClassicJob):
+        run_classic(job, options)
         return
-    job = Job.read(options.job)
     _enter_paddle_python()
     if not is_launched():
         isolate()

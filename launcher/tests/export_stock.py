@@ -7,13 +7,14 @@ import numpy as np
 import paddle
 
 from feeding import feed_of_file, tensor
-from scull.data.feeds import Feed
+from scull.manifest.fields import Field
+from scull.manifest.job import feed_of
 
 
 def read_slots(job, data):
     fields = json.loads((job / "job.json").read_text())
     listed = fields.get("feeds") or fields["roles"][0]["feeds"]
-    return feed_of_file(data, list(map(Feed.of, listed)))
+    return feed_of_file(data, Field(listed).each(feed_of))
 
 
 def load(folder, model, executor):

@@ -13,10 +13,11 @@ from scull.data.feeds import Feed
 from scull.data.position import Position
 from scull.data.stream import DataOptions, Stream
 from scull.errors import ScullError, UsageError
-from scull.manifest.job import SparseTable
+from scull.manifest.facts import RuleKind
+from scull.manifest.job import Rule, SparseTable
 from scull.weights import checkpoint, publishing, saved, tensors
 
-TABLE = SparseTable(0, "t", 0, 2, False, None, 3, "sparse", {"name": "sgd"}, None, False)
+TABLE = SparseTable(0, "t", 0, 2, False, None, 3, "sparse", Rule(RuleKind.SGD, 1), None, False)
 FEEDS = [Feed("id", "int64", (-1, 1), 0, 1000)]
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from jobs import as_matrix, saved_weights
-from scull.manifest.job import SparseTable
+from scull.manifest.facts import RuleKind
+from scull.manifest.job import Rule, SparseTable
 from scull.weights import shards, tensors
 
 
@@ -71,7 +72,7 @@ paddle.static.save_vars(executor, {str(files)!r}, vars=[weight])
 @pytest.mark.parametrize("rule", ["sgd", "adagrad", "adam"])
 @pytest.mark.parametrize("width", [1, 5])
 def test_shards_keep_every_float(tmp_path, rule, width):
-    settings = {"name": rule, "beta1": 0.9, "beta2": 0.999}
+    settings = Rule(RuleKind(rule), 1, (0.9, 0.999))
     table = SparseTable(0, "t", 0, width, False, None, 3, "sparse", settings, None, False)
     rng = np.random.default_rng(0)
     weights = (rng.normal(size=(4000, width)) * 10.0 ** rng.integers(-36, 36, (4000, 1))).astype(

@@ -13,8 +13,9 @@ from classic_jobs import old_python
 from jobs import saved_weights
 from scull.errors import UsageError
 from scull.manifest import limits
-from scull.manifest.classic import ClassicJob
-from scull.manifest.job import Job, SparseTable, read_job_fields
+from scull.manifest.facts import RuleKind
+from scull.manifest.job import Job, Rule, SparseTable
+from scull.manifest.runtimes import read_job
 from scull.weights import checkpoint, saved, shards, tensors
 
 NAMES = ["..", ".", "", "../up", "/root", "a/../../b", "nul\0", ".cursor", "%2E.", "x" * 5000]
@@ -41,7 +42,7 @@ def refusal(action, *arguments):
 def test_the_jobs_of_the_first_release_open(root):
     released = root / "testdata/released"
     tables, heter = Job.read(released / "tables"), Job.read(released / "heter")
-    classic = ClassicJob.of(released / "classic", read_job_fields(released / "classic"))
+    classic = read_job(released / "classic")
     assert (tables.trainers, [table.name for table in tables.remote]) == (2, ["id_emb", "tag_emb"])
     assert [stage.role.folder.name for stage in heter.stages] == ["stage-0", "stage-1"]
     assert (classic.mode, classic.feeds[0].name) == ("sync", "label")
@@ -83,15 +84,15 @@ def test_the_limits_are_those_of_the_manual(root):
     ],
 )
 def test_a_manifest_is_refused(root, tmp_path, kind, path, value, code):
-    assert refusal(read_job_fields, copy_with(root, kind, tmp_path, path, value)) == code
+    assert refusal(read_job, copy_with(root, kind, tmp_path, path, value)) == code
 
 
 def test_a_huge_or_deep_manifest_is_refused(tmp_path):
     with (tmp_path / "job.json").open("wb") as file:
         file.truncate(limits.MANIFEST_BYTES + 1)
-    assert refusal(read_job_fields, tmp_path) == "over-limit"
+    assert refusal(read_job, tmp_path) == "over-limit"
     (tmp_path / "job.json").write_text("[" * 1_000_000)
-    assert refusal(read_job_fields, tmp_path) == "over-limit"
+    assert refusal(read_job, tmp_path) == "over-limit"
 
 
 def test_any_name_is_saved_inside_the_checkpoint_and_loads_again(tmp_path):
@@ -101,7 +102,7 @@ def test_any_name_is_saved_inside_the_checkpoint_and_loads_again(tmp_path):
                 value = np.full((64, 2), index, np.float32)
                 value[0] = changed
                 writer.add_weight(name, value)
-                rule = {"name": "sgd"}
+                rule = Rule(RuleKind.SGD, 1)
                 table = SparseTable(index, name, 0, 1, False, None, 1, "sparse", rule, None, False)
                 writer.add_table(table, [(changed, b"%d 0 0 0 0 0 1\n" % changed)])
             state = dict.fromkeys(NAMES, np.zeros(1))

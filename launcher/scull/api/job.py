@@ -13,7 +13,9 @@ from scull.api.paths import Files, PathName, path_of, paths_of, require_some, sp
 from scull.api.programs import names_of
 from scull.environment import has_own_paddle
 from scull.errors import UsageError
-from scull.manifest.job import read_job_fields, reading_fields
+from scull.manifest.job import Job as TablesJob
+from scull.manifest.job import Model
+from scull.manifest.runtimes import read_job
 
 if TYPE_CHECKING:
     from scull.api.role import Role
@@ -26,20 +28,18 @@ class Job:
         self.folder = path_of(folder)
         self.diagnostics = tuple(diagnostics)
         """The warnings and notices of `transpile`."""
-        with explaining(), reading_fields(self.folder):
-            fields = read_job_fields(self.folder)
-            self.runtime: str = fields.get("runtime", "tables")
-            self.mode: str = fields["mode"]
-            self.servers: int = fields["servers"]
-            self.trainers: int = fields["trainers"]
-            programs = [fields] if self.runtime == "classic" else fields["roles"]
-            self.feeds: list[str] = [feed["name"] for feed in programs[0]["feeds"]]
-            """In the order of the data's slots."""
-            self.programs: list[str] = [each["program"] for each in programs]
-            self.verdicts: dict[str, str] = {
-                v["parameter"]: v["verdict"] for v in fields["verdicts"]
-            }
-            """For each parameter, "exact" or "approximate"."""
+        with explaining():
+            job = read_job(self.folder)
+        programs: Sequence[Model] = job.roles if isinstance(job, TablesJob) else [job]
+        self.runtime: str = "tables" if isinstance(job, TablesJob) else "classic"
+        self.mode: str = job.mode
+        self.servers: int = job.servers
+        self.trainers: int = job.trainers
+        self.feeds: list[str] = [feed.name for feed in programs[0].feeds]
+        """In the order of the data's slots."""
+        self.programs: list[str] = [each.program for each in programs]
+        self.verdicts: dict[str, str] = job.verdicts
+        """For each parameter, "exact" or "approximate"."""
 
     def __repr__(self) -> str:
         return f"<Job {self.folder}: {self.mode}, servers={self.servers}, trainers={self.trainers}>"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib.util
 import os
 import sys
-from typing import Any
 
 from scull.cluster import is_launched
 from scull.environment import cached_python, classic_python
@@ -14,7 +13,7 @@ from scull.options import RunOptions
 from scull.process.isolation import isolate
 
 
-def run_classic(fields: dict[str, Any], options: RunOptions) -> None:
+def run_classic(job: ClassicJob, options: RunOptions) -> None:
     minor = sys.version_info.minor
     if minor <= 7 and (os.environ.get("SCULL_PYTHON") or importlib.util.find_spec("paddle")):
         # No later Paddle runs on it, so this is the interpreter that the user means for the roles.
@@ -29,4 +28,4 @@ def run_classic(fields: dict[str, Any], options: RunOptions) -> None:
     from scull.classic.runtime import ClassicRuntime
     from scull.run import run
 
-    run(ClassicRuntime(ClassicJob.of(options.job, fields), python), options)
+    run(ClassicRuntime(job, python), options)

@@ -23,7 +23,7 @@ class Communicator:
         self._engine = engine
         self._names = job.bindings.fences[rank]
         self._post = engine.prepare(engine.read(f"trainer-{rank}/fence.pb"))
-        self._look = engine.prepare(engine.read(f"trainer-{rank}/echo.pb"), [self._names["seen"]])
+        self._look = engine.prepare(engine.read(f"trainer-{rank}/echo.pb"), [self._names.seen])
         self._sent = 0
         flags = {**_DEFAULTS, **job.communicator}
         queued = int(flags["communicator_send_queue_size"])
@@ -40,7 +40,7 @@ class Communicator:
         """
         for _ in range(self._rounds):
             self._sent += 1
-            self._engine[self._names["sent"]] = np.array([self._sent], np.float32)
+            self._engine[self._names.sent] = np.array([self._sent], np.float32)
             self._post()
             wait_until(lambda: bool(self._look()[0][0] == self._sent))
 

@@ -12,19 +12,20 @@ from typing import Any
 from scull.cluster.roster import Roster
 from scull.errors import UsageError, warn
 from scull.manifest.checkpoint import MANIFEST, Reading
-from scull.manifest.job import read_job_fields
+from scull.manifest.job import MANIFEST as JOB_MANIFEST
+from scull.manifest.runtimes import read_job
 from scull.options import RunOptions
 from scull.weights import saved
 
 
 def facts_of(options: RunOptions) -> dict[str, Any]:
     """What the other members are told of this one's run."""
-    files = read_job_fields(options.job)["files"]
+    files = read_job(options.job).files
     programs = hashlib.sha256()
     for name in files:
         programs.update(saved.checksum(options.job / name).encode())
     return {
-        "job": saved.checksum(options.job / "job.json"),
+        "job": saved.checksum(options.job / JOB_MANIFEST),
         "programs": programs.hexdigest(),
         "options": options.terms(),
         "load": _identity(options.load) if options.load else None,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 
 @dataclass(frozen=True)
@@ -19,8 +18,3 @@ class Feed:
     """The exclusive upper bound of an integer feed's legal values."""
     rows: int | None = None
     """The range of synthetic ids where, as in a hashed table, real ids have no bound."""
-
-    @staticmethod
-    def of(fields: dict[str, Any]) -> Feed:
-        """From its entry in a manifest."""
-        return Feed(**{**fields, "shape": tuple(fields["shape"])})

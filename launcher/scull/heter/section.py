@@ -85,9 +85,9 @@ def _description(job: Job, layout: Layout, seat: Seat) -> bytes:
     program.ParseFromString((stage.role.folder / "main.pb").read_bytes())
     values = layout.bound_values(seat)
     for site in stage.binding_sites:
-        op = program.blocks[site["block"]].ops[site["op"]]
-        (attribute,) = (each for each in op.attrs if each.name == site["attribute"])
-        value = values[site["value"]]
+        op = program.blocks[site.block].ops[site.op]
+        (attribute,) = (each for each in op.attrs if each.name == site.attribute)
+        value = values[site.value]
         if isinstance(value, list):
             attribute.strings[:] = value
         elif isinstance(value, str):

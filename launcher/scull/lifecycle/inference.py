@@ -12,7 +12,8 @@ from scull.data.feeds import Feed
 from scull.data.finding import find_files
 from scull.data.stream import DataOptions
 from scull.errors import UsageError
-from scull.manifest.job import Held, SparseTable, read_manifest, reading_fields
+from scull.manifest.fields import open_manifest
+from scull.manifest.job import Held, SparseTable, feed_of, held_of, sparse_tables_of
 from scull.options import LaunchOptions
 from scull.weights import publishing
 
@@ -38,16 +39,19 @@ class Inference:
 
     @staticmethod
     def read(folder: Path) -> Inference:
-        fields = read_manifest(folder / "inference.json", "inference", FORMAT_VERSION, "scull")
-        plain = ("servers", "feeds_ordered", "used_feeds", "fetches", "program")
-        with reading_fields(folder):
-            return Inference(
-                folder=folder.absolute(),
-                feeds=[Feed.of(each) for each in fields["feeds"]],
-                sparse=[SparseTable(**table) for table in fields["sparse_tables"]],
-                held=[Held(**variable) for variable in fields["held"]],
-                **{key: fields[key] for key in plain},
-            )
+        path = folder / "inference.json"
+        fields = open_manifest(path, "inference", FORMAT_VERSION, "scull")
+        return Inference(
+            folder=folder.absolute(),
+            servers=fields["servers"].count(),
+            feeds=fields["feeds"].each(feed_of),
+            feeds_ordered=fields["feeds_ordered"].flag(),
+            used_feeds=fields["used_feeds"].texts(),
+            fetches=fields["fetches"].texts(),
+            sparse=sparse_tables_of(fields, path),
+            held=fields["held"].each(held_of),
+            program=fields["program"].whole(),
+        )
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from scull.manifest.job import Model
 
 
 def fetches_of(model: Model) -> list[str]:
-    return [model.loss, *(pair[key] for pair in model.scored for key in ("prediction", "label"))]
+    return [model.loss, *(name for pair in model.scored for name in pair)]
 
 
 def score(model: Model, data: DataOptions, run: Callable[[Batch], list[NDArray[Any]]]) -> Evaluated:
@@ -34,7 +34,7 @@ def score(model: Model, data: DataOptions, run: Callable[[Batch], list[NDArray[A
         raise UsageError("no-data", "the files of --eval hold no samples", "check their content")
     joined = [np.concatenate(column) for column in columns]
     aucs = {
-        pair["prediction"]: auc(scores, labels)
+        pair.prediction: auc(scores, labels)
         for pair, scores, labels in zip(model.scored, joined[::2], joined[1::2])
     }
     return Evaluated(model.program, samples, loss_total / samples, aucs)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from scull.data.position import Cursor, Position
 from scull.errors import UsageError
 from scull.manifest import limits
+from scull.manifest.facts import RuleKind
 from scull.manifest.fields import Field, GarbledError, open_manifest
 from scull.manifest.job import Job
 
@@ -85,7 +86,7 @@ class TableEntry:
     shards: int
     width: int
     accessor: str
-    rule: str
+    rule: RuleKind
 
 
 @dataclass(frozen=True)
@@ -235,7 +236,7 @@ def _table(fields: Field) -> TableEntry:
         fields["shards"].whole(),
         fields["width"].whole(),
         fields["accessor"].one_of(("sparse", "ctr")),
-        fields["rule"].one_of(("sgd", "adagrad", "adam")),
+        fields["rule"].member(RuleKind),
     )
 
 

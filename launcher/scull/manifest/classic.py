@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from scull.data.feeds import Feed
-from scull.manifest.job import Held, Model, reading_fields
+from scull.manifest.fields import Field
+from scull.manifest.job import MANIFEST, Common, Held, Model, common_of, held_of, model_of, path_in
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,13 @@ class Stored:
     file: str
     saved_files: list[str]
     on_trainers: bool
+
+
+class Fence(NamedTuple):
+    """The counters by which a trainer learns that its gradients have arrived."""
+
+    sent: str
+    seen: str
 
 
 @dataclass(frozen=True)
@@ -32,21 +39,14 @@ class Bindings:
     steps: str | None
     steps_file: str
     tick: str | None
-    fences: list[dict[str, str]]
+    fences: list[Fence]
 
 
 @dataclass(frozen=True)
-class ClassicJob(Model):
-    folder: Path
+class ClassicJob(Common, Model):
     stored: list[Stored]
     bindings: Bindings
-    verdicts: dict[str, str]
-    mode: str
-    servers: int
-    trainers: int
-    max_lead: int
     k_steps: int
-    communicator: dict[str, str]
 
     @property
     def trainer_state(self) -> list[Held]:
@@ -55,25 +55,35 @@ class ClassicJob(Model):
         return [each for each in held if each.changes and not each.parameter]
 
     @staticmethod
-    def of(folder: Path, manifest: dict[str, Any]) -> ClassicJob:
-        with reading_fields(folder):
-            made = {
-                "folder": folder.absolute(),
-                "feeds": [Feed.of(f) for f in manifest["feeds"]],
-                "stored": [
-                    Stored(
-                        Held(**_picked(Held, each)),
-                        each["file"],
-                        each["saved_files"],
-                        each["on_trainers"],
-                    )
-                    for each in manifest["stored"]
-                ],
-                "bindings": Bindings(**manifest["bindings"]),
-                "verdicts": {each["parameter"]: each["verdict"] for each in manifest["verdicts"]},
-            }
-            return ClassicJob(**_picked(ClassicJob, {**manifest, **made}))
+    def of(folder: Path, fields: Field) -> ClassicJob:
+        manifest = folder / MANIFEST
+        return ClassicJob(
+            **vars(common_of(folder, fields)),
+            **vars(model_of(fields)),
+            stored=fields["stored"].each(lambda each: _stored(each, manifest)),
+            bindings=_bindings(fields["bindings"], manifest),
+            k_steps=fields["k_steps"].count(),
+        )
 
 
-def _picked(kind: Any, values: dict[str, Any]) -> dict[str, Any]:
-    return {field.name: values[field.name] for field in fields(kind)}
+def _stored(fields: Field, manifest: Path) -> Stored:
+    return Stored(
+        held=held_of(fields),
+        file=path_in(manifest, fields["file"]),
+        saved_files=fields["saved_files"].each(lambda name: path_in(manifest, name)),
+        on_trainers=fields["on_trainers"].flag(),
+    )
+
+
+def _bindings(fields: Field, manifest: Path) -> Bindings:
+    return Bindings(
+        endpoints=fields["endpoints"].texts(),
+        endpoint_attributes=fields["endpoint_attributes"].texts(),
+        folder=fields["folder"].text(),
+        path_attributes=fields["path_attributes"].texts(),
+        batch_share=fields.get("batch_share", Field.text, None),
+        steps=fields.get("steps", Field.text, None),
+        steps_file=path_in(manifest, fields["steps_file"]),
+        tick=fields.get("tick", Field.text, None),
+        fences=fields["fences"].each(lambda each: Fence(each["sent"].text(), each["seen"].text())),
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
+from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from scull.manifest import limits
 
 T = TypeVar("T")
 D = TypeVar("D")
+E = TypeVar("E", bound=Enum)
 
 
 class GarbledError(Exception):
@@ -40,6 +42,20 @@ class Field:
 
     def whole(self) -> int:
         return self._as(int, "a whole number")
+
+    def count(self) -> int:
+        if self.whole() < 1:
+            raise self.garbled("a whole number from 1 up")
+        return self.whole()
+
+    def number(self) -> float:
+        """JSON has the numbers that are not finite only as text."""
+        if type(self.value) is int or self.value in ("Infinity", "-Infinity", "NaN"):
+            return float(self.value)
+        return self._as(float, "a number")
+
+    def member(self, kind: type[E]) -> E:
+        return kind(self.one_of([each.value for each in kind]))
 
     def flag(self) -> bool:
         return self._as(bool, "true or false")

@@ -1,18 +1,33 @@
-"""A job folder, as job.json describes it."""
+"""A job folder, as job.json describes it. docs/job-format.md has every key."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from scull.data.feeds import Feed
 from scull.errors import UsageError
-from scull.manifest import limits
+from scull.manifest import limits, upgrade
+from scull.manifest.facts import Holding, RuleKind
+from scull.manifest.fields import Field, GarbledError, open_manifest
 
-FORMAT_VERSION = 1
+MANIFEST = "job.json"
+FORMAT_VERSION = 2
+MODES = ("async", "sync", "half-async", "geo")
+
+T = TypeVar("T")
+
+
+class Rule(NamedTuple):
+    """How the servers apply a gradient to a row."""
+
+    kind: RuleKind
+    rate: float
+    betas: tuple[float, ...] = ()
+    """Only Adam has them."""
 
 
 @dataclass(frozen=True)
@@ -26,14 +41,12 @@ class SparseTable:
     """The padding row, if every lookup pads with it."""
     shards: int
     accessor: str
-    rule: dict[str, Any]
+    rule: Rule | None
+    """None unless the servers apply the optimizer."""
     seed: str | None
     """The program that fills it at launch."""
     evicts: bool
-
-    @property
-    def is_geo(self) -> bool:
-        return bool(self.rule["name"] == "geo")
+    holding: Holding = Holding.SERVER_RULE
 
 
 @dataclass(frozen=True)
@@ -75,11 +88,58 @@ class Held:
     initialized: bool
     """Whether the startup program sets it."""
     changes: bool
+    looked_up: bool = False
+    """Whether it is a table that a lookup reads, and so may grow."""
 
     @property
     def is_learnt(self) -> bool:
         """Otherwise it is a constant, which may well be infinite, as a mask is."""
         return self.parameter or self.changes
+
+
+class Marker(NamedTuple):
+    """The variables through which a sync push carries a row for each shard."""
+
+    table: int
+    ids: str
+    rows: str
+
+
+class Scored(NamedTuple):
+    prediction: str
+    label: str
+
+
+class Send(NamedTuple):
+    """What goes to one table."""
+
+    name: str
+    table: int
+    sparse: bool
+    tensors: list[str]
+
+
+class Exchanged(NamedTuple):
+    """A variable that sync trainers combine at each step."""
+
+    name: str
+    combine: str
+
+
+class Schedule(NamedTuple):
+    """A class of paddle.optimizer.lr. An argument is a number, a list of them, or a schedule."""
+
+    kind: str
+    arguments: dict[str, Any]
+
+
+class BindingSite(NamedTuple):
+    """An attribute that holds an address or a rank."""
+
+    block: int
+    op: int
+    attribute: str
+    value: str
 
 
 @dataclass(frozen=True)
@@ -91,7 +151,7 @@ class Bindings:
     other_steps: str | None
     batch_share: str | None
     even_share: str | None
-    markers: list[dict[str, Any]]
+    markers: list[Marker]
 
 
 @dataclass(frozen=True)
@@ -103,7 +163,7 @@ class Model:
     feeds_ordered: bool
     loss: str
     loss_sums: bool
-    scored: list[dict[str, str]]
+    scored: list[Scored]
 
 
 @dataclass(frozen=True)
@@ -112,13 +172,13 @@ class JobRole(Model):
 
     folder: Path
     input: Path
-    send_contexts: list[dict[str, Any]]
+    send_contexts: list[Send]
     receipts: list[Receipt]
     sparse: list[SparseTable]
     held: list[Held]
     bindings: Bindings
-    exchanges: list[dict[str, str]]
-    schedules: dict[str, dict[str, Any]]
+    exchanges: list[Exchanged]
+    schedules: dict[str, Schedule]
 
     @property
     def state(self) -> list[Held]:
@@ -134,25 +194,33 @@ class Stage:
     runs_on: str
     replicas: int
     computes_loss: bool
-    binding_sites: list[dict[str, Any]]
-    """The attributes that hold an address or a rank."""
+    binding_sites: list[BindingSite]
 
 
 @dataclass(frozen=True)
-class Job:
+class Common:
+    """What a job has on either runtime."""
+
     folder: Path
+    written_by: str | None
+    """None for a job from before Scull recorded that."""
     mode: str
     servers: int
     trainers: int
-    threads: int
     max_lead: int
-    native_loop: bool
     communicator: dict[str, str]
+    verdicts: dict[str, str]
+    files: list[str]
+
+
+@dataclass(frozen=True)
+class Job(Common):
+    threads: int
+    native_loop: bool
     sparse: list[SparseTable]
     dense: list[DenseTable]
     coordination: Coordination
     roles: list[JobRole]
-    verdicts: dict[str, str]
     stages: list[Stage] = field(default_factory=list)
     """Empty, unless the job is a pipeline. Then its one role is the model as a whole."""
 
@@ -163,7 +231,7 @@ class Job:
 
     @property
     def remote(self) -> list[SparseTable]:
-        return [table for table in self.sparse if not table.is_geo]
+        return [table for table in self.sparse if table.holding.trainers_pull_rows]
 
     @property
     def tables_text(self) -> str:
@@ -171,96 +239,238 @@ class Job:
 
     @staticmethod
     def read(folder: Path) -> Job:
-        fields = read_job_fields(folder)
-        with reading_fields(folder):
-            return _job(folder.absolute(), fields)
+        with opened(folder) as fields:
+            return Job.of(folder.absolute(), fields)
+
+    @staticmethod
+    def of(folder: Path, fields: Field) -> Job:
+        fields["runtime"].one_of(("tables",))
+        stages: list[Field] = fields.get(
+            "heter", lambda heter: heter["stages"].each(lambda s: s), []
+        )
+        limits.check_counts({"threads": fields["threads"].count()}, folder / MANIFEST)
+        limits.check_stages([stage["replicas"].count() for stage in stages], folder / MANIFEST)
+        tables = _Tables(
+            folder,
+            {each.id: each for each in sparse_tables_of(fields, folder / MANIFEST)},
+            {each.id: each for each in fields["dense_tables"].each(_dense_table)},
+        )
+        roles = fields["roles"].each(lambda role: tables.role(role, role))
+        if not roles:
+            raise fields["roles"].garbled("a list with a program")
+        whole = Field(fields["roles"].value[0])
+        return Job(
+            **vars(common_of(folder, fields)),
+            threads=fields["threads"].count(),
+            native_loop=fields["native_loop"].flag(),
+            sparse=list(tables.sparse.values()),
+            dense=list(tables.dense.values()),
+            coordination=_coordination(fields["coordination"]),
+            roles=roles,
+            stages=[_stage(stage, tables.role(whole, stage)) for stage in stages],
+        )
 
 
-def read_job_fields(folder: Path) -> dict[str, Any]:
-    """The content of job.json, on either runtime, if the folder has all its files."""
-    fields = read_manifest(folder / "job.json", "job", FORMAT_VERSION, "scull transpile")
-    with reading_fields(folder):
-        limits.check_job(fields, folder / "job.json")
-        for name in fields["files"]:
-            if not (folder / name).is_file():
-                raise _damaged(folder, f"{name} is missing")
-    return fields
+def is_job(folder: Path) -> bool:
+    return (folder / MANIFEST).exists()
 
 
 @contextmanager
-def reading_fields(folder: Path) -> Iterator[None]:
-    """Blames job.json for a key that is missing or of the wrong kind."""
+def opened(folder: Path) -> Iterator[Field]:
+    """The keys of today's version. It blames job.json for one that is missing or garbled."""
     try:
-        yield
-    except (LookupError, TypeError, AttributeError) as error:
-        raise _damaged(folder, f"job.json lacks or garbles {error}") from None
+        fields = open_manifest(folder / MANIFEST, "job", FORMAT_VERSION, "scull transpile")
+        is_first = fields["format_version"].whole() == 1
+        yield upgrade.from_version_1(fields) if is_first else fields
+    except GarbledError as error:
+        raise _damaged(folder, f"{MANIFEST} {error}") from None
 
 
-def read_manifest(path: Path, kind: str, version: int, writer: str) -> dict[str, Any]:
-    """The JSON file that heads a job or a checkpoint, if this version of Scull can read it."""
-    remedy = f"name a folder that {writer} wrote"
-    try:
-        fields = limits.read_json(path)
-    except OSError as error:
-        raise UsageError(f"not-a-{kind}", f"cannot read {path}: {error.strerror}", remedy) from None
-    except ValueError as error:
-        raise UsageError(f"not-a-{kind}", f"{path} is not JSON: {error}", remedy) from None
-    if not isinstance(fields, dict) or fields.get("format") != f"scull-{kind}":
-        raise UsageError(f"not-a-{kind}", f"{path} does not describe a {kind} of Scull's", remedy)
-    if fields.get("format_version") != version:
-        raise UsageError(
-            "format-version",
-            f"{path} has format version {fields.get('format_version')},"
-            f" and this Scull reads version {version}",
-            "upgrade Scull",
-        )
-    return fields
-
-
-def _job(folder: Path, fields: dict[str, Any]) -> Job:
-    sparse = {table["id"]: SparseTable(**table) for table in fields["sparse_tables"]}
-    dense = {table["id"]: DenseTable(**table) for table in fields["dense_tables"]}
-    plain = ("mode", "servers", "trainers", "threads", "max_lead", "native_loop", "communicator")
-    return Job(
+def common_of(folder: Path, fields: Field) -> Common:
+    counts = {key: fields[key].count() for key in ("servers", "trainers")}
+    limits.check_counts(counts, folder / MANIFEST)
+    files = fields["files"].each(lambda name: path_in(folder / MANIFEST, name))
+    for name in files:
+        if not (folder / name).is_file():
+            raise _damaged(folder, f"{name} is missing")
+    verdicts = fields["verdicts"].each(lambda v: (v["parameter"].text(), v["verdict"].text()))
+    return Common(
         folder=folder,
-        sparse=list(sparse.values()),
-        dense=list(dense.values()),
-        coordination=Coordination(**fields["coordination"]),
-        roles=[_role(folder, role, sparse, dense) for role in fields["roles"]],
-        stages=[
-            Stage(
-                role=_role(folder, {**fields["roles"][0], **stage}, sparse, dense),
-                **{
-                    key: stage[key]
-                    for key in ("runs_on", "replicas", "computes_loss", "binding_sites")
-                },
-            )
-            for stage in fields.get("heter", {"stages": []})["stages"]
-        ],
-        verdicts={each["parameter"]: each["verdict"] for each in fields["verdicts"]},
-        **{key: fields[key] for key in plain},
+        written_by=fields.get("written_by", Field.text, None),
+        mode=fields["mode"].one_of(MODES),
+        max_lead=fields["max_lead"].whole(),
+        communicator=fields["communicator"].named_texts(),
+        verdicts=dict(verdicts),
+        files=files,
+        **counts,
     )
 
 
-def _role(
-    folder: Path,
-    fields: dict[str, Any],
-    sparse: dict[int, SparseTable],
-    dense: dict[int, DenseTable],
-) -> JobRole:
-    plain = "program loss loss_sums feeds_ordered scored send_contexts exchanges schedules"
-    return JobRole(
-        folder=folder / fields["folder"],
-        input=folder / fields["input"],
-        receipts=[
-            Receipt(dense[each["table"]], each["into"], each["trained"])
-            for each in fields["recv_contexts"]
-        ],
-        sparse=[sparse[table] for table in fields["sparse_tables"]],
-        held=[Held(**variable) for variable in fields["held"]],
-        bindings=Bindings(**fields["bindings"]),
-        feeds=[Feed.of(feed) for feed in fields["feeds"]],
-        **{key: fields[key] for key in plain.split()},
+def path_in(manifest: Path, name: Field) -> str:
+    limits.require_inside(name.text(), manifest)
+    return name.text()
+
+
+def model_of(fields: Field) -> Model:
+    return Model(
+        program=fields["program"].text(),
+        feeds=fields["feeds"].each(feed_of),
+        feeds_ordered=fields["feeds_ordered"].flag(),
+        loss=fields["loss"].text(),
+        loss_sums=fields["loss_sums"].flag(),
+        scored=fields["scored"].each(lambda s: Scored(s["prediction"].text(), s["label"].text())),
+    )
+
+
+def feed_of(fields: Field) -> Feed:
+    return Feed(
+        name=fields["name"].text(),
+        dtype=fields["dtype"].text(),
+        shape=tuple(fields["shape"].wholes()),
+        lod_level=fields["lod_level"].whole(),
+        limit=fields.get("limit", Field.whole, None),
+        rows=fields.get("rows", Field.whole, None),
+    )
+
+
+def held_of(fields: Field) -> Held:
+    return Held(
+        name=fields["name"].text(),
+        dtype=fields["dtype"].text(),
+        shape=fields["shape"].wholes(),
+        parameter=fields["parameter"].flag(),
+        initialized=fields["initialized"].flag(),
+        changes=fields["changes"].flag(),
+        looked_up=fields.get("looked_up", Field.flag, False),
+    )
+
+
+def sparse_tables_of(owner: Field, manifest: Path) -> list[SparseTable]:
+    def table(fields: Field) -> SparseTable:
+        limits.check_table(fields["shards"].count(), fields["width"].count(), manifest)
+        holding = fields["holding"].member(Holding)
+        return SparseTable(
+            id=fields["id"].whole(),
+            name=fields["name"].text(),
+            rows=fields["rows"].whole(),
+            width=fields["width"].count(),
+            bounded=fields["bounded"].flag(),
+            unread_row=fields.get("unread_row", Field.whole, None),
+            shards=fields["shards"].count(),
+            accessor=fields["accessor"].one_of(("sparse", "ctr")),
+            rule=_rule(fields["rule"]) if holding.servers_apply_optimizer else None,
+            seed=fields.get("seed", lambda name: path_in(manifest, name), None),
+            evicts=fields["evicts"].flag(),
+            holding=holding,
+        )
+
+    return owner["sparse_tables"].each(table)
+
+
+def _rule(fields: Field) -> Rule:
+    kind = fields["name"].member(RuleKind)
+    betas = (fields["beta1"].number(), fields["beta2"].number()) if kind is RuleKind.ADAM else ()
+    return Rule(kind, fields["rate"].number(), betas)
+
+
+def _dense_table(fields: Field) -> DenseTable:
+    rule = fields["rule"].one_of(("sum", "summary"))
+    return DenseTable(
+        fields["id"].whole(), rule, fields["size"].whole(), fields["parameters"].texts()
+    )
+
+
+def _coordination(fields: Field) -> Coordination:
+    return Coordination(
+        mailboxes=fields["mailboxes"].wholes(),
+        mailbox_size=fields["mailbox_size"].whole(),
+        outboxes=fields["outboxes"].wholes(),
+        outbox_size=fields["outbox_size"].whole(),
+        barrier=fields.get("barrier", Field.whole, None),
+    )
+
+
+class _Tables(NamedTuple):
+    """A job's tables by id, to which its roles refer."""
+
+    folder: Path
+    sparse: dict[int, SparseTable]
+    dense: dict[int, DenseTable]
+
+    def role(self, whole: Field, part: Field) -> JobRole:
+        """`part` is one stage of the `whole` program, or all of it."""
+        manifest = self.folder / MANIFEST
+        return JobRole(
+            **vars(model_of(whole)),
+            folder=self.folder / path_in(manifest, part["folder"]),
+            input=self.folder / path_in(manifest, whole["input"]),
+            send_contexts=part["send_contexts"].each(_send),
+            receipts=part["recv_contexts"].each(self._receipt),
+            sparse=part["sparse_tables"].each(lambda table: _among(self.sparse, table)),
+            held=part["held"].each(held_of),
+            bindings=_bindings(part["bindings"]),
+            exchanges=whole["exchanges"].each(_exchanged),
+            schedules=whole["schedules"].named(_schedule),
+        )
+
+    def _receipt(self, fields: Field) -> Receipt:
+        table = _among(self.dense, fields["table"])
+        return Receipt(table, fields["into"].texts(), fields["trained"].flag())
+
+
+def _among(tables: Mapping[int, T], number: Field) -> T:
+    if number.whole() not in tables:
+        raise number.garbled("the id of a table")
+    return tables[number.whole()]
+
+
+def _send(fields: Field) -> Send:
+    table, is_sparse = fields["table"].whole(), fields["sparse"].flag()
+    return Send(fields["name"].text(), table, is_sparse, fields["tensors"].texts())
+
+
+def _exchanged(fields: Field) -> Exchanged:
+    return Exchanged(fields["name"].text(), fields["combine"].one_of(("sum", "join", "first")))
+
+
+def _bindings(fields: Field) -> Bindings:
+    return Bindings(
+        steps=fields["steps"].text(),
+        loss_total=fields["loss_total"].text(),
+        other_steps=fields.get("other_steps", Field.text, None),
+        batch_share=fields.get("batch_share", Field.text, None),
+        even_share=fields.get("even_share", Field.text, None),
+        markers=fields["markers"].each(
+            lambda each: Marker(each["table"].whole(), each["ids"].text(), each["rows"].text())
+        ),
+    )
+
+
+def _schedule(fields: Field) -> Schedule:
+    kind = fields["class"].text()
+    return Schedule(kind, {key: _argument(fields[key]) for key in fields.value if key != "class"})
+
+
+def _argument(given: Field) -> Any:
+    if isinstance(given.value, dict):
+        return _schedule(given)
+    if isinstance(given.value, list):
+        return given.each(_argument)
+    # Paddle's classes tell whole numbers from others.
+    return given.value if type(given.value) is int else given.number()
+
+
+def _stage(fields: Field, role: JobRole) -> Stage:
+    def site(each: Field) -> BindingSite:
+        place = each["block"].whole(), each["op"].whole()
+        return BindingSite(*place, each["attribute"].text(), each["value"].text())
+
+    return Stage(
+        role=role,
+        runs_on=fields["runs_on"].text(),
+        replicas=fields["replicas"].count(),
+        computes_loss=fields["computes_loss"].flag(),
+        binding_sites=fields["binding_sites"].each(site),
     )
 
 

@@ -36,26 +36,14 @@ def read_json(path: Path) -> Any:
     return value
 
 
-def check_job(fields: dict[str, Any], path: Path) -> None:
-    """Raises KeyError, TypeError or AttributeError for a garbled field."""
-    for key, most in COUNTS.items():
-        _require(fields.get(key, 1), most, key, path)
-    stages = fields.get("heter", {}).get("stages", [])
-    for stage in stages:
-        _require(stage["replicas"], COUNTS["trainers"], "trainers", path)
-    processes = sum(stage["replicas"] for stage in stages)
-    _require(processes, PIPELINE_PROCESSES, "processes in its stages", path)
+def check_counts(counts: dict[str, int], path: Path) -> None:
+    for counted, found in counts.items():
+        _require(found, COUNTS[counted], counted, path)
 
-    names = list(fields["files"])
-    for role in [*fields.get("roles", []), *stages]:
-        names += [role[key] for key in ("folder", "input") if key in role]
-    for table in fields.get("sparse_tables", []):
-        check_table(table["shards"], table["width"], path)
-        names += [table["seed"]] if table.get("seed") else []
-    for stored in fields.get("stored", []):
-        names += [stored["file"], *stored["saved_files"], fields["bindings"]["steps_file"]]
-    for name in names:
-        require_inside(name, path)
+
+def check_stages(replicas: list[int], path: Path) -> None:
+    _require(max(replicas, default=0), COUNTS["trainers"], "trainers", path)
+    _require(sum(replicas), PIPELINE_PROCESSES, "processes in its stages", path)
 
 
 def check_table(shards: int, width: int, path: Path) -> None:

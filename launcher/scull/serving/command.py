@@ -9,13 +9,14 @@ from scull.lifecycle.inference import Task, task_of
 from scull.lifecycle.printing import ProgressPrinter
 from scull.lifecycle.results import Predictions
 from scull.lifecycle.workspace import workspace
+from scull.manifest.job import is_job
 from scull.options import PredictOptions
 from scull.process.supervisor import Role, supervise
 from scull.weights.start import Start
 
 
 def predict(options: PredictOptions) -> None:
-    if (options.model / "job.json").exists() and not (options.checkpoint or options.servers):
+    if is_job(options.model) and not (options.checkpoint or options.servers):
         raise UsageError(
             "no-weights", "a job holds no trained weights", "give --checkpoint or --servers"
         )

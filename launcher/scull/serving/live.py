@@ -12,7 +12,8 @@ import numpy as np
 
 from scull.errors import ScullError, UsageError
 from scull.lifecycle.inference import Task
-from scull.manifest.job import Job, read_job_fields
+from scull.manifest.job import Job, is_job
+from scull.manifest.runtimes import read_job
 from scull.process.supervisor import Reporter, Role
 from scull.runtime.engine import Variables
 from scull.runtime.tables import Client, Cluster
@@ -24,13 +25,14 @@ _SECONDS_TO_ANSWER = 5
 
 def roles(task: Task, folder: Path, addresses: Sequence[str], start: Start) -> list[Role]:
     """`start` gives what only trainers hold, such as running means."""
-    if not (folder / "job.json").exists() or read_job_fields(folder).get("runtime") == "classic":
+    job = read_job(folder) if is_job(folder) else None
+    if not isinstance(job, Job):
         raise UsageError(
             "servers-option",
             "--servers needs a job of the tables runtime, which says what its servers hold",
             "use --checkpoint, or scull run --predict",
         )
-    job, inference = Job.read(folder), task.inference
+    inference = task.inference
     if len(addresses) != job.servers:
         raise UsageError(
             "servers-option",
@@ -91,6 +93,6 @@ def _predict(task: Task, job: Job, cluster: Cluster, own: Variables, reporter: R
                 "check that they run this job, and that its loss is finite",
             )
     for geo in job.sparse:
-        if geo.is_geo and geo.name in wanted:
+        if not geo.holding.trainers_pull_rows and geo.name in wanted:
             own[geo.name] = client.whole(geo)
     predict_from(task, own, reporter)

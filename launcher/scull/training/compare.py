@@ -13,7 +13,7 @@ from scull.data.batches import Batch
 from scull.data.stream import local_epochs
 from scull.errors import ScullError, UsageError
 from scull.lifecycle.events import Compared, Status
-from scull.manifest.job import Job, JobRole
+from scull.manifest.job import Job, JobRole, Schedule
 from scull.process.supervisor import Reporter
 from scull.runtime.engine import (
     DENSE_TENSOR,
@@ -188,14 +188,13 @@ def _clip_densely(block: Any, index: int) -> None:
         op.set_output("Out", [dense])
 
 
-def _scheduler(schedule: dict[str, Any]) -> Any:
+def _scheduler(schedule: Schedule) -> Any:
     """Paddle's own class, so that the comparison also tests the ops that Scull writes for it."""
     arguments = {
-        key: _scheduler(value) if isinstance(value, dict) else value
-        for key, value in schedule.items()
-        if key != "class"
+        key: _scheduler(value) if isinstance(value, Schedule) else value
+        for key, value in schedule.arguments.items()
     }
-    return getattr(paddle.optimizer.lr, schedule["class"])(**arguments)
+    return getattr(paddle.optimizer.lr, schedule.kind)(**arguments)
 
 
 def _weights(role: JobRole) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scull.manifest.job import Exchanged
 from scull.runtime.engine import Variables, core
 from scull.runtime.peers import Peers
 
@@ -27,7 +28,7 @@ class _Value(NamedTuple):
 
 
 class Exchange:
-    def __init__(self, exchanges: Sequence[dict[str, str]], peers: Peers) -> None:
+    def __init__(self, exchanges: Sequence[Exchanged], peers: Peers) -> None:
         self._exchanges = exchanges
         self._peers = peers
 
@@ -35,13 +36,13 @@ class Exchange:
         """Every trainer adds in the same order, so all get the same bits and never drift apart."""
         if self._peers.count == 1:
             return
-        own = [_take(step, each["name"]) for each in self._exchanges] if contributes else []
+        own = [_take(step, each.name) for each in self._exchanges] if contributes else []
         messages = self._peers.trade(b"".join(part for value in own for part in _encode(value)))
         received = [_decode(message) for message in messages if message]
         for exchange, *values in zip(self._exchanges, *received):
             present = [value for value in values if value.height != _ABSENT]
             if present:
-                _give(step, exchange["name"], _combined(present, exchange["combine"]))
+                _give(step, exchange.name, _combined(present, exchange.combine))
 
 
 def _combined(values: list[_Value], how: str) -> _Value:

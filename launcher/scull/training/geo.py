@@ -51,18 +51,20 @@ class Communicator:
 
     def _contexts(self, job: Job, cluster: Cluster) -> dict[str, Any]:
         endpoints = [f"{host}:{port}" for host, port in cluster.servers]
-        names = {table.id: table.name for table in job.sparse if table.is_geo}
+        names = {
+            table.id: table.name for table in job.sparse if not table.holding.trainers_pull_rows
+        }
         sizes = {table.id: table.size for table in job.dense}
         return {
-            context["name"]: core.CommContext(
-                context["name"],
-                [f"{names.get(table, context['name'])}.block{i}" for i in range(job.servers)],
+            context.name: core.CommContext(
+                context.name,
+                [f"{names.get(table, context.name)}.block{i}" for i in range(job.servers)],
                 endpoints,
                 [sizes.get(table, 0)],
-                context["tensors"],
+                context.tensors,
                 self._peers.rank,
                 True,  # Merges by adding.
-                context["sparse"],
+                context.sparse,
                 False,  # Is not a table that trainers leave to the servers.
                 table,
                 False,  # Is not a tensor table.
@@ -71,7 +73,7 @@ class Communicator:
                 [],  # Remote sparse ids.
             )
             for context in self._replica.role.send_contexts
-            if (table := context["table"]) in names or table in sizes
+            if (table := context.table) in names or table in sizes
         }
 
     def settle(self) -> None:

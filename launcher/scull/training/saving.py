@@ -58,7 +58,9 @@ def _weights(replica: Replica) -> Iterator[tuple[Held, NDArray[Any]]]:
     for table in (receipt.table for receipt in replica.role.receipts):
         shapes = {name: replica.variables.tensor(name).shape() for name in table.parameters}
         served.update(dict.fromkeys(shapes, replica.client.fetch(table.id, shapes)))
-    geo = {table.name: table for table in replica.role.sparse if table.is_geo}
+    geo = {
+        table.name: table for table in replica.role.sparse if not table.holding.trainers_pull_rows
+    }
     for each in replica.role.held:
         if each.name in geo:
             yield each, replica.client.whole(geo[each.name])

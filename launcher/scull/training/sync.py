@@ -102,10 +102,10 @@ class _Markers:
         self._pushes = replica.role.bindings.markers
         self._watched: list[tuple[SparseTable, NDArray[np.int64]]] = []
         for index, push in enumerate(self._pushes):
-            table = tables[push["table"]]
+            table = tables[push.table]
             keys = _marker_keys(rank * len(self._pushes) + index, table.shards)
-            replica.variables[push["ids"]] = keys.reshape(-1, 1)
-            if table.rule["rate"]:
+            replica.variables[push.ids] = keys.reshape(-1, 1)
+            if table.rule and table.rule.rate:
                 self._watched.append((table, keys))
         self._last = self._read()
 
@@ -114,9 +114,9 @@ class _Markers:
         self._sign = -self._sign
         tables = {table.id: table for table in self._replica.role.sparse}
         for push in self._pushes:
-            table = tables[push["table"]]
+            table = tables[push.table]
             rows = np.full((table.shards, table.width), -self._sign, np.float32)
-            self._replica.variables[push["rows"]] = rows
+            self._replica.variables[push.rows] = rows
 
     def await_change(self) -> None:
         before = self._last

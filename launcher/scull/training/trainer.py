@@ -173,7 +173,7 @@ class _Trainer(Learner):
     def _take_model(self, replica: Replica) -> None:
         replica.pull_weights()
         for table in replica.role.sparse:
-            if table.is_geo:
+            if not table.holding.trainers_pull_rows:
                 replica.variables[table.name] = self._client.whole(table)
 
     def end_epoch(self) -> None:

@@ -44,7 +44,8 @@ class Layout(NamedTuple):
 
     @staticmethod
     def of(table: SparseTable) -> Layout:
-        return Layout(table.width, table.accessor, RuleKind(table.rule["name"]))
+        assert table.rule
+        return Layout(table.width, table.accessor, table.rule.kind)
 
     @property
     def counts(self) -> int:
@@ -207,7 +208,8 @@ def _text(table: SparseTable, keys: NDArray[np.uint64], weights: NDArray[Any]) -
 def _fresh_state(table: SparseTable, weights: int) -> str:
     layout = Layout.of(table)
     if layout.rule == RuleKind.ADAM:
-        return " 0" * 2 * weights + f" {table.rule['beta1']} {table.rule['beta2']}"
+        assert table.rule
+        return " 0" * 2 * weights + "".join(f" {beta}" for beta in table.rule.betas)
     return " 0" * layout.state_size(weights)
 
 

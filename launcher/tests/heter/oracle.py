@@ -192,9 +192,9 @@ def push_factor(whole, table, pushed, gradient):
     """Servers have a fixed rate, and start Adagrad's sum at 1, so pushes are scaled to make up."""
     ops = whole.program.blocks[0].ops
     (op,) = (op for op in ops if arguments(op.inputs, "Param") == [table.name])
-    if table.rule["name"] == "sgd":
-        return whole[arguments(op.inputs, "LearningRate")[0]].item() / table.rule["rate"]
-    if table.rule["name"] == "adagrad":
+    if table.rule.kind == "sgd":
+        return whole[arguments(op.inputs, "LearningRate")[0]].item() / table.rule.rate
+    if table.rule.kind == "adagrad":
         # That factor is the planner's business. Here only the direction counts.
         return np.linalg.norm(pushed) / np.linalg.norm(gradient)
     return 1

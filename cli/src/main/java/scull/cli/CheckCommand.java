@@ -9,6 +9,7 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import scull.job.check.Checker;
+import scull.job.manifest.Manifests;
 import scull.report.check.CheckSummary;
 import scull.verify.step.Report;
 
@@ -29,7 +30,7 @@ final class CheckCommand extends Subcommand implements Callable<Integer> {
 
   @Override
   public Integer call() {
-    boolean isJob = Checker.isJob(subject);
+    boolean isJob = Manifests.isJob(subject);
     if (isJob && input != null) {
       throw wrongUsage("a job holds its own input, so --against is only for a lone program");
     }

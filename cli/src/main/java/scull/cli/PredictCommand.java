@@ -8,9 +8,9 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import scull.ir.diagnostic.Diagnostics;
+import scull.job.manifest.Manifests;
 import scull.job.serve.Inference;
 import scull.job.serve.SavedModels;
-import scull.job.tables.Manifest;
 
 /** Rewrites the program, and declares the other options. The launcher acts on those. */
 @SuppressWarnings("unused")
@@ -75,7 +75,7 @@ final class PredictCommand extends Subcommand implements Callable<Integer> {
   }
 
   private Inference rewrite(Diagnostics diagnostics) {
-    return Manifest.isIn(model)
+    return Manifests.isJob(model)
         ? Inference.forJob(model, program.name(), fetch.names(), diagnostics)
         : Inference.alone(SavedModels.read(model), fetch.names(), diagnostics);
   }

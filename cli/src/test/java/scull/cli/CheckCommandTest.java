@@ -75,7 +75,7 @@ final class CheckCommandTest {
     Outcome.scull("check", job).assertFailed(1, "lacks its file trainer/startup.pb");
     Files.writeString(
         job.resolve("job.json"), "{\"format\": \"scull-job\", \"format_version\": 1}");
-    Outcome.scull("check", job).assertFailed(1, "\"files\" is missing");
+    Outcome.scull("check", job).assertFailed(1, "\"verdicts\" is missing");
     Files.writeString(job.resolve("job.json"), "{}");
     Outcome.scull("check", job).assertFailed(2, "not a job");
   }

@@ -250,10 +250,10 @@ final class ExplainCommandTest {
     scull("explain", job, "--html", job).assertFailed(2, "it is a folder");
     ReportedJobs.replace(
         job.resolve("job.json"), "\"folder\": \"trainer\"", "\"folder\": \"../trainer\"");
-    scull("explain", job).assertFailed(2, "\"roles[0].folder\" should be a folder inside the job");
+    scull("explain", job).assertFailed(2, "\"roles[0].folder\" should be a path inside");
     ReportedJobs.replace(job.resolve("job.json"), "\"width\": 8", "\"width\": \"wide\"");
     scull("explain", job).assertFailed(2, "sparse_tables[0].width");
-    ReportedJobs.replace(job.resolve("job.json"), "\"format_version\": 1", "\"format_version\": 9");
+    ReportedJobs.replace(job.resolve("job.json"), "\"format_version\": 2", "\"format_version\": 9");
     scull("explain", job).assertFailed(2, "format version 9");
   }
 }

@@ -53,8 +53,8 @@ final class PathsTest {
     ReportedJobs.replace(
         job.resolve("job.json"), "\"input\": \"input\"", "\"input\": \"" + path + "\"");
     scull("check", job).assertFailed(1, "error[damaged-job]");
-    scull("explain", job).assertFailed(2, "error[damaged-manifest]");
-    export(job, folder.resolve("out/m")).assertFailed(2, "error[damaged-manifest]");
+    scull("explain", job).assertFailed(2, "error[damaged-job]");
+    export(job, folder.resolve("out/m")).assertFailed(2, "error[damaged-job]");
   }
 
   @Test
@@ -63,7 +63,7 @@ final class PathsTest {
     ReportedJobs.replace(
         job.resolve("job.json"), "\"trainer/eval.pb\"", "\"" + "a/".repeat(100_000) + "../x.pb\"");
     scull("check", job).assertFailed(1, "error[damaged-job]");
-    scull("diff", job, job).assertFailed(2, "error[damaged-manifest]");
+    scull("diff", job, job).assertFailed(2, "error[damaged-job]");
   }
 
   @Test
@@ -72,7 +72,8 @@ final class PathsTest {
         bench.checkpoint().resolve("checkpoint.json"),
         "dense/hidden.w",
         "../checkpoint/dense/hidden.w");
-    export(bench.job("tables"), folder.resolve("out/m")).assertFailed(2, "error[damaged-manifest]");
+    export(bench.job("tables"), folder.resolve("out/m"))
+        .assertFailed(2, "error[damaged-checkpoint]");
   }
 
   @Test

@@ -143,11 +143,11 @@ final class ServingCommandsTest {
   }
 
   @Test
-  void aBaseAndDivergedRowsAreWarnedOf() throws IOException {
+  void divergedRowsAreWarnedOf() throws IOException {
     save(ROWS.replace("0.5", "-nan"), "base");
     Outcome outcome = export();
     outcome.assertDone();
-    assertThat(outcome.err()).contains("holds only some rows", "NaN or infinity in 1 row");
+    assertThat(outcome.err()).contains("NaN or infinity in 1 row");
   }
 
   @Test

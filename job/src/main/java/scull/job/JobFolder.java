@@ -20,8 +20,7 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Stream;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
-import scull.job.json.Json;
-import scull.job.tables.Manifest;
+import scull.job.manifest.Manifests;
 import scull.serialization.files.FailureReason;
 import scull.serialization.files.InnerPaths;
 
@@ -95,7 +94,7 @@ final class JobFolder {
     if (!Files.isDirectory(target)) {
       throw new UsageException(FOREIGN.with(shown, "is a file"));
     }
-    Set<String> listed = listedFiles(target.resolve(Manifest.FILE));
+    Set<String> listed = Set.copyOf(Manifests.filesOfAnyJob(target));
     try (Stream<Path> entries = Files.walk(target)) {
       Optional<String> foreign =
           entries
@@ -113,17 +112,6 @@ final class JobFolder {
       }
     } catch (UncheckedIOException e) {
       throw e.getCause();
-    }
-  }
-
-  private static Set<String> listedFiles(Path manifest) {
-    try {
-      Map<String, Object> job = Json.read(manifest);
-      return Manifest.FORMAT.equals(job.get("format"))
-          ? Set.copyOf(Json.strings(job.get("files")))
-          : Set.of();
-    } catch (UsageException unreadable) {
-      return Set.of();
     }
   }
 }

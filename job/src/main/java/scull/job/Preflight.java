@@ -2,17 +2,14 @@ package scull.job;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Map;
+import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
 import scull.ir.analysis.Admission;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.limit.Limit;
-import scull.job.json.JobCounts;
-import scull.job.json.Json;
-import scull.job.tables.Manifest;
-import scull.serialization.files.InnerPaths;
+import scull.job.manifest.Manifests;
 import scull.serialization.program.ProgramFiles;
 
 /**
@@ -26,13 +23,8 @@ public final class Preflight {
    * @throws ScullException if the job is beyond a limit, or has an impossible block or shape
    */
   public static void check(Path job, Diagnostics diagnostics) {
-    Map<String, Object> manifest =
-        ifReadable(() -> Json.read(job.resolve(Manifest.FILE))).orElse(Map.of());
-    JobCounts.requireWithinLimits(manifest, job.resolve(Manifest.FILE));
-    for (String name : Json.strings(manifest.get("files"))) {
-      if (name.endsWith(".pb")
-          && InnerPaths.staysInside(name)
-          && Files.isRegularFile(job.resolve(name))) {
+    for (String name : ifReadable(() -> Manifests.job(job).common().files()).orElse(List.of())) {
+      if (name.endsWith(".pb") && Files.isRegularFile(job.resolve(name))) {
         ifReadable(() -> ProgramFiles.read(job.resolve(name)))
             .ifPresent(program -> Admission.damage(program, name).forEach(diagnostics::report));
       }

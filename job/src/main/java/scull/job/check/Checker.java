@@ -8,14 +8,15 @@ import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.UsageException;
-import scull.job.json.Fields;
-import scull.job.json.JobCounts;
-import scull.job.tables.Manifest;
+import scull.job.manifest.JobManifest;
+import scull.job.manifest.Manifests;
 import scull.serialization.program.ProgramFiles;
 import scull.verify.classic.ClassicCheck;
 import scull.verify.step.Programs;
@@ -25,12 +26,6 @@ import scull.verify.tables.TablesCheck;
 
 /** Checks jobs and lone programs, from their files alone. */
 public final class Checker {
-  static final DiagnosticType NOT_A_JOB =
-      DiagnosticType.error(
-          "not-a-job",
-          "%s is not a job that this version of Scull reads",
-          "transpile the model again");
-
   static final DiagnosticType NOTHING =
       DiagnosticType.error(
           "nothing-to-check",
@@ -39,22 +34,17 @@ public final class Checker {
 
   private Checker() {}
 
-  public static boolean isJob(Path path) {
-    return Manifest.isIn(path);
-  }
-
   /**
    * Judges a job folder as it is now.
    *
    * @throws ScullException if a file is missing or malformed
    */
   public static Report job(Path folder) {
-    Manifest.requireIn(folder);
     JobFiles files = JobFiles.in(folder);
-    Fields manifest = files.manifest();
+    JobManifest manifest = faultIfDamaged(() -> Manifests.job(folder));
     Report report = check(files, manifest);
     // The rules read only the programs of a training step.
-    manifest.texts("files").stream().filter(name -> name.endsWith(".pb")).forEach(files::program);
+    manifest.common().files().stream().filter(name -> name.endsWith(".pb")).forEach(files::program);
     return with(report, files.warnings());
   }
 
@@ -65,7 +55,8 @@ public final class Checker {
    */
   public static Report job(Map<String, ByteString> files, Map<String, Program> decoded) {
     JobFiles held = JobFiles.of(files, decoded);
-    return check(held, held.manifest());
+    return check(
+        held, faultIfDamaged(() -> Manifests.job(Path.of(""), held.bytes(Manifests.JOB_FILE))));
   }
 
   /** Judges a program by itself, or also against the program that it was made from. */
@@ -86,19 +77,21 @@ public final class Checker {
         ImmutableList.copyOf(Iterables.concat(warnings.all(), report.diagnostics())));
   }
 
-  private static Report check(JobFiles files, Fields manifest) {
-    if (!Manifest.FORMAT.equals(manifest.values().get("format"))
-        || !Long.valueOf(Manifest.VERSION).equals(manifest.values().get("format_version"))) {
-      throw new UsageException(NOT_A_JOB.with(Manifest.FILE));
+  private static Report check(JobFiles files, JobManifest manifest) {
+    manifest.common().files().forEach(files::require);
+    JobReader reader = new JobReader(files, manifest.common());
+    return manifest instanceof JobManifest.Tables tables
+        ? TablesCheck.check(reader.tables(tables))
+        : ClassicCheck.check(reader.classic((JobManifest.Classic) manifest));
+  }
+
+  /** To other commands damage is wrong input. To this one it is a finding. */
+  private static JobManifest faultIfDamaged(Supplier<JobManifest> reading) {
+    try {
+      return reading.get();
+    } catch (UsageException e) {
+      throw Manifests.isDamage(e) ? new ScullException(e.diagnostics()) : e;
     }
-    JobCounts.requireWithinLimits(manifest.values(), Manifest.FILE);
-    manifest.texts("files").forEach(files::require);
-    JobReader reader = new JobReader(files, manifest);
-    return switch (manifest.text("runtime")) {
-      case "tables" -> TablesCheck.check(reader.tables());
-      case "classic" -> ClassicCheck.check(reader.classic());
-      default -> throw manifest.wrong("runtime", "tables or classic");
-    };
   }
 
   /** A folder's two programs, or a file with the startup program that lies beside it. */

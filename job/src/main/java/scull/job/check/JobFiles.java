@@ -18,8 +18,6 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Level;
 import scull.ir.diagnostic.ScullException;
-import scull.job.json.Fields;
-import scull.job.tables.Manifest;
 import scull.serialization.files.InnerPaths;
 import scull.serialization.files.InputFiles;
 import scull.serialization.program.ProgramFiles;
@@ -81,13 +79,6 @@ final class JobFiles {
   byte[] bytes(String path) {
     require(path);
     return content.apply(path).orElseThrow();
-  }
-
-  Fields manifest() {
-    return Fields.parse(
-        bytes(Manifest.FILE),
-        Manifest.FILE,
-        problem -> new ScullException(DAMAGED.with(problem).at(Manifest.FILE)));
   }
 
   String text(String path) {

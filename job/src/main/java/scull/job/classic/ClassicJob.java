@@ -14,11 +14,10 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.RemoteOps;
-import scull.job.json.Json;
+import scull.job.manifest.Manifests;
 import scull.job.runtime.CustomPasses;
 import scull.job.runtime.JobRuntime;
 import scull.job.runtime.Traffic;
-import scull.job.tables.Manifest;
 import scull.job.tables.TrainerPasses;
 import scull.passes.Role;
 import scull.passes.classic.CheckpointPrograms;
@@ -66,9 +65,7 @@ final class ClassicJob {
       add(role.name() + "/load.pb", CheckpointPrograms.loadOnServer(plan, server));
       roles.add(role);
     }
-    String manifest = Json.write(ClassicManifest.of(plan, files.keySet()));
-
-    files.put(Manifest.FILE, ByteString.copyFromUtf8(manifest));
+    files.put(Manifests.JOB_FILE, Manifests.encode(ClassicManifest.of(plan, files.keySet())));
     return new JobRuntime.Rewritten(
         ImmutableList.copyOf(roles), ImmutableMap.copyOf(files), traffic(roles.subList(0, 1)));
   }

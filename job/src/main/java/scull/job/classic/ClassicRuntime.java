@@ -15,10 +15,6 @@ import scull.plan.spec.JobSpec;
 
 /** Paddle 1.8.5, whose servers are programs. */
 public record ClassicRuntime(CustomPasses custom) implements JobRuntime {
-  public ClassicRuntime() {
-    this(CustomPasses.NONE);
-  }
-
   @Override
   public Planned plan(List<Source> sources, JobSpec spec, Diagnostics diagnostics) {
     ClassicPlan plan = ClassicPlanner.plan(sources, spec, ClassicRuntime::pruned, diagnostics);

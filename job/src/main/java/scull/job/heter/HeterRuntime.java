@@ -3,7 +3,6 @@ package scull.job.heter;
 import static java.util.stream.Collectors.joining;
 
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.stream.IntStream;
 import scull.ir.Program;
@@ -34,10 +33,6 @@ public record HeterRuntime(CustomPasses custom) implements JobRuntime {
           "heter-programs",
           "a heter job takes one program, since a stage's process can hold only one pipeline",
           "transpile each program by itself");
-
-  public HeterRuntime() {
-    this(CustomPasses.NONE);
-  }
 
   @Override
   public Planned plan(List<Source> sources, JobSpec spec, Diagnostics diagnostics) {
@@ -88,7 +83,7 @@ public record HeterRuntime(CustomPasses custom) implements JobRuntime {
             .collect(joining(", "));
     return new Rewritten(
         split.stages(),
-        folder.finish(Map.of("heter", new StageManifest(split).fields()), diagnostics),
+        folder.finish(Optional.of(new StageManifest(split).entry()), diagnostics),
         new Traffic(
             traffic.pulls(),
             traffic.pushes(),

@@ -1,17 +1,22 @@
 package scull.job.manifest;
 
+import static scull.job.json.Json.object;
+
+import com.google.common.base.Ascii;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.primitives.Doubles;
+import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import scull.job.json.Fields;
 import scull.plan.facts.Deviation;
 import scull.plan.facts.Holding;
 import scull.plan.facts.Home;
 
 /** Derives the facts that a job.json of format version 1 holds only as words. */
-public final class Version1 {
+final class Version1 {
   private static final String NUMBER = "(-?[\\d.]+(?:E-?\\d+)?)";
   private static final Pattern OTHER_RULE = Pattern.compile("apply (\\S+) in place of (\\S+)");
   private static final Pattern HOME = Pattern.compile("(\\D*)(\\d{1,9})(\\D*)");
@@ -47,8 +52,47 @@ public final class Version1 {
 
   private Version1() {}
 
+  /** The same job, with the further keys of version 2. */
+  static Fields upgrade(Fields job) {
+    Map<String, Object> upgraded = new LinkedHashMap<>(job.values());
+    upgraded.remove("written_by");
+    upgraded.put("verdicts", job.each("verdicts", Version1::verdict));
+    if (job.has("sparse_tables")) {
+      upgraded.put("sparse_tables", job.each("sparse_tables", Version1::table));
+    }
+    return new Fields(job.file(), job.place(), upgraded, job.damage());
+  }
+
+  private static Map<String, Object> verdict(Fields verdict) {
+    Home home = home(verdict.text("home")).orElseThrow(() -> verdict.wrong("home", "a home"));
+    Map<String, Object> upgraded = new LinkedHashMap<>(verdict.values());
+    upgraded.put(
+        "lives_in",
+        object("kind", Ascii.toLowerCase(home.kind().name()), "number", (long) home.number()));
+    upgraded.put(
+        "reason", verdict.optional("reason", Fields::text).orElse("the job does not record why"));
+    upgraded.put(
+        "deviations",
+        verdict.texts("differences").stream()
+            .map(Version1::deviation)
+            .map(VerdictEntry::json)
+            .toList());
+    return upgraded;
+  }
+
+  /** A geo table has "geo" in the place of its rule's name. */
+  private static Map<String, Object> table(Fields table) {
+    Holding holding =
+        table.object("rule").text("name").equals("geo")
+            ? Holding.TRAINER_COPY
+            : Holding.SERVER_RULE;
+    Map<String, Object> upgraded = new LinkedHashMap<>(table.values());
+    upgraded.put("holding", Ascii.toLowerCase(holding.name()));
+    return upgraded;
+  }
+
   /** The deviation that one of a verdict's sentences describes. */
-  public static Deviation deviation(String sentence) {
+  private static Deviation deviation(String sentence) {
     Matcher rule = OTHER_RULE.matcher(sentence);
     if (rule.find()) {
       return Deviation.otherRule(rule.group(1), rule.group(2));
@@ -69,7 +113,7 @@ public final class Version1 {
   }
 
   /** Empty if the words name no home. */
-  public static Optional<Home> home(String words) {
+  private static Optional<Home> home(String words) {
     Matcher parts = HOME.matcher(words);
     if (!parts.matches()) {
       return Optional.of(Home.EACH_TRAINER).filter(home -> words.equals("each trainer"));
@@ -85,10 +129,5 @@ public final class Version1 {
               default -> null;
             })
         .map(kind -> new Home(kind, Integer.parseInt(parts.group(2))));
-  }
-
-  /** A geo table has "geo" in the place of its rule's name. */
-  public static Holding holding(String rule) {
-    return rule.equals("geo") ? Holding.TRAINER_COPY : Holding.SERVER_RULE;
   }
 }

@@ -22,6 +22,8 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
+import scull.job.manifest.JobManifest;
+import scull.job.manifest.StoredJob;
 import scull.passes.Role;
 import scull.passes.serve.FeedLookups;
 import scull.passes.serve.LocalizeLookups;
@@ -85,11 +87,10 @@ public final class Export {
   }
 
   public static Export plan(Request request, Diagnostics diagnostics) {
-    SavedJob job = SavedJob.read(request.job());
-    SavedJob.Input input = job.input(request.program(), request.fetches(), diagnostics);
+    StoredJob job = StoredJob.read(request.job());
+    JobInput input = JobInput.choose(job, request.program(), request.fetches(), diagnostics);
     Prediction prediction = Prediction.of(input.source(), request.fetches());
-    SavedCheckpoint checkpoint =
-        SavedCheckpoint.read(request.checkpoint(), input.index(), diagnostics);
+    SavedCheckpoint checkpoint = SavedCheckpoint.read(request.checkpoint(), input.index());
     Role local = new LocalizeLookups().apply(prediction.role());
 
     ImmutableSet<String> outside =
@@ -164,13 +165,12 @@ public final class Export {
   }
 
   private static void warnOfHashedKeys(
-      SavedJob job, InferenceModel model, Diagnostics diagnostics) {
+      StoredJob job, InferenceModel model, Diagnostics diagnostics) {
     Set<String> held = model.stored().stream().map(Stored::name).collect(toImmutableSet());
-    if (job.hasTables()) {
-      job.manifest().objects("sparse_tables").stream()
-          .filter(table -> !table.flag("bounded") && held.contains(table.text("name")))
-          .forEach(
-              table -> diagnostics.report(HASHED.with(table.text("name"), table.integer("rows"))));
+    if (job.manifest() instanceof JobManifest.Tables tables) {
+      tables.sparse().stream()
+          .filter(table -> !table.bounded() && held.contains(table.name()))
+          .forEach(table -> diagnostics.report(HASHED.with(table.name(), table.rows())));
     }
   }
 

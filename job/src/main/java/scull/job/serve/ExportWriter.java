@@ -19,7 +19,6 @@ import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.Lookup;
-import scull.job.json.Fields;
 import scull.job.json.Json;
 import scull.passes.serve.FeedLookups;
 import scull.serialization.files.FailureReason;
@@ -162,9 +161,9 @@ final class ExportWriter {
   /** What an earlier export to this place wrote, and this one does not replace. */
   private List<String> earlierFiles() {
     try {
-      Fields earlier = SavedManifests.read(layout.folder().resolve(layout.file(MANIFEST)));
-      return earlier.text("format").equals(FORMAT)
-          ? earlier.texts("files").stream()
+      Map<String, Object> earlier = Json.read(layout.folder().resolve(layout.file(MANIFEST)));
+      return FORMAT.equals(earlier.get("format"))
+          ? Json.strings(earlier.get("files")).stream()
               // Only a bare name is sure not to lead through a link, out of the folder.
               .filter(name -> InnerPaths.staysInside(name) && !name.contains("/"))
               .filter(name -> !files.contains(name))

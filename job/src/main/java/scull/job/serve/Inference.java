@@ -1,12 +1,11 @@
 package scull.job.serve;
 
-import static com.google.common.collect.ImmutableSet.toImmutableSet;
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Lists;
 import com.google.common.collect.Maps;
 import java.nio.file.Path;
 import java.util.List;
@@ -22,8 +21,13 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.Wording;
-import scull.job.json.Fields;
 import scull.job.json.Json;
+import scull.job.manifest.DenseEntry;
+import scull.job.manifest.HeldEntry;
+import scull.job.manifest.JobManifest;
+import scull.job.manifest.ModelEntry;
+import scull.job.manifest.SparseEntry;
+import scull.job.manifest.StoredJob;
 import scull.job.tables.RoleManifest;
 import scull.passes.Pipeline;
 import scull.passes.Role;
@@ -73,7 +77,7 @@ public final class Inference {
           "it is loaded whole with the dense parameters");
 
   /** The data's slots, as job.json describes them. */
-  private record Data(List<Map<String, Object>> feeds, boolean ordered) {}
+  private record Data(List<ModelEntry.Feed> feeds, boolean ordered) {}
 
   private final Prediction prediction;
   private final Servers servers;
@@ -123,22 +127,19 @@ public final class Inference {
    */
   public static Inference forJob(
       Path jobFolder, Optional<String> program, List<String> fetches, Diagnostics diagnostics) {
-    SavedJob job = SavedJob.read(jobFolder);
-    SavedJob.Input input = job.input(program, fetches, diagnostics);
+    StoredJob job = StoredJob.read(jobFolder);
+    JobInput input = JobInput.choose(job, program, fetches, diagnostics);
     Prediction prediction = Prediction.of(input.source(), fetches);
-    Data data = new Data(input.entry().copyOf("feeds"), input.entry().flag("feeds_ordered"));
+    Data data = new Data(input.entry().feeds(), input.entry().feedsOrdered());
     return new Inference(prediction, serversOf(job, prediction), data, input.index(), diagnostics);
   }
 
   /** For another program, which shares the job's parameters by name. */
   public static Inference withTablesOf(
       Path jobFolder, Source source, List<String> fetches, Diagnostics diagnostics) {
-    SavedJob job = SavedJob.read(jobFolder);
+    StoredJob job = StoredJob.read(jobFolder);
     Prediction prediction = Prediction.of(source, fetches);
-    Set<String> trained =
-        job.manifest().objects("verdicts").stream()
-            .map(verdict -> verdict.text("parameter"))
-            .collect(toImmutableSet());
+    Set<String> trained = job.manifest().common().parameters();
     Dataflow flow = prediction.flow();
     List<String> foreign =
         prediction.model().parameters().keySet().stream()
@@ -162,16 +163,15 @@ public final class Inference {
     return new Inference(prediction, servers, dataOf(prediction, servers), 0, diagnostics);
   }
 
-  private static Servers serversOf(SavedJob job, Prediction prediction) {
-    return job.hasTables()
-        ? Servers.of(job)
-        : Servers.plannedFor(prediction, job.manifest().count("servers"));
+  private static Servers serversOf(StoredJob job, Prediction prediction) {
+    return job.manifest() instanceof JobManifest.Tables tables
+        ? Servers.of(job.folder(), tables)
+        : Servers.plannedFor(prediction, job.servers());
   }
 
   private static Data dataOf(Prediction prediction, Servers planned) {
     return new Data(
-        planned.manifest().objects("roles").get(0).copyOf("feeds"),
-        prediction.model().feedsAreOrdered());
+        planned.manifest().models().get(0).feeds(), prediction.model().feedsAreOrdered());
   }
 
   private static ImmutableMap<String, SparseTable> pulled(
@@ -240,7 +240,7 @@ public final class Inference {
     return role.startup();
   }
 
-  /** The tables that the program pulls from. Their rules are not the job's. */
+  /** The tables that the program pulls from. */
   public List<SparseTable> pulledTables() {
     return plan.sparse().values().asList();
   }
@@ -263,19 +263,19 @@ public final class Inference {
     ProgramFiles.write(role.main(), folder.resolve("main.pb"));
     ProgramFiles.write(role.startup(), folder.resolve("startup.pb"));
     OutputFiles.write(folder.resolve(Servers.FILE), tablesDescription());
-    Fields tables = servers.manifest();
+    JobManifest.Tables tables = servers.manifest();
     Map<String, Object> manifest =
         Json.object(
             "format", FORMAT,
             "format_version", VERSION,
-            "servers", tables.count("servers"),
-            "feeds", data.feeds(),
+            "servers", tables.common().servers(),
+            "feeds", Lists.transform(data.feeds(), ModelEntry.Feed::json),
             "feeds_ordered", data.ordered(),
             "used_feeds", usedFeeds(),
             "fetches", fetches(),
-            "sparse_tables", tables.copyOf("sparse_tables"),
-            "dense_tables", tables.copyOf("dense_tables"),
-            "held", requireNonNull(RoleManifest.ofStage(plan, role).get("held")),
+            "sparse_tables", Lists.transform(tables.sparse(), SparseEntry::json),
+            "dense_tables", Lists.transform(tables.dense(), DenseEntry::json),
+            "held", Lists.transform(RoleManifest.ofPart(plan, role).held(), HeldEntry::json),
             "program", index);
     OutputFiles.write(folder.resolve("inference.json"), Json.write(manifest).getBytes(UTF_8));
   }

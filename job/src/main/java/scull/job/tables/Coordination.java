@@ -9,26 +9,15 @@ import java.util.Optional;
 import java.util.stream.IntStream;
 import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
+import scull.job.manifest.CoordinationEntry;
 import scull.passes.sync.Exchange;
 import scull.plan.Plan;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
 import scull.serialization.tables.ServerTable;
 
-/**
- * The tables through which trainers talk to each other, since Paddle's own barrier can deadlock.
- * Each is written by one trainer and read by all.
- *
- * @param mailboxes for each trainer, its progress
- * @param outboxes for each trainer in sync mode, its gradients
- * @param barrier the one that the geo communicator needs
- */
-record Coordination(
-    ImmutableList<Integer> mailboxes,
-    long mailboxSize,
-    ImmutableList<Integer> outboxes,
-    long outboxSize,
-    Optional<Integer> barrier) {
+/** Lays out the tables through which trainers talk to each other. */
+final class Coordination {
   /**
    * The floats of a message. A mailbox holds that many for each server, so that the first holds it
    * whole.
@@ -44,11 +33,13 @@ record Coordination(
 
   private static final long LARGEST_OUTBOX = 1 << 24;
 
-  static Coordination of(Plan plan, List<Trainer> trainers, int clients) {
+  private Coordination() {}
+
+  static CoordinationEntry of(Plan plan, List<Trainer> trainers, int clients) {
     JobSpec spec = plan.spec();
     int first = plan.tableCount();
     int outboxes = spec.mode() == Mode.SYNC && spec.trainers() > 1 ? spec.trainers() : 0;
-    return new Coordination(
+    return new CoordinationEntry(
         ids(first, clients),
         (long) MESSAGE * spec.servers(),
         ids(first + clients, outboxes),
@@ -57,11 +48,13 @@ record Coordination(
         spec.mode() == Mode.GEO ? Optional.of(first + clients) : Optional.empty());
   }
 
-  List<ServerTable> tables() {
+  static List<ServerTable> tables(CoordinationEntry layout) {
     return Streams.<ServerTable>concat(
-            mailboxes.stream().map(id -> new ServerTable.Dense(id, "mailbox", mailboxSize, false)),
-            outboxes.stream().map(id -> new ServerTable.Dense(id, "outbox", outboxSize, false)),
-            barrier.stream().map(ServerTable.OpenBarrier::new))
+            layout.mailboxes().stream()
+                .map(id -> new ServerTable.Dense(id, "mailbox", layout.mailboxSize(), false)),
+            layout.outboxes().stream()
+                .map(id -> new ServerTable.Dense(id, "outbox", layout.outboxSize(), false)),
+            layout.barrier().stream().map(ServerTable.OpenBarrier::new))
         .toList();
   }
 

@@ -1,8 +1,8 @@
 package scull.job.tables;
 
 import static com.google.common.collect.ImmutableMap.toImmutableMap;
-import static scull.job.json.Json.object;
 
+import com.google.common.base.Ascii;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ListMultimap;
 import com.google.common.collect.Lists;
@@ -20,6 +20,10 @@ import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
+import scull.job.manifest.HeldEntry;
+import scull.job.manifest.ModelEntry;
+import scull.job.manifest.RoleEntry;
+import scull.job.manifest.Wiring;
 import scull.passes.Role;
 import scull.plan.DenseTable;
 import scull.plan.Names;
@@ -35,41 +39,19 @@ import scull.plan.spec.Mode;
 public final class RoleManifest {
   private RoleManifest() {}
 
-  static Map<String, Object> of(Trainer trainer) {
+  static RoleEntry of(Trainer trainer) {
     ProgramPlan plan = trainer.plan();
-    Model model = plan.model();
-    return object(
-        "program",
-        model.source().name(),
-        "folder",
+    return new RoleEntry(
+        model(plan, Feed::limit, trainer.scored()),
         trainer.role().name(),
-        "input",
         JobPaths.input(plan),
-        "loss",
-        model.loss(),
-        "loss_sums",
-        plan.batchUse().sums(),
-        "feeds_ordered",
-        model.feedsAreOrdered(),
-        "feeds",
-        model.feeds().stream().map(feed -> feed(feed, feed.limit())).toList(),
-        "scored",
-        scored(trainer.scored()),
-        "send_contexts",
-        sendContexts(trainer),
-        "recv_contexts",
-        recvContexts(plan),
-        "sparse_tables",
-        plan.sparse().values().stream().map(SparseTable::id).toList(),
-        "held",
-        held(trainer),
-        "bindings",
-        bindings(trainer),
-        "exchanges",
+        wiring(trainer, plan.sparse().values().stream().map(SparseTable::id).toList()),
         trainer.exchanges().stream()
-            .map(exchange -> object("name", exchange.name(), "combine", exchange.combination()))
+            .map(
+                exchange ->
+                    new RoleEntry.Exchange(
+                        exchange.name(), Ascii.toLowerCase(exchange.combination().name())))
             .toList(),
-        "schedules",
         plan.schedules().entrySet().stream()
             .collect(
                 toImmutableMap(
@@ -77,62 +59,64 @@ public final class RoleManifest {
                     rate ->
                         ScheduleManifest.of(
                             rate.getValue(),
-                            Rate.initialValue(model, rate.getKey()).orElseThrow()))));
+                            Rate.initialValue(plan.model(), rate.getKey()).orElseThrow()))));
   }
 
-  /** The fields in which one stage of a pipeline differs from the whole program. */
-  public static Map<String, Object> ofStage(ProgramPlan plan, Role stage) {
+  /** For a program that is only a part of the model: a stage, or a test program. */
+  public static Wiring ofPart(ProgramPlan plan, Role part) {
     Trainer trainer =
-        new Trainer(plan, stage, Program.empty(), ImmutableList.of(), ImmutableList.of());
-    return object(
-        "send_contexts", sendContexts(trainer),
-        "recv_contexts", recvContexts(plan),
-        "sparse_tables",
-            trainer.ops(RemoteOps.PULL).stream().map(RemoteOps::tableId).distinct().toList(),
-        "held", held(trainer),
-        "bindings", bindings(trainer));
+        new Trainer(plan, part, Program.empty(), ImmutableList.of(), ImmutableList.of());
+    return wiring(
+        trainer, trainer.ops(RemoteOps.PULL).stream().map(RemoteOps::tableId).distinct().toList());
   }
 
-  private static List<Map<String, Object>> recvContexts(ProgramPlan plan) {
-    return plan.dense().stream()
-        .map(
-            table ->
-                object(
-                    "table",
-                    table.id(),
-                    "into",
-                    plan.receivers(table),
-                    "trained",
-                    table.trainedBy().contains(plan.index())))
-        .toList();
+  /** On either runtime. */
+  public static ModelEntry model(
+      ProgramPlan plan, Function<Feed, OptionalLong> limit, List<Losses.Scored> scored) {
+    Model model = plan.model();
+    return new ModelEntry(
+        model.source().name(),
+        model.loss(),
+        plan.batchUse().sums(),
+        model.feedsAreOrdered(),
+        model.feeds().stream().map(feed -> feed(feed, limit.apply(feed))).toList(),
+        scored.stream()
+            .map(pair -> new ModelEntry.Scored(pair.prediction(), pair.label()))
+            .toList());
   }
 
-  /** A feed's entry, on either runtime. */
-  public static Map<String, Object> feed(Feed feed, OptionalLong limit) {
+  private static ModelEntry.Feed feed(Feed feed, OptionalLong limit) {
     TensorType type = feed.type();
-    return object(
-        "name", feed.name(),
-        "dtype", type.dataType().label(),
-        "shape", type.shape(),
-        "lod_level", type.lodLevel(),
-        "limit", limit,
-        "rows", feed.rows());
+    return new ModelEntry.Feed(
+        feed.name(),
+        type.dataType().label(),
+        type.shape(),
+        type.lodLevel(),
+        limit.stream().boxed().findFirst(),
+        feed.rows().stream().boxed().findFirst());
   }
 
-  /** What evaluation scores, on either runtime. */
-  public static List<Map<String, Object>> scored(List<Losses.Scored> pairs) {
-    return pairs.stream()
-        .map(pair -> object("prediction", pair.prediction(), "label", pair.label()))
-        .toList();
+  private static Wiring wiring(Trainer trainer, List<Integer> sparseTables) {
+    ProgramPlan plan = trainer.plan();
+    List<Wiring.Receipt> receipts =
+        plan.dense().stream()
+            .map(
+                table ->
+                    new Wiring.Receipt(
+                        table.id(),
+                        plan.receivers(table),
+                        table.trainedBy().contains(plan.index())))
+            .toList();
+    return new Wiring(sends(trainer), receipts, sparseTables, held(trainer), bindings(trainer));
   }
 
   /** What goes to each table. In geo mode these are the communicator's contexts. */
-  private static List<Map<String, Object>> sendContexts(Trainer trainer) {
+  private static List<Wiring.Send> sends(Trainer trainer) {
     ProgramPlan plan = trainer.plan();
     Map<Integer, List<String>> sent = trainer.sent();
     ListMultimap<Integer, Op> pushes =
         Multimaps.index(trainer.ops(RemoteOps.PUSH), RemoteOps::tableId);
-    List<Map<String, Object>> contexts = new ArrayList<>();
+    List<Wiring.Send> contexts = new ArrayList<>();
     for (SparseTable table : plan.sparse().values()) {
       List<String> tensors =
           sent.getOrDefault(
@@ -141,16 +125,7 @@ public final class RoleManifest {
                   .flatMap(push -> RemoteOps.gradients(push).stream())
                   .toList());
       if (!tensors.isEmpty()) {
-        contexts.add(
-            object(
-                "name",
-                Slots.gradientOf(table.name()),
-                "table",
-                table.id(),
-                "sparse",
-                true,
-                "tensors",
-                tensors));
+        contexts.add(new Wiring.Send(Slots.gradientOf(table.name()), table.id(), true, tensors));
       }
     }
     for (DenseTable table : plan.trainedDense()) {
@@ -159,16 +134,14 @@ public final class RoleManifest {
               ? table.parameters().stream().map(Slots::gradientOf).toList()
               : sent.getOrDefault(table.id(), List.of());
       if (!tensors.isEmpty()) {
-        contexts.add(
-            object(
-                "name", table.context(), "table", table.id(), "sparse", false, "tensors", tensors));
+        contexts.add(new Wiring.Send(table.context(), table.id(), false, tensors));
       }
     }
     return contexts;
   }
 
   /** The user's variables that last from step to step on a trainer. */
-  private static List<Map<String, Object>> held(Trainer trainer) {
+  private static List<HeldEntry> held(Trainer trainer) {
     ProgramPlan plan = trainer.plan();
     Dataflow flow = Dataflow.of(trainer.role().main());
     Dataflow startup = Dataflow.of(trainer.role().startup());
@@ -186,43 +159,35 @@ public final class RoleManifest {
     return Lists.transform(
         held,
         var ->
-            object(
-                "name", var.name(),
-                "dtype", var.tensor().orElseThrow().dataType().label(),
-                "shape", var.tensor().orElseThrow().shape(),
-                "parameter", plan.model().parameters().containsKey(var.name()),
-                "initialized", !startup.writers(var.name()).isEmpty(),
-                "changes", !flow.writers(var.name()).isEmpty()));
+            new HeldEntry(
+                var.name(),
+                var.tensor().orElseThrow().dataType().label(),
+                var.tensor().orElseThrow().shape(),
+                plan.model().parameters().containsKey(var.name()),
+                !startup.writers(var.name()).isEmpty(),
+                !flow.writers(var.name()).isEmpty(),
+                plan.model().embeddings().containsKey(var.name())));
   }
 
   /** The variables that the launcher sets or reads. It touches no others, weights aside. */
-  private static Map<String, Object> bindings(Trainer trainer) {
+  private static Wiring.Bindings bindings(Trainer trainer) {
     Names names = trainer.plan().names();
     Dataflow flow = Dataflow.of(trainer.role().main());
     Function<String, Optional<String>> ifUsed = name -> flow.var(name).map(Var::name);
-    List<Map<String, Object>> markers = new ArrayList<>();
+    List<Wiring.Marker> markers = new ArrayList<>();
     for (int push = 0; flow.var(names.markerIds(push)).isPresent(); push++) {
       String ids = names.markerIds(push);
       String rows = names.markerRows(push);
       flow.readers(ids).stream()
           .limit(1)
-          .forEach(
-              op ->
-                  markers.add(
-                      object("table", RemoteOps.tableId(flow.op(op)), "ids", ids, "rows", rows)));
+          .forEach(op -> markers.add(new Wiring.Marker(RemoteOps.tableId(flow.op(op)), ids, rows)));
     }
-    return object(
-        "steps",
+    return new Wiring.Bindings(
         names.steps(),
-        "loss_total",
         names.lossTotal(),
-        "other_steps",
         ifUsed.apply(names.otherSteps()),
-        "batch_share",
         ifUsed.apply(names.batchShare()),
-        "even_share",
         ifUsed.apply(names.evenShare()),
-        "markers",
         markers);
   }
 }

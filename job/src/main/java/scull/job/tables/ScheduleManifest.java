@@ -3,6 +3,8 @@ package scull.job.tables;
 import static scull.job.json.Json.object;
 
 import java.util.Map;
+import java.util.Optional;
+import scull.job.manifest.ScheduleEntry;
 import scull.plan.spec.Schedule;
 
 /** A rate schedule's entry in job.json. */
@@ -12,15 +14,10 @@ final class ScheduleManifest {
   /**
    * As a class of paddle.optimizer.lr with its arguments, so that a local run can use Paddle's own.
    */
-  static Map<String, Object> of(Schedule schedule, double base) {
+  static ScheduleEntry of(Schedule schedule, double base) {
     if (schedule instanceof Schedule.Piecewise piecewise) {
-      return object(
-          "class",
-          "PiecewiseDecay",
-          "boundaries",
-          piecewise.boundaries(),
-          "values",
-          piecewise.values());
+      return entry(
+          "PiecewiseDecay", "boundaries", piecewise.boundaries(), "values", piecewise.values());
     }
     if (schedule instanceof Schedule.Exponential decay) {
       return decay("ExponentialDecay", decay.base().orElse(base), decay.gamma());
@@ -32,8 +29,7 @@ final class ScheduleManifest {
       return decay("InverseTimeDecay", decay.base().orElse(base), decay.gamma());
     }
     if (schedule instanceof Schedule.Noam noam) {
-      return object(
-          "class",
+      return entry(
           "NoamDecay",
           "learning_rate",
           noam.base(),
@@ -43,8 +39,7 @@ final class ScheduleManifest {
           noam.warmupSteps());
     }
     if (schedule instanceof Schedule.Cosine cosine) {
-      return object(
-          "class",
+      return entry(
           "CosineAnnealingDecay",
           "learning_rate",
           cosine.base().orElse(base),
@@ -54,20 +49,20 @@ final class ScheduleManifest {
           cosine.minimum());
     }
     Schedule.Warmup warmup = (Schedule.Warmup) schedule;
-    return object(
-        "class",
-        "LinearWarmup",
-        "warmup_steps",
-        warmup.steps(),
-        "start_lr",
-        warmup.start(),
-        "end_lr",
-        warmup.end(),
-        "learning_rate",
-        warmup.after().<Object>map(after -> of(after, warmup.end())).orElse(warmup.end()));
+    Map<String, Object> arguments =
+        object("warmup_steps", warmup.steps(), "start_lr", warmup.start(), "end_lr", warmup.end());
+    if (warmup.after().isEmpty()) {
+      arguments.put("learning_rate", warmup.end());
+    }
+    return new ScheduleEntry(
+        "LinearWarmup", arguments, warmup.after().map(after -> of(after, warmup.end())));
   }
 
-  private static Map<String, Object> decay(String type, double rate, double gamma) {
-    return object("class", type, "learning_rate", rate, "gamma", gamma);
+  private static ScheduleEntry entry(String type, Object... namesAndValues) {
+    return new ScheduleEntry(type, object(namesAndValues), Optional.empty());
+  }
+
+  private static ScheduleEntry decay(String type, double rate, double gamma) {
+    return entry(type, "learning_rate", rate, "gamma", gamma);
   }
 }

@@ -5,6 +5,7 @@ import static com.google.common.collect.ImmutableList.toImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.Streams;
 import java.util.OptionalInt;
+import scull.job.manifest.CoordinationEntry;
 import scull.plan.Plan;
 import scull.plan.ServerRule;
 import scull.plan.SparseTable;
@@ -21,7 +22,7 @@ final class ServerTables {
 
   private ServerTables() {}
 
-  static TablesDescription of(Plan plan, Coordination coordination) {
+  static TablesDescription of(Plan plan, CoordinationEntry coordination) {
     boolean admitsByChance =
         plan.sparse().stream()
             .anyMatch(table -> table.admission().orElse(null) instanceof Entry.Probability);
@@ -45,7 +46,7 @@ final class ServerTables {
                         table ->
                             new ServerTable.Dense(
                                 table.id(), table.context(), table.size(), table.summary())),
-                coordination.tables().stream())
+                Coordination.tables(coordination).stream())
             .collect(toImmutableList()));
   }
 

@@ -1,18 +1,24 @@
 package scull.job.tables;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.protobuf.ByteString;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.ForkJoinTask;
 import scull.ir.Program;
 import scull.ir.VarType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.edit.Edit;
 import scull.ir.limit.Limit;
-import scull.job.json.Json;
+import scull.job.manifest.CoordinationEntry;
+import scull.job.manifest.JobManifest;
+import scull.job.manifest.Manifests;
+import scull.job.manifest.PipelineEntry;
 import scull.passes.Role;
 import scull.passes.prune.PruneDeadOps;
 import scull.plan.Plan;
@@ -26,7 +32,7 @@ import scull.serialization.trainer.TrainerDescription;
 public final class TablesFolder {
   private final Plan plan;
   private final List<Trainer> trainers;
-  private final Coordination coordination;
+  private final CoordinationEntry coordination;
 
   /** Programs are encoded on other threads, since that takes as long as rewriting them. */
   private final Map<String, ForkJoinTask<ByteString>> files = new LinkedHashMap<>();
@@ -66,19 +72,31 @@ public final class TablesFolder {
     files.put(role.name() + "/trainer.pbtxt", text(description.text()));
   }
 
-  /** Every file, with a job.json that also holds {@code moreFields}. */
-  public ImmutableMap<String, ByteString> finish(
-      Map<String, Object> moreFields, Diagnostics diagnostics) {
+  /** The content of tables.pbtxt. */
+  public ByteString description() {
+    return requireNonNull(files.get(JobPaths.TABLES)).join();
+  }
+
+  public JobManifest.Tables manifest(Optional<PipelineEntry> pipeline, Diagnostics diagnostics) {
     Map<String, String> communicator =
         CommunicatorFlags.resolve(plan.spec(), System.getenv(), diagnostics);
-    Map<String, Object> manifest =
-        Manifest.of(plan, trainers, coordination, communicator, files.keySet());
-    manifest.putAll(moreFields);
+    return TablesManifest.of(
+        plan,
+        JobManifest.Common.of(plan, communicator, files.keySet()),
+        trainers,
+        coordination,
+        pipeline);
+  }
+
+  /** Every file, job.json among them. */
+  public ImmutableMap<String, ByteString> finish(
+      Optional<PipelineEntry> pipeline, Diagnostics diagnostics) {
+    JobManifest manifest = manifest(pipeline, diagnostics);
     // Joining the latest first lets this thread take on those that have not begun.
     ImmutableList.copyOf(files.values()).reverse().forEach(ForkJoinTask::quietlyJoin);
     ImmutableMap.Builder<String, ByteString> all = ImmutableMap.builder();
     files.forEach((path, content) -> all.put(path, content.join()));
-    return all.put(Manifest.FILE, Json.encode(manifest)).buildOrThrow();
+    return all.put(Manifests.JOB_FILE, Manifests.encode(manifest)).buildOrThrow();
   }
 
   /** The user's ops that fill one table, as a plain tensor. */

@@ -6,7 +6,7 @@ import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.protobuf.ByteString;
 import java.util.List;
-import java.util.Map;
+import java.util.Optional;
 import scull.ir.diagnostic.Diagnostics;
 import scull.job.runtime.CustomPasses;
 import scull.job.worker.TrainerDescriptions;
@@ -29,6 +29,6 @@ public record TablesJob(ImmutableList<Role> roles, ImmutableMap<String, ByteStri
     }
     return new TablesJob(
         trainers.stream().map(Trainer::role).collect(toImmutableList()),
-        folder.finish(Map.of(), diagnostics));
+        folder.finish(Optional.empty(), diagnostics));
   }
 }

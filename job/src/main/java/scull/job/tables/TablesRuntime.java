@@ -15,10 +15,6 @@ import scull.plan.spec.JobSpec;
 
 /** Paddle 2.6.2 and 3.0.0, whose servers are C++ tables. */
 public record TablesRuntime(CustomPasses custom) implements JobRuntime {
-  public TablesRuntime() {
-    this(CustomPasses.NONE);
-  }
-
   @Override
   public Planned plan(List<Source> sources, JobSpec spec, Diagnostics diagnostics) {
     Plan plan = Planner.plan(sources, spec, diagnostics);

@@ -4,13 +4,20 @@ import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.protobuf.ByteString;
+import java.nio.file.Path;
+import java.util.Collections;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.function.Predicate;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import scull.ir.testing.Sketch;
 import scull.job.Job;
+import scull.job.manifest.JobManifest;
+import scull.job.manifest.Manifests;
+import scull.job.manifest.VerdictEntry;
 import scull.plan.facts.Deviation;
 import scull.plan.model.Source;
 import scull.verify.step.Report;
@@ -46,22 +53,20 @@ final class VerdictsTest {
           + Sketch.SGD;
 
   @ParameterizedTest
-  @CsvSource(
-      quoteCharacter = '"',
-      value = {
-        "OTHER_RULE, in place of",
-        "SERVERS_ADAM, Adam updates",
-        "SERVERS_ADAGRAD, Adagrad averages",
-        "FIXED_CONSTANT, in place of",
-        "FIXED_RATE, its rate at",
-        "WEIGHT_DECAY, weight decay",
-        "ADMISSION, keys are admitted",
-        "COUNT_COLUMNS, columns 0 and 1",
-        "UNCOUNTED_SHOWS, is not applied",
-        "UNSEEDED, as zero",
-        "ACCUMULATED_STATISTICS, data_norm's statistics"
-      })
-  void aDifferencePassesOnlyWithItsDeviation(Deviation.Kind kind, String words) {
+  @CsvSource({
+    "OTHER_RULE",
+    "SERVERS_ADAM",
+    "SERVERS_ADAGRAD",
+    "FIXED_CONSTANT",
+    "FIXED_RATE",
+    "WEIGHT_DECAY",
+    "ADMISSION",
+    "COUNT_COLUMNS",
+    "UNCOUNTED_SHOWS",
+    "UNSEEDED",
+    "ACCUMULATED_STATISTICS"
+  })
+  void aDifferencePassesWithItsDeviationWhateverTheSentencesSay(Deviation.Kind kind) {
     String sgd = Sketch.training(Sketch.SGD);
     String onServers = "tables: {emb: {placement: server}}";
     Job job =
@@ -84,7 +89,34 @@ final class VerdictsTest {
           case ACCUMULATED_STATISTICS -> job(Sketch.training(NORMALISED + Sketch.SGD), "");
           default -> throw new AssertionError(kind);
         };
-    assertThat(edited(job, "job.json", words, "...").answer()).isEqualTo(Report.Answer.DIFFERENT);
+    assertThat(reworded(job, deviation -> true).answer()).isEqualTo(Report.Answer.EQUAL);
+    assertThat(reworded(job, deviation -> deviation.kind() != kind).answer())
+        .isEqualTo(Report.Answer.DIFFERENT);
+  }
+
+  /** Checks the job with "x" for every sentence, and with only some of its deviations. */
+  private static Report reworded(Job job, Predicate<Deviation> kept) {
+    JobManifest manifest =
+        Manifests.job(Path.of(""), requireNonNull(job.files().get("job.json")).toByteArray());
+    JobManifest.Common was = manifest.common();
+    List<VerdictEntry> verdicts =
+        was.verdicts().stream()
+            .map(
+                verdict ->
+                    new VerdictEntry(
+                        verdict.parameter(),
+                        verdict.home(),
+                        "x",
+                        verdict.fidelity(),
+                        Collections.nCopies(verdict.differences().size(), "x"),
+                        verdict.deviations().stream().filter(kept).toList()))
+            .toList();
+    String text = Manifests.encode(manifest.with(was.withVerdicts(verdicts))).toStringUtf8();
+    Map<String, ByteString> files = new HashMap<>(job.files());
+    files.put(
+        "job.json",
+        ByteString.copyFromUtf8(text.replaceAll("\"home\": \".*\"", "\"home\": \"x\"")));
+    return Kind.check(files);
   }
 
   @Test

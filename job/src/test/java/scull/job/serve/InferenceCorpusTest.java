@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
@@ -25,6 +26,7 @@ import scull.ir.op.Optimizer;
 import scull.ir.op.RemoteOps;
 import scull.ir.testing.Fixtures;
 import scull.job.Sources;
+import scull.job.json.Json;
 import scull.passes.Pipeline;
 import scull.passes.Role;
 import scull.passes.serve.LocalizeLookups;
@@ -72,8 +74,8 @@ final class InferenceCorpusTest {
     inference.write(folder);
     List<String> known =
         Stream.concat(
-                SavedManifests.read(folder.resolve("inference.json")).objects("held").stream()
-                    .map(held -> held.text("name")),
+                ((List<?>) Json.read(folder.resolve("inference.json")).get("held"))
+                    .stream().map(held -> (String) ((Map<?, ?>) held).get("name")),
                 inference.pulledTables().stream().map(SparseTable::name))
             .toList();
     assertThat(WellFormedness.unsetReads(main, inference.startup()))

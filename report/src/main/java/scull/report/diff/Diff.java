@@ -14,9 +14,7 @@ import scull.ir.Program;
 import scull.ir.analysis.Admission;
 import scull.ir.diagnostic.Diagnostics;
 import scull.job.Sources;
-import scull.report.folder.Node;
-import scull.report.folder.SavedJob;
-import scull.serialization.files.InnerPaths;
+import scull.job.manifest.Manifests;
 import scull.serialization.program.ProgramFiles;
 
 /** How B differs from A, apart from order that has no meaning. It takes near-linear time. */
@@ -40,13 +38,13 @@ public record Diff(ImmutableList<Change> changes) {
 
   /** Like {@link #of(Path, Path)}, with warnings of damaged programs. */
   public static Diff of(Path before, Path after, Diagnostics diagnostics) {
-    if (SavedJob.isAt(before) && SavedJob.isAt(after)) {
+    if (Manifests.isJob(before) && Manifests.isJob(after)) {
       return of(jobFiles(before), jobFiles(after), diagnostics);
     }
     if (!Files.isDirectory(before) || !Files.isDirectory(after)) {
       return of(read(main(before), diagnostics), read(main(after), diagnostics));
     }
-    boolean bothModels = !SavedJob.isAt(before) && !SavedJob.isAt(after);
+    boolean bothModels = !Manifests.isJob(before) && !Manifests.isJob(after);
     return of(modelFiles(before, bothModels), modelFiles(after, bothModels), diagnostics);
   }
 
@@ -104,11 +102,10 @@ public record Diff(ImmutableList<Change> changes) {
   }
 
   private static Path programsIn(Path folder) {
-    if (!SavedJob.isAt(folder)) {
+    if (!Manifests.isJob(folder)) {
       return folder;
     }
-    SavedJob job = SavedJob.read(folder);
-    return job.subfolder(job.manifest().first("roles").get("folder"));
+    return folder.resolve(Manifests.job(folder).firstRole());
   }
 
   private static Map<String, Path> modelFiles(Path folder, boolean withFacts) {
@@ -125,12 +122,7 @@ public record Diff(ImmutableList<Change> changes) {
   /** Those that the job lists and still has. Logs and the like are no part of it. */
   private static Map<String, Path> jobFiles(Path folder) {
     Map<String, Path> files = new HashMap<>();
-    for (Node file : SavedJob.read(folder).manifest().items("files")) {
-      if (!InnerPaths.staysInside(file.text())) {
-        throw file.damaged("a file inside the job");
-      }
-      files.put(file.text(), folder.resolve(file.text()));
-    }
+    Manifests.job(folder).common().files().forEach(name -> files.put(name, folder.resolve(name)));
     files.values().removeIf(Files::notExists);
     return files;
   }

@@ -1,48 +1,46 @@
 package scull.report.explain;
 
-import static com.google.common.collect.ImmutableSet.toImmutableSet;
 import static java.util.Objects.requireNonNull;
 
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import scull.ir.Program;
+import scull.job.manifest.JobManifest;
+import scull.job.manifest.StoredJob;
+import scull.job.manifest.UpdateEntry;
 import scull.plan.spec.Mode;
 import scull.report.explain.Explanation.Batch;
 import scull.report.explain.Explanation.Holding;
 import scull.report.explain.Explanation.Lane;
-import scull.report.folder.Node;
-import scull.report.folder.SavedJob;
-import scull.serialization.program.ProgramFiles;
 
 /** The classic runtime, whose servers are programs. */
 final class ClassicAccount implements RuntimeAccount {
   static final String TRAINER = "trainer";
 
-  private final SavedJob job;
-  private final Node manifest;
+  private final StoredJob job;
+  private final JobManifest.Classic manifest;
   private final Batch batch;
   private final Ledger ledger;
   private final Program input;
   private final Sizes step;
   private final Set<String> remote;
-  private final Map<String, Node> updates = new LinkedHashMap<>();
+  private final Map<String, UpdateEntry> updates = new LinkedHashMap<>();
 
-  ClassicAccount(SavedJob job, Batch batch, Ledger ledger) {
+  ClassicAccount(StoredJob job, JobManifest.Classic manifest, Batch batch, Ledger ledger) {
     this.job = job;
-    this.manifest = job.manifest();
+    this.manifest = manifest;
     this.batch = batch;
     this.ledger = ledger;
-    this.input = ProgramFiles.read(job.folder().resolve("input/main.pb"));
-    this.step = sizes(job.main(manifest.first("roles").get("folder")));
-    this.remote = Set.copyOf(manifest.texts("remote_tables"));
+    this.input = job.main(manifest.input(0));
+    this.step = sizes(job.main(manifest.firstRole()));
+    this.remote = Set.copyOf(manifest.remoteTables());
 
     manifest
-        .items("updates")
-        .forEach(update -> update.texts("parameters").forEach(name -> updates.put(name, update)));
+        .updates()
+        .forEach(update -> update.parameters().forEach(name -> updates.put(name, update)));
   }
 
   private Sizes sizes(Program program) {
@@ -62,19 +60,15 @@ final class ClassicAccount implements RuntimeAccount {
 
   @Override
   public void record() {
-    Set<String> parameters =
-        manifest.items("verdicts").stream()
-            .map(each -> each.text("parameter"))
-            .collect(toImmutableSet());
+    Set<String> parameters = manifest.common().parameters();
     Program main = requireNonNull(step.parts().get(TRAINER));
     List<Holding> memory = new ArrayList<>(step.memory(main, parameters, remote, 1));
-    ClassicTraffic traffic = new ClassicTraffic(job, step, ledger);
+    ClassicTraffic traffic = new ClassicTraffic(job, manifest.bindings().endpoints(), step, ledger);
     traffic.record(step, 1);
     if (job.isMode(Mode.GEO)) {
-      int period = manifest.count("k_steps");
+      int period = manifest.kSteps();
       ledger.assumeGeo(period);
-      Path exchange = job.subfolder(manifest.first("roles").get("folder")).resolve("exchange.pb");
-      traffic.record(sizes(ProgramFiles.read(exchange)), period);
+      traffic.record(sizes(job.program(manifest.firstRole() + "/exchange.pb")), period);
       memory.add(
           new Holding(
               "weights as last exchanged",
@@ -90,6 +84,6 @@ final class ClassicAccount implements RuntimeAccount {
             memory,
             Sections.of(main, step::source, Map.of())));
     ledger.assume("The trainers differ only in their ranks, so trainer 0 stands for all.");
-    new ClassicServers(job, updates, remote, ledger).record(traffic);
+    new ClassicServers(job, manifest.stored(), updates, remote, ledger).record(traffic);
   }
 }

@@ -13,27 +13,31 @@ import scull.ir.DataType;
 import scull.ir.Program;
 import scull.ir.diagnostic.SourceLine;
 import scull.ir.diagnostic.Wording;
+import scull.job.manifest.StoredEntry;
+import scull.job.manifest.StoredJob;
+import scull.job.manifest.UpdateEntry;
 import scull.plan.spec.Mode;
 import scull.report.explain.Explanation.Holding;
 import scull.report.explain.Explanation.Lane;
 import scull.report.explain.Explanation.Table;
-import scull.report.folder.Node;
-import scull.report.folder.SavedJob;
-import scull.serialization.program.ProgramFiles;
 
 /**
  * What each classic server holds.
  *
  * @param updates by parameter, job.json's entry for its update
  */
-record ClassicServers(SavedJob job, Map<String, Node> updates, Set<String> remote, Ledger ledger) {
+record ClassicServers(
+    StoredJob job,
+    List<StoredEntry> variables,
+    Map<String, UpdateEntry> updates,
+    Set<String> remote,
+    Ledger ledger) {
   private record Piece(int server, String name, boolean isParameter, double bytes) {}
 
   void record(ClassicTraffic traffic) {
     ListMultimap<Integer, Piece> held = ArrayListMultimap.create();
-    for (Node stored : job.manifest().items("stored")) {
-      List<Piece> pieces =
-          stored.items("pieces").stream().map(piece -> piece(stored, piece)).toList();
+    for (StoredEntry stored : variables) {
+      List<Piece> pieces = stored.pieces().stream().map(piece -> piece(stored, piece)).toList();
       pieces.forEach(piece -> held.put(piece.server(), piece));
       recordTable(stored, pieces);
     }
@@ -45,7 +49,7 @@ record ClassicServers(SavedJob job, Map<String, Node> updates, Set<String> remot
       holding("optimizer and other state", held.get(server), false).ifPresent(memory::add);
       memory.add(new Holding("received gradients", List.of(), traffic.receivedBy(server) * copies));
       String lane = ClassicTraffic.lane(server);
-      Program program = ProgramFiles.read(job.folder().resolve(lane).resolve("main.pb"));
+      Program program = job.main(lane);
       ledger.add(
           new Lane(
               lane,
@@ -57,26 +61,25 @@ record ClassicServers(SavedJob job, Map<String, Node> updates, Set<String> remot
     }
   }
 
-  private Piece piece(Node stored, Node piece) {
+  private Piece piece(StoredEntry stored, StoredEntry.Piece piece) {
     double bytes =
-        piece.items("shape").stream()
-            .mapToDouble(extent -> (double) extent.number(0, Long.MAX_VALUE))
-            .reduce(elementBytes(stored.get("dtype")), (a, b) -> a * b);
-    return new Piece(
-        piece.index("server", job.servers()), piece.text("name"), stored.flag("parameter"), bytes);
+        piece.shape().stream()
+            .mapToDouble(extent -> (double) Math.max(0, extent))
+            .reduce(elementBytes(stored.held().dtype()), (a, b) -> a * b);
+    return new Piece(piece.server(), piece.name(), stored.held().parameter(), bytes);
   }
 
-  private void recordTable(Node stored, List<Piece> pieces) {
-    String name = stored.text("name");
-    Node update = updates.get(name);
+  private void recordTable(StoredEntry stored, List<Piece> pieces) {
+    String name = stored.held().name();
+    UpdateEntry update = updates.get(name);
     if (update != null) {
       List<String> servers = Lists.transform(pieces, piece -> ClassicTraffic.lane(piece.server()));
       ledger.add(
           new Table(
               name,
               remote.contains(name) ? "sparse" : "dense",
-              stored.texts("shape") + " on " + Wording.list(servers),
-              String.join(", ", update.texts("ops")),
+              stored.held().shape() + " on " + Wording.list(servers),
+              String.join(", ", update.ops()),
               bytes(pieces)));
     }
   }
@@ -92,11 +95,11 @@ record ClassicServers(SavedJob job, Map<String, Node> updates, Set<String> remot
     return pieces.stream().mapToDouble(Piece::bytes).sum();
   }
 
-  private static int elementBytes(Node label) {
+  private int elementBytes(String label) {
     return Arrays.stream(DataType.values())
-        .filter(type -> type.label().equals(label.text()))
+        .filter(type -> type.label().equals(label))
         .findFirst()
-        .orElseThrow(() -> label.damaged("a data type"))
+        .orElseThrow(() -> job.damaged("\"" + label + "\" is no data type"))
         .bytes();
   }
 }

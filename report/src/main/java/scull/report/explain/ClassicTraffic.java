@@ -9,26 +9,24 @@ import java.util.Map;
 import scull.ir.Op;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.RpcOps;
+import scull.job.manifest.StoredJob;
 import scull.passes.classic.Rpc;
 import scull.plan.spec.Mode;
-import scull.report.folder.SavedJob;
 
 /** What a classic trainer's send, recv and pull ops move. Each variable has an RPC of its own. */
 final class ClassicTraffic {
-  private final SavedJob job;
+  private final StoredJob job;
   private final Sizes step;
   private final Ledger ledger;
   private final Map<String, Integer> serverAt = new HashMap<>();
   private final double[] received;
 
-  ClassicTraffic(SavedJob job, Sizes step, Ledger ledger) {
+  ClassicTraffic(StoredJob job, List<String> endpoints, Sizes step, Ledger ledger) {
     this.job = job;
     this.step = step;
     this.ledger = ledger;
     this.received = new double[job.servers()];
-    job.manifest().get("bindings").texts("endpoints").stream()
-        .limit(received.length)
-        .forEach(endpoint -> serverAt.put(endpoint, serverAt.size()));
+    endpoints.forEach(endpoint -> serverAt.put(endpoint, serverAt.size()));
   }
 
   static String lane(int server) {
@@ -94,10 +92,7 @@ final class ClassicTraffic {
     List<String> endpoints = op.texts(attribute);
     Integer server = position < endpoints.size() ? serverAt.get(endpoints.get(position)) : null;
     if (server == null) {
-      throw job.manifest()
-          .get("bindings")
-          .get("endpoints")
-          .damaged("a list with a server for each variable of the trainer's " + op.type());
+      throw job.damaged("its endpoints lack a server for a variable of the trainer's " + op.type());
     }
     return server;
   }

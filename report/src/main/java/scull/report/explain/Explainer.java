@@ -4,13 +4,13 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
 import scull.ir.diagnostic.Wording;
+import scull.job.manifest.JobManifest;
+import scull.job.manifest.StoredJob;
 import scull.plan.spec.HeterSpec;
 import scull.report.explain.Explanation.Batch;
 import scull.report.explain.Explanation.Lane;
 import scull.report.explain.Explanation.Link;
 import scull.report.explain.Explanation.Parameter;
-import scull.report.folder.Node;
-import scull.report.folder.SavedJob;
 
 /** Explains a job from its folder alone. */
 public final class Explainer {
@@ -19,20 +19,15 @@ public final class Explainer {
   /** What is not given comes from a heter job's cost model, or else from its defaults. */
   public static Explanation explain(
       Path folder, Optional<Integer> batchSize, Optional<Integer> sequenceLength) {
-    SavedJob job = SavedJob.read(folder);
-    Node manifest = job.manifest();
-    Optional<Node> costs =
-        Optional.of(manifest)
-            .filter(all -> all.has("heter"))
-            .map(all -> all.get("heter").get("costs"));
+    StoredJob job = StoredJob.read(folder);
+    JobManifest manifest = job.manifest();
+    HeterSpec.Costs costs =
+        manifest instanceof JobManifest.Tables tables && tables.pipeline().isPresent()
+            ? tables.pipeline().get().costs()
+            : HeterSpec.Costs.DEFAULTS;
     Batch batch =
         new Batch(
-            batchSize
-                .or(() -> costs.map(stated -> stated.count("batch_size")))
-                .orElse(HeterSpec.Costs.DEFAULTS.batchSize()),
-            sequenceLength
-                .or(() -> costs.map(stated -> stated.count("sequence_length")))
-                .orElse(HeterSpec.Costs.DEFAULTS.sequenceLength()));
+            batchSize.orElse(costs.batchSize()), sequenceLength.orElse(costs.sequenceLength()));
     Ledger ledger = new Ledger();
     ledger.assume(
         "A step has "
@@ -47,32 +42,33 @@ public final class Explainer {
     ledger.assume(
         "A trainer keeps every temporary of a step at once. Paddle's own footprint and the data's buffers are left out.");
     RuntimeAccount account =
-        job.isClassic()
-            ? new ClassicAccount(job, batch, ledger)
-            : new TablesAccount(job, batch, ledger);
+        manifest instanceof JobManifest.Tables tables
+            ? new TablesAccount(job, tables, batch, ledger)
+            : new ClassicAccount(job, (JobManifest.Classic) manifest, batch, ledger);
     account.record();
     List<Parameter> parameters =
-        manifest.items("verdicts").stream()
+        manifest.common().verdicts().stream()
             .map(
                 verdict ->
                     new Parameter(
-                        verdict.text("parameter"),
-                        verdict.text("home"),
-                        verdict.has("reason") ? verdict.text("reason") : "job.json gives no reason",
-                        verdict.text("verdict"),
-                        verdict.texts("differences")))
+                        verdict.parameter(),
+                        verdict.home().label(),
+                        verdict.home().pluralLabel(),
+                        verdict.reason(),
+                        verdict.fidelity().label(),
+                        verdict.differences()))
             .toList();
     List<Lane> lanes = ledger.lanes();
     List<Link> links = ledger.links(account.messageLimit());
     return new Explanation(
         String.valueOf(folder.toAbsolutePath().normalize().getFileName()),
-        manifest.text("runtime"),
-        manifest.text("mode"),
+        manifest.runtime().label(),
+        manifest.common().mode().label(),
         job.servers(),
         job.trainers(),
         batch,
         parameters,
-        manifest.texts("per_trainer"),
+        manifest.common().perTrainer(),
         ledger.tables(),
         Fusion.of(account.steps(), parameters),
         lanes,

@@ -31,7 +31,12 @@ public record Explanation(
 
   /** Where a parameter lives, why, and how its training departs from the program. */
   public record Parameter(
-      String name, String home, String reason, String verdict, List<String> differences) {}
+      String name,
+      String home,
+      String homeKind,
+      String reason,
+      String verdict,
+      List<String> differences) {}
 
   /** A table of the servers; on the classic runtime, a parameter. */
   public record Table(String name, String kind, String layout, String rule, double bytes) {}

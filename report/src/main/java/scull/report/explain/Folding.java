@@ -27,7 +27,8 @@ public final class Folding {
                     many
                         ? new Parameter(
                             p.name(),
-                            p.home().replaceAll(" \\d+$", "s"),
+                            p.homeKind(),
+                            p.homeKind(),
                             p.reason(),
                             p.verdict(),
                             p.differences())

@@ -1,15 +1,13 @@
 package scull.report.explain;
 
-import com.google.common.primitives.Ints;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import scull.job.manifest.RowLayouts;
-import scull.job.manifest.Version1;
+import scull.job.manifest.SparseEntry;
 import scull.plan.facts.Holding;
 import scull.plan.facts.RuleKind;
-import scull.report.folder.Node;
 import scull.serialization.checkpoint.RowLayout;
 
 /** How Paddle's table servers divide tables among themselves, and what a row costs there. */
@@ -28,26 +26,26 @@ final class ServerShares {
 
   /** A table of rows, as job.json has it. */
   record Sparse(
-      long id,
+      int id,
       String name,
       double rows,
-      long width,
+      int width,
       boolean bounded,
       int shards,
       Holding holding,
       Optional<RuleKind> rule,
       boolean countsShows) {
-    static Sparse of(Node table) {
+    static Sparse of(SparseEntry table) {
       return new Sparse(
-          table.number("id"),
-          table.text("name"),
-          (double) table.number("rows"),
-          table.number("width"),
-          table.flag("bounded"),
-          table.count("shards"),
-          Version1.holding(table.get("rule").text("name")),
-          RuleKind.labelled(table.get("rule").text("name")),
-          table.text("accessor").equals("ctr"));
+          table.id(),
+          table.name(),
+          (double) table.rows(),
+          table.width(),
+          table.bounded(),
+          table.shards(),
+          table.holding(),
+          table.ruleKind(),
+          table.countsShows());
     }
 
     /** Each server takes a run of shards, rounded up, so the last may get fewer or none. */
@@ -72,7 +70,7 @@ final class ServerShares {
     }
 
     private RowLayout layout() {
-      return RowLayouts.of(Ints.saturatedCast(width), countsShows, rule.orElse(RuleKind.SGD));
+      return RowLayouts.of(width, countsShows, rule.orElse(RuleKind.SGD));
     }
   }
 

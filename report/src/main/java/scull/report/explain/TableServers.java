@@ -4,18 +4,23 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import scull.ir.diagnostic.Wording;
+import scull.job.manifest.CoordinationEntry;
+import scull.job.manifest.DenseEntry;
+import scull.job.manifest.StoredJob;
 import scull.plan.facts.RuleKind;
 import scull.report.explain.Explanation.Holding;
 import scull.report.explain.Explanation.Lane;
 import scull.report.explain.Explanation.Table;
 import scull.report.explain.ServerShares.Group;
 import scull.report.explain.ServerShares.Sparse;
-import scull.report.folder.Node;
-import scull.report.folder.SavedJob;
 
 /** The tables, and what each server holds of them. */
 record TableServers(
-    SavedJob job, Map<Long, Sparse> sparse, Map<Long, Node> dense, List<Group> servers) {
+    StoredJob job,
+    CoordinationEntry coordination,
+    Map<Integer, Sparse> sparse,
+    Map<Integer, DenseEntry> dense,
+    List<Group> servers) {
   void record(Ledger ledger) {
     for (Sparse table : sparse.values()) {
       String layout =
@@ -49,12 +54,11 @@ record TableServers(
                 new Table(
                     "table " + id,
                     "dense",
-                    Wording.count(table.number("size"), "value")
+                    Wording.count(table.size(), "value")
                         + " of "
-                        + Wording.count(table.items("parameters").size(), "parameter"),
-                    table.text("rule"),
-                    (double) table.number("size") * Float.BYTES)));
-    Node coordination = job.manifest().get("coordination");
+                        + Wording.count(table.parameters().size(), "parameter"),
+                    table.rule().label(),
+                    (double) table.size() * Float.BYTES)));
     for (Group server : servers) {
       List<Holding> memory =
           Stream.of(
@@ -74,21 +78,19 @@ record TableServers(
                   new Holding(
                       "dense tables",
                       dense.values().stream()
-                          .flatMap(table -> table.texts("parameters").stream())
+                          .flatMap(table -> table.parameters().stream())
                           .toList(),
                       dense.values().stream()
                           .mapToDouble(
-                              table -> ServerShares.denseBytes(table.number("size"), job.servers()))
+                              table -> ServerShares.denseBytes(table.size(), job.servers()))
                           .sum()),
                   new Holding(
                       "trainers' mailboxes",
                       List.of(),
-                      coordination.items("mailboxes").size()
-                              * ServerShares.denseBytes(
-                                  coordination.number("mailbox_size"), job.servers())
-                          + coordination.items("outboxes").size()
-                              * ServerShares.denseBytes(
-                                  coordination.number("outbox_size"), job.servers())))
+                      coordination.mailboxes().size()
+                              * ServerShares.denseBytes(coordination.mailboxSize(), job.servers())
+                          + coordination.outboxes().size()
+                              * ServerShares.denseBytes(coordination.outboxSize(), job.servers())))
               .filter(holding -> holding.bytes() > 0)
               .toList();
       ledger.add(

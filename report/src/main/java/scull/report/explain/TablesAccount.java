@@ -1,6 +1,5 @@
 package scull.report.explain;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
@@ -12,15 +11,16 @@ import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import scull.ir.Program;
+import scull.job.manifest.DenseEntry;
+import scull.job.manifest.JobManifest;
+import scull.job.manifest.RoleEntry;
+import scull.job.manifest.StoredJob;
 import scull.plan.spec.Mode;
 import scull.report.explain.Explanation.Batch;
 import scull.report.explain.Explanation.Holding;
 import scull.report.explain.Explanation.Lane;
 import scull.report.explain.ServerShares.Group;
 import scull.report.explain.ServerShares.Sparse;
-import scull.report.folder.Node;
-import scull.report.folder.SavedJob;
-import scull.serialization.files.InputFiles;
 
 /** The tables runtime, with whole trainers or with stages. */
 final class TablesAccount implements RuntimeAccount {
@@ -28,45 +28,43 @@ final class TablesAccount implements RuntimeAccount {
 
   private static final long BRPC_DEFAULT_LIMIT = 64 << 20;
 
-  private final SavedJob job;
-  private final Node manifest;
+  private final StoredJob job;
+  private final JobManifest.Tables manifest;
   private final Ledger ledger;
-  private final Map<Long, Sparse> sparse = new LinkedHashMap<>();
-  private final Map<Long, Node> dense = new LinkedHashMap<>();
+  private final Map<Integer, Sparse> sparse = new LinkedHashMap<>();
+  private final Map<Integer, DenseEntry> dense = new LinkedHashMap<>();
   private final Set<String> remote = new HashSet<>();
-  private final Set<String> parameters = new HashSet<>();
+  private final Set<String> parameters;
   private final List<Group> servers;
   private final List<Sizes> steps;
 
-  TablesAccount(SavedJob job, Batch batch, Ledger ledger) {
+  TablesAccount(StoredJob job, JobManifest.Tables manifest, Batch batch, Ledger ledger) {
     this.job = job;
-    this.manifest = job.manifest();
+    this.manifest = manifest;
     this.ledger = ledger;
-    manifest.items("sparse_tables").stream()
-        .map(Sparse::of)
-        .forEach(table -> sparse.put(table.id(), table));
-    manifest.items("dense_tables").forEach(table -> dense.put(table.number("id"), table));
-    manifest.items("verdicts").forEach(verdict -> parameters.add(verdict.text("parameter")));
+    manifest.sparse().stream().map(Sparse::of).forEach(table -> sparse.put(table.id(), table));
+    manifest.dense().forEach(table -> dense.put(table.id(), table));
+    this.parameters = manifest.common().parameters();
     sparse.values().stream()
         .filter(table -> table.holding().trainersPullRows())
         .forEach(table -> remote.add(table.name()));
     this.servers = ServerShares.groups(sparse.values(), job.servers());
-    manifest.first("roles");
-    this.steps = manifest.items("roles").stream().map(role -> sizes(role, batch)).toList();
+    this.steps = manifest.roles().stream().map(role -> sizes(role, batch)).toList();
   }
 
-  private Sizes sizes(Node role, Batch batch) {
-    Program whole = job.main(role.get("folder"));
+  private Sizes sizes(RoleEntry role, Batch batch) {
+    Program whole = job.main(role.folder());
     Map<String, Program> parts = new LinkedHashMap<>();
-    if (manifest.has("heter")) {
+    if (manifest.pipeline().isPresent()) {
       manifest
-          .get("heter")
-          .items("stages")
-          .forEach(stage -> parts.put(stage.text("folder"), job.main(stage.get("folder"))));
+          .pipeline()
+          .get()
+          .stages()
+          .forEach(stage -> parts.put(stage.folder(), job.main(stage.folder())));
     } else {
-      parts.put(role.text("folder"), whole);
+      parts.put(role.folder(), whole);
     }
-    return new Sizes(job.main(role.get("input")), whole, parts, batch);
+    return new Sizes(job.main(role.input()), whole, parts, batch);
   }
 
   @Override
@@ -76,29 +74,27 @@ final class TablesAccount implements RuntimeAccount {
 
   @Override
   public long messageLimit() {
-    Matcher flag =
-        LIMIT.matcher(
-            new String(InputFiles.readDescription(job.folder().resolve("tables.pbtxt")), UTF_8));
+    Matcher flag = LIMIT.matcher(job.text("tables.pbtxt"));
     return flag.find() ? Long.parseLong(flag.group(1)) : BRPC_DEFAULT_LIMIT;
   }
 
   @Override
   public void record() {
-    new TableServers(job, sparse, dense, servers).record(ledger);
-    if (manifest.has("heter")) {
-      new StageAccount(job, steps.get(0), ledger).record(this);
+    new TableServers(job, manifest.coordination(), sparse, dense, servers).record(ledger);
+    if (manifest.pipeline().isPresent()) {
+      new StageAccount(manifest.pipeline().get(), steps.get(0), ledger).record(this);
       return;
     }
-    List<Node> roles = manifest.items("roles");
+    List<RoleEntry> roles = manifest.roles();
     if (roles.size() > 1) {
       ledger.assume(
           "Each program has a lane, though one process runs them all; the parameters that they share count in each.");
     }
     for (int i = 0; i < roles.size(); i++) {
-      Node role = roles.get(i);
+      RoleEntry role = roles.get(i);
       Sizes step = steps.get(i);
-      Program program = requireNonNull(step.parts().get(role.text("folder")));
-      List<Holding> memory = new ArrayList<>(memory(step, program, manifest.count("threads")));
+      Program program = requireNonNull(step.parts().get(role.folder()));
+      List<Holding> memory = new ArrayList<>(memory(step, program, manifest.threads()));
       if (job.isMode(Mode.GEO)) {
         memory.add(
             new Holding(
@@ -112,13 +108,13 @@ final class TablesAccount implements RuntimeAccount {
       }
       ledger.add(
           new Lane(
-              role.text("folder"),
+              role.folder(),
               Lane.Kind.TRAINER,
               job.trainers(),
               "cpu",
               memory,
               Sections.of(program, step::source, Map.of())));
-      traffic().record(role, program, step);
+      traffic().record(role.folder(), role.wiring(), program, step);
       traffic().recordExchange(role, step);
     }
   }
@@ -128,6 +124,6 @@ final class TablesAccount implements RuntimeAccount {
   }
 
   TablesTraffic traffic() {
-    return new TablesTraffic(job, sparse, dense, servers, ledger);
+    return new TablesTraffic(job, manifest, sparse, dense, servers, ledger);
   }
 }

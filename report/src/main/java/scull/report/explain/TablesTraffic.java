@@ -10,36 +10,40 @@ import java.util.function.Function;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.op.RemoteOps;
+import scull.job.manifest.CoordinationEntry;
+import scull.job.manifest.DenseEntry;
+import scull.job.manifest.JobManifest;
+import scull.job.manifest.RoleEntry;
+import scull.job.manifest.StoredJob;
+import scull.job.manifest.Wiring;
 import scull.plan.spec.Mode;
 import scull.report.explain.Explanation.Message;
 import scull.report.explain.ServerShares.Group;
 import scull.report.explain.ServerShares.Sparse;
-import scull.report.folder.Node;
-import scull.report.folder.SavedJob;
 
 /** What travels between table servers and trainers. */
 record TablesTraffic(
-    SavedJob job,
-    Map<Long, Sparse> sparse,
-    Map<Long, Node> dense,
+    StoredJob job,
+    JobManifest.Tables manifest,
+    Map<Integer, Sparse> sparse,
+    Map<Integer, DenseEntry> dense,
     List<Group> servers,
     Ledger ledger) {
   /** Between the servers and one trainer or stage. */
-  void record(Node role, Program program, Sizes step) {
-    String lane = role.text("folder");
+  void record(String lane, Wiring wiring, Program program, Sizes step) {
     recordRows(lane, program, step);
     int period = 1;
     if (job.isMode(Mode.GEO)) {
-      period = job.manifest().get("communicator").count("communicator_max_merge_var_num");
+      period = manifest.geoSteps();
       ledger.assumeGeo(period);
     }
-    for (Node context : role.items("send_contexts")) {
-      Sparse table = sparse.get(context.number("table"));
+    for (Wiring.Send context : wiring.sends()) {
+      Sparse table = sparse.get(context.table());
       if (table != null && !table.holding().trainersPullRows()) {
         recordGeo(lane, table, step.ids(table.name()) * period, period);
       }
     }
-    for (Node context : role.items("recv_contexts")) {
+    for (Wiring.Receipt context : wiring.receipts()) {
       recordDense(lane, context, period);
     }
   }
@@ -83,14 +87,14 @@ record TablesTraffic(
     receive(lane, from -> message("rows", name, "some" + why, all * share(table, from), period));
   }
 
-  private void recordDense(String lane, Node context, int period) {
-    Node table = dense.get(context.number("table"));
+  private void recordDense(String lane, Wiring.Receipt context, int period) {
+    DenseEntry table = dense.get(context.table());
     if (table == null) {
-      throw context.get("table").damaged("the id of a dense table");
+      throw job.damaged("it lacks dense table " + context.table() + ", which " + lane + " uses");
     }
-    List<String> names = table.texts("parameters");
-    double bytes = ServerShares.denseBytes(table.number("size"), job.servers());
-    if (context.flag("trained") && !job.isMode(Mode.SYNC)) {
+    List<String> names = table.parameters();
+    double bytes = ServerShares.denseBytes(table.size(), job.servers());
+    if (context.trained() && !job.isMode(Mode.SYNC)) {
       String whyOut = "the trainer updates its copy, and the servers add up the changes";
       String whyBack = "they hold every trainer's changes";
       send(lane, server -> new Message("weight changes", names, whyOut, bytes / period, bytes));
@@ -102,29 +106,28 @@ record TablesTraffic(
   }
 
   /** Sync trainers write their gradients to their own outboxes, and read all the others whole. */
-  void recordExchange(Node role, Sizes step) {
-    Node coordination = job.manifest().get("coordination");
-    List<String> names = role.items("exchanges").stream().map(each -> each.text("name")).toList();
-    if (coordination.items("outboxes").isEmpty() || names.isEmpty()) {
+  void recordExchange(RoleEntry role, Sizes step) {
+    CoordinationEntry coordination = manifest.coordination();
+    List<String> names = role.exchanges().stream().map(RoleEntry.Exchange::name).toList();
+    if (coordination.outboxes().isEmpty() || names.isEmpty()) {
       return;
     }
-    long capacity = coordination.get("outbox_size").number(1, Long.MAX_VALUE);
+    long capacity = Math.max(1, coordination.outboxSize());
     double floats = names.stream().mapToDouble(step::bytes).sum() / Float.BYTES;
     double rounds = Math.max(1, Math.ceil(floats / (double) capacity));
     double bytes = ServerShares.denseBytes(capacity, job.servers());
     double others = bytes * rounds * (job.trainers() - 1);
-    String lane = role.text("folder");
+    String lane = role.folder();
     String why = "every trainer applies the sum of all gradients";
     send(lane, server -> new Message("own gradients", names, why, bytes * rounds, bytes));
     receive(lane, server -> new Message("other trainers' gradients", names, why, others, bytes));
   }
 
   private Sparse addressed(Op op, String lane) {
-    Sparse table = sparse.get((long) RemoteOps.tableId(op));
+    Sparse table = sparse.get(RemoteOps.tableId(op));
     if (table == null) {
-      throw job.manifest()
-          .get("sparse_tables")
-          .damaged("a list with table " + RemoteOps.tableId(op) + ", which " + lane + " uses");
+      throw job.damaged(
+          "it lacks sparse table " + RemoteOps.tableId(op) + ", which " + lane + " uses");
     }
     return table;
   }

@@ -11,7 +11,7 @@ import scull.ir.diagnostic.Diagnostic;
 import scull.ir.diagnostic.Wording;
 import scull.job.Job;
 import scull.job.json.Json;
-import scull.job.tables.Manifest;
+import scull.job.manifest.VerdictEntry;
 import scull.plan.Verdict;
 import scull.plan.spec.JobSpec;
 import scull.report.text.Columns;
@@ -66,7 +66,7 @@ public record JobSummary(Job job, Path folder) {
             "sends",
             job.traffic().sends(),
             "verdicts",
-            Manifest.verdicts(job.plan()),
+            job.plan().verdicts().stream().map(VerdictEntry::of).map(VerdictEntry::json).toList(),
             "per_trainer",
             job.plan().perTrainer(),
             "diagnostics",

@@ -5,6 +5,7 @@ import java.util.Map;
 import java.util.Set;
 import scull.ir.Program;
 import scull.plan.spec.Mode;
+import scull.verify.step.Binding;
 import scull.verify.step.Programs;
 import scull.verify.step.Promises;
 import scull.verify.symbolic.Rows;
@@ -28,7 +29,7 @@ public record ClassicJob(
     List<String> endpoints,
     List<Stored> stored,
     Set<String> remote,
-    Map<String, String> bindings) {
+    Map<Binding, String> bindings) {
 
   /**
    * @param others by file name, such as {@code idle.pb}, its programs beside the main one
@@ -45,7 +46,7 @@ public record ClassicJob(
     }
   }
 
-  boolean binds(String purpose, String name) {
+  boolean binds(Binding purpose, String name) {
     return name.equals(bindings.get(purpose));
   }
 }

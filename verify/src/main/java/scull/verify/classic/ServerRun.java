@@ -19,6 +19,7 @@ import scull.ir.diagnostic.Wording;
 import scull.ir.op.BasicOps;
 import scull.ir.op.RpcOps;
 import scull.plan.spec.Mode;
+import scull.verify.step.Binding;
 import scull.verify.step.Clock;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
@@ -128,7 +129,8 @@ final class ServerRun extends RoleRules {
       op.subBlocks().forEach(this::runBlock);
     }
     messages.stream()
-        .filter(message -> !used.contains(message.name()) && !job.binds("tick", message.name()))
+        .filter(
+            message -> !used.contains(message.name()) && !job.binds(Binding.TICK, message.name()))
         .forEach(
             message ->
                 findings.gradient(
@@ -174,7 +176,7 @@ final class ServerRun extends RoleRules {
     String whole = holdings.of(server, name).map(Holdings.Held::whole).orElse(null);
     return whole != null
         ? stored(whole)
-        : job.binds("steps", name)
+        : job.binds(Binding.STEPS, name)
             ? new Clock(comparison.input()).ownSteps()
             : comparison.terms().unset();
   }

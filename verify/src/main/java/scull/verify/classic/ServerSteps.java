@@ -5,6 +5,7 @@ import com.google.common.collect.Multimaps;
 import java.util.ArrayList;
 import java.util.List;
 import scull.plan.spec.Mode;
+import scull.verify.step.Binding;
 import scull.verify.step.Clock;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
@@ -29,7 +30,7 @@ record ServerSteps(
           nextValues.expect(name, run.machine.value(name), run.machine.file());
         }
       }
-      String steps = job.bindings().get("steps");
+      String steps = job.bindings().get(Binding.STEPS);
       if (steps != null
           && job.mode() != Mode.GEO
           && !new Clock(input()).advances(run.machine.value(steps), 1)) {

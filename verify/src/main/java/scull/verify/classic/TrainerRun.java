@@ -18,6 +18,7 @@ import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.RpcOps;
 import scull.ir.op.Slots;
+import scull.verify.step.Binding;
 import scull.verify.step.Clock;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
@@ -89,9 +90,9 @@ final class TrainerRun extends RoleRules {
     if (input.isStored(name) || input.isFeed(name)) {
       return input.isStored(name) ? stored(name) : input.entry(name);
     }
-    return job.binds("batch_share", name)
+    return job.binds(Binding.BATCH_SHARE, name)
         ? share()
-        : job.binds("steps", name) ? new Clock(input).ownSteps() : startup.value(name);
+        : job.binds(Binding.STEPS, name) ? new Clock(input).ownSteps() : startup.value(name);
   }
 
   @Override

@@ -2,6 +2,7 @@ package scull.verify.tables;
 
 import java.util.List;
 import java.util.Optional;
+import scull.verify.step.Binding;
 import scull.verify.step.Clock;
 import scull.verify.step.Comparison;
 import scull.verify.symbolic.Machine;
@@ -19,7 +20,7 @@ record CarriedState(Trainer trainer, Comparison comparison, Deliveries deliverie
   }
 
   private void checkStepCount() {
-    String steps = trainer.role.bindings().getOrDefault("steps", "");
+    String steps = trainer.role.bindings().getOrDefault(Binding.STEPS, "");
     if (!new Clock(comparison.input()).advances(trainer.machine.value(steps), 1)) {
       report(steps, "must grow by 1 at each step, since the launcher and the schedules go by it");
     }
@@ -28,7 +29,7 @@ record CarriedState(Trainer trainer, Comparison comparison, Deliveries deliverie
   /** The launcher reports the loss from a running total. */
   private void checkLossTotal() {
     Machine machine = trainer.machine;
-    String total = trainer.role.bindings().getOrDefault("loss_total", "");
+    String total = trainer.role.bindings().getOrDefault(Binding.LOSS_TOTAL, "");
     Optional<String> loss = comparison.input().promises().loss();
     if (loss.isEmpty()
         || (trainer.role.stage().isPresent() && !machine.writers().containsKey(total))) {

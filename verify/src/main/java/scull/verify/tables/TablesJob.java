@@ -9,6 +9,7 @@ import scull.plan.facts.RuleKind;
 import scull.plan.spec.Mode;
 import scull.serialization.tables.DescribedTables;
 import scull.serialization.trainer.DescribedTrainer;
+import scull.verify.step.Binding;
 import scull.verify.step.Programs;
 import scull.verify.step.Promises;
 
@@ -72,12 +73,12 @@ public record TablesJob(
       Programs programs,
       Map<Long, List<String>> receives,
       Map<Long, List<String>> contexts,
-      Map<String, String> bindings,
+      Map<Binding, String> bindings,
       Map<String, Long> markers,
       Map<String, String> exchanges,
       Optional<DescribedTrainer> description,
       Optional<Stage> stage) {
-    boolean binds(String purpose, String name) {
+    boolean binds(Binding purpose, String name) {
       return name.equals(bindings.get(purpose));
     }
 

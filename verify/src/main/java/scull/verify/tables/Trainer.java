@@ -11,6 +11,7 @@ import scull.ir.op.RemoteOps;
 import scull.ir.op.RpcOps;
 import scull.ir.op.Slots;
 import scull.plan.spec.Mode;
+import scull.verify.step.Binding;
 import scull.verify.step.Clock;
 import scull.verify.step.Comparison;
 import scull.verify.step.Programs;
@@ -96,15 +97,15 @@ final class Trainer extends RoleRules {
       ownState.add(name);
       return stored(name);
     }
-    if (role.binds("steps", name)) {
+    if (role.binds(Binding.STEPS, name)) {
       return new Clock(input).ownSteps();
     }
-    if (role.binds("other_steps", name)) {
+    if (role.binds(Binding.OTHER_STEPS, name)) {
       return new Clock(input).otherSteps();
     }
-    return role.binds("batch_share", name)
+    return role.binds(Binding.BATCH_SHARE, name)
         ? batchShare()
-        : role.binds("even_share", name) ? evenShare(terms) : startup.value(name);
+        : role.binds(Binding.EVEN_SHARE, name) ? evenShare(terms) : startup.value(name);
   }
 
   @Override

@@ -1,0 +1,98 @@
+package scull.job.manifest;
+
+import static com.google.common.collect.ImmutableList.toImmutableList;
+import static scull.job.json.Json.object;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.Lists;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import scull.job.json.Fields;
+
+/**
+ * What a program reads and what it is judged by, on either runtime.
+ *
+ * @param lossSums whether the loss is a sum over the batch, and not a mean
+ */
+public record ModelEntry(
+    String program,
+    Optional<String> loss,
+    boolean lossSums,
+    boolean feedsOrdered,
+    List<Feed> feeds,
+    List<Scored> scored) {
+  /**
+   * One slot of the data.
+   *
+   * @param limit what its integers must stay below
+   * @param rows those of the smallest table that it indexes
+   */
+  public record Feed(
+      String name,
+      String dtype,
+      List<Long> shape,
+      int lodLevel,
+      Optional<Long> limit,
+      Optional<Long> rows) {
+    static Feed read(Fields feed) {
+      return new Feed(
+          feed.text("name"),
+          feed.text("dtype"),
+          feed.integers("shape"),
+          feed.index("lod_level"),
+          feed.optional("limit", Fields::integer),
+          feed.optional("rows", Fields::integer));
+    }
+
+    public Map<String, Object> json() {
+      return object(
+          "name",
+          name,
+          "dtype",
+          dtype,
+          "shape",
+          shape,
+          "lod_level",
+          lodLevel,
+          "limit",
+          limit,
+          "rows",
+          rows);
+    }
+  }
+
+  /** A pair that evaluation scores. */
+  public record Scored(String prediction, String label) {}
+
+  static ModelEntry read(Fields model) {
+    return new ModelEntry(
+        model.text("program"),
+        model.optional("loss", Fields::text),
+        model.flag("loss_sums"),
+        model.flag("feeds_ordered"),
+        model.each("feeds", Feed::read),
+        model.each("scored", pair -> new Scored(pair.text("prediction"), pair.text("label"))));
+  }
+
+  public ImmutableList<String> feedNames() {
+    return feeds.stream().map(Feed::name).collect(toImmutableList());
+  }
+
+  Map<String, Object> json() {
+    return object(
+        "program",
+        program,
+        "loss",
+        loss,
+        "loss_sums",
+        lossSums,
+        "feeds_ordered",
+        feedsOrdered,
+        "feeds",
+        Lists.transform(feeds, Feed::json),
+        "scored",
+        Lists.transform(
+            scored, pair -> object("prediction", pair.prediction(), "label", pair.label())));
+  }
+}
