@@ -34,7 +34,7 @@ final class ManualPassTest {
     compileExamples();
     try (URLClassLoader loader =
         new URLClassLoader(new URL[] {folder.toUri().toURL()}, getClass().getClassLoader())) {
-      Class<?> example = loader.loadClass("scull.passes.prune.CopyUnscaledTest");
+      Class<?> example = loader.loadClass("scull.passes.prune.CopyLoneSumsTest");
       List<Method> tests =
           AnnotationSupport.findAnnotatedMethods(
               example, Test.class, HierarchyTraversalMode.TOP_DOWN);
