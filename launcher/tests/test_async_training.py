@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from jobs import as_matrix, assert_exact, bounded, saved_weights
+from jobs import assert_exact, bounded
 
 AUC_TOLERANCE = 0.02
 
@@ -109,22 +109,6 @@ def test_one_async_step_is_the_users_own(shop, models, name):
 def test_a_dense_table_may_exceed_64_mib(shop, models):
     shop.transpile(models / "large_dense_table", servers=1, trainers=1)
     assert_exact(shop.run("--synthetic", "--steps", 1, "--compare"))
-
-
-def test_geo_with_one_trainer_loses_no_change(shop, models):
-    shop.transpile(models / "awkward_ids", mode="geo", trainers=1, tables=bounded("keys"))
-    result = shop.run("--synthetic", "--steps", 1, "--compare")
-    assert_exact(result, frozen=["frozen", "unread"])
-
-
-def test_geo_tables_start_from_their_initializer(shop, models):
-    shop.transpile(models / "awkward_ids", mode="geo", k_steps=2, tables=bounded("keys"))
-    shop.run("--synthetic", "--steps", 0, "--save", shop.folder / "geo")
-    shop.transpile(models / "awkward_ids", tables=bounded("keys"))
-    shop.run("--synthetic", "--steps", 0, "--save", shop.folder / "async")
-    in_geo, seeded = (saved_weights(shop.folder / name)["keys"] for name in ("geo", "async"))
-    assert in_geo.std() > 0.2
-    np.testing.assert_allclose(in_geo, as_matrix(seeded), atol=1e-6)
 
 
 def test_programs_take_turns_on_shared_tables(shop, models):

@@ -188,6 +188,39 @@ def clipped_and_decayed():
 
 
 @model
+def momentum_table():
+    ids, label = inputs()
+    loss = paddle.mean(errors(table(ids), label))
+    optimizers.Momentum(0.05, 0.9).minimize(loss)
+    return [ids, label], loss
+
+
+def tally(sparse):
+    """A step adds 1 to the bias, and a sample adds 1 / batch size to its row of each table."""
+    ids = data("ids", [-1, 1], "int64")
+
+    def zeros(name):
+        return paddle.ParamAttr(name, paddle.nn.initializer.Constant(0))
+
+    names = ("user.blocklist", "served")
+    rows = [nn.embedding(ids, [100, 2], sparse, param_attr=zeros(name)) for name in names]
+    bias = paddle.static.create_parameter([1], "float32", attr=zeros("bias"))
+    loss = -2 * paddle.mean(rows[0] + rows[1]) - paddle.mean(bias)
+    optimizers.SGD(1.0).minimize(loss)
+    return [ids], loss
+
+
+@model
+def sparse_tally():
+    return tally(sparse=True)
+
+
+@model
+def dense_tally():
+    return tally(sparse=False)
+
+
+@model
 def summed_loss():
     ids, label = inputs()
     loss = paddle.sum(errors(table(ids), label))

@@ -12,7 +12,7 @@ from scull.process.roles import Reporter
 
 
 def train_locally(order: Order, engine: Engine, reporter: Reporter) -> None:
-    """Sync steps are taken on the combined batch. In other modes the trainers take turns."""
+    """Sync and geo steps are taken on the combined batch. In other modes trainers take turns."""
     job = order.job
     reporter.send(Status("training the input locally"))
     engine.run(engine.read("reference/startup.pb"))
@@ -22,7 +22,9 @@ def train_locally(order: Order, engine: Engine, reporter: Reporter) -> None:
         engine[job.bindings.steps] = np.load(order.local / f"{job.bindings.steps_file}.npy")
 
     step = engine.prepare(engine.read("reference/main.pb"))
-    for batches in local_epochs(order.data, job.feeds, job.trainers, joined=job.mode == "sync"):
+    for batches in local_epochs(
+        order.data, job.feeds, job.trainers, joined=job.mode in ("sync", "geo")
+    ):
         for batch in batches:
             step(batch)
     for each in job.stored:

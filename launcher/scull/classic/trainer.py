@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import time
 from dataclasses import dataclass
 
@@ -114,12 +115,18 @@ class Trainer(Learner):
             self._communicator.flush()
 
     def _step_apart(self, leg: Leg, tally: _Tally) -> None:
-        exchange = self._engine.prepare(self._engine.read(f"{self._folder}/exchange.pb"))
-        for lines in leg:
-            self._step(lines, tally)
-            if tally.steps % self._job.k_steps == 0:
-                exchange()
-        exchange()
+        """Rounds of steps on the trainer's own copy. Those with data share each round evenly."""
+        engine, share = self._engine, self._job.bindings.batch_share
+        exchange = engine.prepare(engine.read(f"{self._folder}/exchange.pb"))
+        while True:
+            sizes = self._board.meet(leg.offer())
+            if PAUSE in sizes or not any(sizes):
+                return
+            if share:
+                engine[share] = np.array([1 / np.count_nonzero(sizes)], np.float32)
+            for lines in itertools.islice(leg, self._job.k_steps):
+                self._step(lines, tally)
+            exchange()
 
     def _step(self, lines: list[Line], tally: _Tally) -> None:
         (loss,) = self._main(self._stream.parser.batch(lines))

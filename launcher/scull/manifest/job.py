@@ -65,7 +65,6 @@ class Coordination:
     mailbox_size: int
     outboxes: list[int]
     outbox_size: int
-    barrier: int | None
 
 
 @dataclass(frozen=True)
@@ -108,15 +107,6 @@ class Marker(NamedTuple):
 class Scored(NamedTuple):
     prediction: str
     label: str
-
-
-class Send(NamedTuple):
-    """What goes to one table."""
-
-    name: str
-    table: int
-    sparse: bool
-    tensors: list[str]
 
 
 class Exchanged(NamedTuple):
@@ -172,7 +162,6 @@ class JobRole(Model):
 
     folder: Path
     input: Path
-    send_contexts: list[Send]
     receipts: list[Receipt]
     sparse: list[SparseTable]
     held: list[Held]
@@ -228,6 +217,11 @@ class Job(Common):
     def changing_tables(self) -> set[int]:
         """The dense tables that training changes."""
         return {each.table.id for role in self.roles for each in role.receipts if each.trained}
+
+    @property
+    def steps_per_round(self) -> int:
+        """In geo mode. It is `k_steps`, unless this flag was set."""
+        return int(self.communicator["communicator_max_merge_var_num"])
 
     @property
     def remote(self) -> list[SparseTable]:
@@ -386,7 +380,6 @@ def _coordination(fields: Field) -> Coordination:
         mailbox_size=fields["mailbox_size"].whole(),
         outboxes=fields["outboxes"].wholes(),
         outbox_size=fields["outbox_size"].whole(),
-        barrier=fields.get("barrier", Field.whole, None),
     )
 
 
@@ -404,7 +397,6 @@ class _Tables(NamedTuple):
             **vars(model_of(whole)),
             folder=self.folder / path_in(manifest, part["folder"]),
             input=self.folder / path_in(manifest, whole["input"]),
-            send_contexts=part["send_contexts"].each(_send),
             receipts=part["recv_contexts"].each(self._receipt),
             sparse=part["sparse_tables"].each(lambda table: _among(self.sparse, table)),
             held=part["held"].each(held_of),
@@ -422,11 +414,6 @@ def _among(tables: Mapping[int, T], number: Field) -> T:
     if number.whole() not in tables:
         raise number.garbled("the id of a table")
     return tables[number.whole()]
-
-
-def _send(fields: Field) -> Send:
-    table, is_sparse = fields["table"].whole(), fields["sparse"].flag()
-    return Send(fields["name"].text(), table, is_sparse, fields["tensors"].texts())
 
 
 def _exchanged(fields: Field) -> Exchanged:

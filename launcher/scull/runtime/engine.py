@@ -96,6 +96,12 @@ class Variables:
     def __setitem__(self, name: str, value: NDArray[Any]) -> None:
         self.tensor(name).set(value, core.CPUPlace())
 
+    def view(self, name: str) -> NDArray[np.float32]:
+        """A float32 tensor's own memory, flat. It is valid until an op next writes the tensor."""
+        tensor = self.tensor(name)
+        memory = (ctypes.c_float * tensor._numel()).from_address(tensor._ptr())
+        return np.frombuffer(memory, np.float32)
+
     def fill(self, name: str, value: float) -> None:
         """Sets every element, and keeps the variable's shape and type."""
         self[name] = np.full_like(self[name], value)

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -22,6 +23,14 @@ from scull.weights import shards
 from scull.weights.courier import Courier
 
 _VALUES_PER_PULL = 1 << 22
+_COMMUNICATOR_FLAGS = (
+    "independent_recv_thread",
+    "max_merge_var_num",
+    "min_send_grad_num_before_recv",
+    "send_queue_size",
+    "send_wait_times",
+    "thread_pool_size",
+)
 _SAVE_ALL = 0
 _SAVE_AND_AGE = 3
 _ROW_COUNT = re.compile(rb"feasign size: (\d+)")
@@ -114,6 +123,17 @@ class Client:
     def whole(self, table: SparseTable) -> NDArray[np.float32]:
         """The rows of the keys from 0 up to the table's declared size."""
         return np.concatenate([self.rows(table, keys) for keys in _key_ranges(table)])
+
+    def put_whole(self, table: SparseTable, variables: Variables) -> None:
+        """Overwrites a table of which trainers hold copies, and returns when that is done."""
+        self._communicator.push_sparse_param(table.name, table.id, variables.scope)
+
+    @cached_property
+    def _communicator(self) -> Any:
+        """Only a communicator can overwrite rows. This one has nothing else to do, and no loop."""
+        settings = {f"communicator_{flag}": "1" for flag in _COMMUNICATOR_FLAGS}
+        settings.update(trainer_id="0", trainers="1", barrier_table_id="0", need_global_step="0")
+        return core.DistCommunicator("ASYNC", "", [], {}, {}, self._reading.scope, settings)
 
     def load(self, table: SparseTable, parent: Path) -> None:
         """Reads the shards in the folder that `shards.folder_of` names."""

@@ -90,7 +90,7 @@ def train_locally(request: Request, reporter: Reporter) -> None:
 
 
 class _LocalProgram:
-    """Sync steps are taken on the combined batch. In other modes the trainers take turns."""
+    """Sync and geo steps are taken on the combined batch. In other modes trainers take turns."""
 
     def __init__(self, request: Request, index: int, role: JobRole) -> None:
         self._role = role
@@ -99,7 +99,7 @@ class _LocalProgram:
             request.data,
             role.feeds,
             request.job.trainers,
-            joined=request.job.mode == "sync",
+            joined=request.job.mode in ("sync", "geo"),
             program=index,
         )
         Runner(local_program(role, "startup.pb")).run_on(self._variables)

@@ -1,103 +1,80 @@
-"""Paddle's geo communicator, which trades changes with the servers in the background."""
+"""The geo loop: trainers take a round of steps on their own copies, and then average them.
+
+Paddle's geo communicator is not used for that. It has no flush, it forgets most of a rare row's
+change, and it sends nothing for a model without a sparse table.
+"""
 
 from __future__ import annotations
 
-import os
-import time
-from typing import Any
+import io
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
-from scull.manifest.job import Job
-from scull.process.waiting import wait_until
-from scull.runtime.engine import Variables, core
+from scull.lifecycle.pacing import PAUSE
 from scull.runtime.peers import Peers
-from scull.runtime.tables import Cluster
 from scull.training.replica import Replica
+from scull.training.turn import Turn
 
-_SECONDS_TO_SETTLE = 30
-_SECONDS_PER_IDLE_WAIT = 0.01
+_VALUES_AT_ONCE = 1 << 20
 
 
-class Communicator:
-    def __init__(self, job: Job, cluster: Cluster, replica: Replica, peers: Peers) -> None:
-        """Gives every trainer the weights of trainer 0, and starts trading."""
+class Copies:
+    """A trainer's copy of every trained weight, beside the value that all trainers last shared."""
+
+    def __init__(self, replica: Replica, peers: Peers, k_steps: int) -> None:
+        """All trainers must hold the same weights."""
         self._replica = replica
         self._peers = peers
-        self._dense = {
-            receipt.table.id: receipt.table.parameters
-            for receipt in replica.role.receipts
-            if receipt.trained
-        }
-        self._flags = {key: os.getenv(f"FLAGS_{key}", v) for key, v in job.communicator.items()}
-        contexts = self._contexts(job, cluster)
-        self._tasks = len(contexts) * job.servers
-        self._paddle: Any = None
-        if not contexts:
+        self._k_steps = k_steps
+        names = replica.trained_weights if peers.count > 1 else []
+        self._shared = {name: np.atleast_1d(replica.variables[name]) for name in names}
+
+    def train(self, turn: Turn, take_steps: Callable[[], None]) -> None:
+        """Leaves every trainer with the same weights, and nothing undelivered."""
+        if self._peers.count == 1:
+            take_steps()
             return
-        settings = {
-            "trainer_id": str(peers.rank),
-            "trainers": str(job.trainers),
-            "barrier_table_id": str(job.coordination.barrier),
-            **self._flags,
-        }
-        scope = replica.variables.scope
-        self._paddle = core.DistCommunicator("GEO", "", [], contexts, self._dense, scope, settings)
-        for is_my_turn in (peers.rank == 0, peers.rank != 0):
-            if is_my_turn:
-                self._paddle.init_params(self._dense)
-            peers.meet()
-        self._paddle.start()
+        while True:
+            sizes = self._peers.meet(turn.feeder.offer())
+            if PAUSE in sizes or not any(sizes):
+                return
+            # A trainer that is out of data must not dilute the others' changes.
+            share = 1 / int(np.count_nonzero(sizes))
+            if name := self._replica.role.bindings.even_share:
+                self._replica.variables.fill(name, share)
+            if sizes[self._peers.rank]:
+                turn.last_step = turn.steps + self._k_steps
+                take_steps()
+            self._average(share)
 
-    def _contexts(self, job: Job, cluster: Cluster) -> dict[str, Any]:
-        endpoints = [f"{host}:{port}" for host, port in cluster.servers]
-        names = {
-            table.id: table.name for table in job.sparse if not table.holding.trainers_pull_rows
-        }
-        sizes = {table.id: table.size for table in job.dense}
-        return {
-            context.name: core.CommContext(
-                context.name,
-                [f"{names.get(table, context.name)}.block{i}" for i in range(job.servers)],
-                endpoints,
-                [sizes.get(table, 0)],
-                context.tensors,
-                self._peers.rank,
-                True,  # Merges by adding.
-                context.sparse,
-                False,  # Is not a table that trainers leave to the servers.
-                table,
-                False,  # Is not a tensor table.
-                False,  # Is not a data_norm table.
-                0,  # The program.
-                [],  # Remote sparse ids.
-            )
-            for context in self._replica.role.send_contexts
-            if (table := context.table) in names or table in sizes
-        }
+    def _average(self, share: float) -> None:
+        """Only changed rows travel. All add them in the same order, and so get the same bits."""
+        message = io.BytesIO()
+        for name, shared in self._shared.items():
+            own = self._own(name)
+            rows = _changed_rows(own, shared)
+            np.save(message, rows)
+            np.save(message, own[rows] - shared[rows])
+        changes = [io.BytesIO(each) for each in self._peers.trade(message.getvalue())]
+        for name, shared in self._shared.items():
+            own = self._own(name)
+            for change in changes:
+                rows = np.load(change)
+                shared[rows] += np.load(change) * share
+                own[rows] = shared[rows]
 
-    def settle(self) -> None:
-        """Geo has no flush. While nobody trains, copies that agree have nothing left to send."""
-        if self._paddle is None:
-            return
-        waits = int(self._flags["communicator_send_wait_times"]) + 1
-        queued = -(-self._tasks // int(self._flags["communicator_thread_pool_size"]))
-        time.sleep(0.2 + 2 * queued * waits * _SECONDS_PER_IDLE_WAIT)
-        wait_until(self._agrees_with_servers, _SECONDS_TO_SETTLE)
-        self._peers.meet()
+    def _own(self, name: str) -> NDArray[np.float32]:
+        return self._replica.variables.view(name).reshape(self._shared[name].shape)
 
-    def finish(self) -> None:
-        self.settle()
-        if self._paddle is not None:
-            self._paddle.stop()
-            self._peers.meet()
 
-    def _agrees_with_servers(self) -> bool:
-        own, theirs = self._replica.variables, Variables()
-        for table, names in self._dense.items():
-            for name in names:
-                theirs[name] = own[name]
-            self._replica.client.pull(table, theirs, names)
-            if not all(np.allclose(own[n], theirs[n], 1e-5, 1e-6, equal_nan=True) for n in names):
-                return False
-        return True
+def _changed_rows(own: NDArray[np.float32], shared: NDArray[np.float32]) -> NDArray[np.intp]:
+    """By their values, since an optimizer may also move rows that are not in the batch."""
+    width = own.size // max(1, len(own))
+    new, old = own.reshape(-1), shared.reshape(-1)
+    rows = [np.zeros(0, np.intp)]
+    for first in range(0, own.size, _VALUES_AT_ONCE):
+        part = slice(first, first + _VALUES_AT_ONCE)
+        rows.append(np.unique((np.flatnonzero(new[part] != old[part]) + first) // width))
+    return np.unique(np.concatenate(rows))

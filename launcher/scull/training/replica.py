@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from scull.manifest.job import JobRole
+from scull.manifest.job import JobRole, SparseTable
 from scull.runtime.engine import Runner, Variables, read_program
 from scull.runtime.every_key import admit_every_key
 from scull.runtime.tables import Client
@@ -41,6 +41,17 @@ class Replica:
         if self.role.bindings.other_steps is not None:
             self.variables.fill(self.role.bindings.other_steps, self.earlier_steps + in_this_pass)
 
+    @property
+    def trained_weights(self) -> list[str]:
+        """Those of which the trainer holds a copy."""
+        tables = [each.table for each in self.role.receipts if each.trained]
+        dense = [name for table in tables for name in table.parameters]
+        return [*dense, *(table.name for table in self._copied_tables)]
+
+    @property
+    def _copied_tables(self) -> list[SparseTable]:
+        return [table for table in self.role.sparse if not table.holding.trainers_pull_rows]
+
     def receive(self) -> None:
         """Pulls what training changes, to where the next step takes it from."""
         for receipt in self.role.receipts:
@@ -61,3 +72,12 @@ class Replica:
         for receipt in self.role.receipts:
             if receipt.trained:
                 self.client.put(receipt.table.id, self.variables, receipt.table.parameters)
+        self.put_copied_tables()
+
+    def put_copied_tables(self) -> None:
+        for table in self._copied_tables:
+            self.client.put_whole(table, self.variables)
+
+    def pull_copied_tables(self) -> None:
+        for table in self._copied_tables:
+            self.variables[table.name] = self.client.whole(table)

@@ -36,6 +36,7 @@ def fill_tables(request: Request, replicas: Sequence[Replica], reporter: Reporte
     for replica in reversed(replicas):
         for receipt in replica.role.receipts:
             client.put(receipt.table.id, replica.variables, receipt.table.parameters)
+        replica.put_copied_tables()
     parent = request.scratch / "start"
     for table in request.job.remote:
         folder = shards.folder_of(table, parent)

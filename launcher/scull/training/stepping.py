@@ -11,7 +11,7 @@ from scull.training.turn import Turn
 def step_through(job: Job, turn: Turn) -> None:
     replica, feeder = turn.replica, turn.feeder
     main = Runner(replica.main, feeder.kept)
-    while feeder.offer() > 0 and (batch := turn.take()):
+    while turn.has_batch() and (batch := turn.take()):
         if job.mode == "half-async":
             lead = _lead(turn)
             if lead > job.max_lead:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from functools import partial
 
 from scull.data.stream import DataOptions, Pass, Stream
 from scull.lifecycle.epochs import Learner, train_epochs
@@ -13,7 +14,7 @@ from scull.runtime.peers import Peers
 from scull.runtime.tables import Client, Cluster
 from scull.training import compare, directed, kernels, native, saving, starting
 from scull.training.ending import conclude, evaluate
-from scull.training.geo import Communicator
+from scull.training.geo import Copies
 from scull.training.replica import Replica
 from scull.training.request import Request
 from scull.training.stepping import step_through
@@ -34,7 +35,6 @@ class _Trainer(Learner):
     def __init__(self, request: Request, cluster: Cluster, rank: int, reporter: Reporter) -> None:
         self._request = request
         self._job = job = request.job
-        self._cluster = cluster
         self._reporter = reporter
         self._leads = rank == 0
         if job.mode == "async":
@@ -45,26 +45,21 @@ class _Trainer(Learner):
         self._data = request.data
         self._streams = self._streams_of(request.data, deals=True)
         self._pacer = request.pacer()
-        self._geo: Communicator | None = None
+        self._copies: Copies | None = None
 
     def run(self) -> None:
         self.begin()
         self.train(self._request.data)
-        if self._geo:
-            self._geo.finish()
-            self._geo = None
         if self._request.saving:
             self.save(None)
         if self._leads:
             for replica in self._replicas:
-                self._take_model(replica)
+                replica.pull_weights()
             conclude(self._request, self._replicas, self._reporter)
 
     def obey(self, descriptor: int) -> None:
         self._orders = directed.Orders(descriptor, *(each.main for each in self._replicas))
         directed.obey(self._request, self, self._orders, self._take_steps)
-        if self._geo:
-            self._geo.finish()
 
     def begin(self) -> None:
         request, peers = self._request, self.peers
@@ -75,13 +70,15 @@ class _Trainer(Learner):
         peers.meet()
         for replica in self._replicas:
             replica.pull_weights()
+            if not self._leads:
+                replica.pull_copied_tables()
         if self._leads:
             request.start.require_unchanged()
             if request.compare:
                 compare.record_start(request, self._replicas)
         peers.meet()
         if self._job.mode == "geo":
-            self._geo = Communicator(self._job, self._cluster, self._replicas[0], peers)
+            self._copies = Copies(self._replicas[0], peers, self._job.steps_per_round)
 
     def train(self, data: DataOptions, deals: bool = True) -> list[LegReport]:
         self._data, self._streams = data, self._streams_of(data, deals)
@@ -107,13 +104,18 @@ class _Trainer(Learner):
         fits = all(map(native.can_read, parser.feeds)) and data.batch_size <= native.LARGEST_BATCH
         is_native = job.native_loop and not feeder and fits
         if job.mode == "sync":
-            step_together(turn)
-            if self._leads:
-                replica.put_trained_weights()
+            take_steps = partial(step_together, turn)
         elif is_native:
-            native.train_natively(job, turn, data.batch_size, self._request.scratch)
+            scratch = self._request.scratch
+            take_steps = partial(native.train_natively, job, turn, data.batch_size, scratch)
         else:
-            step_through(job, turn)
+            take_steps = partial(step_through, job, turn)
+        if self._copies:
+            self._copies.train(turn, take_steps)
+        else:
+            take_steps()
+        if self._leads and job.mode in ("sync", "geo"):
+            replica.put_trained_weights()
         seconds = time.monotonic() - began
 
         if job.mode != "sync":
@@ -135,13 +137,11 @@ class _Trainer(Learner):
         )
 
     def settle(self) -> None:
-        if self._geo:
-            self._geo.settle()
+        """Every leg ends with all of it delivered."""
 
     def save(self, epoch: int | None, request: Request | None = None) -> None:
         """Nobody trains meanwhile, so that the weights are exactly those of the position."""
         request = request or self._request
-        self.settle()
         trainers = self._job.trainers
         handover = Handover(request.scratch)
         for replica, stream in zip(self._replicas, self._streams):
@@ -161,20 +161,14 @@ class _Trainer(Learner):
         self._pacer.restart()
 
     def score(self, data: DataOptions) -> Evaluated:
-        """On a copy, since training goes on, and geo sends every change to the trainer's own."""
+        """On a copy, since training goes on."""
         own = self._replicas[self._orders.program]
         copy = Replica(own.index, own.role, self._client)
         for each in own.role.held:
             if own.variables.is_set(each.name):
                 copy.variables[each.name] = own.variables[each.name]
-        self._take_model(copy)
+        copy.pull_weights()
         return evaluate(copy, data)
-
-    def _take_model(self, replica: Replica) -> None:
-        replica.pull_weights()
-        for table in replica.role.sparse:
-            if not table.holding.trainers_pull_rows:
-                replica.variables[table.name] = self._client.whole(table)
 
     def end_epoch(self) -> None:
         if any(table.evicts for table in self._job.sparse):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
@@ -65,15 +66,21 @@ class Turn:
         """The batches handed out so far, which in Paddle's own loop is ahead of the steps taken."""
         self.samples = 0
         self.largest_lead = 0
+        self.last_step = math.inf
+        """Where a geo round ends."""
         self._leg = leg
         self._first_step = replica.steps
         self.progress = Progress(reporter, lambda: (replica.steps, replica.loss_total))
         peers.post(turn=peers.note.turn + 1, steps=0)
         replica.set_other_steps(0)
 
+    def has_batch(self) -> bool:
+        return self.steps < self.last_step and self.feeder.offer() > 0
+
     def batches(self) -> Iterator[list[Line]]:
         """For Paddle's own reader."""
-        for lines in self._leg:
+        while self.has_batch():
+            lines = self._leg.take()
             self._count(len(lines))
             yield lines
 

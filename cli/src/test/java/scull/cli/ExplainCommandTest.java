@@ -99,9 +99,12 @@ final class ExplainCommandTest {
 
   @Test
   void geoSpreadsAnExchangeOverItsSteps() throws IOException {
-    JsonNode job = explain(jobs.transpile(CTR, "k_steps: 10", "--mode geo --servers 1"), 1);
-    assertThat(traffic(job, "trainer", "server-0"))
-        .isEqualTo(Map.of("row changes", 5L * 40, "weight changes", 610L * 4 / 10));
+    JsonNode job =
+        explain(jobs.transpile(CTR, "k_steps: 10", "--mode geo --servers 1 --trainers 3"), 1);
+    long own = (609L + 65_536 + 1) * 4 / 10;
+    assertThat(traffic(job, "trainer", "server-0")).isEqualTo(Map.of("own changes", own));
+    assertThat(traffic(job, "server-0", "trainer").get("other trainers' changes"))
+        .isBetween(2 * own, 2 * own + 2);
     job = explain(jobs.transpile(CTR, "k_steps: 4", CLASSIC + " --mode geo --servers 1"), 1);
     assertThat(traffic(job, "server-0", "trainer")).containsEntry("weights", 609L + 130 * 8);
   }

@@ -35,7 +35,7 @@ public final class Planner {
   static final DiagnosticType GEO_PROGRAMS =
       DiagnosticType.error(
           "geo-programs",
-          "a geo job takes one program, since Paddle's geo communicator follows one set of weights",
+          "a geo job takes one program, since each trainer keeps one copy of the weights",
           "use async, half-async or sync mode");
 
   static final DiagnosticType STALENESS =
@@ -133,7 +133,7 @@ public final class Planner {
               spec.mode().label(),
               "each trainer has its own optimizer state, and "
                   + (spec.mode() == Mode.GEO
-                      ? "the servers average the changes that trainers make to their copies"
+                      ? "trainers average the changes to their copies after each round of steps"
                       : "works on weights that may be some steps old")));
     }
   }

@@ -47,6 +47,16 @@ public record ProgramPlan(
     return mode() == Mode.ASYNC || mode() == Mode.HALF_ASYNC;
   }
 
+  /**
+   * Whether pushes are averaged over the trainers, as the changes to geo's copies are. The other
+   * rules undo any factor.
+   */
+  public boolean averages(SparseTable table) {
+    return mode() == Mode.GEO
+        && spec.trainers() > 1
+        && table.rule().filter(ServerRule.Sgd.class::isInstance).isPresent();
+  }
+
   /** The variables that a dense table is pulled into, in table order. */
   public List<String> receivers(DenseTable table) {
     boolean buffered = sendsEachStep() && !table.summary() && table.trainedBy().contains(index);

@@ -9,7 +9,6 @@ import java.util.Optional;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.Lookup;
-import scull.ir.op.Optimizer;
 import scull.ir.op.Slots;
 import scull.plan.facts.Deviation;
 import scull.plan.facts.Holding;
@@ -164,15 +163,6 @@ final class TablePlanner {
               use.atOptimizer()),
           true,
           "");
-    }
-    if (use.optimizer().filter(Optimizer::leavesAbsentRows).isEmpty()) {
-      findings.add(
-          name,
-          approximate(
-              Deviation.of(Deviation.Kind.ABSENT_ROWS),
-              "its optimizer also moves rows that are not in the batch, and geo sends that change only when a row next occurs",
-              use.atOptimizer(),
-              "use SGD, Adagrad, or Adam with lazy_mode=True"));
     }
     findings.because(name, "in geo mode each trainer trains a copy, and only changed rows travel");
     findings.report(GEO_COPY.with(name, Wording.bytes(embedding.bytes())));

@@ -50,7 +50,6 @@ record JobReader(JobFiles files, JobManifest.Common common) {
                         table.id(), table.rule().label(), table.size(), table.parameters()))
             .toList(),
         mail,
-        coordination.barrier().map(Integer::longValue),
         job.roles().stream().map(role -> training(job, role)).toList());
   }
 
@@ -122,7 +121,6 @@ record JobReader(JobFiles files, JobManifest.Common common) {
         folder,
         files.programs(folder),
         index(wiring.receipts(), receipt -> (long) receipt.table(), Wiring.Receipt::into),
-        index(wiring.sends(), send -> (long) send.table(), Wiring.Send::tensors),
         variables,
         index(bindings.markers(), Wiring.Marker::ids, marker -> (long) marker.table()),
         index(exchanges, RoleEntry.Exchange::name, RoleEntry.Exchange::combine),

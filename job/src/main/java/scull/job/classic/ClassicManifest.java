@@ -113,7 +113,7 @@ final class ClassicManifest {
         Rpc.ENDPOINT_ATTRIBUTES,
         CheckpointPrograms.FOLDER,
         CheckpointPrograms.PATH_ATTRIBUTES,
-        Optional.of(plan.names().batchShare()).filter(unused -> plan.weighsGradients()),
+        Optional.of(plan.names().batchShare()).filter(unused -> plan.weighsMessages()),
         Schedules.counter(plan).map(Var::name),
         CheckpointPrograms.STEPS_FILE,
         plan.tick(),

@@ -4,7 +4,6 @@ import static scull.job.json.Json.object;
 
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import scull.job.json.Fields;
 
 /**
@@ -12,22 +11,16 @@ import scull.job.json.Fields;
  * Each is written by one trainer and read by all.
  *
  * @param mailboxes for each trainer, its progress
- * @param outboxes for each trainer in sync mode, its gradients
- * @param barrier the one that the geo communicator needs
+ * @param outboxes for each trainer, its gradients in sync mode and its changes in geo mode
  */
 public record CoordinationEntry(
-    List<Integer> mailboxes,
-    long mailboxSize,
-    List<Integer> outboxes,
-    long outboxSize,
-    Optional<Integer> barrier) {
+    List<Integer> mailboxes, long mailboxSize, List<Integer> outboxes, long outboxSize) {
   static CoordinationEntry read(Fields tables) {
     return new CoordinationEntry(
         tables.indexes("mailboxes"),
         tables.size("mailbox_size"),
         tables.indexes("outboxes"),
-        tables.size("outbox_size"),
-        tables.optional("barrier", Fields::index));
+        tables.size("outbox_size"));
   }
 
   Map<String, Object> json() {
@@ -39,8 +32,6 @@ public record CoordinationEntry(
         "outboxes",
         outboxes,
         "outbox_size",
-        outboxSize,
-        "barrier",
-        barrier);
+        outboxSize);
   }
 }

@@ -5,13 +5,14 @@ import static com.google.common.collect.ImmutableList.toImmutableList;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Streams;
 import java.util.List;
-import java.util.Optional;
 import java.util.stream.IntStream;
 import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.job.manifest.CoordinationEntry;
 import scull.passes.sync.Exchange;
+import scull.plan.DenseTable;
 import scull.plan.Plan;
+import scull.plan.ProgramPlan;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
 import scull.serialization.tables.ServerTable;
@@ -38,14 +39,14 @@ final class Coordination {
   static CoordinationEntry of(Plan plan, List<Trainer> trainers, int clients) {
     JobSpec spec = plan.spec();
     int first = plan.tableCount();
-    int outboxes = spec.mode() == Mode.SYNC && spec.trainers() > 1 ? spec.trainers() : 0;
+    boolean trades = spec.mode() == Mode.SYNC || spec.mode() == Mode.GEO;
+    int outboxes = trades && spec.trainers() > 1 ? spec.trainers() : 0;
     return new CoordinationEntry(
         ids(first, clients),
         (long) MESSAGE * spec.servers(),
         ids(first + clients, outboxes),
         Math.min(
-            LARGEST_OUTBOX, trainers.stream().mapToLong(Coordination::exchanged).max().orElse(0)),
-        spec.mode() == Mode.GEO ? Optional.of(first + clients) : Optional.empty());
+            LARGEST_OUTBOX, trainers.stream().mapToLong(Coordination::exchanged).max().orElse(0)));
   }
 
   static List<ServerTable> tables(CoordinationEntry layout) {
@@ -53,12 +54,15 @@ final class Coordination {
             layout.mailboxes().stream()
                 .map(id -> new ServerTable.Dense(id, "mailbox", layout.mailboxSize(), false)),
             layout.outboxes().stream()
-                .map(id -> new ServerTable.Dense(id, "outbox", layout.outboxSize(), false)),
-            layout.barrier().stream().map(ServerTable.OpenBarrier::new))
+                .map(id -> new ServerTable.Dense(id, "outbox", layout.outboxSize(), false)))
         .toList();
   }
 
   private static long exchanged(Trainer trainer) {
+    ProgramPlan plan = trainer.plan();
+    if (plan.mode() == Mode.GEO) {
+      return ROOM_FOR_ROWS + plan.trainedDense().stream().mapToLong(DenseTable::size).sum();
+    }
     Dataflow flow = Dataflow.of(trainer.role().main());
     long floats = HEADER_PER_VALUE;
     for (Exchange exchange : trainer.exchanges()) {

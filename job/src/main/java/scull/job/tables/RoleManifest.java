@@ -33,7 +33,6 @@ import scull.plan.model.Feed;
 import scull.plan.model.Losses;
 import scull.plan.model.Model;
 import scull.plan.model.Rate;
-import scull.plan.spec.Mode;
 
 /** One trainer's entry in job.json. */
 public final class RoleManifest {
@@ -110,7 +109,7 @@ public final class RoleManifest {
     return new Wiring(sends(trainer), receipts, sparseTables, held(trainer), bindings(trainer));
   }
 
-  /** What goes to each table. In geo mode these are the communicator's contexts. */
+  /** What goes to each table. */
   private static List<Wiring.Send> sends(Trainer trainer) {
     ProgramPlan plan = trainer.plan();
     Map<Integer, List<String>> sent = trainer.sent();
@@ -119,20 +118,15 @@ public final class RoleManifest {
     List<Wiring.Send> contexts = new ArrayList<>();
     for (SparseTable table : plan.sparse().values()) {
       List<String> tensors =
-          sent.getOrDefault(
-              table.id(),
-              pushes.get(table.id()).stream()
-                  .flatMap(push -> RemoteOps.gradients(push).stream())
-                  .toList());
+          pushes.get(table.id()).stream()
+              .flatMap(push -> RemoteOps.gradients(push).stream())
+              .toList();
       if (!tensors.isEmpty()) {
         contexts.add(new Wiring.Send(Slots.gradientOf(table.name()), table.id(), true, tensors));
       }
     }
     for (DenseTable table : plan.trainedDense()) {
-      List<String> tensors =
-          plan.mode() == Mode.GEO
-              ? table.parameters().stream().map(Slots::gradientOf).toList()
-              : sent.getOrDefault(table.id(), List.of());
+      List<String> tensors = sent.getOrDefault(table.id(), List.of());
       if (!tensors.isEmpty()) {
         contexts.add(new Wiring.Send(table.context(), table.id(), false, tensors));
       }

@@ -23,7 +23,6 @@ import scull.passes.Pass;
 import scull.passes.Pipeline;
 import scull.passes.Role;
 import scull.passes.dense.AccumulateSummaries;
-import scull.passes.dense.SendChangedRows;
 import scull.passes.dense.SendWeightChanges;
 import scull.passes.eval.KeepPrediction;
 import scull.passes.lookup.FakeInitTables;
@@ -60,7 +59,6 @@ public final class TrainerPasses {
           .put(Pass.nameOf(FakeInitTables.class), FakeInitTables::new)
           .put(Pass.nameOf(AccumulateSummaries.class), AccumulateSummaries::new)
           .put(Pass.nameOf(SendWeightChanges.class), SendWeightChanges::new)
-          .put(Pass.nameOf(SendChangedRows.class), SendChangedRows::new)
           .put(Pass.nameOf(CountSteps.class), CountSteps::new)
           .put(Pass.nameOf(SplitSyncStep.class), SplitSyncStep::new)
           .put(Pass.nameOf(KeepPrediction.class), plan -> new KeepPrediction(plan.model().kept()))
@@ -142,11 +140,12 @@ public final class TrainerPasses {
     List<Pass> passes = new ArrayList<>(preparation(plan));
     passes.add(new FuseLookups(plan));
     passes.add(new CountSteps(plan));
-    passes.add(
+    passes.addAll(
         switch (plan.mode()) {
-          case ASYNC, HALF_ASYNC -> new SendWeightChanges(plan);
-          case SYNC -> new SplitSyncStep(plan);
-          case GEO -> new SendChangedRows(plan);
+          case ASYNC, HALF_ASYNC -> List.<Pass>of(new SendWeightChanges(plan));
+          case SYNC -> List.<Pass>of(new SplitSyncStep(plan));
+          // The launcher averages the trainers' copies between steps.
+          case GEO -> List.<Pass>of();
         });
     passes.add(new PruneVars(kept(plan)));
     return passes;

@@ -59,8 +59,8 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
     Edit edit = withoutOps();
     Emitter emit = edit.emitter(OpRole.OPTIMIZE);
     for (String name : traffic().trained()) {
-      String change = emit.apply(Emitter.Binary.SUBTRACT, name, lastReceived(edit, name));
-      emit.scaleInto(plan.names().change(name), change, 1.0 / plan.spec().trainers(), 0);
+      emit.applyInto(
+          plan.names().change(name), Emitter.Binary.SUBTRACT, name, lastReceived(edit, name));
     }
     edit.append(emit.take());
     edit.append(traffic().exchange(edit, true));
@@ -90,7 +90,7 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
     for (String table : plan.remote().keySet()) {
       edit.append(List.of(RemoteOps.fakeInit(table, edit.tensor(table).shape())));
     }
-    if (plan.weighsGradients()) {
+    if (plan.weighsMessages()) {
       Emitter emit = edit.emitter(OpRole.FORWARD);
       emit.fill(traffic().share(edit), 1.0 / plan.spec().trainers());
       edit.append(emit.take());

@@ -76,7 +76,7 @@ record TrainerTraffic(ClassicPlan plan, int rank) {
       }
     }
     String source = gradient;
-    if (plan.weighsGradients()) {
+    if (plan.weighsMessages()) {
       source =
           placement.isSliced()
               ? plan.names().prefix() + "weighed." + gradient

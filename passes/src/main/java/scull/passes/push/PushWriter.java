@@ -49,7 +49,7 @@ final class PushWriter {
    * @param paddingsDiffer whether a row that one lookup pads with is an ordinary row to another
    */
   void pushParts(Emitter emit, Target target, List<Part> parts, boolean paddingsDiffer) {
-    UnaryOperator<String> scaled = scaling(emit, target, Optional.empty());
+    UnaryOperator<String> scaled = scaling(emit, target, evenShare(plan.averages(target.table())));
     ListMultimap<Long, PushedSlot> byPadding =
         MultimapBuilder.linkedHashKeys().arrayListValues().build();
     List<PushedSlot> paddingRows = new ArrayList<>();
@@ -91,16 +91,19 @@ final class PushWriter {
 
   /** In sync mode every trainer has the merged gradient of all, and pushes an even share of it. */
   void pushMerged(Emitter emit, Target target, String ids, String gradient) {
-    Optional<String> share =
-        Optional.of(plan.names().evenShare())
-            .filter(name -> plan.mode() == Mode.SYNC)
-            .map(name -> stored(name, DataType.FLOAT32, 1, 1));
+    Optional<String> share = evenShare(plan.mode() == Mode.SYNC || plan.averages(target.table()));
     write(
         emit,
         target,
         Lookup.NO_PADDING,
         List.of(new PushedSlot(ids, scaling(emit, target, share).apply(gradient), 0)),
         shownOnce());
+  }
+
+  private Optional<String> evenShare(boolean applies) {
+    return applies
+        ? Optional.of(stored(plan.names().evenShare(), DataType.FLOAT32, 1, 1))
+        : Optional.empty();
   }
 
   private void write(

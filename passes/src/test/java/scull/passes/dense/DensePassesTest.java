@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static scull.passes.PassAssert.assertThatPass;
 
 import org.junit.jupiter.api.Test;
-import scull.ir.testing.Sketch;
 import scull.passes.PassAssert;
 import scull.plan.DenseTable;
 
@@ -98,14 +97,5 @@ final class DensePassesTest {
         w_size@GRAD = clip(X: w_size@GRAD)
         Out: [] = send(X: scull.assign_0)
         """);
-  }
-
-  @Test
-  void geoNamesTheChangedRowsAfterTheStep() {
-    String step = Sketch.training(Sketch.SGD);
-    assertThatPass(SendChangedRows::new)
-        .given("mode: geo")
-        .rewrites(step)
-        .to(step + "Out: [] = send(X: emb@GRAD) {table_id: 0, is_sparse: 1}");
   }
 }

@@ -71,9 +71,9 @@ public record ClassicPlan(
     return !isSync() && !communicates() && placement.stepsWithoutRows(var(gradient));
   }
 
-  /** Whether trainers weigh their gradients by their share of the combined batch. */
-  public boolean weighsGradients() {
-    return isSync() && spec().trainers() > 1 && !program().batchUse().sums();
+  /** Whether trainers weigh what they send by their share of the combined batch, or geo round. */
+  public boolean weighsMessages() {
+    return spec().trainers() > 1 && (isGeo() || (isSync() && !program().batchUse().sums()));
   }
 
   /** What a trainer sends to make the servers' rates take a step, where no barrier does. */

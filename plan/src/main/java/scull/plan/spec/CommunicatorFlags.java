@@ -85,11 +85,8 @@ public final class CommunicatorFlags {
           FORCED.with(flag.key(), choice.value(), mode.label(), byDefault).at(choice.location()));
       return byDefault;
     }
-    if (mode != Mode.GEO || !flag.belongsTo(mode)) {
-      String reason =
-          mode == Mode.GEO
-              ? "geo's communicator does not read it"
-              : "only geo mode has a communicator";
+    if (mode != Mode.GEO || flag != CommunicatorFlag.MAX_MERGE_VAR_NUM) {
+      String reason = "the tables runtime does not run Paddle's communicator";
       diagnostics.report(NO_EFFECT.with(flag.key(), mode.label(), reason).at(choice.location()));
     }
     return choice.value();

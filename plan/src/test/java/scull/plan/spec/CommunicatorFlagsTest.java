@@ -67,7 +67,9 @@ class CommunicatorFlagsTest {
                 "2",
                 "communicator_send_wait_times",
                 "5"));
-    assertThat(diagnostics.all()).isEmpty();
+    assertThat(diagnostics.all())
+        .extracting(Diagnostic::code)
+        .containsExactly("communicator-flag-unused", "communicator-flag-unused");
   }
 
   @ParameterizedTest

@@ -77,20 +77,11 @@ public final class RemoteOps {
 
   /** No names travel: the tensors are joined in this order, which must be the table's. */
   public static Op sendDense(int tableId, String context, List<String> tensors) {
-    return send(tableId, context, tensors, false);
-  }
-
-  /** Tells the geo communicator which rows of a table have changed. */
-  public static Op sendChangedRows(int tableId, String gradient) {
-    return send(tableId, gradient, List.of(gradient), true);
-  }
-
-  private static Op send(int tableId, String context, List<String> tensors, boolean sparse) {
     return Op.of(SEND)
         .withInput(Slots.X, tensors)
         .withOutput(Slots.OUT, List.of())
         .with(TABLE_ID, Value.of(tableId))
-        .with("is_sparse", Value.of(sparse ? 1 : 0))
+        .with("is_sparse", Value.of(0))
         .with("send_varnames", Value.texts(List.of(context)))
         .withRole(OpRole.RPC);
   }

@@ -4,13 +4,13 @@ import static com.google.common.collect.ImmutableMultiset.toImmutableMultiset;
 import static scull.report.explain.Ledger.message;
 
 import com.google.common.collect.Multiset;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.op.RemoteOps;
-import scull.job.manifest.CoordinationEntry;
 import scull.job.manifest.DenseEntry;
 import scull.job.manifest.JobManifest;
 import scull.job.manifest.RoleEntry;
@@ -32,19 +32,8 @@ record TablesTraffic(
   /** Between the servers and one trainer or stage. */
   void record(String lane, Wiring wiring, Program program, Sizes step) {
     recordRows(lane, program, step);
-    int period = 1;
-    if (job.isMode(Mode.GEO)) {
-      period = manifest.geoSteps();
-      ledger.assumeGeo(period);
-    }
-    for (Wiring.Send context : wiring.sends()) {
-      Sparse table = sparse.get(context.table());
-      if (table != null && !table.holding().trainersPullRows()) {
-        recordGeo(lane, table, step.ids(table.name()) * period, period);
-      }
-    }
     for (Wiring.Receipt context : wiring.receipts()) {
-      recordDense(lane, context, period);
+      recordDense(lane, context);
     }
   }
 
@@ -77,50 +66,79 @@ record TablesTraffic(
     }
   }
 
-  private void recordGeo(String lane, Sparse table, double ids, int period) {
-    double row = Long.BYTES + (double) table.width() * Float.BYTES;
-    double own = table.distinct(ids) * row;
-    double all = table.distinct(ids * job.trainers()) * row;
-    String name = table.name();
-    String why = " trainer changed these rows";
-    send(lane, to -> message("row changes", name, "this" + why, own * share(table, to), period));
-    receive(lane, from -> message("rows", name, "some" + why, all * share(table, from), period));
-  }
-
-  private void recordDense(String lane, Wiring.Receipt context, int period) {
-    DenseEntry table = dense.get(context.table());
-    if (table == null) {
-      throw job.damaged("it lacks dense table " + context.table() + ", which " + lane + " uses");
-    }
+  private void recordDense(String lane, Wiring.Receipt context) {
+    DenseEntry table = dense(lane, context);
     List<String> names = table.parameters();
     double bytes = ServerShares.denseBytes(table.size(), job.servers());
-    if (context.trained() && !job.isMode(Mode.SYNC)) {
+    if (context.trained() && !job.isMode(Mode.SYNC) && !job.isMode(Mode.GEO)) {
       String whyOut = "the trainer updates its copy, and the servers add up the changes";
       String whyBack = "they hold every trainer's changes";
-      send(lane, server -> new Message("weight changes", names, whyOut, bytes / period, bytes));
-      receive(lane, server -> new Message("weights", names, whyBack, bytes / period, bytes));
+      send(lane, server -> new Message("weight changes", names, whyOut, bytes, bytes));
+      receive(lane, server -> new Message("weights", names, whyBack, bytes, bytes));
     } else {
       String why = "they travel at the start, not at each step";
       receive(lane, server -> new Message("first weights", names, why, 0, bytes));
     }
   }
 
-  /** Sync trainers write their gradients to their own outboxes, and read all the others whole. */
+  /** Sync and geo trainers write to their own outboxes, and read all the others whole. */
   void recordExchange(RoleEntry role, Sizes step) {
-    CoordinationEntry coordination = manifest.coordination();
-    List<String> names = role.exchanges().stream().map(RoleEntry.Exchange::name).toList();
-    if (coordination.outboxes().isEmpty() || names.isEmpty()) {
+    if (manifest.coordination().outboxes().isEmpty()) {
       return;
     }
-    long capacity = Math.max(1, coordination.outboxSize());
-    double floats = names.stream().mapToDouble(step::bytes).sum() / Float.BYTES;
-    double rounds = Math.max(1, Math.ceil(floats / (double) capacity));
-    double bytes = ServerShares.denseBytes(capacity, job.servers());
-    double others = bytes * rounds * (job.trainers() - 1);
-    String lane = role.folder();
+    if (job.isMode(Mode.GEO)) {
+      recordRound(role, step);
+      return;
+    }
+    List<String> names = role.exchanges().stream().map(RoleEntry.Exchange::name).toList();
+    double bytes = names.stream().mapToDouble(step::bytes).sum();
     String why = "every trainer applies the sum of all gradients";
-    send(lane, server -> new Message("own gradients", names, why, bytes * rounds, bytes));
-    receive(lane, server -> new Message("other trainers' gradients", names, why, others, bytes));
+    recordTrade(role.folder(), "gradients", names, why, bytes, 1);
+  }
+
+  private void recordRound(RoleEntry role, Sizes step) {
+    int period = manifest.geoSteps();
+    ledger.assumeGeo(period);
+    List<String> names = new ArrayList<>();
+    double bytes = 0;
+    for (Sparse table : sparse.values()) {
+      if (!table.holding().trainersPullRows()) {
+        names.add(table.name());
+        double row = Long.BYTES + (double) table.width() * Float.BYTES;
+        bytes += table.distinct(step.ids(table.name()) * period) * row;
+      }
+    }
+    for (Wiring.Receipt receipt : role.wiring().receipts()) {
+      if (receipt.trained()) {
+        DenseEntry table = dense(role.folder(), receipt);
+        names.addAll(table.parameters());
+        bytes += (double) table.size() * Float.BYTES;
+      }
+    }
+    String why = "every trainer takes the mean of all changes";
+    recordTrade(role.folder(), "changes", names, why, bytes, period);
+  }
+
+  private void recordTrade(
+      String lane, String what, List<String> names, String why, double size, int period) {
+    if (names.isEmpty()) {
+      return;
+    }
+    long capacity = Math.max(1, manifest.coordination().outboxSize());
+    double parts = Math.max(1, Math.ceil(size / Float.BYTES / (double) capacity));
+    double bytes = ServerShares.denseBytes(capacity, job.servers());
+    double own = bytes * parts / period;
+    double others = own * (job.trainers() - 1);
+    send(lane, server -> new Message("own " + what, names, why, own, bytes));
+    receive(lane, server -> new Message("other trainers' " + what, names, why, others, bytes));
+  }
+
+  private DenseEntry dense(String lane, Wiring.Receipt receipt) {
+    DenseEntry table = dense.get(receipt.table());
+    if (table == null) {
+      throw job.damaged("it lacks dense table " + receipt.table() + ", which " + lane + " uses");
+    }
+    return table;
   }
 
   private Sparse addressed(Op op, String lane) {

@@ -28,9 +28,6 @@ public sealed interface ServerTable {
   /** A vector, to which the servers add what is sent. A summary first decays a little. */
   record Dense(int id, String name, long size, boolean summary) implements ServerTable {}
 
-  /** The geo communicator insists on a barrier. This one never waits: Paddle's can deadlock. */
-  record OpenBarrier(int id) implements ServerTable {}
-
   /** How a gradient changes a row. */
   sealed interface RowRule {
     record Sgd(double rate) implements RowRule {}

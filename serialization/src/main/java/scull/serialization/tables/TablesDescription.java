@@ -55,30 +55,24 @@ public record TablesDescription(
     if (table instanceof ServerTable.Dense dense) {
       return dense(dense);
     }
-    if (table instanceof ServerTable.Geo geo) {
-      // With any other number of shards, live lookups miss some keys.
-      return Table.newBuilder()
-          .setTableClass(PaddleClasses.GEO_TABLE)
-          .setType(Table.Type.PS_SPARSE_TABLE)
-          .setShardNum(servers)
-          .setAccessor(
-              Accessor.newBuilder()
-                  .setAccessorClass(PaddleClasses.MERGING_ACCESSOR)
-                  .setFeaDim((int) geo.rows())
-                  .setEmbedxDim(geo.width()))
-          .setCommon(
-              Common.newBuilder()
-                  .setTableName(geo.name())
-                  .addDims(geo.width())
-                  .setTrainerNum(geo.trainers())
-                  .setTableNum((int) geo.rows())
-                  .setTableDim(geo.width()));
-    }
+    ServerTable.Geo geo = (ServerTable.Geo) table;
+    // With any other number of shards, live lookups miss some keys.
     return Table.newBuilder()
-        .setTableClass(PaddleClasses.BARRIER_TABLE)
-        .setType(Table.Type.PS_OTHER_TABLE)
-        .setAccessor(Accessor.newBuilder().setAccessorClass(PaddleClasses.MERGING_ACCESSOR))
-        .setCommon(Common.newBuilder().setTrainerNum(1));
+        .setTableClass(PaddleClasses.GEO_TABLE)
+        .setType(Table.Type.PS_SPARSE_TABLE)
+        .setShardNum(servers)
+        .setAccessor(
+            Accessor.newBuilder()
+                .setAccessorClass(PaddleClasses.MERGING_ACCESSOR)
+                .setFeaDim((int) geo.rows())
+                .setEmbedxDim(geo.width()))
+        .setCommon(
+            Common.newBuilder()
+                .setTableName(geo.name())
+                .addDims(geo.width())
+                .setTrainerNum(geo.trainers())
+                .setTableNum((int) geo.rows())
+                .setTableDim(geo.width()));
   }
 
   private Table.Builder dense(ServerTable.Dense table) {

@@ -36,7 +36,10 @@ public final class ClassicCheck {
 
   private static void requireWeights(ClassicJob job, List<Message> messages, Findings findings) {
     boolean weighs =
-        job.mode() == Mode.SYNC && job.trainers().size() > 1 && !job.promises().lossSums();
+        job.trainers().size() > 1
+            && (job.mode() == Mode.GEO
+                ? job.bindsShare()
+                : job.mode() == Mode.SYNC && !job.promises().lossSums());
     String demand =
         (weighs ? "must" : "must not") + " be weighted by the trainer's share of the batch";
     for (Message message : messages) {

@@ -46,6 +46,11 @@ public record ClassicJob(
     }
   }
 
+  /** Whether the launcher tells each trainer its share. */
+  boolean bindsShare() {
+    return bindings.containsKey(Binding.BATCH_SHARE);
+  }
+
   boolean binds(Binding purpose, String name) {
     return name.equals(bindings.get(purpose));
   }

@@ -72,15 +72,17 @@ record ServerSteps(
             ? List.of(next.x(), next.y())
             : List.copyOf(Terms.addends(next));
     Term share = parts.get(parts.get(0).equals(before) ? parts.size() - 1 : 0);
+    boolean isScaled = share.isUnary("scale") && share.op().number("bias", 0) == 0;
+    Term change = isScaled ? share.x() : share;
     boolean right =
         parts.size() == 2
             && parts.contains(before)
-            && share.isUnary("scale")
-            && share.op().number("bias", 0) == 0
-            && Product.close(share.op().number("scale", 1), 1.0 / job.trainers().size())
-            && share.x().isBinary("elementwise_sub")
-            && share.x().x().equals(before)
-            && share.x().y().equals(TrainerRun.latest(comparison.terms(), name));
+            && Product.close(
+                isScaled ? share.op().number("scale", 1) : 1,
+                job.bindsShare() ? 1 : 1.0 / job.trainers().size())
+            && change.isBinary("elementwise_sub")
+            && change.x().equals(before)
+            && change.y().equals(TrainerRun.latest(comparison.terms(), name));
     findings().countComparison();
     if (!right) {
       findings()

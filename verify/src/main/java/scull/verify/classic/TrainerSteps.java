@@ -12,6 +12,7 @@ import scull.ir.Program;
 import scull.ir.Var;
 import scull.ir.VarType;
 import scull.plan.spec.Mode;
+import scull.verify.step.Binding;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
 import scull.verify.step.Programs;
@@ -112,7 +113,9 @@ record TrainerSteps(
   /** A geo trainer measures its next change from the weights that it has just received. */
   private void requireRenewed(Machine exchange, Machine startup) {
     for (String name : Sets.union(exchange.writers().keySet(), startup.writers().keySet())) {
-      if (input().isStored(name) || exchange.var(name).filter(Var::persistable).isEmpty()) {
+      if (input().isStored(name)
+          || job.binds(Binding.BATCH_SHARE, name)
+          || exchange.var(name).filter(Var::persistable).isEmpty()) {
         continue;
       }
       if (!exchange.writers().containsKey(name)) {

@@ -40,7 +40,6 @@ final class Catalog {
       requireDense(table.id(), table.rule(), table.size(), job.servers());
     }
     job.mail().forEach((id, size) -> requireDense(id, "sum", size, job.servers()));
-    job.barrier().ifPresent(id -> claim(id, DescribedTable.Kind.BARRIER));
   }
 
   static String place(long id) {

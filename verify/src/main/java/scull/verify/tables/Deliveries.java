@@ -3,9 +3,7 @@ package scull.verify.tables;
 import com.google.common.collect.ArrayListMultimap;
 import com.google.common.collect.ListMultimap;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.Map;
-import java.util.Set;
 import scull.verify.step.Comparison;
 import scull.verify.symbolic.Site;
 import scull.verify.symbolic.Term;
@@ -16,9 +14,6 @@ final class Deliveries {
   record Sent(Site site, String name, Term value) {}
 
   final ListMultimap<String, Sent> dense = ArrayListMultimap.create();
-
-  /** The geo tables whose changed rows are announced. */
-  final Set<String> announced = new HashSet<>();
 
   private final Comparison comparison;
   private final Map<String, Pushes> pushes = new HashMap<>();

@@ -14,7 +14,7 @@ import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
 import scull.verify.symbolic.Site;
 
-/** Checks that what the communicator sends and receives lines up with its table. */
+/** Checks that what a trainer sends and receives lines up with its table. */
 record SendTraffic(Trainer trainer, Catalog catalog, Comparison comparison, Deliveries deliveries) {
   /** No names travel: a table is cut up by the sizes of the variables that it is pulled into. */
   void receive(long id, List<String> into) {
@@ -46,7 +46,8 @@ record SendTraffic(Trainer trainer, Catalog catalog, Comparison comparison, Deli
     if (op.texts("send_varnames").size() != 1) {
       findings().message(site.describe(), "a send needs exactly one name in send_varnames");
     } else if (op.flag("is_sparse")) {
-      announce(site, id);
+      findings()
+          .message(site.describe(), "a sparse send needs a communicator, and the job has none");
     } else if (catalog.dense(id).isEmpty()) {
       findings()
           .table(
@@ -71,37 +72,6 @@ record SendTraffic(Trainer trainer, Catalog catalog, Comparison comparison, Deli
                 site, tensors.get(index), trainer.machine.read(site, tensors.get(index))));
       }
     }
-  }
-
-  /** The geo communicator goes by the gradient's name, and learns the rows from its value. */
-  private void announce(Site site, long id) {
-    String table =
-        catalog
-            .sparse(id)
-            .filter(found -> !found.holding().trainersPullRows())
-            .map(TablesJob.Sparse::name)
-            .orElse(null);
-    if (table == null) {
-      findings()
-          .table(site.describe(), "table_id is " + id + ", and the servers have no such geo table");
-      return;
-    }
-    List<String> gradient = List.of(Slots.gradientOf(table));
-    if (!site.op().input(Slots.X).equals(gradient)
-        || !site.op().texts("send_varnames").equals(gradient)
-        || !gradient.equals(trainer.role.contexts().get(id))) {
-      findings()
-          .message(
-              site.describe(),
-              "the send, its send_varnames and its context in job.json must all name "
-                  + gradient.get(0));
-    } else if (trainer.machine.value(gradient.get(0)).equals(comparison.terms().unset())) {
-      findings()
-          .gradient(
-              site.describe(),
-              "the send reads \"" + gradient.get(0) + "\" before anything writes it");
-    }
-    deliveries.announced.add(table);
   }
 
   private void requireShape(String place, String name, String parameter) {

@@ -7,6 +7,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import scull.plan.facts.RuleKind;
 import scull.plan.spec.Mode;
 import scull.serialization.tables.DescribedTable;
 import scull.verify.step.Comparison;
@@ -86,11 +87,6 @@ public final class TablesCheck {
     String name = table.name();
     List<Reference.Update> updates = input.updates(name);
     if (!table.holding().trainersPullRows()) {
-      if (!updates.isEmpty() && !deliveries.announced.contains(name)) {
-        findings.different(
-            training.roles().get(0).programs().mainFile(),
-            "the changed rows of \"" + name + "\" are never sent to table " + table.id());
-      }
       return Set.of();
     }
     Optional<DescribedTable> described =
@@ -121,8 +117,14 @@ public final class TablesCheck {
   private void expectFactor(
       TablesJob.Sparse table, Product whole, RowGradient.Contribution pushed) {
     // Sync trainers all hold the same merged gradient, and all push it.
+    boolean isShared = job.mode() == Mode.SYNC && pushed.merged();
+    // Geo trainers average their changes, and so those of the rows that the servers update too.
+    boolean isAveraged =
+        job.mode() == Mode.GEO
+            && job.trainers() > 1
+            && table.rule().equals(Optional.of(RuleKind.SGD));
     Product wanted =
-        job.mode() == Mode.SYNC && pushed.merged()
+        isShared || isAveraged
             ? whole.times(Product.of(Trainer.evenShare(comparison.terms())))
             : whole;
     if (!wanted.matches(pushed.factor())) {

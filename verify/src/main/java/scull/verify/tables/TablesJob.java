@@ -26,7 +26,6 @@ public record TablesJob(
     List<Sparse> sparse,
     List<Dense> dense,
     Map<Long, Long> mail,
-    Optional<Long> barrier,
     List<Training> trainings) {
 
   /**
@@ -62,7 +61,6 @@ public record TablesJob(
    * A trainer or a stage.
    *
    * @param receives by dense table, the variables that it is pulled into
-   * @param contexts by table, the tensors that the communicator expects
    * @param bindings by purpose, the variables that the launcher sets or reads
    * @param markers by the variable of its ids, the table to which a sync trainer's marker goes
    * @param exchanges by variable, how sync trainers combine it
@@ -72,7 +70,6 @@ public record TablesJob(
       String folder,
       Programs programs,
       Map<Long, List<String>> receives,
-      Map<Long, List<String>> contexts,
       Map<Binding, String> bindings,
       Map<String, Long> markers,
       Map<String, String> exchanges,
