@@ -24,9 +24,10 @@ hostname "$2"
 LISTENING = "0A"
 
 
-def listeners():
+def listeners(pid="self"):
+    """In the network of that process."""
     for table, family in (("tcp", socket.AF_INET), ("tcp6", socket.AF_INET6)):
-        path = Path("/proc/net", table)
+        path = Path(f"/proc/{pid}/net", table)
         for row in path.read_text().splitlines()[1:] if path.exists() else ():
             _, local, _, state = row.split()[:4]
             if state == LISTENING:

@@ -13,6 +13,7 @@ import zlib
 import pytest
 
 from commands import ROOT
+from jobs import saved_weights
 from scull.data import admission
 from scull.data.admission import Admission
 from scull.data.feeds import Feed
@@ -157,7 +158,7 @@ def test_the_pipe_command_that_the_help_gives_works(tmp_path, cause):
     assert admit(tmp_path, pipe_command=command) == ["reading 1 file for training"]
 
 
-@pytest.mark.parametrize("line", [b"1 7\r\t1 8", b"1 1000", b"1 x", b"2 7 8", b"-1 7"])
+@pytest.mark.parametrize("line", [b"1 7\r\t1 8", b"1 1000", b"1 x", b"2 7 8", b"-1 7", b"u17 1 7"])
 def test_a_plain_mistake_is_given_no_other_cause(tmp_path, line):
     with pytest.raises(ScullError, match=r'^slot "id"'):
         admit(write(tmp_path / "data", line))
@@ -189,6 +190,39 @@ def test_a_slow_pipe_command_is_left_to_the_run(tmp_path, monkeypatch):
     monkeypatch.setattr(admission, "SECONDS_FOR_PIPE", 0.2)
     _, notice = admit(write(tmp_path / "a"), pipe_command="printf 1; sleep 600")
     assert notice.startswith("notice[slow-pipe]")
+
+
+@pytest.mark.sweep
+def test_that_way_leads_to_training(shop, models):
+    shop.transpile(models / "plain", trainers=1, tables={"emb": {"bounded": False}})
+    hashes = shop.write("hashes", [[[2**61, 2**63 + 5], [0.5]]] * 4)
+    shop.run("--data", hashes, "--save", shop.folder / "saved")
+    assert len(saved_weights(shop.folder / "saved")["emb"]) == 2
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"threads": 2},
+        {"mode": "half-async"},
+        {"mode": "geo"},
+        {"heter": {"auto_place": True}},
+        {"runtime": "classic"},
+        {"runtime": "classic", "mode": "sync"},
+    ],
+    ids=str,
+)
+def test_every_loop_drops_short_batches_and_fails_with_its_pipe(shop, scull, settings):
+    shop.transpile(ROOT / "testdata/ctr", servers=1, **settings)
+    data = ROOT / "testdata/ctr/test.txt"
+    flags = ("--data", data, data, "--batch-size", 200, "--drop-last")
+    (epoch,) = shop.run(*flags, "--pipe-command", "cat | head -n 900")["epochs"]
+    assert (epoch["trainer_steps"], epoch["samples"]) == ([4, 4], 1600)
+    failing = ("--pipe-command", "(cat; exit 3) | cat")
+    assert shop.run(*flags, *failing, "--steps", 1)["epochs"][0]["samples"] == 400
+    done = scull("run", shop.job, *flags, *failing, check=False)
+    assert (done.returncode, "error[pipe-command]" in done.stderr) == (1, True), done.stderr
 
 
 @pytest.mark.paddle

@@ -5,10 +5,12 @@ import os
 import re
 import signal
 import time
+from contextlib import suppress
 
 import classic_jobs
 import numpy as np
 import pytest
+from strict_host import listeners
 
 from hosts import JOIN, assert_all_succeed, endpoint, endpoints, eventually
 from jobs import as_matrix, assert_exact, bounded, saved_weights
@@ -198,6 +200,34 @@ def test_classic_jobs(scull, network, tmp_path, root, mode):
     assert max(row["change"] for row in result["compare"]) > 0.01
     if mode == "sync":
         assert max(row["difference"] for row in result["compare"]) < 1e-5
+
+
+@sweep
+@pytest.mark.parametrize("runtime", ["tables", "classic"])
+def test_hosts_check_their_files_in_any_locale_and_open_no_other_port(shop, network, root, runtime):
+    shop.transpile(root / "testdata/ctr", servers=1, runtime=runtime)
+    day, lines = shop.folder / "周一", (root / "testdata/ctr/test.txt").read_text()
+    day.mkdir()
+    for name, text in {"甲": lines, "甲~": lines, "乙": lines, "丙": lines, "丁": lines}.items():
+        (day / name).write_text(text)
+    (day / "丙").write_text(f"label user\n{lines}")
+    command = (JOIN, shop.job, "--data", day, "--batch-size", 400, "--drop-last", "--json")
+    hosts = network.play_all([0], [1, 2], *command, LC_ALL="C")
+    for each in hosts.values():
+        assert each.wait() == 1 and "header row" in each.log and "丙:1" in each.log, each.log
+
+    (day / "丙").unlink()
+    hosts = network.play_all([0], [1, 2], *command, "--epochs", 5, LC_ALL="C")
+    seen = set()
+    while hosts[1].process.poll() is None:
+        with suppress(OSError):
+            for each in hosts.values():
+                seen.update(found for pid in each.roles() for found in listeners(pid))
+        time.sleep(0.05)
+    assert_all_succeed(hosts)
+    assert results(hosts[1])["epochs"][0]["trainer_steps"] == [7, 3]
+    opened = {f"{address}:{port}" for address, port in seen if address != "127.0.0.1"}
+    assert endpoint(0) in opened and opened <= set(map(endpoint, hosts))
 
 
 def test_a_missing_peer_is_named_by_all_who_wait(shop, network, root):

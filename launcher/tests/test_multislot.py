@@ -100,7 +100,7 @@ def test_names_the_line_that_disagrees_on_an_unknown_extent():
         ("1 7 1 3 2 -inf 0", "x", "not finite"),
         ("1 7 1 3 2 1e39 0", "x", "too large for float32"),
         ("1 7 1 3 2 0 \x1b[0m", "x", r'"\x1b[0m", which is not a number'),
-        ("id,tags,x", "id", "not a count"),
+        ("id7 1 3 2 0 0", "id", "not a count"),
     ],
 )
 def test_says_what_is_wrong_and_where(text, slot, problem):

@@ -85,14 +85,15 @@ _FORMS = (
     ),
     (rb"[{\[]", Form("the line looks like JSON", _CONVERT)),
     (
-        rb"[\"'#\s]*(?:[A-Za-z_]|[\xc3-\xed])",
+        # A word before a number is rather a sample's id.
+        rb"(?![^\s,;|]+[\s,;|]+[-\d])[\"'#\s]*[A-Za-z_\xc3-\xed]",
         Form(
             "the line looks like a header row or a title",
             "MultiSlot text has none: remove it, or leave the file out if it is not data;"
             f" to skip each file's first line, {_piping('tail -n +2')}",
         ),
     ),
-    (rb"[-+.\d\"]+[,;|]", Form("the values are separated as in CSV", _CONVERT)),
+    (rb"[^\s,;|]+[,;|]", Form("the values are separated as in CSV", _CONVERT)),
 )
 
 

@@ -14,7 +14,7 @@ from scull.data.keys import RESERVED_DIGITS
 from scull.data.sieve import Sieve
 from scull.data.slots import CHECK_ORDER, Slot, show
 from scull.data.sources import Line
-from scull.errors import ScullError, UsageError
+from scull.errors import ScullError, UsageError, quote_output
 
 
 class Parser:
@@ -91,11 +91,20 @@ class Parser:
             )
 
     def _malformed(self, line: Line, index: int, problem: str, remedy: str) -> ScullError:
-        message = f'slot "{self.feeds[index].name}" ({index + 1} of {len(self.feeds)}) {problem}'
         form = foreign_form(line.text)
         if form:
-            message, remedy = f"{form.problem}, so {message}", form.remedy
-        return ScullError("data-malformed", message, remedy, location=line.location)
+            return ScullError(
+                "data-malformed",
+                f"this is not MultiSlot text: {form.problem}{quote_output([show(line.text)])}",
+                form.remedy,
+                location=line.location,
+            )
+        return ScullError(
+            "data-malformed",
+            f'slot "{self.feeds[index].name}" ({index + 1} of {len(self.feeds)}) {problem}',
+            remedy,
+            location=line.location,
+        )
 
 
 def _count_fault(slot: Slot, tokens: list[bytes], position: int) -> tuple[str, str] | None:

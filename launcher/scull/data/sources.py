@@ -13,7 +13,7 @@ from typing import NamedTuple
 from scull.data.content import opened, unreadable, without_bom
 from scull.data.foreign import foreign_form
 from scull.data.piping import piped
-from scull.errors import ScullError
+from scull.errors import UsageError
 
 SHUFFLE_BUFFER_LINES = 10_000
 LINE_BYTES = 8 << 20
@@ -84,13 +84,13 @@ def lines_of(
                 yield Line(path, number, text, is_piped)
 
 
-def _too_long(line: Line) -> ScullError:
+def _too_long(line: Line) -> UsageError:
     message = f"a line is longer than the limit of {LINE_BYTES >> 20} MiB"
     remedy = "end each sample with a line feed, and shorten its longest slots"
     form = foreign_form(line.text)
     if form:
         message, remedy = f"{message}: {form.problem}", form.remedy
-    return ScullError("line-too-long", message, remedy, location=line.location)
+    return UsageError("over-limit", message, remedy, location=line.location)
 
 
 def _shuffled(lines: Iterable[Line], rng: random.Random) -> Iterator[Line]:
