@@ -7,6 +7,7 @@ import json
 import lzma
 import os
 import tarfile
+import tracemalloc
 import zipfile
 import zlib
 
@@ -41,7 +42,7 @@ def found(patterns):
 
 def admit(*patterns, pipe_command=None, share=slice(None)):
     said = []
-    Admission([FEEDS], pipe_command, said.append).admit("training", list(map(str, patterns)), share)
+    Admission([FEEDS], pipe_command, said.append).for_training(list(map(str, patterns)), share)
     return said
 
 
@@ -105,6 +106,31 @@ def test_a_fifo_keeps_its_content(tmp_path):
         admit(tmp_path)
     assert os.read(ends, 10) == b"1 7\n"
     os.close(ends)
+
+
+def test_a_descriptor_stands_for_its_file(tmp_path):
+    with write(tmp_path / "a").open() as file:
+        assert found([f"/dev/fd/{file.fileno()}"]) == [(tmp_path / "a").resolve()]
+
+
+def test_files_to_score_must_hold_a_sample(tmp_path):
+    scoring = Admission([FEEDS], None).for_scoring
+    blank = write(tmp_path / "a", b"\n")
+    with pytest.raises(UsageError, match="the files for evaluation hold no samples"):
+        scoring("evaluation", [str(tmp_path)])
+    other = write(tmp_path / "b")
+    assert scoring("evaluation", [str(tmp_path)]) == (blank, other)
+
+
+def test_cr_line_ends_are_named_without_splitting_the_whole_file(tmp_path):
+    path = write(tmp_path / "a", b"1 77\r" * 1_000_000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ScullError, match="end in CR"):
+            admit(path)
+        assert tracemalloc.get_traced_memory()[1] < 4 * path.stat().st_size
+    finally:
+        tracemalloc.stop()
 
 
 def archive(kind):

@@ -13,8 +13,8 @@ from scull.data.content import opened
 from scull.data.feeds import Feed
 from scull.data.finding import find_files
 from scull.data.multislot import Parser
-from scull.data.sources import Line, lines_of
-from scull.errors import ScullError, render
+from scull.data.sources import lines_of
+from scull.errors import ScullError, UsageError, render
 
 CHECKED_LINES = 100
 SECONDS_FOR_PIPE = 5.0
@@ -33,16 +33,26 @@ class Admission:
     pipe_command: str | None
     say: Callable[[str], None] = _to_stderr
 
-    def admit(
-        self, purpose: str, patterns: Sequence[str], share: slice = slice(None)
-    ) -> tuple[Path, ...]:
-        """The files for a purpose, such as "training". Other hosts check those beyond `share`."""
-        if not patterns:
-            return ()
+    def for_training(self, patterns: Sequence[str], share: slice = slice(None)) -> tuple[Path, ...]:
+        """Other hosts check the files beyond `share`."""
+        files = self._find("training", patterns)
+        self._check(files[share])
+        return files
+
+    def for_scoring(self, purpose: str, patterns: Sequence[str]) -> tuple[Path, ...]:
+        """For "evaluation" or "prediction", which would find out only after training."""
+        files = self._find(purpose, patterns)
+        if not self._check(files):
+            raise UsageError(
+                "no-data", f"the files for {purpose} hold no samples", "check their content"
+            )
+        return files
+
+    def _find(self, purpose: str, patterns: Sequence[str]) -> tuple[Path, ...]:
         files, skipped = find_files(patterns)
         self._tell_of(skipped)
-        self.say(f"reading {len(files):,} file{'' if len(files) == 1 else 's'} for {purpose}")
-        self._check(list(dict.fromkeys(files[share])))
+        if files:
+            self.say(f"reading {len(files):,} file{'' if len(files) == 1 else 's'} for {purpose}")
         return tuple(files)
 
     def _tell_of(self, skipped: Sequence[Path]) -> None:
@@ -55,14 +65,16 @@ class Admission:
                 "if one of them is data, rename it",
             )
 
-    def _check(self, files: Sequence[Path]) -> None:
+    def _check(self, files: Sequence[Path]) -> bool:
+        """Whether they may hold a sample."""
         parsers = [Parser(feeds) for feeds in dict.fromkeys(map(tuple, self.feeds))]
         for path in files:
             with opened(path) as content:
                 content.read(1)
-        for path in files:
+        checked = 0
+        for path in dict.fromkeys(files):
             try:
-                self._check_start(path, parsers)
+                checked += self._check_start(path, parsers)
             except TimeoutError:
                 self.notice(
                     "slow-pipe",
@@ -70,26 +82,26 @@ class Admission:
                     " so from there on, lines are checked only as they are read",
                     "to have every file checked before launch, convert the files beforehand",
                 )
-                return
+                return True
+        return checked > 0
 
-    def _check_start(self, path: Path, parsers: Sequence[Parser]) -> None:
-        def check(line: Line) -> None:
-            try:
-                for parser in parsers:
-                    parser.checked(line)
-            except ScullError:
-                # A command that failed, or ran out of time, may have cut its last line short.
-                if line.piped:
-                    next(lines, None)
-                raise
-
+    def _check_start(self, path: Path, parsers: Sequence[Parser]) -> int:
+        """Gives the number of bytes checked."""
         size = 0
         with closing(lines_of(path, self.pipe_command, SECONDS_FOR_PIPE)) as lines:
             for line in islice(lines, CHECKED_LINES):
-                check(line)
+                try:
+                    for parser in parsers:
+                        parser.checked(line)
+                except ScullError:
+                    # A command that failed, or ran out of time, may have cut its last line short.
+                    if line.piped:
+                        next(lines, None)
+                    raise
                 size += len(line.text)
                 if size > _CHECKED_BYTES:
-                    return
+                    break
+        return size
 
     def notice(self, code: str, message: str, remedy: str) -> None:
         self.say(render("notice", code, message, "", remedy))

@@ -27,6 +27,9 @@ _LEFTOVER = re.compile(
 )
 
 
+_DESCRIPTOR = re.compile(r"/dev/stdin|/dev/fd/\d+|/proc/self/fd/\d+")
+
+
 class Found(NamedTuple):
     files: list[Path]
     """In the order of the patterns."""
@@ -56,6 +59,7 @@ def find_files(patterns: Sequence[str]) -> Found:
             raise _missing(pattern, more.skipped)
         found.files.extend(more.files)
         found.skipped.extend(more.skipped)
+    found.files[:] = map(_lasting, found.files)
     for file in found.files:
         if not file.is_file():
             raise UsageError(
@@ -64,6 +68,11 @@ def find_files(patterns: Sequence[str]) -> Found:
                 "save the data to a file: each trainer opens its files anew in every epoch",
             )
     return found
+
+
+def _lasting(file: Path) -> Path:
+    """A name such as /dev/stdin would mean another file in a trainer's process."""
+    return file.resolve() if _DESCRIPTOR.fullmatch(str(file)) and file.is_file() else file
 
 
 def _match(pattern: str) -> Found:

@@ -1,4 +1,4 @@
-"""Names what a file is in place of MultiSlot text, once one of its lines has been refused."""
+"""Names what a file is in place of MultiSlot text, so that a refusal can give the cause."""
 
 from __future__ import annotations
 

@@ -16,6 +16,8 @@ from scull.data.slots import CHECK_ORDER, Slot, show
 from scull.data.sources import Line
 from scull.errors import ScullError, UsageError, quote_output
 
+_LONG_LINE = 1 << 18
+
 
 class Parser:
     """Checks lines against a model's feeds, and turns them into arrays."""
@@ -36,6 +38,9 @@ class Parser:
 
         That reader aborts the process on some bad lines and misreads others.
         """
+        # A whole file that passes for one line would take forty times its size as tokens.
+        if len(line.text) > _LONG_LINE:
+            _refuse_if_foreign(line)
         if RESERVED_DIGITS in line.text:
             self._check_exactly(line, line.text.split())
         if self._sieve.passes(line.text):
@@ -80,8 +85,10 @@ class Parser:
                 position = start + int(tokens[position])
                 fault = slot.fault(tokens[start:position])
             if fault is not None:
+                _refuse_if_foreign(line)
                 raise self._malformed(line, index, *fault)
         if position < len(tokens):
+            _refuse_if_foreign(line)
             raise self._malformed(
                 line,
                 len(self._slots) - 1,
@@ -91,18 +98,21 @@ class Parser:
             )
 
     def _malformed(self, line: Line, index: int, problem: str, remedy: str) -> ScullError:
-        form = foreign_form(line.text)
-        if form:
-            return ScullError(
-                "data-malformed",
-                f"this is not MultiSlot text: {form.problem}{quote_output([show(line.text)])}",
-                form.remedy,
-                location=line.location,
-            )
         return ScullError(
             "data-malformed",
             f'slot "{self.feeds[index].name}" ({index + 1} of {len(self.feeds)}) {problem}',
             remedy,
+            location=line.location,
+        )
+
+
+def _refuse_if_foreign(line: Line) -> None:
+    form = foreign_form(line.text)
+    if form:
+        raise ScullError(
+            "data-malformed",
+            f"this is not MultiSlot text: {form.problem}{quote_output([show(line.text)])}",
+            form.remedy,
             location=line.location,
         )
 

@@ -82,7 +82,7 @@ def task_of(
     ):
         what = "one of the data files" if output.is_file() else "not a regular file"
         raise UsageError("output-exists", f"{output} is {what}", "choose another file with -o")
-    files = Admission([feeds], options.pipe_command).admit("prediction", patterns)
+    files = Admission([feeds], options.pipe_command).for_scoring("prediction", patterns)
     data = DataOptions(files, batch_size=options.batch_size, pipe_command=options.pipe_command)
     with ExitStack() as stack:
         try:

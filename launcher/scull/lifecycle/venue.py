@@ -80,7 +80,7 @@ def admission_of(options: RunOptions, feeds: Sequence[Sequence[Feed]] | None) ->
 def training_data(
     options: RunOptions, trainers: int, admission: Admission, share: slice = slice(None)
 ) -> DataOptions:
-    files = admission.admit("training", options.data, share)
+    files = admission.for_training(options.data, share)
     if 0 < len(files) < trainers:
         warn(
             "idle-trainers",
@@ -105,7 +105,7 @@ def held_out_data(
 ) -> DataOptions | None:
     if not options.eval:
         return None
-    files = admission.admit("evaluation", options.eval)
+    files = admission.for_scoring("evaluation", options.eval)
     return replace(
         data, files=files, synthetic=False, epochs=1, steps=None, shuffle=False, drop_last=False
     )

@@ -186,9 +186,12 @@ class _Session:
         readers = job.roles if trains else [job.roles[self._orders.program]]
         pipe_command = order["options"]["pipe_command"]
         admission = Admission([role.feeds for role in readers], pipe_command, self._orders.say)
-        rank = self._trainer.peers.rank
-        share = slice(rank, None, job.trainers) if order.get("deal") else slice(None)
-        return admission.admit("training" if trains else "evaluation", order["patterns"], share)
+        if not trains:
+            return admission.for_scoring("evaluation", order["patterns"])
+        share = (
+            slice(self._trainer.peers.rank, None, job.trainers) if order["deal"] else slice(None)
+        )
+        return admission.for_training(order["patterns"], share)
 
     def _train(self, options: dict[str, Any], deals: bool) -> dict[str, Any]:
         """Epochs are numbered on from call to call, so that each is shuffled anew."""

@@ -35,7 +35,7 @@ final class Names {
     requireIntact(System.getProperty("user.dir", ""), encoding);
   }
 
-  static void requireIntact(String name, String encoding) {
+  private static void requireIntact(String name, String encoding) {
     if (!encoding.equals("UTF-8") && !CharMatcher.ascii().matchesAllOf(name)) {
       throw new UsageException(NO_LOCALE.with(name, encoding));
     }

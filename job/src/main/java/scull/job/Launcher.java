@@ -79,8 +79,13 @@ public final class Launcher {
   /** The start script sets LC_ALL for Java alone. A pipe command must see the user's. */
   private static void restoreLocale(Map<String, String> environment) {
     String own = environment.remove("SCULL_USER_LC_ALL");
-    if (own != null) {
-      environment.compute("LC_ALL", (name, forJava) -> Strings.emptyToNull(own));
+    if (own == null) {
+      return;
+    }
+    if (own.isEmpty()) {
+      environment.remove("LC_ALL");
+    } else {
+      environment.put("LC_ALL", own);
     }
   }
 
