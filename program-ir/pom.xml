@@ -11,6 +11,20 @@
   <artifactId>scull-program-ir</artifactId>
   <description>Immutable programs, their text form, dataflow and diagnostics.</description>
 
+  <dependencies>
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-core</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.commons</groupId>
+      <artifactId>commons-text</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.snakeyaml</groupId>
+      <artifactId>snakeyaml-engine</artifactId>
+    </dependency>
+  </dependencies>
   <build>
     <plugins>
       <plugin>

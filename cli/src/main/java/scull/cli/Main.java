@@ -8,13 +8,13 @@ import java.io.FileOutputStream;
 import java.io.OutputStreamWriter;
 import java.io.PrintWriter;
 import java.util.List;
-import java.util.Objects;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.IVersionProvider;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ScopeType;
 import scull.ir.diagnostic.UsageException;
+import scull.job.manifest.Release;
 
 /** The {@code scull} command. Subcommands inherit its help, version and debug options. */
 @Command(
@@ -112,12 +112,10 @@ public final class Main {
     return new PrintWriter(new OutputStreamWriter(new FileOutputStream(stream), UTF_8), true);
   }
 
-  /** The version in the jar's manifest. */
   static final class Version implements IVersionProvider {
     @Override
     public String[] getVersion() {
-      String version = Main.class.getPackage().getImplementationVersion();
-      return new String[] {"scull " + Objects.requireNonNullElse(version, "(unpackaged)")};
+      return new String[] {Release.NAME};
     }
   }
 }

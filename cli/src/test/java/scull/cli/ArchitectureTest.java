@@ -83,6 +83,21 @@ final class ArchitectureTest {
         supertypes.flatMap(parent -> parent.getAllInvolvedRawTypes().stream()), members);
   }
 
+  /** Decimals gives the same digits under every JDK. */
+  @Test
+  void nothingAsksTheJdkForDigits() {
+    noClasses()
+        .should()
+        .callMethod(Float.class, "toString", float.class)
+        .orShould()
+        .callMethod(Double.class, "toString", double.class)
+        .orShould()
+        .callMethod(String.class, "valueOf", float.class)
+        .orShould()
+        .callMethod(String.class, "valueOf", double.class)
+        .check(PRODUCT);
+  }
+
   @Test
   void theIrKnowsNoProtobuf() {
     noClasses()

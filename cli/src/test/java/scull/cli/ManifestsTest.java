@@ -6,6 +6,7 @@ import static scull.cli.Outcome.scull;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
@@ -72,6 +73,26 @@ final class ManifestsTest {
             folder.resolve("model"));
     exported.assertDone();
     assertThat(exported.err()).isEmpty();
+  }
+
+  /** JDK 17 prints these numbers as 1.9999999999999998E23 and 2.14748365E9. */
+  @Test
+  void numbersHaveTheSameDigitsUnderEveryJdk() throws IOException {
+    Path config =
+        Files.writeString(
+            folder.resolve("job.yaml"),
+            "tables: {id_emb: {learning_rate: 2e23}}\nschedule: {type: piecewise, boundaries: [1], values: [0.1, 2e23]}");
+    Path job = folder.resolve("job");
+    scull("transpile", Fixtures.project("testdata/ctr"), "--config", config, "-o", job)
+        .assertDone();
+    assertThat(Files.readString(job.resolve("job.json")))
+        .contains("\"rate\": 2.0E23", "its rate at 2.0E23");
+    assertThat(Files.readString(job.resolve("tables.pbtxt")))
+        .contains("learning_rate: 2.0E23", "2.1474836E9");
+    for (String name : List.of("main.pbtxt", "main.scull")) {
+      scull("convert", job.resolve("trainer/main.pb"), "-o", folder.resolve(name)).assertDone();
+      assertThat(Files.readString(folder.resolve(name))).contains("2.0E23").doesNotContain("98E23");
+    }
   }
 
   @Test

@@ -8,6 +8,7 @@ import java.util.OptionalDouble;
 import scull.ir.Op;
 import scull.ir.op.Optimizer;
 import scull.ir.op.Optimizer.AdamConstant;
+import scull.ir.spelling.Decimals;
 import scull.plan.facts.Deviation;
 import scull.plan.facts.RuleKind;
 import scull.plan.model.BatchUse;
@@ -86,7 +87,7 @@ final class ServerRules {
           name,
           approximate(
               Deviation.of(Deviation.Kind.FIXED_RATE, rule.rate()),
-              "job.yaml fixes its rate at " + rule.rate(),
+              "job.yaml fixes its rate at " + Decimals.of(rule.rate()),
               job.location("tables", name, "learning_rate"),
               "remove \"learning_rate\""));
     }
@@ -175,7 +176,7 @@ final class ServerRules {
           approximate(
               Deviation.of(Deviation.Kind.FIXED_RATE, rule.rate()),
               "the servers keep its rate at "
-                  + rule.rate()
+                  + Decimals.of(rule.rate())
                   + (use.isScheduled()
                       ? ", and ignore the schedule"
                       : ", whatever this program's is"),
@@ -205,7 +206,11 @@ final class ServerRules {
           name,
           approximate(
               Deviation.of(Deviation.Kind.FIXED_CONSTANT, stated),
-              "the servers use " + stated + " in place of the variable \"" + variable.get() + "\"",
+              "the servers use "
+                  + Decimals.of(stated)
+                  + " in place of the variable \""
+                  + variable.get()
+                  + "\"",
               use.atOptimizer(),
               toTrainers(use)));
     }

@@ -6,6 +6,7 @@ import com.google.common.collect.ImmutableList;
 import java.util.List;
 import java.util.OptionalDouble;
 import java.util.OptionalLong;
+import scull.ir.spelling.Decimals;
 
 /** The value of an attribute. Paddle checks the kind, so even an empty list keeps its own. */
 public sealed interface Value {
@@ -114,7 +115,7 @@ public sealed interface Value {
    */
   default OptionalDouble asDouble() {
     if (this instanceof Float32 v) {
-      return OptionalDouble.of(Double.parseDouble(Float.toString(v.value())));
+      return OptionalDouble.of(Double.parseDouble(Decimals.of(v.value())));
     }
     if (this instanceof Float64 v) {
       return OptionalDouble.of(v.value());

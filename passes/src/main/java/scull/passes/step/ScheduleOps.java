@@ -43,7 +43,8 @@ public record ScheduleOps(Emitter emit, double base) {
       String falling = emit.apply(POWER, emit.apply(MAXIMUM, step, number(1)), number(-0.5));
       return times(
           noam.base() / Math.sqrt((double) noam.modelWidth()),
-          emit.apply(MINIMUM, falling, times(Math.pow((double) noam.warmupSteps(), -1.5), step)));
+          emit.apply(
+              MINIMUM, falling, times(StrictMath.pow((double) noam.warmupSteps(), -1.5), step)));
     }
     if (schedule instanceof Schedule.Cosine cosine) {
       String wave =

@@ -30,8 +30,4 @@ public record Source(
         ImmutableList.of(),
         Optional.empty());
   }
-
-  public Source withName(String newName) {
-    return new Source(newName, main, startup, loss, feeds, fetches, scheduler);
-  }
 }

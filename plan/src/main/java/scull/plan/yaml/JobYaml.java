@@ -2,19 +2,16 @@ package scull.plan.yaml;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
-import com.google.common.io.CharStreams;
-import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
-import java.nio.charset.CharacterCodingException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.Optional;
-import org.snakeyaml.engine.v2.api.YamlUnicodeReader;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.encoding.Unicode;
 import scull.ir.limit.Limit;
 import scull.plan.spec.CommunicatorFlag;
 import scull.plan.spec.Count;
@@ -98,13 +95,11 @@ public final class JobYaml {
     try (InputStream bytes = Files.newInputStream(file)) {
       byte[] content = bytes.readNBytes(Math.toIntExact(Limit.CONFIG_BYTES.most() + 1));
       Limit.CONFIG_BYTES.require(content.length, file);
-      return CharStreams.toString(new YamlUnicodeReader(new ByteArrayInputStream(content)));
+      return Unicode.decode(content, file);
     } catch (NoSuchFileException e) {
       throw new UsageException(UNREADABLE.with(file, "there is no such file", "check the path"));
     } catch (AccessDeniedException e) {
       throw new UsageException(UNREADABLE.with(file, "permission denied", "make it readable"));
-    } catch (CharacterCodingException e) {
-      throw new UsageException(UNREADABLE.with(file, "it is not Unicode text", "save it as UTF-8"));
     } catch (IOException e) {
       throw new UsageException(
           UNREADABLE.with(file, String.valueOf(e.getMessage()), "name a YAML file"));

@@ -7,7 +7,7 @@ import com.google.common.collect.ImmutableList;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.Locale;
-import java.util.stream.IntStream;
+import org.apache.commons.text.similarity.LevenshteinDistance;
 
 /** Phrases that many messages need. */
 public final class Wording {
@@ -53,26 +53,16 @@ public final class Wording {
   /** A help line for a name that is not among the choices. */
   public static String suggestion(String wrong, Collection<String> choices) {
     return choices.stream()
-        .min(Comparator.comparingInt(choice -> distance(compared(wrong), compared(choice))))
+        .min(
+            Comparator.comparingInt(
+                choice ->
+                    LevenshteinDistance.getDefaultInstance()
+                        .apply(compared(wrong), compared(choice))))
         .map(nearest -> "did you mean \"" + nearest + "\"?")
         .orElse("there is none to choose from, so remove it");
   }
 
   private static String compared(String name) {
     return Ascii.toLowerCase(name.substring(Math.max(0, name.length() - LONGEST_COMPARED)));
-  }
-
-  private static int distance(String a, String b) {
-    int[] row = IntStream.rangeClosed(0, b.length()).toArray();
-    for (int i = 1; i <= a.length(); i++) {
-      int diagonal = row[0];
-      row[0] = i;
-      for (int j = 1; j <= b.length(); j++) {
-        int replace = diagonal + (a.charAt(i - 1) == b.charAt(j - 1) ? 0 : 1);
-        diagonal = row[j];
-        row[j] = Math.min(replace, Math.min(row[j], row[j - 1]) + 1);
-      }
-    }
-    return row[b.length()];
   }
 }

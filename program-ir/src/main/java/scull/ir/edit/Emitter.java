@@ -14,6 +14,7 @@ import scull.ir.OpRole;
 import scull.ir.TensorType;
 import scull.ir.Value;
 import scull.ir.op.BasicOps;
+import scull.ir.spelling.Decimals;
 
 /**
  * Writes a run of ordinary Paddle ops for an {@link Edit}. A method that returns a name has put its
@@ -106,7 +107,7 @@ public final class Emitter {
                 Value.of(
                     type.dataType() == DataType.INT64
                         ? Long.toString((long) value)
-                        : Double.toString(value))));
+                        : Decimals.of(value))));
   }
 
   public String apply(Unary function, String x) {

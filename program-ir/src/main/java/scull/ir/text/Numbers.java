@@ -5,6 +5,7 @@ import java.util.HexFormat;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import scull.ir.Value;
+import scull.ir.spelling.Decimals;
 
 /** Reads and writes numbers. A suffix gives the width: {@code 1, 1L, 0.1, 0.1d}. */
 final class Numbers {
@@ -20,7 +21,7 @@ final class Numbers {
     if (bits != Float.floatToIntBits(value)) {
       return "nan(0x" + HexFormat.of().toHexDigits(bits) + ")";
     }
-    return Float.isFinite(value) ? Float.toString(value) : nonFinite(value);
+    return Float.isFinite(value) ? Decimals.of(value) : nonFinite(value);
   }
 
   static String print(double value) {
@@ -28,7 +29,7 @@ final class Numbers {
     if (bits != Double.doubleToLongBits(value)) {
       return "nan(0x" + HexFormat.of().toHexDigits(bits) + ")";
     }
-    return (Double.isFinite(value) ? Double.toString(value) : nonFinite(value)) + "d";
+    return (Double.isFinite(value) ? Decimals.of(value) : nonFinite(value)) + "d";
   }
 
   static boolean isWhole(String word) {

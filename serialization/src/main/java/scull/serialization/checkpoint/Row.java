@@ -3,6 +3,7 @@ package scull.serialization.checkpoint;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import java.nio.ByteBuffer;
+import scull.ir.spelling.Decimals;
 
 /** One row of a table, as a lookup gives it. */
 public interface Row {
@@ -16,6 +17,6 @@ public interface Row {
 
   /** Puts one value as decimal text, which reads back as the same float. */
   default void putText(int column, ByteBuffer into) {
-    into.put(Float.toString(values()[column]).getBytes(US_ASCII));
+    into.put(Decimals.of(values()[column]).getBytes(US_ASCII));
   }
 }

@@ -1,18 +1,14 @@
 package scull.serialization.program;
 
-import static java.nio.charset.StandardCharsets.UTF_16;
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import com.google.protobuf.CodedInputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.nio.CharBuffer;
-import java.nio.charset.CoderResult;
 import java.util.regex.Pattern;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.encoding.Unicode;
 import scull.ir.limit.ProgramLimits;
 import scull.ir.text.TextForm;
 import scull.serialization.files.InputFiles;
@@ -24,10 +20,6 @@ final class ProgramReader {
           "no-blocks",
           "%s holds no blocks, and every program has at least one",
           "check that it is a saved program, and not another protobuf message");
-
-  private static final DiagnosticType ENCODING =
-      DiagnosticType.error(
-          "text-encoding", "%s is not UTF-8 text, from byte %d on", "save it as UTF-8");
 
   private static final DiagnosticType DAMAGED =
       DiagnosticType.error(
@@ -108,7 +100,7 @@ final class ProgramReader {
   }
 
   private Program text() {
-    String text = characters();
+    String text = Unicode.decode(content, source).replace("\r\n", "\n").replace('\r', '\n');
     if (text.isBlank()) {
       throw new UsageException(InputFiles.EMPTY.with(source));
     }
@@ -125,23 +117,6 @@ final class ProgramReader {
       throw new UsageException(NO_BLOCKS.with(source));
     }
     throw notAProgram("its text opens like neither protobuf text nor Scull's text form");
-  }
-
-  private String characters() {
-    ByteBuffer in = ByteBuffer.wrap(content);
-    CharBuffer out = CharBuffer.allocate(content.length);
-    CoderResult result = (isUtf16() ? UTF_16 : UTF_8).newDecoder().decode(in, out, false);
-    String text = out.flip().toString().replace("\r\n", "\n").replace('\r', '\n');
-    if (result.isError() && in.position() < 4) {
-      throw notAProgram("it is binary data of another kind");
-    }
-    if (result.isError()) {
-      throw new UsageException(ENCODING.with(source, in.position()));
-    }
-    if (in.hasRemaining()) {
-      throw new UsageException(InputFiles.CUT_OFF.with(source, "it ends inside a character"));
-    }
-    return text.startsWith("\uFEFF") ? text.substring(1) : text;
   }
 
   private Program decode(byte[] saved) {

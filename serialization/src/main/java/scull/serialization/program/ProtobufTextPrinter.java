@@ -2,27 +2,30 @@ package scull.serialization.program;
 
 import com.google.protobuf.Descriptors.FieldDescriptor;
 import com.google.protobuf.Message;
+import com.google.protobuf.MessageOrBuilder;
 import com.google.protobuf.TextFormat;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import scull.ir.spelling.Decimals;
 
 /**
  * Prints protobuf text that Paddle's own parser accepts, without losing unknown fields.
  *
  * <p>The library prints those by number, which is ambiguous and which no parser reads back. Here
- * their wire bytes go in a comment on the line that opens their message.
+ * their wire bytes go in a comment on the line that opens their message. The library also leaves
+ * the digits of numbers to the JDK.
  */
-final class ProtobufTextPrinter {
+public final class ProtobufTextPrinter {
   static final String UNKNOWN_FIELDS = "# unknown fields: ";
 
   private final StringBuilder out = new StringBuilder();
 
   private ProtobufTextPrinter() {}
 
-  static String print(Message message) {
+  public static String print(MessageOrBuilder message) {
     ProtobufTextPrinter printer = new ProtobufTextPrinter();
     try {
       printer.fields(message, "");
@@ -35,7 +38,7 @@ final class ProtobufTextPrinter {
     return printer.out.toString();
   }
 
-  private void fields(Message message, String indent) throws IOException {
+  private void fields(MessageOrBuilder message, String indent) throws IOException {
     for (Map.Entry<FieldDescriptor, Object> entry : message.getAllFields().entrySet()) {
       FieldDescriptor field = entry.getKey();
       for (Object value :
@@ -47,6 +50,10 @@ final class ProtobufTextPrinter {
           out.append('\n');
           fields(nested, indent + "  ");
           out.append(indent).append('}');
+        } else if (value instanceof Float number) {
+          out.append(": ").append(Decimals.of(number.floatValue()));
+        } else if (value instanceof Double number) {
+          out.append(": ").append(Decimals.of(number.doubleValue()));
         } else {
           TextFormat.printer().printFieldValue(field, value, out.append(": "));
         }
@@ -55,7 +62,7 @@ final class ProtobufTextPrinter {
     }
   }
 
-  private boolean unknownFields(Message message, String gap) {
+  private boolean unknownFields(MessageOrBuilder message, String gap) {
     if (message.getUnknownFields().isEmpty()) {
       return false;
     }

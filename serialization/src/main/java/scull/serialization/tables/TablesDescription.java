@@ -4,8 +4,8 @@ import static java.util.stream.Collectors.joining;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
-import com.google.protobuf.TextFormat;
 import scull.serialization.checkpoint.RowLayout;
+import scull.serialization.program.ProtobufTextPrinter;
 import scull.serialization.proto.TablesProto;
 import scull.serialization.proto.TablesProto.Accessor;
 import scull.serialization.proto.TablesProto.Common;
@@ -31,21 +31,18 @@ public record TablesDescription(
                     .setClientClass("BrpcPsClient")
                     .setServiceClass("BrpcPsService"));
     tables.forEach(table -> onServers.addDownpourTableParam(encode(table).setTableId(table.id())));
-    return TextFormat.printer()
-        .printToString(
-            TablesProto.PSParameter.newBuilder()
-                .setInitGflags(
-                    flags.entrySet().stream()
-                        .map(flag -> "-" + flag.getKey() + "=" + flag.getValue())
-                        .collect(joining(" ")))
-                // Paddle 3.0.0's clients crash without one table here. They do not read it.
-                .setWorkerParam(
-                    TablesProto.Clients.newBuilder()
-                        .setDownpourWorkerParam(
-                            TableList.newBuilder()
-                                .addDownpourTableParam(Table.getDefaultInstance())))
-                .setServerParam(
-                    TablesProto.Servers.newBuilder().setDownpourServerParam(onServers)));
+    return ProtobufTextPrinter.print(
+        TablesProto.PSParameter.newBuilder()
+            .setInitGflags(
+                flags.entrySet().stream()
+                    .map(flag -> "-" + flag.getKey() + "=" + flag.getValue())
+                    .collect(joining(" ")))
+            // Paddle 3.0.0's clients crash without one table here. They do not read it.
+            .setWorkerParam(
+                TablesProto.Clients.newBuilder()
+                    .setDownpourWorkerParam(
+                        TableList.newBuilder().addDownpourTableParam(Table.getDefaultInstance())))
+            .setServerParam(TablesProto.Servers.newBuilder().setDownpourServerParam(onServers)));
   }
 
   private Table.Builder encode(ServerTable table) {

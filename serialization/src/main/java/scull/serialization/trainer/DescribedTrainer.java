@@ -31,18 +31,6 @@ public record DescribedTrainer(
       DiagnosticType.error(
           "malformed-trainer", "%s is not a trainer description: %s", "transpile the model again");
 
-  /** One that names no worker. */
-  public DescribedTrainer(
-      int threads,
-      ImmutableList<String> skippedOps,
-      ImmutableMap<Long, List<String>> pulled,
-      ImmutableList<Integer> replicas,
-      int stage,
-      int stages,
-      int microbatches) {
-    this(threads, skippedOps, pulled, replicas, stage, stages, microbatches, "");
-  }
-
   /**
    * @throws ScullException if the text is no such description
    */

@@ -1,6 +1,6 @@
 package scull.serialization.trainer;
 
-import com.google.protobuf.TextFormat;
+import scull.serialization.program.ProtobufTextPrinter;
 
 /**
  * What Paddle's C++ loop needs to know to run a trainer's program. It holds no rank, so one
@@ -9,7 +9,7 @@ import com.google.protobuf.TextFormat;
 public record TrainerDescription(Worker worker, int threads) {
   /** A TrainerDesc in protobuf text. Paddle's runtime takes it once it is parsed into binary. */
   public String text() {
-    return TextFormat.printer().printToString(TrainerEncoder.encode(this));
+    return ProtobufTextPrinter.print(TrainerEncoder.encode(this));
   }
 
   /** Such as {@code DownpourLiteWorker}. */

@@ -99,7 +99,10 @@ final class ProgramFilesTest {
       if (name.endsWith(".scull") && length <= 8) {
         continue;
       }
-      assertThat(refusal(cut).code()).as("at %d", length).contains(length > 8 ? "cut-off" : "");
+      boolean splitsACharacter = name.endsWith(".scull") && (whole[length] & 0xC0) == 0x80;
+      assertThat(refusal(cut).code())
+          .as("at %d", length)
+          .contains(splitsACharacter ? "text-encoding" : length > 8 ? "cut-off" : "");
     }
   }
 

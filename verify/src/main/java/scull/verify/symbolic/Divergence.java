@@ -14,6 +14,7 @@ import java.util.Set;
 import scull.ir.Op;
 import scull.ir.Value;
 import scull.ir.diagnostic.Wording;
+import scull.ir.spelling.Decimals;
 import scull.ir.text.TextForm;
 
 /**
@@ -119,7 +120,7 @@ public record Divergence(
       case CALL -> term.op().type();
       case RESULT ->
           (term.constant().isPresent()
-                  ? "the constant " + term.constant().getAsDouble()
+                  ? "the constant " + Decimals.of(term.constant().getAsDouble())
                   : term.position() > 0 ? "result " + term.position() : "the result")
               + " of "
               + term.op().type();

@@ -9,6 +9,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import scull.ir.op.Slots;
+import scull.ir.spelling.Decimals;
 
 /** A number times some values that are not known, such as a rate or the factor of a gradient. */
 public record Product(double number, ImmutableMultiset<Term> unknowns) {
@@ -91,7 +92,7 @@ public record Product(double number, ImmutableMultiset<Term> unknowns) {
   }
 
   public String describe() {
-    return (float) number
+    return Decimals.of((float) number)
         + unknowns.stream().map(term -> " times " + Divergence.describe(term)).collect(joining());
   }
 }

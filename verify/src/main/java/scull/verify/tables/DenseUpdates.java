@@ -4,6 +4,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import scull.ir.op.Slots;
+import scull.ir.spelling.Decimals;
 import scull.plan.facts.Deviation;
 import scull.plan.spec.Mode;
 import scull.verify.step.Comparison;
@@ -108,7 +109,11 @@ record DenseUpdates(Comparison comparison, Mode mode, Deliveries deliveries, Lis
           .findings()
           .different(
               trainer.file(),
-              "\"" + name + "\" does not decay by " + decay + " and then take the batch's part");
+              "\""
+                  + name
+                  + "\" does not decay by "
+                  + Decimals.of(decay)
+                  + " and then take the batch's part");
     }
   }
 }

@@ -10,6 +10,7 @@ import scull.ir.TensorType;
 import scull.ir.op.Lookup;
 import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
+import scull.ir.spelling.Decimals;
 import scull.verify.step.Findings;
 import scull.verify.symbolic.Machine;
 import scull.verify.symbolic.Site;
@@ -155,7 +156,12 @@ record RowOps(Terms terms, Findings findings) {
           || (counts.constant().isPresent() && !counts.isConstant(standIn))) {
         findings.value(
             site.describe(),
-            slot + " must count samples, or be " + standIn + ", and \"" + name + "\" does neither");
+            slot
+                + " must count samples, or be "
+                + Decimals.of(standIn)
+                + ", and \""
+                + name
+                + "\" does neither");
       }
     }
   }

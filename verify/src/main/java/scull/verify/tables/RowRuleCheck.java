@@ -4,6 +4,7 @@ import java.util.Optional;
 import java.util.OptionalDouble;
 import scull.ir.Op;
 import scull.ir.op.Optimizer;
+import scull.ir.spelling.Decimals;
 import scull.plan.facts.Deviation;
 import scull.plan.facts.RuleKind;
 import scull.serialization.tables.DescribedTable;
@@ -103,7 +104,7 @@ record RowRuleCheck(Comparison comparison, DescribedTable table, Reference.Updat
       return Product.of(Math.sqrt(initialSquares / start));
     }
     if (initialSquares != 1) {
-      differs("its sum of squares starts at " + initialSquares + ", not 1");
+      differs("its sum of squares starts at " + Decimals.of(initialSquares) + ", not 1");
     }
     return comparison.input().promises().lossSums()
         ? Product.ONE
@@ -130,7 +131,11 @@ record RowRuleCheck(Comparison comparison, DescribedTable table, Reference.Updat
         .filter(wanted -> !wanted.matches(Product.of(rate)))
         .ifPresent(
             wanted ->
-                differs("the servers' rate is " + rate + ", and should be " + wanted.describe()));
+                differs(
+                    "the servers' rate is "
+                        + Decimals.of(rate)
+                        + ", and should be "
+                        + wanted.describe()));
   }
 
   private void requireConstant(String attribute, String slot, double fallback, double found) {
@@ -143,7 +148,7 @@ record RowRuleCheck(Comparison comparison, DescribedTable table, Reference.Updat
     boolean same = wanted.matches(Product.of(found)) && Math.abs(wanted.number() - found) < 1e-7;
     require(
         same || allows(Deviation.of(Deviation.Kind.FIXED_CONSTANT, found)),
-        "the servers' " + attribute + " is " + found + ", not " + wanted.describe());
+        "the servers' " + attribute + " is " + Decimals.of(found) + ", not " + wanted.describe());
   }
 
   private boolean allows(Deviation.Kind kind) {
