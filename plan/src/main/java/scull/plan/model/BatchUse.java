@@ -9,6 +9,8 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 import scull.ir.analysis.Dataflow;
+import scull.ir.batch.BatchAnalysis;
+import scull.ir.batch.Cause;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Slots;
 
@@ -25,28 +27,24 @@ import scull.ir.op.Slots;
 public record BatchUse(
     boolean sums,
     ImmutableList<Seed> seeds,
-    Optional<Coupling> coupling,
+    Optional<Cause> coupling,
     ImmutableList<Integer> random) {
   /** The variable from which a backward pass starts, and whether its loss is a mean. */
   public record Seed(String gradient, boolean ofMean) {}
 
-  /** An op, and how it ties the samples of a batch together. */
-  public record Coupling(int op, String how) {}
-
   public static BatchUse of(Model model) {
     Dataflow flow = model.flow();
-    BatchWalk walk = new BatchWalk(flow, model.feeds());
     Set<String> losses =
         Stream.concat(model.loss().stream(), Losses.seeded(flow)).collect(toImmutableSet());
     BitSet needed = flow.withSources(flow.lastWriters(losses));
-    needed.stream().forEach(walk::visit);
+    BatchAnalysis analysis = BatchAnalysis.of(flow, losses);
     return new BatchUse(
-        model.loss().filter(walk::isSummed).isPresent(),
+        model.loss().filter(analysis.summed()::contains).isPresent(),
         losses.stream()
             .filter(loss -> !flow.writers(Slots.gradientOf(loss)).isEmpty())
-            .map(loss -> new Seed(Slots.gradientOf(loss), !walk.isSummed(loss)))
+            .map(loss -> new Seed(Slots.gradientOf(loss), !analysis.summed().contains(loss)))
             .collect(toImmutableList()),
-        walk.firstCoupling().or(() -> SideEffects.first(model, needed)),
+        analysis.cause().or(() -> SideEffects.first(model, needed)),
         needed.stream()
             .filter(op -> OpTraits.has(flow.op(op), OpTraits.Trait.RANDOM))
             .boxed()

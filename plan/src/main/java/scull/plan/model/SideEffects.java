@@ -9,10 +9,10 @@ import java.util.OptionalInt;
 import java.util.Set;
 import scull.ir.Op;
 import scull.ir.analysis.Dataflow;
+import scull.ir.batch.Cause;
 import scull.ir.op.BasicOps;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Optimizer;
-import scull.plan.model.BatchUse.Coupling;
 
 /**
  * Finds where a trainer's own batch reaches the weights by another way than the combined gradient.
@@ -23,12 +23,12 @@ final class SideEffects {
   /**
    * @param ofLoss the ops that the loss depends on
    */
-  static Optional<Coupling> first(Model model, BitSet ofLoss) {
+  static Optional<Cause> first(Model model, BitSet ofLoss) {
     Dataflow flow = model.flow();
     OptionalInt early = GradientUses.of(flow).firstEarly();
     if (early.isPresent()) {
       return Optional.of(
-          new Coupling(
+          new Cause(
               early.getAsInt(),
               "uses each trainer's own gradient, since a later gradient depends on it"));
     }
@@ -42,8 +42,7 @@ final class SideEffects {
         continue;
       }
       if (Optimizer.changesWeights(op)) {
-        return Optional.of(
-            new Coupling(index, "takes a value from the batch of one trainer alone"));
+        return Optional.of(new Cause(index, "takes a value from the batch of one trainer alone"));
       }
       Set<String> changed = Sets.difference(flow.writes(index), Set.copyOf(BasicOps.aliases(op)));
       // Whether batch_norm's statistics change is judged with the op itself.
@@ -51,7 +50,7 @@ final class SideEffects {
           OpTraits.has(op, OpTraits.Trait.MIXES_BATCH) ? Set.<String>of() : changed) {
         if (state.contains(name) && flow.entryReaders(name).stream().anyMatch(ofLoss::get)) {
           return Optional.of(
-              new Coupling(
+              new Cause(
                   index,
                   "keeps \"" + name + "\" from each trainer's own batch, for the next loss"));
         }

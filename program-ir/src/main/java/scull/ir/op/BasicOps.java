@@ -48,11 +48,6 @@ public final class BasicOps {
         .with("axis", Value.of(0));
   }
 
-  /** Whether it joins several tensors along their first extent. */
-  public static boolean joinsRows(Op op) {
-    return op.type().equals("concat") && op.input(Slots.X).size() > 1 && op.integer("axis", 0) == 0;
-  }
-
   /** The rows from {@code first} up to {@code end}, which is left out. */
   public static Op rows(String x, long first, long end, String result) {
     return Op.of("slice")

@@ -31,18 +31,10 @@ public final class OpTraits {
     REARRANGES,
     /** Some values of its data input reach its outputs unchanged. */
     SELECTS,
-    /** Reads only the shape of its input. */
-    READS_SHAPE,
-    /** Its result is linear in its inputs taken together. */
-    LINEAR,
     /** Each element of a result depends on the same element of the inputs, or on scalars. */
     ELEMENT_WISE,
-    /** Gives the mean over some axes or all. */
-    AVERAGES,
     /** Gives a sum over some axes or all. */
     TOTALS,
-    /** Turns each sequence into one row of fixed size. */
-    POOLS,
     /** Its {@code shape} attribute says what to allocate. A reshape's may hold other codes. */
     ALLOCATES
   }
@@ -72,7 +64,8 @@ public final class OpTraits {
         sequence_expand_as sequence_mask sequence_pad sequence_pool sequence_softmax sequence_unpad
         sgd sigmoid_cross_entropy_with_logits sign silu sin smooth_l1_loss
         softmax_with_cross_entropy softplus softsign sqrt square squared_l2_norm swish tanh top_k
-        top_k_v2 tril_triu unique where where_index""");
+        top_k_v2 tril_triu unique where where_index
+        fill_any_like fill_constant_batch_size_like fill_zeros_like fused_seqpool_cvm shape size""");
     list(
         Trait.RANDOM,
         """
@@ -95,23 +88,13 @@ public final class OpTraits {
         gather gather_nd index_sample index_select masked_select slice split strided_slice unbind
         unstack""");
     list(
-        Trait.READS_SHAPE,
-        """
-        fill_any_like fill_constant_batch_size_like fill_zeros_like shape size
-        uniform_random_batch_size_like""");
-    list(
-        Trait.LINEAR,
-        "assign cast elementwise_add elementwise_sub reshape2 scale squeeze2 sum unsqueeze2");
-    list(
         Trait.ELEMENT_WISE,
         """
         abs adadelta adagrad adam adamax adamw assign clip decayed_adagrad elementwise_add
         elementwise_div elementwise_max elementwise_min elementwise_mul elementwise_sub ftrl
         merge_selected_rows momentum proximal_adagrad proximal_gd rmsprop scale sgd sign sqrt
         square sum""");
-    list(Trait.AVERAGES, "mean reduce_mean");
     list(Trait.TOTALS, "l1_norm reduce_sum squared_l2_norm");
-    list(Trait.POOLS, "fused_seqpool_cvm sequence_pad sequence_pool");
     list(
         Trait.ALLOCATES,
         "assign_value fill_constant gaussian_random truncated_gaussian_random uniform_random");

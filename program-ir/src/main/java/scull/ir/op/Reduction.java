@@ -35,10 +35,6 @@ public record Reduction(Op op) {
     return isMarkedAsOverAll() || axes().isEmpty();
   }
 
-  public boolean isOver(int axis, int rank) {
-    return isOverAll() || axes().contains((long) axis) || axes().contains((long) axis - rank);
-  }
-
   public boolean keepsAxes() {
     return op.flag(KEEPS_AXES);
   }
