@@ -260,9 +260,10 @@ def test_hosts_that_disagree_are_refused(shop, network, root):
     assert wrong.wait() == 1
     assert "number of servers is 1, but PADDLE_PSERVERS_IP_PORT_LIST has 2" in wrong.log
     assert "has another --epochs than trainer-0" in refusal(["--epochs", 2], "--synthetic")
-    (network.disk(1) / "part").write_text("1 1\n")
+    lines = (root / "testdata/ctr/test.txt").read_text().splitlines()
+    (network.disk(1) / "part").write_text(lines[0])
     assert f"trainer-1 ({endpoint(2)}) failed with data-missing" in refusal([], "--data", "part")
-    (network.disk(2) / "part").write_text("1 0\n")
+    (network.disk(2) / "part").write_text(lines[1])
     assert f"--data gives trainer-1 ({endpoint(2)}) other data" in refusal([], "--data", "part")
 
 

@@ -84,9 +84,9 @@ def test_live_servers_answer_and_no_table_changes(ctr, root, run_paddle, tmp_pat
 def test_a_failed_prediction_leaves_the_earlier_file(ctr, scull, tmp_path):
     output, bad = tmp_path / "out", tmp_path / "bad"
     output.write_text("earlier\n")
-    bad.write_text(ctr.data.read_text() + "1 0\n")
+    bad.write_text(ctr.data.read_text() * 3 + "1 0\n")
     for flags, words in (
-        (("--data", bad, "--checkpoint", ctr.saved), f"{bad}:{SAMPLES + 1}"),
+        (("--data", bad, "--checkpoint", ctr.saved), f"{bad}:{SAMPLES * 3 + 1}"),
         (("--data", output, "--checkpoint", ctr.saved), "is one of the data files"),
         (("--data", bad, "--checkpoint", ctr.saved, "--feeds", "user"), "--feeds lacks"),
         (("--data", bad), "give --checkpoint or --servers"),

@@ -92,8 +92,8 @@ def test_steps_equal_local_ones_through_mistakes_and_a_checkpoint(tmp_path):
         for each in batches[4:]:
             value, weight = role.step({**each, "tags": as_lod(each["tags"])}, [loss, "w"])
             found.append(value)
-        (tmp_path / "bad.txt").write_text("1 1 1 x\n")
-        refused("bad.txt:1", role.train, tmp_path / "bad.txt")
+        (tmp_path / "bad.txt").write_text((DATA / "test.txt").read_text() + "1 1 1 x\n")
+        refused("bad.txt:1501", role.train, tmp_path / "bad.txt")
     np.testing.assert_allclose(np.ravel(found), expected, atol=1e-5)
     assert np.abs(weight - last).max() < 1e-5 < 1e-2 < np.abs(first - last).max()
 

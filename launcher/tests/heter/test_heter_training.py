@@ -98,8 +98,9 @@ def test_awkward_models_train_on_threads(train, model):
 
 
 @pytest.mark.sweep
-def test_a_malformed_line_ends_every_process(train, tmp_path):
-    (tmp_path / "bad.txt").write_text("1 0 1 nonsense\n")
+def test_a_malformed_line_ends_every_process(train, root, tmp_path):
+    good = (root / "testdata/ctr/test.txt").read_text()
+    (tmp_path / "bad.txt").write_text(good + "1 0 1 nonsense\n")
     code, said = train("three", "heter: true", "--data", tmp_path / "bad.txt", check=False)
     assert code != 0
-    assert "bad.txt:1" in said
+    assert "bad.txt:1501" in said
