@@ -17,6 +17,7 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import scull.ir.Api;
+import scull.ir.Internal;
 import scull.ir.Program;
 import scull.plan.spec.Mode;
 import scull.report.inspect.Inspection;
@@ -77,6 +78,7 @@ final class ArchitectureTest {
                 member ->
                     member.getModifiers().contains(JavaModifier.PUBLIC)
                         || member.getModifiers().contains(JavaModifier.PROTECTED))
+            .filter(member -> !member.isAnnotatedWith(Internal.class))
             .map(JavaMember::getAllInvolvedRawTypes)
             .flatMap(Set::stream);
     return Stream.concat(

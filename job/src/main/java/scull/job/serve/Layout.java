@@ -2,12 +2,14 @@ package scull.job.serve;
 
 import java.nio.file.Path;
 import java.util.Set;
+import scull.ir.Api;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
 
 /**
  * Where the files of an export go, and what they are called. No name of the model's becomes a path.
  */
+@Api
 public sealed interface Layout {
   Path folder();
 

@@ -13,6 +13,8 @@ import java.nio.file.Path;
 import java.util.Optional;
 import java.util.stream.Stream;
 import java.util.zip.GZIPOutputStream;
+import scull.ir.Api;
+import scull.ir.Internal;
 import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
@@ -21,6 +23,7 @@ import scull.serialization.files.InputFiles;
 import scull.serialization.files.OutputFiles;
 
 /** Reads and writes programs without loss: binary, protobuf text or Scull's text form. */
+@Api
 public final class ProgramFiles {
   private static final DiagnosticType UNKNOWN_EXTENSION =
       DiagnosticType.error(
@@ -83,7 +86,12 @@ public final class ProgramFiles {
     return toByteString(program).toByteArray();
   }
 
-  /** Like {@link #toBytes}, in half the memory. */
+  /**
+   * Like {@link #toBytes}, in half the memory.
+   *
+   * @hidden
+   */
+  @Internal
   public static ByteString toByteString(Program program) {
     return ProgramEncoder.encode(program);
   }

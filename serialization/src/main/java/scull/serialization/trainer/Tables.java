@@ -1,8 +1,10 @@
 package scull.serialization.trainer;
 
 import com.google.common.collect.ImmutableList;
+import scull.ir.Api;
 
 /** The server tables that a worker is told about. */
+@Api
 public sealed interface Tables {
   /** The dense tables that the pulling thread keeps fresh. */
   ImmutableList<Dense> dense();

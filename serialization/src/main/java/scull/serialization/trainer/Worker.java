@@ -4,9 +4,11 @@ import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.ImmutableSet;
 import java.util.Optional;
+import scull.ir.Api;
 import scull.ir.Program;
 
 /** One of Paddle's six device workers, with its options. */
+@Api
 public sealed interface Worker {
   /** The worker's C++ class. */
   String className();
