@@ -15,7 +15,7 @@ from scull.lifecycle.checkpointing import Saving
 from scull.lifecycle.events import Compared, Published
 from scull.manifest.classic import ClassicJob, Stored
 from scull.process.board import Board
-from scull.weights import tensors
+from scull.weights import growth, tensors
 from scull.weights.courier import Courier
 from scull.weights.handover import Handover
 from scull.weights.start import Needs, Start
@@ -32,7 +32,11 @@ def stage(order: Order, start: Start) -> None:
     for each in order.job.stored:
         value = start.value(0, each.held)
         if value is not None:
-            tensors.write(order.loading / each.file, np.atleast_1d(value))
+            path = order.loading / each.file
+            if growth.has_grown(value.shape, each.held.shape):
+                growth.size_file(path).write_text(str(value.size))
+                value = growth.extended(value, np.zeros(each.held.shape, value.dtype))
+            tensors.write(path, np.atleast_1d(value))
     steps = np.array([start.steps(0)], np.float64)
     tensors.write(order.loading / order.job.bindings.steps_file, steps)
     for rank in range(1, order.job.trainers):

@@ -13,6 +13,7 @@ from scull.classic.native import DecodeError, core, framework_pb2
 from scull.classic.order import Order
 from scull.data.batches import Batch
 from scull.manifest.job import unreadable_program
+from scull.weights import growth
 
 
 class Engine:
@@ -39,10 +40,20 @@ class Engine:
         """Runs a load program, for the variables that --load has a value for."""
         program = self._bound(name, self._order.loading)
         ops = program.blocks[0].ops
+        grown = {}
         for index in reversed(range(len(ops))):
-            if not any(a.name == "file_path" and Path(a.s).exists() for a in ops[index].attrs):
+            attributes = {each.name: each for each in ops[index].attrs}
+            path = Path(attributes["file_path"].s)
+            if not path.exists():
                 del ops[index]
+            elif growth.size_file(path).exists():
+                skipped = max(0, attributes["seek"].l) if "seek" in attributes else 0
+                saved = max(0, int(growth.size_file(path).read_text()) - skipped)
+                variable = ops[index].outputs[0].arguments[0]
+                grown[variable] = saved, self[variable]
         self.run(_described(program))
+        for variable, (saved, first) in grown.items():
+            self[variable] = growth.extended(self[variable][: saved // first[0].size], first)
 
     def run(self, program: Any) -> None:
         self._executor.run(program, self.scope, 0, True, True, [])

@@ -20,6 +20,7 @@ from scull.lifecycle.pacing import PAUSE, Leg, Pacer
 from scull.process.board import Board
 from scull.process.roles import Reporter
 from scull.process.waiting import await_listener, wait_until
+from scull.weights.growth import with_new_rows
 from scull.weights.handover import Handover
 
 
@@ -55,8 +56,9 @@ class Trainer(Learner):
             await_listener(f"server-{index}", (host, int(port)))
         engine.run(engine.read(f"{self._folder}/startup.pb"))
         engine.load(f"{self._folder}/load.pb")
-        for name, value in Handover(order.loading).state(0, self._rank, self._own).items():
-            engine[name] = np.array(value)
+        own = Handover(order.loading).state(0, self._rank, self._own)
+        for each in (each for each in self._job.trainer_state if each.name in own):
+            engine[each.name] = with_new_rows(np.array(own[each.name]), each, engine)
         if leads and order.prediction:
             ending.require_fetches(order.prediction, engine)
         if leads and order.saves_first:

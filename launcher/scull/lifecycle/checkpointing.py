@@ -18,7 +18,7 @@ from scull.lifecycle.events import Published
 from scull.lifecycle.pacing import Period, request_file
 from scull.manifest.checkpoint import Bookmark, Reading, Team
 from scull.options import RunOptions
-from scull.weights import checkpoint, publishing, saved
+from scull.weights import checkpoint, publishing, replacing, saved
 from scull.weights.start import Start
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
@@ -78,6 +78,7 @@ def arrange(
         return data, start, None
     if writes:
         checkpoint.require_writable(options.save)
+        replacing.require_own(options.save, start)
         _require_apart(options.save.resolve(), options)
     kind = options.save_mode or "full"
     parent = _parent(start) if kind == "delta" else None

@@ -87,6 +87,8 @@ class TableEntry:
     width: int
     accessor: str
     rule: RuleKind
+    rows: int | None = None
+    """How many were declared, if the table is bounded. The first release did not say."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class TableChange:
     shards: int
     removed: str
     """A tensor file with the keys that are gone."""
+    rows: int | None = None
 
 
 @dataclass(frozen=True)
@@ -237,11 +240,17 @@ def _table(fields: Field) -> TableEntry:
         fields["width"].whole(),
         fields["accessor"].one_of(("sparse", "ctr")),
         fields["rule"].member(RuleKind),
+        fields.get("rows", Field.whole, None),
     )
 
 
 def _table_change(fields: Field) -> TableChange:
-    return TableChange(fields["folder"].text(), fields["shards"].whole(), fields["removed"].text())
+    return TableChange(
+        fields["folder"].text(),
+        fields["shards"].whole(),
+        fields["removed"].text(),
+        fields.get("rows", Field.whole, None),
+    )
 
 
 def _weight_change(fields: Field) -> WeightChange:

@@ -40,4 +40,4 @@ def _roles(options: PredictOptions, task: Task, scratch: Path) -> list[Role]:
     start = stored.read_folder(task.inference, folder)
     if options.servers:
         return live.roles(task, options.model, options.servers, start)
-    return stored.roles(task, start, options.checkpoint or options.model, scratch)
+    return stored.roles(task, start, options.model, options.checkpoint or options.model, scratch)

@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from socket import create_connection, gethostbyname
 
-import numpy as np
-
 from scull.errors import ScullError, UsageError
 from scull.lifecycle.inference import Task
 from scull.manifest.job import Job, is_job
@@ -82,16 +80,9 @@ def _predict(task: Task, job: Job, cluster: Cluster, own: Variables, reporter: R
     for table in job.dense:
         if wanted.isdisjoint(table.parameters):
             continue
+        fetched = client.fetch(table.id, {name: shapes[name] for name in table.parameters})
         for name in table.parameters:
-            own[name] = np.full(shapes[name], np.nan, np.float32)
-        client.pull(table.id, own, table.parameters)
-        # Paddle reports a failed pull only in its log.
-        if any(np.isnan(own[name]).any() for name in table.parameters):
-            raise ScullError(
-                "servers-differ",
-                f"the servers give no usable values for dense table {table.id}",
-                "check that they run this job, and that its loss is finite",
-            )
+            own[name] = fetched[name]
     for geo in job.sparse:
         if not geo.holding.trainers_pull_rows and geo.name in wanted:
             own[geo.name] = client.whole(geo)

@@ -21,6 +21,11 @@ from scull.runtime.engine import (
 from scull.runtime.every_key import admit_every_key
 from scull.serving import lines
 from scull.serving.signs import unsigned_limits
+from scull.weights import finite
+from scull.weights.growth import with_new_rows
+
+_PULL = "distributed_lookup_table"
+_LIVE = "the trained model"
 
 
 def predict(
@@ -31,15 +36,19 @@ def predict(
     Runner(read_program(inference.folder / "startup.pb")).run_on(variables)
     for variable in inference.held:
         if (value := value_of(variable)) is not None:
-            variables[variable.name] = value
+            variables[variable.name] = with_new_rows(value, variable, variables)
     program = admit_every_key(read_program(inference.folder / "main.pb"), inference.sparse)
-    main = Runner(program, kept=inference.fetches)
+    pulls = [op for op in ops_of(program.block(0)) if op.type() == _PULL]
+    tables = {rows: op.input("W")[0] for op in pulls for rows in op.output("Outputs")}
+    main = Runner(program, kept=[*inference.fetches, *tables])
     limits = unsigned_limits(program, inference.feeds, inference.sparse)
 
     def step(batch: Batch) -> list[list[str]]:
         with main.step(variables) as results:
             results.feed(batch)
             main.run(results)
+            for rows in filter(results.is_set, tables):
+                finite.require_tensor(tables[rows], results[rows], _LIVE)
             return [
                 lines.texts(name, results.tensor(name), batch.size, limits.get(name))
                 for name in inference.fetches
@@ -50,11 +59,14 @@ def predict(
 
 def predict_from(task: Task, trained: Variables, reporter: Reporter) -> None:
     """With the values that a trainer holds."""
+    for each in task.inference.held:
+        if each.parameter and trained.is_set(each.name):
+            finite.require_tensor(each.name, trained[each.name], _LIVE)
     predict(task, lambda each: trained[each.name] if trained.is_set(each.name) else None, reporter)
 
 
 def pulled_tables(inference: Inference) -> list[SparseTable]:
     program = read_program(inference.folder / "main.pb")
     ops = ops_of(*blocks_of(program))
-    ids = {op.attr("table_id") for op in ops if op.type() == "distributed_lookup_table"}
+    ids = {op.attr("table_id") for op in ops if op.type() == _PULL}
     return [table for table in inference.sparse if table.id in ids]

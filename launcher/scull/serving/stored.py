@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from scull.errors import UsageError, warn
-from scull.lifecycle.events import Status
 from scull.lifecycle.inference import Inference, Task
 from scull.manifest.job import SparseTable
 from scull.process.isolation import free_ports
@@ -16,13 +15,15 @@ from scull.runtime.engine import (
     blocks_of,
     read_program,
 )
+from scull.runtime.filling import fill_table
 from scull.runtime.tables import Client, Cluster, serve
 from scull.serving.predictor import predict, pulled_tables
-from scull.weights import shards, tensors
+from scull.weights import tensors
 from scull.weights.start import Start, no_value
 
 
-def roles(task: Task, start: Start, source: Path, scratch: Path) -> list[Role]:
+def roles(task: Task, start: Start, model: Path, source: Path, scratch: Path) -> list[Role]:
+    """`model` is the job or the model, and `source` is where its weights are from."""
     inference, tables = task.inference, pulled_tables(task.inference)
     needed = [each.name for each in inference.held if each.parameter or not each.initialized]
     needed += [table.name for table in tables]
@@ -30,6 +31,7 @@ def roles(task: Task, start: Start, source: Path, scratch: Path) -> list[Role]:
         raise no_value(source, missing)
     for table in tables:
         start.require_table_fit(table)
+    seeded = [(table, _seed_of(table, start, model, source)) for table in tables]
     for each in inference.held:
         start.require_fit(inference.program, each)
         if not (start.saved or start.has(inference.program, each.name)):
@@ -40,24 +42,37 @@ def roles(task: Task, start: Start, source: Path, scratch: Path) -> list[Role]:
         Role(f"server-{index}", partial(serve, inference, cluster, index), background=True)
         for index in range(len(ports))
     ]
-    return [*servers, Role("predictor", partial(_predict, task, start, tables, cluster, scratch))]
+    return [*servers, Role("predictor", partial(_predict, task, start, seeded, cluster, scratch))]
+
+
+def _seed_of(table: SparseTable, start: Start, model: Path, source: Path) -> Path | None:
+    """Only a job of the tables runtime has programs that fill its tables."""
+    if table.seed and (model / table.seed).is_file():
+        return model / table.seed
+    saved = start.tables.get(table.name)
+    rows = saved.declared_rows if saved else start.rows(table.name)
+    if table.bounded and rows and rows < table.rows and not (model / "tables.pbtxt").exists():
+        raise UsageError(
+            "load-mismatch",
+            f'table "{table.name}" has grown from {rows:,} rows in {source} to {table.rows:,}',
+            "add the new rows first: scull run JOB --synthetic --steps 0 --load OLD --save NEW",
+        )
+    return None
 
 
 def _predict(
     task: Task,
     start: Start,
-    tables: list[SparseTable],
+    tables: list[tuple[SparseTable, Path | None]],
     cluster: Cluster,
     scratch: Path,
     reporter: Reporter,
 ) -> None:
     inference = task.inference
     client = Client(inference, cluster, 0) if tables else None
-    for table in tables:
+    for table, seed in tables:
         assert client
-        reporter.send(Status(f"loading table {table.name}"))
-        start.write_shards(table, shards.folder_of(table, scratch))
-        client.load(table, scratch)
+        fill_table(client, table, start, seed, scratch, reporter)
     values = {each.name: start.value(inference.program, each) for each in inference.held}
     start.require_unchanged()
     predict(task, lambda each: values[each.name], reporter)

@@ -22,7 +22,7 @@ from scull.runtime.engine import Variables, blocks_of, ops_of
 from scull.runtime.peers import Peers
 from scull.training.request import Request
 from scull.training.turn import Feeder
-from scull.weights import checkpoint
+from scull.weights import checkpoint, replacing
 
 Order = dict[str, Any]
 
@@ -167,6 +167,7 @@ class _Session:
         self._files = ()
         if call == "save" and self._leads:
             checkpoint.require_writable(Path(order["folder"]))
+            replacing.require_own(Path(order["folder"]), self._request.start)
         if call == "train" or (call == "evaluate" and self._leads):
             if not all(role.feeds_ordered for role in self._request.job.roles):
                 raise UsageError(

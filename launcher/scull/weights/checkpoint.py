@@ -115,17 +115,18 @@ class Writer:
     def add_table(self, table: SparseTable, lines: Iterable[shards.KeyedLine]) -> None:
         folder, layout = shards.folder_of(table, Path("tables")), shards.Layout.of(table)
         lines = finite.checked_rows(table.name, lines)
+        rows = table.rows if table.bounded else None
         before = self._parent.tables.get(table.name) if self._parent else None
         if before and before.layout == layout:
             changes = layers.TableChanges(before)
             shards.deal(changes.among(lines), self._draft / folder, table.shards)
             removed = self._write("removed", table.name, changes.removed)
             self._manifest.table_changes[table.name] = TableChange(
-                str(folder), table.shards, removed
+                str(folder), table.shards, removed, rows
             )
         else:
             shards.deal(lines, self._draft / folder, table.shards)
-            self._manifest.tables[table.name] = TableEntry(str(folder), table.shards, *layout)
+            self._manifest.tables[table.name] = TableEntry(str(folder), table.shards, *layout, rows)
 
     def _write(self, folder: str, name: str, value: NDArray[Any]) -> str:
         (self._draft / folder).mkdir(exist_ok=True)

@@ -17,8 +17,8 @@ _LARGEST = 1e38
 _VALUES_AT_ONCE = 1 << 22
 
 
-def require_tensor(name: str, value: NDArray[Any], source: Path | None = None) -> None:
-    """`source` is where the value was loaded from, or None if it is about to be saved."""
+def require_tensor(name: str, value: NDArray[Any], source: Path | str | None = None) -> None:
+    """`source` is where the value comes from, or None if it is about to be saved."""
     flat = value.reshape(-1)
     for first in range(0, len(flat), _VALUES_AT_ONCE):
         part = flat[first : first + _VALUES_AT_ONCE]
@@ -30,7 +30,7 @@ def require_tensor(name: str, value: NDArray[Any], source: Path | None = None) -
 
 
 def checked_rows(
-    name: str, lines: Iterable[KeyedLine], source: Path | None = None
+    name: str, lines: Iterable[KeyedLine], source: Path | str | None = None
 ) -> Iterator[KeyedLine]:
     """Reads the text as servers write it, since parsing takes far longer."""
     for key, line in lines:
@@ -40,12 +40,12 @@ def checked_rows(
         yield key, line
 
 
-def _diverged(what: str, source: Path | None) -> ScullError:
+def _diverged(what: str, source: Path | str | None) -> ScullError:
     if source:
         return ScullError(
             "not-finite",
             f"{what} in {source}",
-            "the training that saved it diverged: use an earlier checkpoint",
+            "its training diverged: use an earlier checkpoint",
         )
     return ScullError(
         "not-finite",

@@ -49,10 +49,17 @@ class SavedTable(NamedTuple):
     layout: shards.Layout
     layers: tuple[Layer, ...]
     """The oldest first."""
+    declared_rows: int | None = None
 
     @property
     def folder(self) -> Path:
         return self.layers[-1].folder
+
+    def extent(self) -> int:
+        """The first key that is new to it. Below that, a key may have been evicted."""
+        if self.declared_rows is not None:
+            return self.declared_rows
+        return max((key + 1 for key, _ in self.lines()), default=0)
 
     def lines(self) -> Iterator[shards.KeyedLine]:
         """Each row's latest line. Only the keys of the changes are held in memory."""

@@ -117,7 +117,7 @@ def _fill(saved: Saved) -> None:
         saved.weights[name] = SavedTensor(file(path))
     for name, entry in manifest.tables.items():
         layout = shards.Layout(entry.width, entry.accessor, entry.rule)
-        saved.tables[name] = SavedTable(layout, (layer(entry.folder, entry.shards),))
+        saved.tables[name] = SavedTable(layout, (layer(entry.folder, entry.shards),), entry.rows)
     if parent := saved.parent:
         unknown = manifest.weight_changes.keys() - parent.weights.keys()
         unknown |= manifest.table_changes.keys() - parent.tables.keys()
@@ -127,10 +127,10 @@ def _fill(saved: Saved) -> None:
             first, patches = parent.weights[name]
             patch = Patch(file(change.rows), file(change.values))
             saved.weights[name] = SavedTensor(first, (*patches, patch))
-        for name, rows in manifest.table_changes.items():
-            layout, layers = parent.tables[name]
-            latest = layer(rows.folder, rows.shards, file(rows.removed))
-            saved.tables[name] = SavedTable(layout, (*layers, latest))
+        for name, changed in manifest.table_changes.items():
+            layout, layers, _ = parent.tables[name]
+            latest = layer(changed.folder, changed.shards, file(changed.removed))
+            saved.tables[name] = SavedTable(layout, (*layers, latest), changed.rows)
     for program in manifest.programs:
         states = [program.state, *program.other_states]
         files = [{name: file(path) for name, path in state.items()} for state in states]

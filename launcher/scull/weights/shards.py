@@ -140,6 +140,10 @@ def lengthened(line: bytes, table: SparseTable, row: NDArray[np.float32]) -> byt
 def write(table: SparseTable, folder: Path, parts: Iterable[Rows]) -> None:
     """Rows that no optimizer has touched yet. Nine digits keep every float as it is."""
     _create(folder, table.shards)
+    append(table, folder, parts)
+
+
+def append(table: SparseTable, folder: Path, parts: Iterable[Rows]) -> None:
     step = max(1, _VALUES_AT_ONCE // table.width)
     for keys, weights in parts:
         for first in range(0, len(keys), step):
@@ -151,11 +155,11 @@ def write(table: SparseTable, folder: Path, parts: Iterable[Rows]) -> None:
                     file.write(text[shard_of == shard].data)
 
 
-def require_room(table: SparseTable, scratch: Path) -> None:
+def require_room(table: SparseTable, scratch: Path, unwritten_rows: int) -> None:
     layout = Layout.of(table)
     state = layout.state_size(table.width)
     memory = table.rows * (4 * (table.width + state) + 100)
-    disk = table.rows * (_BYTES_PER_NUMBER * table.width + 2 * state + 60)
+    disk = unwritten_rows * (_BYTES_PER_NUMBER * table.width + 2 * state + 60)
     for need, room, where in (
         (memory, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), "memory"),
         (disk, shutil.disk_usage(scratch).free, f"disk in {scratch.parent}"),
@@ -217,7 +221,9 @@ def _numbers(values: NDArray[Any]) -> NDArray[np.uint8]:
     """Each value as, for example, " -123456789e-09"."""
     sizes = np.abs(values).astype(np.float64)
     if not np.isfinite(sizes).all():
-        raise ScullError("bad-weights", "a table's rows hold NaN or infinity", "load other weights")
+        raise ScullError(
+            "not-finite", "a table's first rows hold NaN or infinity", "check its initializer"
+        )
     exponents = np.floor(np.log10(np.where(sizes > 0, sizes, 1))).astype(np.int32) - 8
     mantissas = np.minimum(np.rint(sizes * 10.0**-exponents), 999_999_999).astype(np.uint32)
     text = np.empty((*values.shape, _BYTES_PER_NUMBER), np.uint8)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.errors import ScullError, UsageError, warn
+from scull.errors import ScullError, UsageError, notice, warn
 from scull.manifest.checkpoint import MANIFEST, damaged
 from scull.manifest.job import Held, Job, SparseTable
+from scull.weights import finite, growth, shards, tensors
 from scull.weights import saved as checkpoints
-from scull.weights import shards, tensors
 from scull.weights.layers import SavedTable, SavedTensor
 
 
@@ -45,25 +44,29 @@ class Start:
     states: list[list[dict[str, Path]]] = field(default_factory=list)
     """By program: trainer 0's, and then where each other trainer's differs."""
     saved: checkpoints.Saved | None = None
+    folder: Path | None = None
+    needs: Needs | None = None
+    """Those of the job that it was checked against."""
 
     @staticmethod
     def read(needs: Needs, folder: Path | None) -> Start:
         """Checks what can be checked before launch."""
         if folder is None:
             Start()._check_held(needs)
-            return Start()
+            return Start(needs=needs)
         states = [[each.name for each in state if each.changes] for state in needs.states]
         constants = [each.name for state in needs.states for each in state if not each.initialized]
         start = Start.of_folder(folder, [*needs.parameters, *constants], states)
         start._check(needs, folder)
-        return start
+        return replace(start, needs=needs)
 
     @staticmethod
     def of_folder(folder: Path, weights: Sequence[str], states: Sequence[Sequence[str]]) -> Start:
         """A checkpoint, or else those of the variables that have a tensor file."""
         if checkpoints.exists(folder):
             saved = checkpoints.read(folder.absolute())
-            return Start(saved.weights, saved.tables, [p.states for p in saved.programs], saved)
+            saved_states = [program.states for program in saved.programs]
+            return Start(saved.weights, saved.tables, saved_states, saved, folder.resolve())
         if not folder.is_dir():
             raise UsageError("load", f"{folder} is not a folder", "check the path")
         if (folder / "dense").is_dir() and not any(each.is_file() for each in folder.iterdir()):
@@ -76,7 +79,7 @@ class Start:
             return {name: path for name, path in paths.items() if path}
 
         files = {name: SavedTensor(path) for name, path in named(weights).items()}
-        return Start(files, {}, [[named(names)] for names in states])
+        return Start(files, {}, [[named(names)] for names in states], folder=folder.resolve())
 
     def steps(self, program: int) -> int:
         programs = self.saved.programs if self.saved else []
@@ -86,12 +89,30 @@ class Start:
         return self._tensor(program, name) is not None or name in self.tables
 
     def value(self, program: int, variable: Held, trainer: int = 0) -> NDArray[Any] | None:
-        """The value of a variable that a trainer holds, if there is one."""
-        if tensor := self._tensor(program, variable.name, trainer):
-            return np.array(tensor.read())
-        if saved := self.tables.get(variable.name):
-            return _as_tensor(variable.name, saved, tuple(variable.shape))
-        return None
+        """The value of a variable that a trainer holds, if there is one.
+
+        If the variable has grown, the value lacks the new rows.
+        """
+        name = variable.name
+        if tensor := self._tensor(program, name, trainer):
+            value = np.array(tensor.read())
+        elif saved := self.tables.get(name):
+            value = np.zeros((saved.extent(), saved.layout.width), np.float32)
+            for keys, weights in saved.rows():
+                if keys.max() >= len(value):
+                    raise _shrunk(name, saved.folder, int(keys.max()) + 1, len(value))
+                value[keys] = weights
+        else:
+            return None
+        if variable.is_learnt or (self.saved and name not in self.weights):
+            finite.require_tensor(name, value, self.folder)
+        return value
+
+    def rows(self, name: str) -> int | None:
+        """How many rows a table had, if there is a value for it."""
+        if saved := self.tables.get(name):
+            return saved.extent()
+        return len(tensors.read(self.weights[name].path)) if name in self.weights else None
 
     def _tensor(self, program: int, name: str, trainer: int = 0) -> SavedTensor | None:
         states = self.states[program] if program < len(self.states) else [{}]
@@ -104,12 +125,14 @@ class Start:
     def write_shards(self, table: SparseTable, folder: Path) -> bool:
         """Puts a remote table's rows where the servers can load them. False if it has none."""
         if saved := self.tables.get(table.name):
+            lines = finite.checked_rows(table.name, saved.lines(), self.folder)
             if saved.layout == shards.Layout.of(table):
-                shards.deal(saved.lines(), folder, table.shards)
+                shards.deal(lines, folder, table.shards)
             else:
-                shards.write(table, folder, saved.rows())
+                shards.write(table, folder, shards.parse(lines, saved.layout))
         elif tensor := self.weights.get(table.name):
             weights = tensor.read()
+            finite.require_tensor(table.name, weights, self.folder)
             keys = np.arange(len(weights), dtype=np.uint64)
             shards.write(table, folder, [shards.Rows(keys, weights)])
         return table.name in self.tables or table.name in self.weights
@@ -160,8 +183,11 @@ class Start:
 
     def _check_held(self, needs: Needs) -> None:
         for program, held in enumerate(needs.held):
+            tables = [each for each in held if each.looked_up]
+            grown = [(self.require_fit(program, each), each.shape) for each in tables]
+            for variable in (each for each in held if not each.looked_up):
+                self.require_fit(program, variable, grown)
             for variable in held:
-                self.require_fit(program, variable)
                 if not (variable.initialized or self.has(program, variable.name)):
                     raise ScullError(
                         "uninitialized",
@@ -169,24 +195,57 @@ class Start:
                         "the startup program does not set it, so supply it with --load",
                     )
 
-    def require_fit(self, program: int, variable: Held) -> None:
-        if tensor := self._tensor(program, variable.name):
-            _require_fit(variable, tensor.path)
-        elif (saved := self.tables.get(variable.name)) and variable.shape[1:] != [
-            saved.layout.width
-        ]:
-            found = f"of width {saved.layout.width}"
-            raise _mismatch(variable.name, saved.folder, found, str(variable.shape))
+    def require_fit(
+        self, program: int, variable: Held, tables: Collection[tuple[list[int], list[int]]] = ()
+    ) -> list[int]:
+        """Gives the saved shape. An optimizer's state may grow with one of the `tables`.
+
+        Each of those is a saved shape and a declared one.
+        """
+        name, declared = variable.name, variable.shape
+        if tensor := self._tensor(program, name):
+            value, path = tensors.read(tensor.path), tensor.path
+            dtype, shape = value.dtype.name.replace("uint16", "bfloat16"), list(value.shape)
+        elif saved := self.tables.get(name):
+            dtype, shape, path = "float32", [saved.extent(), saved.layout.width], saved.folder
+        else:
+            return declared
+        is_table = variable.looked_up or name in self.tables
+        may_grow = is_table or (not variable.parameter and (shape, declared) in tables)
+        if is_table and growth.has_grown(declared, shape):
+            raise _shrunk(name, path, shape[0], declared[0])
+        grows = may_grow and variable.initialized and growth.has_grown(shape, declared)
+        if dtype != variable.dtype or not (grows or -1 in declared or same_shape(shape, declared)):
+            raise _mismatch(name, path, f"{dtype}{shape}", f"{variable.dtype}{declared}")
+        if grows and is_table:
+            _tell_of_growth(name, shape[0], declared[0])
+        return shape
 
     def require_table_fit(self, table: SparseTable) -> None:
         if saved := self.tables.get(table.name):
+            path = saved.folder
             if saved.layout.width != table.width:
                 widths = (f"of width {each}" for each in (saved.layout.width, table.width))
-                raise _mismatch(table.name, saved.folder, *widths)
+                raise _mismatch(table.name, path, *widths)
         elif tensor := self.weights.get(table.name):
-            shape, expected = tensors.read(tensor.path).shape, [table.rows, table.width]
-            if shape[1:] != (table.width,) or (table.bounded and shape[0] != table.rows):
-                raise _mismatch(table.name, tensor.path, str(list(shape)), str(expected))
+            path, shape = tensor.path, tensors.read(tensor.path).shape
+            if shape[1:] != (table.width,):
+                raise _mismatch(table.name, path, str(list(shape)), str([table.rows, table.width]))
+        else:
+            return
+        rows = self.rows(table.name) if table.bounded else None
+        if rows is not None and rows > table.rows:
+            raise _shrunk(table.name, path, rows, table.rows)
+        if rows is not None and rows < table.rows and table.seed:
+            _tell_of_growth(table.name, rows, table.rows)
+
+
+def same_shape(saved: list[int], declared: list[int]) -> bool:
+    """An extent of -1 fits any. Versions of Paddle differ on whether a scalar has rank 0 or 1."""
+    if {*saved, *declared} <= {1}:
+        return True
+    pairs = zip(saved, declared)
+    return len(saved) == len(declared) and all(a == b or -1 in (a, b) for a, b in pairs)
 
 
 def no_value(source: Path, names: list[str]) -> UsageError:
@@ -197,24 +256,20 @@ def no_value(source: Path, names: list[str]) -> UsageError:
     )
 
 
-def _require_fit(variable: Held, path: Path) -> None:
-    value = tensors.read(path)
-    # Versions of Paddle differ on whether a scalar has rank 0 or 1.
-    is_scalar = value.size == math.prod(variable.shape) == 1
-    fits = is_scalar or list(value.shape) == variable.shape or -1 in variable.shape
-    dtype = value.dtype.name.replace("uint16", "bfloat16")
-    if not fits or dtype != variable.dtype:
-        found = f"{dtype}{list(value.shape)}"
-        raise _mismatch(variable.name, path, found, f"{variable.dtype}{variable.shape}")
+def _tell_of_growth(name: str, saved: int, declared: int) -> None:
+    notice(
+        "table-grown",
+        f'table "{name}" has grown from {saved:,} rows to {declared:,},'
+        " so the new ones come from its initializer",
+    )
 
 
-def _as_tensor(name: str, saved: SavedTable, shape: tuple[int, ...]) -> NDArray[np.float32]:
-    tensor = np.zeros(shape, np.float32)
-    for keys, weights in saved.rows():
-        if keys.max() >= shape[0]:
-            raise _mismatch(name, saved.folder, f"keyed up to {keys.max()}", f"{shape[0]} rows")
-        tensor[keys] = weights
-    return tensor
+def _shrunk(name: str, path: Path, saved: int, declared: int) -> ScullError:
+    return UsageError(
+        "load-mismatch",
+        f'table "{name}" has {saved:,} rows in {path}, but only {declared:,} in the job',
+        "declare at least as many: the others would be lost",
+    )
 
 
 def _mismatch(name: str, path: Path, found: str, expected: str) -> ScullError:

@@ -1,0 +1,64 @@
+"""Gives the servers a table's first rows: the saved ones, and the rest from its initializer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from scull.lifecycle.events import Status
+from scull.manifest.job import SparseTable
+from scull.process.roles import Reporter
+from scull.runtime.engine import Runner, Variables, read_program
+from scull.runtime.tables import Client
+from scull.weights import shards
+from scull.weights.start import Start
+
+# A larger table is filled in pieces, which no longer equal a local run's value for value.
+_VALUES_AT_ONCE = 1 << 28
+_VALUES_PER_PIECE = 1 << 24
+
+
+def fill_table(
+    client: Client,
+    table: SparseTable,
+    start: Start,
+    seed: Path | None,
+    scratch: Path,
+    reporter: Reporter,
+) -> None:
+    """`seed` is the program of the initializer, if the table is filled from one."""
+    parent = scratch / "start"
+    folder = shards.folder_of(table, parent)
+    if start.write_shards(table, folder):
+        reporter.send(Status(f"loading table {table.name}"))
+        if seed and (saved := start.rows(table.name) or 0) < table.rows:
+            shards.require_room(table, scratch, table.rows - saved)
+            parts = _initial_rows(table, seed)
+            new = (shards.Rows(keys[keys >= saved], rows[keys >= saved]) for keys, rows in parts)
+            shards.append(table, folder, new)
+    elif seed:
+        reporter.send(Status(f"seeding table {table.name}: {table.rows:,} rows"))
+        shards.require_room(table, scratch, table.rows)
+        shards.write(table, folder, _initial_rows(table, seed))
+    else:
+        return
+    client.load(table, parent)
+    client.courier.discard(parent)
+
+
+def _initial_rows(table: SparseTable, path: Path) -> Iterator[shards.Rows]:
+    program = read_program(path)
+    op = program.block(0).op(0)
+    is_divisible = program.block(0).op_size() == 1 and op.type().endswith(("random", "constant"))
+    in_pieces = is_divisible and table.rows * table.width > _VALUES_AT_ONCE
+    step = max(1, _VALUES_PER_PIECE // table.width) if in_pieces else table.rows
+    for first in range(0, table.rows, step):
+        count = min(step, table.rows - first)
+        if in_pieces:
+            op._set_attr("shape", [count, table.width])
+            if op.has_attr("seed") and op.attr("seed"):
+                op._set_attr("seed", op.attr("seed") % (2**31 - 1) + 1)
+        (weights,) = Runner(program).run_on(Variables(), fetch=[table.name])
+        yield shards.Rows(np.arange(first, first + count, dtype=np.uint64), weights)
