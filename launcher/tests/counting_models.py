@@ -41,6 +41,7 @@ def hashed(padding=None):
 MODELS = {
     "small": partial(counter, bounded(20)),
     "large": partial(counter, bounded(60)),
+    "huge": partial(counter, bounded(50_000)),
     "small_adam": partial(counter, bounded(20, sparse=False), paddle.optimizer.Adam),
     "large_adam": partial(counter, bounded(60, sparse=False), paddle.optimizer.Adam),
     "hashed": partial(counter, hashed()),

@@ -14,6 +14,7 @@ from scull.lifecycle.checkpointing import Saving
 from scull.lifecycle.inference import Task, task_of
 from scull.lifecycle.printing import ProgressPrinter
 from scull.lifecycle.results import Results
+from scull.lifecycle.room import naming_full_disk
 from scull.lifecycle.venue import Venue
 from scull.lifecycle.workspace import workspace
 from scull.manifest.checkpoint import Team
@@ -79,6 +80,7 @@ def attempt(runtime: Runtime, options: RunOptions, venue: Venue) -> Results:
     listeners: list[Listener] = [results, ProgressPrinter(team.replicas[0], runtime.programs)]
     with (
         workspace(options) as (scratch, logs),
+        naming_full_disk(scratch),
         venue.taking_requests(saving, scratch),
         task_of(options, options.predict) as task,
     ):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -33,6 +35,8 @@ _COMMUNICATOR_FLAGS = (
 )
 _SAVE_ALL = 0
 _SAVE_AND_AGE = 3
+# The supervisor then says which server died, and why.
+_SECONDS_FOR_A_DEATH_TO_SHOW = 3
 _ROW_COUNT = re.compile(rb"feasign size: (\d+)")
 # A NaN that no arithmetic makes.
 _UNTOUCHED = 0x7FC5C011
@@ -67,6 +71,9 @@ def serve(job: Tables, cluster: Cluster, index: int, _reporter: object) -> None:
     """Runs until the process is ended."""
     server = core.DistFleetWrapper()
     server.init_server(job.tables_text, cluster.hosts, index, job.trainers, [])
+    # A server that cannot write calls exit() from several threads, and hangs in its destructors.
+    libc = ctypes.CDLL(None)
+    libc.on_exit(libc._exit, None)
     server.run_server(*cluster.servers[index])
 
 
@@ -160,11 +167,12 @@ class Client:
         files = sorted(shards.folder_of(table, parent).glob("part-*"))
         written = shards.count(files)
         if (len(files), written) != (table.shards, held):
+            time.sleep(_SECONDS_FOR_A_DEATH_TO_SHOW)
             raise ScullError(
                 "save-failed",
                 f'the servers wrote {written:,} of the {held:,} rows of "{table.name}",'
                 f" in {len(files)} of its {table.shards} shards",
-                "a server died or could not write; an earlier checkpoint is unchanged",
+                f"check that there is room in {parent.parents[1]}; nothing was replaced",
             )
         return files
 
@@ -189,7 +197,7 @@ class Client:
         for table in tables:
             if table.evicts:
                 self._fleet.shrink_sparse_table(table.id, 0)
-                folder = scratch / "eviction"
+                folder = scratch / shards.AGED
                 self._fleet.save_one_model(
                     table.id, self.courier.for_servers(folder), _SAVE_AND_AGE
                 )

@@ -41,7 +41,7 @@ def save(request: Request, shares: Sequence[Share], epoch: int | None, reporter:
                 writer.add_weight(each.name, state.get(each.name, value), each.is_learnt)
             writer.add_program(replica.earlier_steps + replica.steps, state, other_states)
             steps += replica.earlier_steps + replica.steps
-        parent = request.scratch / "saved"
+        parent = request.scratch / shards.SAVED
         for table in request.job.remote:
             lines = shards.lines(client.save(table, parent))
             if request.job.mode == "sync":

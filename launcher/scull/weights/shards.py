@@ -20,6 +20,9 @@ from scull.errors import ScullError, UsageError
 from scull.manifest.facts import RuleKind
 from scull.manifest.job import SparseTable
 
+SAVED, AGED = SAVING_FOLDERS = ("saved", "eviction")
+"""Where in the scratch folder the servers write."""
+
 _LONGEST_KEY = 32
 _COUNTS_AT = 4
 _VALUES_AT_ONCE = 1 << 20
