@@ -35,7 +35,6 @@ _COMMUNICATOR_FLAGS = (
 )
 _SAVE_ALL = 0
 _SAVE_AND_AGE = 3
-# The supervisor then says which server died, and why.
 _SECONDS_FOR_A_DEATH_TO_SHOW = 3
 _ROW_COUNT = re.compile(rb"feasign size: (\d+)")
 # A NaN that no arithmetic makes.
@@ -101,6 +100,7 @@ class Client:
         self.pull(table, fetched, list(shapes))
         for name in shapes:
             if (fetched[name].view(np.uint32) == _UNTOUCHED).any():
+                _await_news_of_death()
                 raise ScullError(
                     "pull-failed",
                     f'the servers did not send all of "{name}"',
@@ -149,6 +149,7 @@ class Client:
         self._fleet.load_one_table(table.id, self.courier.for_servers(parent), _SAVE_ALL)
         loaded, given = self._count(table), shards.count(folder.iterdir())
         if loaded != given:
+            _await_news_of_death()
             raise ScullError(
                 "load-failed",
                 f'the servers loaded {loaded:,} of the {given:,} rows of "{table.name}"',
@@ -167,7 +168,7 @@ class Client:
         files = sorted(shards.folder_of(table, parent).glob("part-*"))
         written = shards.count(files)
         if (len(files), written) != (table.shards, held):
-            time.sleep(_SECONDS_FOR_A_DEATH_TO_SHOW)
+            _await_news_of_death()
             raise ScullError(
                 "save-failed",
                 f'the servers wrote {written:,} of the {held:,} rows of "{table.name}",'
@@ -197,11 +198,23 @@ class Client:
         for table in tables:
             if table.evicts:
                 self._fleet.shrink_sparse_table(table.id, 0)
-                folder = scratch / shards.AGED
+                folder, held = scratch / shards.AGED, self._count(table)
                 self._fleet.save_one_model(
                     table.id, self.courier.for_servers(folder), _SAVE_AND_AGE
                 )
+                if self._count(table) != held:
+                    _await_news_of_death()
+                    raise ScullError(
+                        "save-failed",
+                        f'a server stopped answering while rows of "{table.name}" were evicted',
+                        "run it again with --log-dir: the servers' logs say why",
+                    )
                 self.courier.discard(folder)
+
+
+def _await_news_of_death() -> None:
+    """If a server has died, the supervisor ends the job meanwhile, and can say why."""
+    time.sleep(_SECONDS_FOR_A_DEATH_TO_SHOW)
 
 
 def _key_ranges(table: SparseTable) -> Iterator[NDArray[np.int64]]:

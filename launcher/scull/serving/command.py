@@ -8,6 +8,7 @@ from scull.errors import UsageError
 from scull.lifecycle.inference import Task, task_of
 from scull.lifecycle.printing import ProgressPrinter
 from scull.lifecycle.results import Predictions
+from scull.lifecycle.room import naming_full_disk
 from scull.lifecycle.workspace import workspace
 from scull.manifest.job import is_job
 from scull.options import PredictOptions
@@ -23,6 +24,7 @@ def predict(options: PredictOptions) -> None:
     results = Predictions()
     with (
         workspace(options) as (scratch, logs),
+        naming_full_disk(scratch),
         task_of(options, options.data, options.feeds) as task,
     ):
         assert task

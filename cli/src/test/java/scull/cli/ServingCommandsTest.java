@@ -114,6 +114,22 @@ final class ServingCommandsTest {
     assertThat(out.toFile().list()).containsOnly("m.pdmodel", "m.pdiparams", "m.export.json");
   }
 
+  @ParameterizedTest
+  @CsvSource({"nan, NaN", "-inf, -Infinity", "-3.40282e+38, -3.40282E38"})
+  void rowsThatDivergedAreRefused(String saved, String shown) throws IOException {
+    save(ROWS.replace("0.5", saved), "full");
+    export().assertFailed(1, "row 2 of \"emb\" holds " + shown);
+    export("--lookups", "feeds").assertFailed(1, "row 2 of \"emb\" holds " + shown);
+    assertThat(out.resolve("m.pdmodel")).doesNotExist();
+  }
+
+  @Test
+  void denseWeightsThatDivergedAreRefused() throws IOException {
+    save(ROWS, "full", tensor(new float[] {0, 0, 0, 0, 0, 0, 0, Float.NaN}, 8, 1));
+    export().assertFailed(1, "\"w\" holds NaN");
+    assertThat(out.resolve("m.pdiparams")).doesNotExist();
+  }
+
   @Test
   void aDamagedCheckpointIsRefusedByName() throws IOException {
     Files.writeString(folder.resolve("saved/" + SHARD), "99");
@@ -228,9 +244,12 @@ final class ServingCommandsTest {
   }
 
   private void save(String rows, String kind) throws IOException {
+    save(rows, kind, weight(8));
+  }
+
+  private void save(String rows, String kind, byte[] weight) throws IOException {
     ImmutableMap<String, byte[]> files =
-        ImmutableMap.of(
-            SHARD, rows.getBytes(UTF_8), "dense/w", weight(8), "dense/short", weight(7));
+        ImmutableMap.of(SHARD, rows.getBytes(UTF_8), "dense/w", weight, "dense/short", weight(7));
     files.forEach((name, content) -> OutputFiles.write(folder.resolve("saved/" + name), content));
     Map<String, Object> table =
         Json.object(

@@ -123,7 +123,7 @@ enum Target {
       try {
         SavedValue.Tensor tensor = SavedValue.Tensor.of(file);
         ByteArrayOutputStream values = new ByteArrayOutputStream();
-        tensor.copyTo(values, bytes -> {});
+        tensor.copyTo(values, bytes -> {}, block -> {});
         assertThat((long) values.size()).isEqualTo(tensor.type().bytes().orElseThrow());
       } catch (ScullException refusal) {
         assertThat(refusal).hasMessageContaining("damaged-checkpoint");

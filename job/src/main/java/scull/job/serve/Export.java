@@ -110,12 +110,7 @@ public final class Export {
     Function<ImmutableList<String>, InferenceModel> modelOf =
         fetches ->
             InferenceModel.of(
-                prediction,
-                local.withMain(dense.program()),
-                feeds,
-                fetches,
-                checkpoint,
-                diagnostics);
+                prediction, local.withMain(dense.program()), feeds, fetches, checkpoint);
     InferenceModel model = modelOf.apply(prediction.fetches());
     warnOfHashedKeys(job, model, diagnostics);
     return new Export(

@@ -21,7 +21,6 @@ import scull.ir.Var;
 import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
-import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
 import scull.passes.Role;
@@ -40,11 +39,6 @@ record InferenceModel(Program program, Signature signature, ImmutableList<Stored
           "checkpoint-mismatch",
           "checkpoint %s has no value for %s",
           "export a checkpoint of this model");
-  static final DiagnosticType STATE_RESET =
-      DiagnosticType.warning(
-          "state-not-saved",
-          "checkpoint %s lacks %s, which training changes, so the model has its first value",
-          "predictions that depend on it will differ from the job's");
 
   /** Paddle's Python and its C++ predictor both sort the names so. */
   private static final Comparator<Var> FILE_ORDER =
@@ -60,15 +54,14 @@ record InferenceModel(Program program, Signature signature, ImmutableList<Stored
       Role role,
       List<String> feeds,
       ImmutableList<String> fetches,
-      SavedCheckpoint checkpoint,
-      Diagnostics diagnostics) {
+      SavedCheckpoint checkpoint) {
     Role cut = Prediction.cut(role, fetches);
     ImmutableSet<String> unsaved =
         persistables(cut.main()).stream()
             .map(Var::name)
             .filter(name -> !checkpoint.has(name))
             .collect(toImmutableSet());
-    requireComputable(unsaved, prediction.model(), cut, checkpoint, diagnostics);
+    requireComputable(unsaved, prediction.model(), cut, checkpoint);
     Program main = new InlineConstants(unsaved, prediction.names().prefix()).apply(cut).main();
 
     Dataflow flow = Dataflow.of(main);
@@ -91,9 +84,14 @@ record InferenceModel(Program program, Signature signature, ImmutableList<Stored
         persistables(main).stream()
             .sorted(FILE_ORDER)
             .map(var -> Stored.of(var, checkpoint))
+            .map(each -> isLearnt(each.name(), prediction.model()) ? each : each.asConstant())
             .collect(toImmutableList());
     Signature signature = new Signature(used, fetches);
     return new InferenceModel(signature.addTo(redeclared(main, idle, stored)), signature, stored);
+  }
+
+  private static boolean isLearnt(String name, Model model) {
+    return model.parameters().containsKey(name) || !model.flow().writers(name).isEmpty();
   }
 
   private static Collection<Var> persistables(Program program) {
@@ -109,11 +107,7 @@ record InferenceModel(Program program, Signature signature, ImmutableList<Stored
    * What the checkpoint lacks must be a constant of the startup program, or be written before use.
    */
   private static void requireComputable(
-      Set<String> unsaved,
-      Model model,
-      Role role,
-      SavedCheckpoint checkpoint,
-      Diagnostics diagnostics) {
+      Set<String> unsaved, Model model, Role role, SavedCheckpoint checkpoint) {
     Dataflow flow = Dataflow.of(role.main());
     Set<String> constants = InlineConstants.repeatable(role.startup());
     List<String> needed =
@@ -125,16 +119,9 @@ record InferenceModel(Program program, Signature signature, ImmutableList<Stored
                         : !flow.readers(new Dataflow.Definition(name, Dataflow.ENTRY)).isEmpty())
             .toList();
     List<String> missing =
-        needed.stream()
-            .filter(name -> model.parameters().containsKey(name) || !constants.contains(name))
-            .toList();
+        needed.stream().filter(name -> isLearnt(name, model) || !constants.contains(name)).toList();
     if (!missing.isEmpty()) {
       throw new UsageException(NO_VALUE.with(checkpoint.folder(), Wording.list(missing)));
-    }
-    List<String> reset =
-        needed.stream().filter(name -> !model.flow().writers(name).isEmpty()).toList();
-    if (!reset.isEmpty()) {
-      diagnostics.report(STATE_RESET.with(checkpoint.folder(), Wording.list(reset)));
     }
   }
 

@@ -17,7 +17,6 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.UsageException;
-import scull.ir.diagnostic.Wording;
 import scull.ir.limit.Limit;
 import scull.serialization.checkpoint.Row;
 import scull.serialization.checkpoint.RowSink;
@@ -29,8 +28,9 @@ import scull.serialization.tensor.TensorHeader;
  * A variable of an exported model, with its value in the checkpoint.
  *
  * @param type as it is written
+ * @param isLearnt if not, it is a constant, which may well be infinite, as a mask is
  */
-record Stored(String name, TensorType type, SavedValue value) {
+record Stored(String name, TensorType type, SavedValue value, boolean isLearnt) {
   static final DiagnosticType MISMATCH =
       DiagnosticType.error(
           "checkpoint-mismatch",
@@ -42,10 +42,10 @@ record Stored(String name, TensorType type, SavedValue value) {
           "table \"%s\" has the key %s, but is declared with %,d rows, so no tensor can hold it",
           "its keys are hashes: export with --lookups feeds, which writes a key-to-vector file");
   static final DiagnosticType NOT_FINITE =
-      DiagnosticType.warning(
+      DiagnosticType.error(
           "not-finite",
-          "table \"%s\" has NaN or infinity in %s",
-          "training diverged: export an earlier checkpoint, or train at a lower rate");
+          "%s holds %s in the checkpoint",
+          "its training diverged: export an earlier checkpoint");
 
   private static final int SORTING_BYTES = 8 << 20;
 
@@ -66,7 +66,11 @@ record Stored(String name, TensorType type, SavedValue value) {
       throw new UsageException(
           MISMATCH.with(var.name(), describe(found), checkpoint.folder(), describe(declared)));
     }
-    return new Stored(var.name(), isScalar ? declared : found, value);
+    return new Stored(var.name(), isScalar ? declared : found, value, true);
+  }
+
+  Stored asConstant() {
+    return new Stored(name, type, value, false);
   }
 
   private static boolean fits(List<Long> found, List<Long> declared) {
@@ -90,12 +94,16 @@ record Stored(String name, TensorType type, SavedValue value) {
       throws IOException {
     TensorHeader.write(type, out);
     if (value instanceof SavedValue.Tensor tensor) {
-      tensor.copyTo(out, progress);
+      tensor.copyTo(
+          out,
+          progress,
+          block ->
+              Diverged.among(block, type.dataType())
+                  .ifPresent(number -> refuse('"' + name + '"', number, diagnostics)));
       return;
     }
     long rows = type.shape().get(0);
     try (RowSorter sorter = new RowSorter(rows, width(), SORTING_BYTES, scratch)) {
-
       readRows(
           row -> {
             long key = row.key();
@@ -139,24 +147,28 @@ record Stored(String name, TensorType type, SavedValue value) {
       throws IOException {
     class Tally implements RowSink {
       long rows;
-      long diverged;
 
       @Override
       public void accept(Row row) throws IOException {
-        double sum = 0;
         for (float each : row.values()) {
-          sum += each;
+          if (Diverged.is(each)) {
+            String key = Long.toUnsignedString(row.key());
+            refuse("row " + key + " of \"" + name + '"', each, diagnostics);
+          }
         }
         rows++;
-        diverged += Double.isFinite(sum) ? 0 : 1;
         sink.accept(row);
       }
     }
     Tally tally = new Tally();
     value.readRows(tally, progress);
-    if (tally.diverged > 0) {
-      diagnostics.report(NOT_FINITE.with(name, Wording.count(tally.diverged, "row")));
-    }
     return tally.rows;
+  }
+
+  private void refuse(String what, float number, Diagnostics diagnostics) {
+    if (isLearnt) {
+      diagnostics.report(NOT_FINITE.with(what, Float.toString(number)));
+      diagnostics.throwIfErrors();
+    }
   }
 }

@@ -10,6 +10,7 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 import scull.ir.DataType;
 import scull.ir.TensorType;
@@ -71,10 +72,19 @@ public sealed interface SavedValue {
       return file.size();
     }
 
-    /** Copies the values, without the header. */
-    public void copyTo(OutputStream out, LongConsumer progress) throws IOException {
+    /**
+     * Copies the values, without the header.
+     *
+     * @param inspector sees each block of whole values first
+     */
+    public void copyTo(OutputStream out, LongConsumer progress, Consumer<ByteBuffer> inspector)
+        throws IOException {
+      byte[] block = new byte[BUFFER_BYTES];
       try (InputStream in = openValues(progress)) {
-        in.transferTo(out);
+        for (int count; (count = in.readNBytes(block, 0, block.length)) > 0; ) {
+          inspector.accept(ByteBuffer.wrap(block, 0, count).order(ByteOrder.LITTLE_ENDIAN));
+          out.write(block, 0, count);
+        }
       }
     }
 
