@@ -7,7 +7,9 @@ from pathlib import Path
 
 from scull.errors import UsageError, warn
 from scull.lifecycle.inference import Inference, Task
-from scull.manifest.job import SparseTable
+from scull.manifest.classic import ClassicJob
+from scull.manifest.job import Job, SparseTable
+from scull.manifest.runtimes import read_job
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Reporter, Role
 from scull.runtime.engine import (
@@ -25,7 +27,13 @@ from scull.weights.start import Start, no_value
 def roles(task: Task, start: Start, model: Path, source: Path, scratch: Path) -> list[Role]:
     """`model` is the job or the model, and `source` is where its weights are from."""
     inference, tables = task.inference, pulled_tables(task.inference)
-    needed = [each.name for each in inference.held if each.parameter or not each.initialized]
+    is_job = (model / "job.json").exists()
+    learnt = _learnt(read_job(model), inference.program) if is_job else set()
+    needed = [
+        each.name
+        for each in inference.held
+        if each.parameter or each.name in learnt or not each.initialized
+    ]
     needed += [table.name for table in tables]
     if missing := [name for name in needed if not start.has(inference.program, name)]:
         raise no_value(source, missing)
@@ -34,7 +42,7 @@ def roles(task: Task, start: Start, model: Path, source: Path, scratch: Path) ->
     seeded = [(table, _seed_of(table, start, model, source)) for table in tables]
     for each in inference.held:
         start.require_fit(inference.program, each)
-        if not (start.saved or start.has(inference.program, each.name)):
+        if not (is_job or start.saved or start.has(inference.program, each.name)):
             warn("load-partial", f'{source} has no "{each.name}", so it has its first value')
     ports = free_ports(inference.servers if tables else 0)
     cluster = Cluster([("127.0.0.1", port) for port in ports])
@@ -43,6 +51,12 @@ def roles(task: Task, start: Start, model: Path, source: Path, scratch: Path) ->
         for index in range(len(ports))
     ]
     return [*servers, Role("predictor", partial(_predict, task, start, seeded, cluster, scratch))]
+
+
+def _learnt(job: Job | ClassicJob, program: int) -> set[str]:
+    """The test program does not show what training changes, such as a running mean."""
+    held = job.roles[program].held if isinstance(job, Job) else [each.held for each in job.stored]
+    return {each.name for each in held if each.is_learnt}
 
 
 def _seed_of(table: SparseTable, start: Start, model: Path, source: Path) -> Path | None:

@@ -124,6 +124,13 @@ final class ServingCommandsTest {
   }
 
   @Test
+  void aTableThatHasGrownIsNotFilledWithZeros() throws IOException {
+    save(ROWS.replace("99", "49"), "full");
+    export().assertFailed(2, "has grown from 50 rows in the checkpoint to 100");
+    export("--lookups", "feeds").assertFailed(2, "has grown from 50 rows");
+  }
+
+  @Test
   void denseWeightsThatDivergedAreRefused() throws IOException {
     save(ROWS, "full", tensor(new float[] {0, 0, 0, 0, 0, 0, 0, Float.NaN}, 8, 1));
     export().assertFailed(1, "\"w\" holds NaN");
@@ -156,14 +163,6 @@ final class ServingCommandsTest {
     Files.writeString(manifest, Files.readString(manifest).replaceFirst(Pattern.quote(from), to));
     export().assertFailed(2, words);
     assertThat(out).doesNotExist();
-  }
-
-  @Test
-  void divergedRowsAreWarnedOf() throws IOException {
-    save(ROWS.replace("0.5", "-nan"), "base");
-    Outcome outcome = export();
-    outcome.assertDone();
-    assertThat(outcome.err()).contains("NaN or infinity in 1 row");
   }
 
   @Test

@@ -90,7 +90,8 @@ public final class Export {
     StoredJob job = StoredJob.read(request.job());
     JobInput input = JobInput.choose(job, request.program(), request.fetches(), diagnostics);
     Prediction prediction = Prediction.of(input.source(), request.fetches());
-    SavedCheckpoint checkpoint = SavedCheckpoint.read(request.checkpoint(), input.index());
+    SavedCheckpoint checkpoint =
+        SavedCheckpoint.read(request.checkpoint(), job.manifest(), input.index());
     Role local = new LocalizeLookups().apply(prediction.role());
 
     ImmutableSet<String> outside =

@@ -1,9 +1,11 @@
 package scull.job.serve;
 
 import static com.google.common.collect.ImmutableList.toImmutableList;
+import static com.google.common.collect.ImmutableSet.toImmutableSet;
 import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.ImmutableMap;
+import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Maps;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
@@ -12,7 +14,9 @@ import java.util.function.Function;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
 import scull.job.manifest.CheckpointManifest;
+import scull.job.manifest.JobManifest;
 import scull.job.manifest.Manifests;
+import scull.job.manifest.SparseEntry;
 import scull.serialization.checkpoint.SavedFile;
 import scull.serialization.checkpoint.SavedValue;
 
@@ -20,18 +24,20 @@ import scull.serialization.checkpoint.SavedValue;
  * A checkpoint whose files are all there, as one program of its job sees it.
  *
  * @param tensors the program's own state, and else the weights
+ * @param gappy the tables to which the job gives only the rows that are in use
  */
 record SavedCheckpoint(
     Path folder,
     ImmutableMap<String, SavedFile> tensors,
-    ImmutableMap<String, SavedValue.Sharded> tables) {
+    ImmutableMap<String, SavedValue.Sharded> tables,
+    ImmutableSet<String> gappy) {
   static final DiagnosticType DELTA =
       DiagnosticType.error(
           "delta-checkpoint",
           "checkpoint %s is a delta, which holds only the rows that changed lately",
           "export a full checkpoint or a base");
 
-  static SavedCheckpoint read(Path folder, int program) {
+  static SavedCheckpoint read(Path folder, JobManifest job, int program) {
     CheckpointManifest manifest = Manifests.checkpoint(folder);
     if (manifest.kind() == CheckpointManifest.Kind.DELTA) {
       throw new UsageException(DELTA.with(folder));
@@ -53,7 +59,17 @@ record SavedCheckpoint(
                 table ->
                     new SavedValue.Sharded(
                         table.layout(),
-                        table.shards().stream().map(file).collect(toImmutableList())))));
+                        table.shards().stream().map(file).collect(toImmutableList())))),
+        gappy(job));
+  }
+
+  private static ImmutableSet<String> gappy(JobManifest job) {
+    return job instanceof JobManifest.Tables tables
+        ? tables.sparse().stream()
+            .filter(table -> table.rule().isPresent() && (table.seed().isEmpty() || table.evicts()))
+            .map(SparseEntry::name)
+            .collect(toImmutableSet())
+        : ImmutableSet.of();
   }
 
   boolean has(String name) {

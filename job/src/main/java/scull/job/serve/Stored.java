@@ -30,7 +30,8 @@ import scull.serialization.tensor.TensorHeader;
  * @param type as it is written
  * @param isLearnt if not, it is a constant, which may well be infinite, as a mask is
  */
-record Stored(String name, TensorType type, SavedValue value, boolean isLearnt) {
+record Stored(
+    String name, TensorType type, SavedValue value, boolean isLearnt, boolean mayLackRows) {
   static final DiagnosticType MISMATCH =
       DiagnosticType.error(
           "checkpoint-mismatch",
@@ -41,6 +42,11 @@ record Stored(String name, TensorType type, SavedValue value, boolean isLearnt) 
           "keys-beyond-rows",
           "table \"%s\" has the key %s, but is declared with %,d rows, so no tensor can hold it",
           "its keys are hashes: export with --lookups feeds, which writes a key-to-vector file");
+  static final DiagnosticType GROWN =
+      DiagnosticType.error(
+          "checkpoint-mismatch",
+          "table \"%s\" has grown from %,d rows in the checkpoint to %,d in the job",
+          "add the new rows first: scull run JOB --synthetic --steps 0 --load OLD --save NEW");
   static final DiagnosticType NOT_FINITE =
       DiagnosticType.error(
           "not-finite",
@@ -66,11 +72,16 @@ record Stored(String name, TensorType type, SavedValue value, boolean isLearnt) 
       throw new UsageException(
           MISMATCH.with(var.name(), describe(found), checkpoint.folder(), describe(declared)));
     }
-    return new Stored(var.name(), isScalar ? declared : found, value, true);
+    return new Stored(
+        var.name(),
+        isScalar ? declared : found,
+        value,
+        true,
+        checkpoint.gappy().contains(var.name()));
   }
 
   Stored asConstant() {
-    return new Stored(name, type, value, false);
+    return new Stored(name, type, value, false, mayLackRows);
   }
 
   private static boolean fits(List<Long> found, List<Long> declared) {
@@ -147,6 +158,7 @@ record Stored(String name, TensorType type, SavedValue value, boolean isLearnt) 
       throws IOException {
     class Tally implements RowSink {
       long rows;
+      long lastKey;
 
       @Override
       public void accept(Row row) throws IOException {
@@ -157,11 +169,18 @@ record Stored(String name, TensorType type, SavedValue value, boolean isLearnt) 
           }
         }
         rows++;
+        if (Long.compareUnsigned(row.key(), lastKey) > 0) {
+          lastKey = row.key();
+        }
         sink.accept(row);
       }
     }
     Tally tally = new Tally();
     value.readRows(tally, progress);
+    long declared = type.shape().get(0);
+    if (!mayLackRows && tally.lastKey >= 0 && tally.lastKey < declared - 1) {
+      throw new UsageException(GROWN.with(name, tally.lastKey + 1, declared));
+    }
     return tally.rows;
   }
 
