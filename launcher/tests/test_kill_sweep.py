@@ -34,7 +34,6 @@ SETUPS = {
     "classic-geo": {"mode": "geo", **CLASSIC},
 }
 IN_EVERY_RUN = ("tables-async", "classic-sync")
-SHARES = (range(37), range(37, 60))
 FIRST, SECONDS = 0.25, 180
 
 
@@ -62,10 +61,13 @@ def roles_of(pid, logs):
 
 
 class Chain:
-    def __init__(self, shop, root, rng):
+    def __init__(self, shop, root, rng, is_geo):
+        """Geo averages the trainers that have data, so only equal shares weigh samples alike."""
+        self.shares = (range(30), range(30, 60)) if is_geo else (range(37), range(37, 60))
+        self.gain = 0.5 if is_geo else 1
         self.shop, self.rng = shop, rng
         self.folder, self.logs = shop.folder / "saved", shop.folder / "logs"
-        files = [shop.write(f"part-{s.start}", [[[i], [1]] for i in s]) for s in SHARES]
+        files = [shop.write(f"part-{s.start}", [[[i], [1]] for i in s]) for s in self.shares]
         self.flags = ["--data", *files, "--batch-size", 2, "--shuffle", "--save", self.folder]
         self.command = [root / "scull", "run", shop.job, "--log-dir", self.logs]
 
@@ -130,15 +132,15 @@ class Chain:
         assert saved.exists(self.folder)
         (cursors,) = saved.read(self.folder).manifest.bookmark.position.cursors
         weights = saved_weights(self.folder)
-        counts = as_matrix(weights["emb"]) - FIRST
+        counts = (as_matrix(weights["emb"]) - FIRST) / self.gain
         assert counts.shape == (60, 2)
         trained = 0
-        for share, cursor in zip(SHARES, cursors):
+        for share, cursor in zip(self.shares, cursors):
             expected = np.full(len(share), cursor.epoch)
             expected[len(share) - cursor.samples :] += 1
             assert np.sort(counts[share], axis=0).tolist() == [[n, n] for n in expected.tolist()]
             trained += expected.sum()
-        assert weights["total"].item() - FIRST == trained
+        assert weights["total"].item() - FIRST == trained * self.gain
         return trained
 
     def finish(self):
@@ -157,7 +159,8 @@ class Chain:
 )
 def test_every_sample_is_trained_once_whoever_dies(shop, root, counters, wait_until_ended, setup):
     shop.transpile(counters / "large", **SETUPS[setup])
-    chain, trained, moments = Chain(shop, root, random.Random(f"{SEED} {setup}")), 0, Counter()
+    chain = Chain(shop, root, random.Random(f"{SEED} {setup}"), is_geo=setup.endswith("geo"))
+    trained, moments = 0, Counter()
     for _ in range(kills_of(setup)):
         victim, moment, everyone = chain.run_and_kill()
         wait_until_ended(everyone)

@@ -131,6 +131,14 @@ final class ServingCommandsTest {
   }
 
   @Test
+  void aBaseHoldsEverything() throws IOException {
+    save(ROWS, "base");
+    Outcome outcome = export();
+    outcome.assertDone();
+    assertThat(outcome.err()).doesNotContain("warning");
+  }
+
+  @Test
   void denseWeightsThatDivergedAreRefused() throws IOException {
     save(ROWS, "full", tensor(new float[] {0, 0, 0, 0, 0, 0, 0, Float.NaN}, 8, 1));
     export().assertFailed(1, "\"w\" holds NaN");
