@@ -18,6 +18,7 @@ import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.limit.Limit;
+import scull.ir.spelling.Decimals;
 import scull.serialization.checkpoint.Row;
 import scull.serialization.checkpoint.RowSink;
 import scull.serialization.checkpoint.SavedValue;
@@ -186,7 +187,7 @@ record Stored(
 
   private void refuse(String what, float number, Diagnostics diagnostics) {
     if (isLearnt) {
-      diagnostics.report(NOT_FINITE.with(what, Float.toString(number)));
+      diagnostics.report(NOT_FINITE.with(what, Decimals.of(number)));
       diagnostics.throwIfErrors();
     }
   }
