@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import paddle
 from paddle import optimizer as optimizers
 from paddle.static import data, nn
@@ -65,6 +66,36 @@ def plain():
     loss = paddle.mean(errors(layer(table(ids), "hidden"), label))
     optimizers.SGD(0.1).minimize(loss)
     return [ids, label], loss
+
+
+def offset(optimizer, device=None):
+    """Each of its two fields has half of the table."""
+    ids, label = inputs()
+    rows = table(ids + paddle.assign(np.array([0, ROWS // 2])))
+    with paddle.static.device_guard(device):
+        loss = paddle.mean(errors(layer(rows, "hidden"), label))
+    optimizer.minimize(loss)
+    return [ids, label], loss
+
+
+@model
+def offset_ids():
+    return offset(optimizers.SGD(0.1))
+
+
+@model
+def offset_ids_in_stages():
+    return offset(optimizers.SGD(0.1), "gpu")
+
+
+@model
+def sparse_adam():
+    return offset(optimizers.Adam(0.01, epsilon=1e-4))
+
+
+@model
+def sparse_adam_in_stages():
+    return offset(optimizers.Adam(0.01, epsilon=1e-4), "gpu")
 
 
 class Ftrl(optimizers.SGD):

@@ -16,6 +16,7 @@ from typing import Any
 
 from scull.errors import RoleDiedError, ScullError, UsageError, quote_output
 from scull.process.forking import fork
+from scull.process.guards import stray_id
 from scull.process.keeper import keep
 from scull.process.logs import telling_lines
 from scull.process.roles import STOP_SIGNALS, Event, Reporter, Role, perform
@@ -93,7 +94,9 @@ def supervise(
             for end in ended:
                 index = end["role"]
                 if end["code"] != 0 or index not in unfinished:
-                    raise _death(roles[index], end["code"], log_paths[index], earlier[index])
+                    role, log_of_role = roles[index], (log_paths[index], earlier[index])
+                    stray = stray_id(role.name, *log_of_role)
+                    raise stray or _death(role, end["code"], *log_of_role)
                 unfinished.remove(index)
             if exits.at_end:
                 raise ScullError(

@@ -21,6 +21,7 @@ from scull.runtime.engine import (
     Runner,
     Variables,
     blocks_of,
+    core,
     ops_of,
     paddle,
     read_program,
@@ -144,7 +145,8 @@ def local_program(role: JobRole, name: str) -> Any:
     """An input program, with the faults mended that keep Paddle from running it.
 
     No lookup works in the selected rows that a sparse_embedding weight is declared as, and a sparse
-    gradient can neither be clipped by value nor leave a branch or loop.
+    gradient can neither be clipped by value nor leave a branch or loop. Adam reads beyond one that
+    lacks the table's last row.
     """
     program = read_program(role.input / name)
     block = program.block(0)
@@ -154,6 +156,8 @@ def local_program(role: JobRole, name: str) -> Any:
     for index in reversed(range(block.op_size())):
         if block.op(index).type() == "clip":
             _clip_densely(block, index)
+        elif block.op(index).type() in ("adam", "adamw"):
+            _add_last_row(block, index)
     for inner in blocks_of(program)[1:]:
         for op in ops_of(inner):
             if op.has_attr("is_sparse"):
@@ -186,6 +190,38 @@ def _clip_densely(block: Any, index: int) -> None:
     total.set_input("X", [dense, rows.name()])
     for op in (zeros, total):
         op.set_output("Out", [dense])
+
+
+def _add_last_row(block: Any, index: int) -> None:
+    adam = block.op(index)
+    rows, table = (block.find_var(adam.input(slot)[0].encode()) for slot in ("Grad", "Param"))
+    if rows.type() != SPARSE_ROWS or (adam.has_attr("lazy_mode") and adam.attr("lazy_mode")):
+        return
+    height, width = table.shape()
+    key, zeros, last, padded = (
+        f"{table.name()}@{part}" for part in ("KEY", "ZEROS", "LAST", "PADDED")
+    )
+    for name in (key, zeros, last, padded):
+        block.var(name.encode()).set_type(DENSE_TENSOR if name in (key, zeros) else SPARSE_ROWS)
+    adam.set_input("Grad", [padded])
+    total, gradient, fill, choose = (block._insert_op(index) for _ in range(4))
+    for op, name, shape, dtype, value in (
+        (choose, key, [1], core.VarDesc.VarType.INT64, height - 1),
+        (fill, zeros, [1, width], rows.dtype(), 0),
+    ):
+        op.set_type("fill_constant")
+        op.set_output("Out", [name])
+        for attribute in {"shape": shape, "dtype": int(dtype), "str_value": str(value)}.items():
+            op._set_attr(*attribute)
+    gradient.set_type("lookup_table_v2_grad")
+    for slot, name in {"W": table.name(), "Ids": key, "Out@GRAD": zeros}.items():
+        gradient.set_input(slot, [name])
+    gradient.set_output("W@GRAD", [last])
+    gradient._set_bool_attr("is_sparse", True)
+    gradient._set_int64_attr("padding_idx", -1)
+    total.set_type("sum")
+    total.set_input("X", [rows.name(), last])
+    total.set_output("Out", [padded])
 
 
 def _scheduler(schedule: Schedule) -> Any:

@@ -20,9 +20,11 @@ import scull.ir.op.Lookup;
 import scull.ir.op.Pull;
 import scull.passes.Pass;
 import scull.passes.Role;
+import scull.passes.dense.GuardSparseAdam;
 import scull.passes.dense.SendWeightChanges;
 import scull.passes.lookup.FakeInitTables;
 import scull.passes.lookup.FuseLookups;
+import scull.passes.lookup.GuardIds;
 import scull.passes.prune.PruneDeadOps;
 import scull.passes.serve.PruneBlocks;
 import scull.passes.step.CountSteps;
@@ -79,6 +81,7 @@ public record Cut(ProgramPlan plan) implements Pass {
   private static Role equip(Role stage, ProgramPlan own) {
     Role role = withOwnStartup(new FakeInitTables(own).apply(stage), own);
     role = withPlacedPulls(new FuseLookups(own).apply(role), stage.main());
+    role = new GuardSparseAdam(own).apply(new GuardIds(own).apply(role));
     role = new SendWeightChanges(own).apply(new CountSteps(own).apply(role));
 
     // Only what is not persistable is private to a microbatch.

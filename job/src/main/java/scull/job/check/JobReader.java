@@ -58,6 +58,7 @@ record JobReader(JobFiles files, JobManifest.Common common) {
         table.id(),
         table.name(),
         table.width(),
+        table.bounded(),
         table.shards(),
         table.holding(),
         table.ruleKind(),

@@ -2,7 +2,6 @@ package scull.job.classic;
 
 import java.util.List;
 import java.util.Optional;
-import java.util.OptionalLong;
 import java.util.Set;
 import java.util.stream.IntStream;
 import scull.ir.Op;
@@ -38,7 +37,7 @@ final class ClassicManifest {
         spec.kSteps(),
         spec.classic(),
         RoleManifest.model(
-            plan.program(), ClassicManifest::limit, Losses.scored(plan.program().model().flow())),
+            plan.program(), Feed::classicLimit, Losses.scored(plan.program().model().flow())),
         folders("trainer", spec.trainers()),
         folders("server", spec.servers()),
         List.copyOf(plan.remote().keySet()),
@@ -50,11 +49,6 @@ final class ClassicManifest {
 
   private static List<String> folders(String kind, int count) {
     return IntStream.range(0, count).mapToObj(rank -> kind + "-" + rank).toList();
-  }
-
-  /** Every table has a fixed number of rows here, so they limit the ids. */
-  private static OptionalLong limit(Feed feed) {
-    return feed.limit().isPresent() ? feed.limit() : feed.rows();
   }
 
   private static UpdateEntry update(ClassicPlan plan, Placement placement) {

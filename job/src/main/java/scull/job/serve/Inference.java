@@ -33,6 +33,7 @@ import scull.passes.Pipeline;
 import scull.passes.Role;
 import scull.passes.lookup.FakeInitTables;
 import scull.passes.lookup.FuseLookups;
+import scull.passes.lookup.GuardIds;
 import scull.passes.prune.PruneDeadOps;
 import scull.passes.prune.PruneVars;
 import scull.passes.serve.PruneBlocks;
@@ -109,6 +110,7 @@ public final class Inference {
         new Pipeline(
                 ImmutableList.of(
                     new FuseLookups(plan, true),
+                    new GuardIds(plan),
                     new FakeInitTables(plan),
                     new PruneVars(ImmutableSet.copyOf(prediction.fetches()))))
             .run(ImmutableList.of(input), diagnostics, Pipeline.Observer.NONE)

@@ -23,11 +23,13 @@ import scull.passes.Pass;
 import scull.passes.Pipeline;
 import scull.passes.Role;
 import scull.passes.dense.AccumulateSummaries;
+import scull.passes.dense.GuardSparseAdam;
 import scull.passes.dense.SendWeightChanges;
 import scull.passes.eval.KeepPrediction;
 import scull.passes.lookup.FakeInitTables;
 import scull.passes.lookup.FlattenIds;
 import scull.passes.lookup.FuseLookups;
+import scull.passes.lookup.GuardIds;
 import scull.passes.prune.PruneDeadOps;
 import scull.passes.prune.PruneVars;
 import scull.passes.push.PushGradients;
@@ -56,6 +58,8 @@ public final class TrainerPasses {
           .put(Pass.nameOf(PushGradients.class), PushGradients::new)
           .put(Pass.nameOf(FlattenIds.class), FlattenIds::new)
           .put(Pass.nameOf(FuseLookups.class), FuseLookups::new)
+          .put(Pass.nameOf(GuardIds.class), GuardIds::new)
+          .put(Pass.nameOf(GuardSparseAdam.class), GuardSparseAdam::new)
           .put(Pass.nameOf(FakeInitTables.class), FakeInitTables::new)
           .put(Pass.nameOf(AccumulateSummaries.class), AccumulateSummaries::new)
           .put(Pass.nameOf(SendWeightChanges.class), SendWeightChanges::new)
@@ -139,6 +143,8 @@ public final class TrainerPasses {
   static List<Pass> training(ProgramPlan plan) {
     List<Pass> passes = new ArrayList<>(preparation(plan));
     passes.add(new FuseLookups(plan));
+    passes.add(new GuardIds(plan));
+    passes.add(new GuardSparseAdam(plan));
     passes.add(new CountSteps(plan));
     passes.addAll(
         switch (plan.mode()) {
@@ -166,6 +172,7 @@ public final class TrainerPasses {
     return List.of(
         new KeepPrediction(results),
         new FuseLookups(plan, true),
+        new GuardIds(plan),
         new FakeInitTables(plan),
         new PruneVars(results));
   }

@@ -1,6 +1,8 @@
 package scull.passes.classic;
 
+import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Maps;
 import java.util.List;
 import java.util.Set;
 import scull.ir.Op;
@@ -11,10 +13,12 @@ import scull.ir.edit.Emitter;
 import scull.ir.op.RemoteOps;
 import scull.passes.Role;
 import scull.passes.eval.KeepPrediction;
+import scull.passes.lookup.GuardIds;
 import scull.passes.prune.PruneDeadOps;
 import scull.passes.serve.PruneBlocks;
 import scull.plan.classic.ClassicPlan;
 import scull.plan.classic.Stored;
+import scull.plan.model.Feed;
 
 /**
  * Writes one trainer's programs. A sync step ends like this, and others lack the barriers:
@@ -32,7 +36,7 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
   public Role role() {
     Program main;
     if (plan.isGeo()) {
-      main = LocalTraining.main(plan, plan.spec().trainers());
+      main = guarded(LocalTraining.main(plan, plan.spec().trainers()));
     } else {
       Edit edit = new Edit(pulling(plan.main().withRootOps(plan.division().trainer())), prefix());
       edit.append(traffic().exchange(edit, true));
@@ -114,7 +118,16 @@ public record TrainerPrograms(ClassicPlan plan, int rank) {
   }
 
   private Program pulling(Program program) {
-    return new PullRows(plan, rank).apply(new Role("", program, plan.startup())).main();
+    return guarded(new PullRows(plan, rank).apply(new Role("", program, plan.startup())).main());
+  }
+
+  private Program guarded(Program program) {
+    ImmutableMap<String, Long> rows =
+        Maps.toMap(
+            plan.remote().keySet(), table -> plan.var(table).tensor().orElseThrow().shape().get(0));
+    return new GuardIds(plan.program().model(), prefix(), rows, Feed::classicLimit)
+        .apply(new Role("", program, plan.startup()))
+        .main();
   }
 
   private Edit withoutOps() {

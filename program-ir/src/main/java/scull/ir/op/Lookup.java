@@ -55,6 +55,17 @@ public record Lookup(Op op) {
         .with(SPARSE, Value.of(true));
   }
 
+  /** The same from a vector of ids. Unlike the first version, Paddle 3 runs it with so little. */
+  public static Op sparseGradientOfVector(String table, String ids, String rows, String result) {
+    return Op.of(V2 + "_grad")
+        .withInput(TABLE, table)
+        .withInput(IDS, ids)
+        .withInput(OUTPUT_GRADIENT, rows)
+        .withOutput(Slots.gradientOf(TABLE), result)
+        .with(PADDING, Value.of(NO_PADDING))
+        .with(SPARSE, Value.of(true));
+  }
+
   private static boolean isLookup(String type, Op op) {
     return (type.equals(V1) || type.equals(V2))
         && op.firstInput(IDS).isPresent()

@@ -52,11 +52,14 @@ public record Optimizer(Op op) {
     return op.type().equals("adagrad");
   }
 
+  /** Adam or AdamW, of any variant. */
+  public boolean hasAdamKernel() {
+    return op.type().equals("adam") || op.type().equals("adamw");
+  }
+
   /** Adam or AdamW, with nothing that changes the formula or skips a step. */
   public boolean isAdam() {
-    return (op.type().equals("adam") || op.type().equals("adamw"))
-        && !op.flag("amsgrad")
-        && op.firstInput("SkipUpdate").isEmpty();
+    return hasAdamKernel() && !op.flag("amsgrad") && op.firstInput("SkipUpdate").isEmpty();
   }
 
   public boolean isLamb() {

@@ -131,6 +131,7 @@ final class TrainerRun extends RoleRules {
   private void pull(Site site) {
     Op op = site.op();
     String table = new Pull(op).table();
+    comparison.expectGuards(machine, site, table);
     List<String> slices = op.texts("table_names");
     List<Integer> servers = servers(site, "endpoints", slices);
     List<Rows> runs = Rows.ofSections(op.integers("height_sections"));

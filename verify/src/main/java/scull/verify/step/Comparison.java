@@ -7,9 +7,11 @@ import java.util.List;
 import java.util.Set;
 import java.util.function.Predicate;
 import scull.ir.Program;
+import scull.ir.op.RemoteOps;
 import scull.verify.symbolic.Divergence;
 import scull.verify.symbolic.Machine;
 import scull.verify.symbolic.Side;
+import scull.verify.symbolic.Site;
 import scull.verify.symbolic.Term;
 import scull.verify.symbolic.Terms;
 
@@ -139,6 +141,24 @@ public final class Comparison {
   public void expectInitial(String name, Term actual, String place) {
     if (input.startup().writers().containsKey(name)) {
       expect("the starting value of \"" + name + "\"", input.startup().value(name), actual, place);
+    }
+  }
+
+  /** A local lookup stops at an id outside its table, so a pull of a bounded one must too. */
+  public void expectGuards(Machine role, Site pull, String table) {
+    long rows =
+        input.step().tensor(table).stream()
+            .flatMap(type -> type.shape().stream())
+            .findFirst()
+            .orElse(0L);
+    for (String name : RemoteOps.ids(pull.op())) {
+      Term ids = role.value(name);
+      // The rows of a merged gradient have been pulled before.
+      if (role.lookups().mergedFrom(ids).isEmpty()) {
+        role.guards()
+            .faultOfPull(name, ids, table, rows)
+            .ifPresent(fault -> findings.different(pull.describe(), fault));
+      }
     }
   }
 

@@ -35,6 +35,7 @@ public final class Machine {
   private final Surroundings surroundings;
   private final Bodies bodies;
   private final Lookups lookups;
+  private final Guards guards;
   private final Map<String, Var> declarations;
   private final Map<String, Term> values;
   private final Map<String, Site> writers;
@@ -46,6 +47,7 @@ public final class Machine {
     this.surroundings = surroundings;
     this.bodies = new Bodies(program, side);
     this.lookups = new Lookups(side);
+    this.guards = new Guards(side);
     int expected = program.root().vars().size();
     this.declarations = Maps.newHashMapWithExpectedSize(expected);
     this.values = Maps.newHashMapWithExpectedSize(expected);
@@ -78,6 +80,10 @@ public final class Machine {
 
   public Lookups lookups() {
     return lookups;
+  }
+
+  public Guards guards() {
+    return guards;
   }
 
   public Optional<Var> var(String name) {
@@ -142,7 +148,8 @@ public final class Machine {
     if (!movesData(site.op())
         && !surroundings.runs(this, site)
         && !copiesOrAdds(site)
-        && !lookups.runs(this, site)) {
+        && !lookups.runs(this, site)
+        && !guards.runs(this, site)) {
       call(site);
     }
   }

@@ -65,6 +65,11 @@ public final class Side {
     }
   }
 
+  /** Takes back an effect that has turned out to be needed. */
+  void explained(Term call) {
+    effects.remove(call);
+  }
+
   void ran(Term call, Site site) {
     effects.putIfAbsent(call, site);
     made(call, site, "");

@@ -16,10 +16,12 @@ record SparseTraffic(
     Trainer trainer, Mode mode, Catalog catalog, Comparison comparison, Deliveries deliveries) {
   void pull(Site site) {
     String named = RowOps.table(site.op());
-    String table =
-        addressed(site, RowOps.width(trainer.machine, site.op()))
-            .map(TablesJob.Sparse::name)
-            .orElse(named);
+    Optional<TablesJob.Sparse> addressed =
+        addressed(site, RowOps.width(trainer.machine, site.op()));
+    String table = addressed.map(TablesJob.Sparse::name).orElse(named);
+    if (addressed.filter(TablesJob.Sparse::bounded).isPresent()) {
+      comparison.expectGuards(trainer.machine, site, table);
+    }
     if (!trainer.startup.writers().containsKey(named)) {
       findings()
           .value(

@@ -37,6 +37,7 @@ public record TablesJob(
       long id,
       String name,
       long width,
+      boolean bounded,
       long shards,
       Holding holding,
       Optional<RuleKind> rule,
