@@ -12,13 +12,19 @@ import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.domain.JavaType;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import java.io.IOException;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Set;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import scull.ir.Api;
 import scull.ir.Internal;
 import scull.ir.Program;
+import scull.ir.testing.Fixtures;
 import scull.plan.spec.Mode;
 import scull.report.inspect.Inspection;
 import scull.serialization.program.ProgramFiles;
@@ -59,6 +65,38 @@ final class ArchitectureTest {
                       || shown.getName().startsWith("java.")
                       || shown.getName().startsWith("com.google.common.collect.Immutable"));
     }
+  }
+
+  /** An example must import what it uses, so the names that it spells out are all that it shows. */
+  @Test
+  void whatTheManualShowsIsApi() throws IOException {
+    String manual = manual();
+    List<JavaClass> shown =
+        PRODUCT.stream()
+            .filter(type -> type.getModifiers().contains(JavaModifier.PUBLIC))
+            .filter(type -> isShown(type, manual))
+            .toList();
+    assertThat(shown).extracting(JavaClass::getSimpleName).contains("Scull", "Edit", "Export");
+    assertThat(shown).allMatch(ArchitectureTest::isApi);
+    assertThat(shown)
+        .flatMap(JavaClass::getMethods)
+        .filteredOn(method -> method.isAnnotatedWith(Internal.class))
+        .noneMatch(method -> manual.contains("." + method.getName() + "("));
+  }
+
+  private static String manual() throws IOException {
+    StringBuilder text = new StringBuilder();
+    try (DirectoryStream<Path> pages = Files.newDirectoryStream(Fixtures.project("docs"), "*.md")) {
+      for (Path page : pages) {
+        text.append(Files.readString(page));
+      }
+    }
+    return text.toString();
+  }
+
+  private static boolean isShown(JavaClass type, String manual) {
+    return manual.contains("import " + type.getPackageName() + ".*;")
+        || Pattern.compile(Pattern.quote(type.getName()) + "\\b").matcher(manual).find();
   }
 
   private static boolean isApi(JavaClass type) {

@@ -15,6 +15,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Stream;
+import scull.ir.Api;
 import scull.ir.DataType;
 import scull.ir.Program;
 import scull.ir.analysis.Dataflow;
@@ -33,6 +34,7 @@ import scull.plan.model.Embedding;
  * A trained job as a model that stock Paddle loads and runs, with no servers. Planning reads only
  * manifests and headers; {@link #write} streams the values.
  */
+@Api
 public final class Export {
   static final DiagnosticType HASHED =
       DiagnosticType.warning(

@@ -12,7 +12,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import scull.ir.Api;
 import scull.ir.DataType;
+import scull.ir.Internal;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Var;
@@ -52,6 +54,7 @@ import scull.serialization.program.ProgramFiles;
  * A test program that pulls its embeddings from servers, and all that the launcher needs to run it.
  * It trains nothing, and changes no table.
  */
+@Api
 public final class Inference {
   public static final String FORMAT = "scull-inference";
   public static final int VERSION = 1;
@@ -136,7 +139,12 @@ public final class Inference {
     return new Inference(prediction, serversOf(job, prediction), data, input.index(), diagnostics);
   }
 
-  /** For another program, which shares the job's parameters by name. */
+  /**
+   * For another program, which shares the job's parameters by name.
+   *
+   * @hidden
+   */
+  @Internal
   public static Inference withTablesOf(
       Path jobFolder, Source source, List<String> fetches, Diagnostics diagnostics) {
     StoredJob job = StoredJob.read(jobFolder);
@@ -158,7 +166,9 @@ public final class Inference {
    * With no job: every table that is marked as sparse, and only looked up, goes to the servers.
    *
    * @param fetches may be empty for a saved inference model, whose own are then taken
+   * @hidden
    */
+  @Internal
   public static Inference alone(Source source, List<String> fetches, Diagnostics diagnostics) {
     Prediction prediction = Prediction.of(source, fetches);
     Servers servers = Servers.plannedFor(prediction, JobSpec.builder().build().servers());
@@ -242,7 +252,12 @@ public final class Inference {
     return role.startup();
   }
 
-  /** The tables that the program pulls from. */
+  /**
+   * The tables that the program pulls from.
+   *
+   * @hidden
+   */
+  @Internal
   public List<SparseTable> pulledTables() {
     return plan.sparse().values().asList();
   }
