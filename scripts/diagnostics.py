@@ -118,6 +118,7 @@ _LEVELS = {
     "ScullError": "error",
     "UsageError": "error",
     "RoleDiedError": "error",
+    "NoSamplesError": "error",
     "warn": "warning",
     "notice": "notice",
 }

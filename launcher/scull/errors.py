@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+_SYMPTOMS = ("load-failed", "pull-failed", "request-failed", "save-failed", "server-missing")
+
 
 class ScullError(Exception):
     """A failure in the user's terms: what, where, and what to do."""
@@ -29,6 +31,11 @@ class ScullError(Exception):
         if fields["exit_code"] == 2:
             return UsageError(code, message, help, location=location)
         return ScullError(code, message, help, location=location, exit_code=fields["exit_code"])
+
+    @property
+    def may_be_symptom(self) -> bool:
+        """Whether the death of another process could have caused it."""
+        return self.code in _SYMPTOMS
 
     def render(self) -> str:
         """The lines that the command line prints, without a final line break."""

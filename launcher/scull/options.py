@@ -88,6 +88,7 @@ class RunOptions(LaunchOptions):
     save_every: str | None = _option(None, Agreement.VALUE)
     save_mode: str | None = _option(None, Agreement.VALUE, choices=("full", "base", "delta"))
     wait: float = _option(600, type=float)
+    stall_timeout: float = _option(600, used_by=UsedBy.LEADER, type=float)
     orders: tuple[int, ...] = _option((), type=int, nargs=2, help=argparse.SUPPRESS)
     """If a Python loop directs the role: the descriptors for its orders, and for a failure."""
     joins: bool = False
@@ -96,6 +97,12 @@ class RunOptions(LaunchOptions):
     def require_valid(self) -> None:
         if not self.wait > 0:
             raise UsageError("wait-option", f"--wait is {self.wait:g}", "give a number of seconds")
+        if not self.stall_timeout >= 0:
+            raise UsageError(
+                "stall-option",
+                f"--stall-timeout is {self.stall_timeout:g}",
+                "give a number of seconds, or 0 for no limit",
+            )
         if not self.orders and bool(self.data) == self.synthetic:
             raise UsageError(
                 "data-option", "give either --data or --synthetic", "see scull run --help"

@@ -34,10 +34,12 @@ class TablesRuntime(Runtime):
     def cast(self, assignment: Assignment, venue: Venue, announce: Listener) -> Cast:
         # Paddle takes seconds to load, so every quick check comes first.
         from scull.heter.launch import stage_roles
+        from scull.runtime.requests import wait_without_limit
         from scull.runtime.tables import Cluster, serve
         from scull.training import compare
         from scull.training.trainer import train
 
+        wait_without_limit()
         job = self._job
         request = Request(job=job, **vars(assignment))
         if request.compare:

@@ -39,6 +39,9 @@ def test_a_save_comes_between_legs_and_an_epoch_ends_after_every_program(tmp_pat
         def end_epoch(self):
             calls.append("end")
 
+        def meet(self, value):
+            return [value]
+
     (tmp_path / "data").write_text("1 1\n1 2\n")
     data = DataOptions((tmp_path / "data",), batch_size=1, epochs=2)
     streams = [Stream(data, [Feed("id", "int64", (-1, 1))], 0, 1, program) for program in (0, 1)]

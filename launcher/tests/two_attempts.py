@@ -30,7 +30,7 @@ def main():
         def __init__(self, name):
             self.name = name
 
-        def supervise(self, roles, scratch, logs, listeners):
+        def supervise(self, roles, scratch, logs, listeners, watchdog):
             def announced(role):
                 def run(reporter):
                     print(f"{self.name} attempt")
@@ -43,7 +43,8 @@ def main():
                 if self.name == "first" and isinstance(event, Published):
                     os.kill(int((folder / "server-1").read_text()), signal.SIGKILL)
 
-            super().supervise(list(map(announced, roles)), scratch, logs, [*listeners, kill])
+            roles = list(map(announced, roles))
+            super().supervise(roles, scratch, logs, [*listeners, kill], watchdog)
 
     runtime = TablesRuntime(Job.read(job))
     options = RunOptions(

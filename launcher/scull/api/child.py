@@ -21,12 +21,13 @@ _SECONDS_TO_LEAVE = 10
 
 
 class Child:
-    def __init__(self, folder: Path, load: str | None, wait: float) -> None:
+    def __init__(self, folder: Path, load: str | None, wait: float, stall_timeout: float) -> None:
         self._orders, theirs = Pipe()
         failures, writer = os.pipe()
         self._failures = os.fdopen(failures, "rb")
         descriptors = (theirs.fileno(), writer)
         command = [sys.executable, _JOIN, folder, "--rewind", f"--wait={wait}"]
+        command.append(f"--stall-timeout={stall_timeout}")
         command += [*([] if load is None else [f"--load={load}"]), "--orders", *descriptors]
         try:
             self._process = subprocess.Popen(

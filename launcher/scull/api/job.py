@@ -44,7 +44,9 @@ class Job:
     def __repr__(self) -> str:
         return f"<Job {self.folder}: {self.mode}, servers={self.servers}, trainers={self.trainers}>"
 
-    def role(self, load: PathName | None = None, wait: float = 600) -> Role:
+    def role(
+        self, load: PathName | None = None, wait: float = 600, stall_timeout: float = 600
+    ) -> Role:
         """Makes this process the role that Paddle's launcher has given it.
 
         Without the launcher it is the job's only trainer, and the rest starts on this machine.
@@ -52,6 +54,7 @@ class Job:
         Args:
             load: a checkpoint, or a folder of tensor files, to start from.
             wait: the seconds to wait for the other roles.
+            stall_timeout: the seconds after which a call that makes no progress fails.
         """
         if self.runtime == "classic" or sys.version_info.minor < 9:
             with explaining():
@@ -63,7 +66,7 @@ class Job:
         # Only now, since all else here also runs on the Python 3.7 of Paddle 1.8.5.
         from scull.api.role import Role
 
-        return Role(self.folder, load, wait)
+        return Role(self.folder, load, wait, stall_timeout)
 
     def run(
         self,
@@ -84,6 +87,7 @@ class Job:
         save_mode: str | None = None,
         compare: bool = False,
         log_dir: PathName | None = None,
+        stall_timeout: float = 600,
     ) -> dict[str, Any]:
         """Trains with every role on this machine, and gives what `scull run --json` prints.
 
@@ -111,6 +115,7 @@ class Job:
                 save_mode=save_mode,
                 compare=bool(compare),
                 log_dir=log_dir and spelt(log_dir),
+                stall_timeout=stall_timeout,
             )
             outcome = tool.call(["run", self.folder, *flags], own, echoes=True)
             errors = [each for each in outcome.diagnostics if each.level == "error"]

@@ -49,7 +49,9 @@ class Role:
     Between those, each may take any number of steps.
     """
 
-    def __init__(self, folder: Path, load: PathName | None, wait: float) -> None:
+    def __init__(
+        self, folder: Path, load: PathName | None, wait: float, stall_timeout: float
+    ) -> None:
         with explaining():
             self._job = job = Job.read(folder)
             me = _own_seat(job)
@@ -59,7 +61,8 @@ class Role:
             """Among the trainers, the servers or the heter workers."""
             self.trainers: int = job.trainers
             self._feeds = job.roles[0].feeds
-            self._child = Child(folder, None if load is None else os.path.expanduser(load), wait)
+            start = None if load is None else os.path.expanduser(load)
+            self._child = Child(folder, start, wait, stall_timeout)
             ready = self._child.exchange(None) if self.is_trainer else {}
             self._needed: list[str] = ready.get("feeds", [])
             self.first_step: int = ready.get("steps", 0)

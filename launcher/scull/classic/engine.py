@@ -26,6 +26,14 @@ class Engine:
         place.set_place(core.CPUPlace())
         self._executor = core.Executor(place)
 
+    def is_set(self, name: str) -> bool:
+        """False too for a table that only the servers hold."""
+        variable = self.scope.find_var(name)
+        try:
+            return variable is not None and bool(variable.get_tensor()._is_initialized())
+        except core.EnforceNotMet:
+            return False
+
     def __getitem__(self, name: str) -> NDArray[Any]:
         return np.array(self.scope.find_var(name).get_tensor())
 

@@ -29,7 +29,8 @@ def _load_core() -> Any:
         )
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     loaded = importlib.import_module("paddle.fluid.core")
-    loaded.init_gflags(["scull", "--tryfromenv=check_nan_inf,rpc_deadline,rpc_retry_times"])
+    # A send whose answer is lost may have been applied, so it must fail, and not be sent again.
+    loaded.init_gflags(["scull", "--tryfromenv=check_nan_inf,rpc_deadline", "--rpc_retry_times=0"])
     loaded.init_glog("scull")
     loaded.init_devices(False)
     return loaded

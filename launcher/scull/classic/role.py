@@ -26,8 +26,11 @@ def _play(order: Order, kind: str, rank: int, reporter: Reporter) -> None:
     # Imported here, so that the supervisor hears of a wrong Paddle.
     from scull.classic.engine import Engine
     from scull.classic.local import train_locally
+    from scull.classic.native import core
     from scull.classic.trainer import Trainer
+    from scull.runtime.warming import warm_up
 
+    warm_up(core)
     engine = Engine(order)
     if kind == "server":
         os.chdir(order.scratch)

@@ -12,8 +12,11 @@ from scull.classic import ending
 from scull.classic.communicator import Communicator
 from scull.classic.engine import Engine
 from scull.classic.order import Order
+from scull.classic.probes import probe_rows
+from scull.data.places import place_of
 from scull.data.sources import Line
 from scull.data.stream import Pass, Stream
+from scull.lifecycle import divergence
 from scull.lifecycle.epochs import Learner, train_epochs
 from scull.lifecycle.events import Dumped, LegReport, Progress
 from scull.lifecycle.pacing import PAUSE, Leg, Pacer
@@ -47,7 +50,9 @@ class Trainer(Learner):
         self._board = Board(order.board, rank)
         self._stream = Stream(order.data, job.feeds, rank, job.trainers)
         self._communicator: Communicator | None = None
-        self._main = engine.prepare(engine.read(f"{self._folder}/main.pb"), [job.loss])
+        main = engine.read(f"{self._folder}/main.pb")
+        self._main = engine.prepare(main, [job.loss, *probe_rows(main)])
+        self._last: list[Line] = []
 
     def run(self) -> None:
         order, engine, leads = self._order, self._engine, self._rank == 0
@@ -59,6 +64,9 @@ class Trainer(Learner):
         own = Handover(order.loading).state(0, self._rank, self._own)
         for each in (each for each in self._job.trainer_state if each.name in own):
             engine[each.name] = with_new_rows(np.array(own[each.name]), each, engine)
+        stored = [each.held for each in self._job.stored]
+        held = [e.name for e in stored if e.parameter and e.changes and engine.is_set(e.name)]
+        self._weights = divergence.WeightWatch(held, engine.__getitem__)
         if leads and order.prediction:
             ending.require_fetches(order.prediction, engine)
         if leads and order.saves_first:
@@ -81,8 +89,12 @@ class Trainer(Learner):
         loops = {"sync": self._step_together, "geo": self._step_apart}
         loops.get(self._job.mode, self._step_freely)(Leg(batches, self._pacer), tally)
         seconds = time.monotonic() - began
+        self._halt_at(self._weights.fault(now=True))
         goes_on = any(self._board.meet(len(batches.peek())))
         return LegReport(batches.epoch, program, "python", goes_on, seconds=seconds, **vars(tally))
+
+    def meet(self, value: int) -> list[int]:
+        return self._board.meet(value)
 
     def end_epoch(self) -> None:
         """Classic servers evict nothing."""
@@ -131,12 +143,20 @@ class Trainer(Learner):
             exchange()
 
     def _step(self, lines: list[Line], tally: _Tally) -> None:
-        (loss,) = self._main(self._stream.parser.batch(lines))
+        loss, *are_rows_finite = self._main(self._stream.parser.batch(lines))
+        self._last = lines
+        if not np.isfinite(loss).all():
+            self._halt_at(divergence.LOSS)
+        self._halt_at(self._weights.fault() if all(are_rows_finite) else divergence.GRADIENT)
         self._board.count_step()
         tally.steps += 1
         tally.samples += len(lines)
         tally.loss_total += float(loss.mean())
         self._progress.report_if_due()
+
+    def _halt_at(self, fault: str | None) -> None:
+        if fault:
+            divergence.halt(self._reporter, fault, place_of(self._last))
 
     def save(self, epoch: int | None) -> None:
         """Nobody trains meanwhile, so that the weights are exactly those of the position."""

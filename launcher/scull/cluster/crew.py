@@ -187,4 +187,4 @@ def _is_symptom(error: ScullError) -> bool:
     original = error.original if isinstance(error, PeerError) else error
     if isinstance(original, RoleDiedError):
         return original.signal != signal.SIGKILL
-    return original.code in ("save-failed", "server-missing")
+    return original.may_be_symptom

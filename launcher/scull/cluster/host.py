@@ -25,6 +25,7 @@ from scull.lifecycle.checkpointing import Saving, arrange, reading_of, taking_re
 from scull.lifecycle.pacing import request_file
 from scull.lifecycle.results import Results
 from scull.lifecycle.venue import Arrangement, Venue, admission_of, held_out_data, training_data
+from scull.lifecycle.watchdog import Watchdog
 from scull.manifest.checkpoint import MANIFEST, Reading, Team
 from scull.options import RunOptions
 from scull.process.supervisor import Listener, Reporter, Role, supervise
@@ -141,14 +142,19 @@ class _Host(Venue):
         return [Role(f"{me.name}-board", partial(mirror, board, me.rank, lines), background=True)]
 
     def supervise(
-        self, roles: Sequence[Role], scratch: Path, logs: Path, listeners: Sequence[Listener]
+        self,
+        roles: Sequence[Role],
+        scratch: Path,
+        logs: Path,
+        listeners: Sequence[Listener],
+        watchdog: Watchdog,
     ) -> None:
         me, crew = self._roster.me, self._crew
         own = [role for role in roles if role.name in (me.name, f"{me.name}-board")]
         if me.kind == "PSERVER":
             own = [replace(role, run=partial(_within, scratch, role.run)) for role in own]
         if self.leads:
-            crew.listeners = listeners
+            crew.listeners = [*listeners, watchdog]
         else:
             line = self._assembly.lines[self._roster.leader].files
             desk = partial(keep_desk, line, scratch, (self._assembly.addresses[me.name], me.port))
@@ -165,9 +171,12 @@ class _Host(Venue):
             if self._is_save_wanted:
                 self._is_save_wanted = False
                 crew.request_save()
-            return crew.goes_on(has_finished)
+            is_needed = crew.goes_on(has_finished)
+            if self.leads:
+                watchdog.look()
+            return is_needed
 
-        supervise(own, logs, listeners if self.leads else [crew.relay], goes_on)
+        supervise(own, logs, crew.listeners if self.leads else [crew.relay], goes_on)
         self.courier(scratch).call_roll()
 
 

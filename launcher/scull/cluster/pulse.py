@@ -6,12 +6,12 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from pathlib import Path
 
 from scull.cluster.line import Line
 from scull.cluster.roster import Member
+from scull.process.activity import family
 
 SECONDS_OF_STILLNESS = 30
 
@@ -43,7 +43,7 @@ class Pulse:
             time.sleep(1)
 
     def beat(self) -> None:
-        is_well = not any(map(_is_stopped, [*self._parents, *_family(os.getpid())]))
+        is_well = not any(map(_is_stopped, [*self._parents, *family(os.getpid())]))
         for member, line in list(self._lines.items()):
             try:
                 if is_well:
@@ -60,15 +60,6 @@ class Pulse:
             self._missed[member] += 1
             if self._missed[member] >= SECONDS_OF_STILLNESS:
                 self.silent = self.silent or member
-
-
-def _family(root: int) -> Iterable[int]:
-    pending = [root]
-    while pending:
-        yield (process := pending.pop())
-        with suppress(OSError):
-            for children in Path(f"/proc/{process}/task").glob("*/children"):
-                pending += map(int, children.read_bytes().split())
 
 
 def _is_stopped(process: int) -> bool:

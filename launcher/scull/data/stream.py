@@ -6,6 +6,7 @@ import random
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from enum import IntEnum
 from itertools import islice, zip_longest
 from pathlib import Path
 
@@ -44,6 +45,15 @@ class DataOptions:
         ):
             if value < least:
                 raise UsageError("data-option", f"{flag} is {value}", f"give {least} or more")
+
+
+class Supply(IntEnum):
+    """What a trainer's files have given. The greatest of the trainers' is that of the job."""
+
+    UNASKED = 0
+    EMPTY = 1
+    FOUND = 2
+    """A batch, or the samples that the interrupted run had."""
 
 
 class Pass:
@@ -91,6 +101,7 @@ class Stream:
         self.parser = Parser(feeds)
         self.cursor = options.position.cursor(program, rank)
         """Just behind the last batch that was taken."""
+        self.supply = Supply.FOUND if self.cursor.steps else Supply.UNASKED
         self._options = options
         self._rank = rank
         self._files = deal(options.files, trainers)[rank]
@@ -117,11 +128,15 @@ class Stream:
         if self.cursor.epoch < epoch:
             self.cursor = Cursor(epoch, 0, self.cursor.steps)
         with closing(self._lines(epoch)) as lines:
-            rest = islice(lines, self.cursor.samples, None)
+            skipped = sum(1 for _ in islice(lines, self.cursor.samples))
+            if skipped:
+                self.supply = Supply.FOUND
+            elif self._files and (self.cursor.samples or not self.supply):
+                self.supply = Supply.EMPTY
             fewest = options.batch_size if options.drop_last else 1
             # After the last step, the least of a batch tells whether the epoch has ended too.
             while True:
-                batch = list(islice(rest, options.batch_size if has_steps() else fewest))
+                batch = list(islice(lines, options.batch_size if has_steps() else fewest))
                 if len(batch) < fewest:
                     self.cursor = Cursor(epoch + 1, 0, self.cursor.steps)
                     return
@@ -132,6 +147,7 @@ class Stream:
     def _advance(self, samples: int) -> None:
         epoch, before, steps = self.cursor
         self.cursor = Cursor(epoch, before + samples, steps + 1)
+        self.supply = Supply.FOUND
 
     def _lines(self, epoch: int) -> Generator[Line, None, None]:
         options = self._options

@@ -9,12 +9,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from scull.data.places import RecentBatches
 from scull.heter.layout import Layout, Seat
 from scull.manifest.job import Job
 from scull.process.waiting import listens, wait_until
 from scull.runtime.engine import core, executor
 from scull.runtime.every_key import admit_every_key
-from scull.training import native
+from scull.training import native, probes
 from scull.training.request import Request
 from scull.training.turn import Turn
 
@@ -31,6 +32,9 @@ class Section:
         self._request = request
         self._seat = seat
         self._description = _description(request.job, layout, seat)
+        section = native.read_description(request.job.stages[seat.stage].role).heter_section_param
+        self.in_flight: int = request.job.threads * section.num_microbatches
+        """How many of one trainer's batches are in the pipeline at once."""
         self._executor = executor(place)
         self._trainer: Any = None
         self._threads = ThreadPoolExecutor(2)
@@ -43,6 +47,7 @@ class Section:
         """In the first stage, starts a pass over the data. Gives the tasks that make it up."""
         pipes = native.make_pipes(self._request.scratch, self._request.job.threads)
         self._attach(turn, pipes, batch_size)
+        turn.recent = RecentBatches(batch_size, len(pipes))
         return [
             self._threads.submit(self._executor.run_from_dataset, self._trainer),
             self._threads.submit(native.fill_pipes, turn, pipes),
@@ -94,7 +99,8 @@ def _description(job: Job, layout: Layout, seat: Seat) -> bytes:
             attribute.s = value
         else:
             attribute.i = value
-    if not all(table.bounded for table in job.sparse):
-        admitting = admit_every_key(core.ProgramDesc(program.SerializeToString()), job.sparse)
-        program.ParseFromString(admitting.serialize_to_string())
+    main = admit_every_key(core.ProgramDesc(program.SerializeToString()), job.sparse)
+    probes.probe_rows(main, stage.role.bindings)
+    latched = probes.with_latch(main, stage.role.bindings, numbered=False)
+    program.ParseFromString(latched.serialize_to_string())
     return bytes(description.SerializeToString())

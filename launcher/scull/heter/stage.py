@@ -18,6 +18,7 @@ from scull.data.stream import DataOptions, Pass, Stream
 from scull.heter import devices
 from scull.heter.layout import Layout, Seat
 from scull.heter.section import Section
+from scull.lifecycle.divergence import halt
 from scull.lifecycle.epochs import Learner, train_epochs
 from scull.lifecycle.events import Evaluated, LegReport, Status
 from scull.lifecycle.pacing import Leg
@@ -26,7 +27,7 @@ from scull.process.waiting import await_listener
 from scull.runtime.engine import Variables, core
 from scull.runtime.peers import Peers
 from scull.runtime.tables import Client, Cluster
-from scull.training import compare, directed, saving, starting
+from scull.training import compare, directed, probes, saving, starting
 from scull.training.ending import conclude, evaluate
 from scull.training.replica import Replica
 from scull.training.request import Request
@@ -34,6 +35,7 @@ from scull.training.turn import Turn
 from scull.weights.handover import Handover
 
 _SECONDS_BETWEEN_PULLS = 0.005
+_SECONDS_BETWEEN_LOOKS = 0.1
 
 
 def run_stage(
@@ -67,6 +69,8 @@ class _Process(Learner):
         self._landing = Variables()
         self._tasks: list[Future[Any]] = []
         self._pacer = request.pacer()
+        self._fault = ""
+        """What this process has found not to be finite."""
         self._counted = 0
         """The steps that this process took in earlier passes."""
 
@@ -78,7 +82,11 @@ class _Process(Learner):
             conclude(self._request, [self._whole], self._reporter)
 
     def obey(self, descriptor: int) -> None:
-        orders = directed.Orders(descriptor, self._own.main) if self._seat.stage == 0 else None
+        orders = (
+            directed.Orders(descriptor, self._reporter, self._own.main)
+            if self._seat.stage == 0
+            else None
+        )
         directed.obey(self._request, self, orders)
 
     def begin(self) -> None:
@@ -151,7 +159,9 @@ class _Process(Learner):
                 lambda: all(peers.read(s.rank).meetings > peers.note.meetings for s in feeders),
             )
         seconds = time.monotonic() - began
+        self._post_fault(thoroughly=True)
         dealt = sum(peers.meet(turn.steps))
+        self._require_sound(turn)
         self._client.flush()
         own.earlier_steps += dealt - (own.steps - self._counted)
         self._counted = own.steps
@@ -171,6 +181,7 @@ class _Process(Learner):
         """Nothing in Paddle's pipeline pulls dense weights, or knows of other replicas' steps."""
         own, peers = self._own, self.peers
         siblings = [seat for seat in self._layout.of_stage(self._seat.stage) if seat != self._seat]
+        next_look = 0.0
         while True:
             finished = is_done()
             for task in self._tasks:
@@ -178,6 +189,10 @@ class _Process(Learner):
                     task.result()
             if finished:
                 return
+            self._post_fault()
+            if time.monotonic() > next_look:
+                self._require_sound(turn)
+                next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
             self._pull(every_table=False)
             if own.follows_schedule and siblings:
                 peers.post(steps=own.steps - self._counted)
@@ -185,6 +200,27 @@ class _Process(Learner):
             if self._stage.computes_loss:
                 turn.progress.report_if_due()
             time.sleep(_SECONDS_BETWEEN_PULLS)
+
+    def _post_fault(self, *, thoroughly: bool = False) -> None:
+        """Any stage may find that training has diverged, but only the first knows the data."""
+        if not self.peers.note.diverged and (fault := self._own.fault(thoroughly=thoroughly)):
+            self._fault = fault
+            step = probes.mark_of(fault, self._own.variables) - self._counted
+            self.peers.post(diverged=max(1, step))
+
+    def _require_sound(self, turn: Turn) -> None:
+        """Which batch a later stage had at that step is known only roughly."""
+        if not turn.recent:
+            if self._fault:
+                halt(self._reporter, self._fault, "")
+            return
+        for seat in self._layout.seats:
+            if step := self.peers.read(seat.rank).diverged:
+                replicas = self._job.stages[seat.stage].replicas
+                own_step = min(step * replicas // self._job.trainers, turn.steps)
+                reach = self._section.in_flight * replicas * self._job.trainers
+                place = turn.recent.place(own_step - reach, own_step + reach)
+                halt(self._reporter, self._fault, place)
 
     def _pull(self, every_table: bool) -> None:
         """A table that only this thread changes is left alone: a pull could only undo steps."""
@@ -207,6 +243,9 @@ class _Process(Learner):
             self._client.pull(table.id, self._landing, receipt.into)
             for name in receipt.into:
                 variables.scope.find_var(name).get_tensor().set(self._landing[name], self._place)
+
+    def meet(self, value: int) -> list[int]:
+        return self.peers.meet(value)
 
     def end_epoch(self) -> None:
         """Evicts rows. The others wait at the next meeting."""

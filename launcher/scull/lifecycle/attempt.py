@@ -16,6 +16,7 @@ from scull.lifecycle.printing import ProgressPrinter
 from scull.lifecycle.results import Results
 from scull.lifecycle.room import naming_full_disk
 from scull.lifecycle.venue import Venue
+from scull.lifecycle.watchdog import Watchdog
 from scull.lifecycle.workspace import workspace
 from scull.manifest.checkpoint import Team
 from scull.options import RunOptions
@@ -89,7 +90,8 @@ def attempt(runtime: Runtime, options: RunOptions, venue: Venue) -> Results:
             data, held_out, start, saving, options.compare, task, scratch, orders
         )
         cast = runtime.cast(assignment, venue, partial(_announce, listeners))
-        venue.supervise(cast.roles, scratch, logs, [*listeners, *cast.listeners])
+        watchdog = Watchdog(options.stall_timeout)
+        venue.supervise(cast.roles, scratch, logs, [*listeners, *cast.listeners], watchdog)
         if options.compare:
             cast.compare(logs)
     return results

@@ -5,9 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from scull.data.stream import Pass, Stream
+from scull.data.stream import Pass, Stream, Supply
+from scull.errors import UsageError
 from scull.lifecycle.events import LegReport
 from scull.process.roles import Reporter
+
+
+class NoSamplesError(UsageError):
+    """All of a job's processes raise it together."""
 
 
 class Learner(ABC):
@@ -24,6 +29,10 @@ class Learner(ABC):
     @abstractmethod
     def end_epoch(self) -> None:
         """Comes after every program's pass."""
+
+    @abstractmethod
+    def meet(self, value: int) -> list[int]:
+        """Waits for all, and gives the value that each brought."""
 
 
 def train_epochs(
@@ -42,4 +51,10 @@ def train_epochs(
                     break
                 learner.save(batches.epoch)
         learner.end_epoch()
+    if max(learner.meet(int(max(each.supply for each in streams)))) == Supply.EMPTY:
+        raise NoSamplesError(
+            "no-data",
+            "the training data gave no sample, so nothing is saved",
+            "check the files and what --pipe-command prints; --drop-last needs a whole batch",
+        )
     return reports

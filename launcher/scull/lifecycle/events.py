@@ -53,6 +53,14 @@ class LegReport(Event):
 
 
 @dataclass(frozen=True)
+class Diverged(Event):
+    what: str
+    """What is no longer finite, unless another stage found it."""
+    place: str
+    """The batch at which that showed, if this role knows."""
+
+
+@dataclass(frozen=True)
 class Dumped(Event):
     """A classic job's save program has run. Its trainer waits until the files are taken."""
 

@@ -13,6 +13,7 @@ from scull.data.feeds import Feed
 from scull.data.stream import DataOptions
 from scull.errors import UsageError, warn
 from scull.lifecycle.checkpointing import Saving, arrange, taking_requests
+from scull.lifecycle.watchdog import Watchdog
 from scull.manifest.checkpoint import Team
 from scull.options import RunOptions
 from scull.process.isolation import free_ports
@@ -61,10 +62,20 @@ class Venue:
         return []
 
     def supervise(
-        self, roles: Sequence[Role], scratch: Path, logs: Path, listeners: Sequence[Listener]
+        self,
+        roles: Sequence[Role],
+        scratch: Path,
+        logs: Path,
+        listeners: Sequence[Listener],
+        watchdog: Watchdog,
     ) -> None:
         """Runs those of the job's roles that belong here, until all of the job's have ended."""
-        supervise(roles, logs, listeners)
+
+        def goes_on(_has_finished: bool) -> bool:
+            watchdog.look()
+            return False
+
+        supervise(roles, logs, [*listeners, watchdog], goes_on)
 
 
 def admission_of(options: RunOptions, feeds: Sequence[Sequence[Feed]] | None) -> Admission:

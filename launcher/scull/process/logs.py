@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import mmap
 import re
 from pathlib import Path
 
@@ -17,21 +17,36 @@ _NOISE = re.compile(
     | \s*\[(TimeInfo|SignalInfo):
     | \s*(C\+\+\ )?Traceback\ \(
     | \s*Error\ Message\ Summary
+    | error\ message:\ In\ user\ code:
     | No\ stack\ trace\ in\ paddle
     | \*\*\*\ Check\ failure\ stack\ trace
     """,
     re.VERBOSE,
 )
+_FAILED_OP = re.compile(rb"\[operator < \w+ > error\]")
+_SHAPES = re.compile(r"shape|dimension", re.IGNORECASE)
 _PYTHON_FRAME = re.compile(r'^( +)File ".*", line \d+.*\n(?:\1 +.*\n)*', re.MULTILINE)
 
 
 def telling_lines(log: Path, since: int = 0) -> list[str]:
-    """The last lines, without chatter and stack frames. Earlier attempts wrote `since` bytes."""
+    """The last lines, without chatter and stack frames. Earlier attempts wrote `since` bytes.
+
+    If an op failed, they end with its message: Paddle's threads follow that with whole tensors.
+    """
     try:
-        with log.open("rb") as file:
-            file.seek(max(since, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-            tail = file.read().decode(errors="replace")
-    except OSError:
+        with log.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as text:
+            failure = _FAILED_OP.search(text, since)
+            end = failure.end() if failure else len(text)
+            tail = text[max(since, end - _TAIL_BYTES) : end].decode(errors="replace")
+    except (OSError, ValueError):
         return []
     lines = _PYTHON_FRAME.sub("", tail).splitlines()
     return [line.strip() for line in lines if not _NOISE.match(line)][-_LINES:]
+
+
+def has_failed_op(lines: list[str]) -> bool:
+    return any(_FAILED_OP.search(line.encode()) for line in lines)
+
+
+def is_about_shapes(lines: list[str]) -> bool:
+    return has_failed_op(lines) and any(map(_SHAPES.search, lines))

@@ -10,11 +10,13 @@ import threading
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from scull.errors import ScullError
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_reporter: Reporter
+"""That of the role which this process plays."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,11 @@ class Event:
     def decode(message: dict[str, Any]) -> Event:
         kinds = {kind.__name__: kind for kind in Event.__subclasses__()}
         return kinds[message["type"]](**message["fields"])
+
+
+@dataclass(frozen=True)
+class Busy(Event):
+    """The job is not stuck, though it takes no step: it works on files, or a user's loop runs."""
 
 
 class Reporter:
@@ -70,6 +77,8 @@ def perform(role: Role, log: int, channel: int) -> int:
 
 def attend(run: Callable[[Reporter], None], reporter: Reporter) -> int:
     """Runs a role's body, tells the supervisor of its error, and returns the exit code."""
+    global _reporter
+    _reporter = reporter
     try:
         run(reporter)
         return 0
@@ -87,6 +96,15 @@ def attend(run: Callable[[Reporter], None], reporter: Reporter) -> int:
         return 1
     finally:
         sys.stdout.flush()
+
+
+def give_up(error: ScullError) -> NoReturn:
+    """Ends this role from any of its threads, wherever the others are stuck."""
+
+    def fail(_reporter: Reporter) -> None:
+        raise error
+
+    os._exit(attend(fail, _reporter))
 
 
 def _as_builtin(value: Any) -> Any:

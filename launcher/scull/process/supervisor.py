@@ -15,11 +15,12 @@ from pathlib import Path
 from typing import Any
 
 from scull.errors import RoleDiedError, ScullError, UsageError, quote_output
+from scull.process.activity import FileWork
 from scull.process.forking import fork
 from scull.process.guards import stray_id
 from scull.process.keeper import keep
-from scull.process.logs import telling_lines
-from scull.process.roles import STOP_SIGNALS, Event, Reporter, Role, perform
+from scull.process.logs import is_about_shapes, telling_lines
+from scull.process.roles import STOP_SIGNALS, Busy, Event, Reporter, Role, perform
 
 __all__ = ["Event", "Listener", "Reporter", "Role", "supervise"]
 
@@ -27,6 +28,8 @@ Listener = Callable[[str, Event], None]
 """Is told each event, after the name of the role that sent it."""
 
 _POLL_SECONDS = 0.2
+# A dead server's clients may tell of their failed requests before its death is known.
+_SECONDS_FOR_CAUSES = 1
 # Noted on import, since the parent may die while Paddle loads. PR_SET_PDEATHSIG would not do: it
 # follows the thread that started this process, and a JVM's threads come and go.
 _PARENT_OF = {os.getpid(): os.getppid()}
@@ -67,7 +70,7 @@ def supervise(
         # The keeper inherits the blocked signals, and so outlives any that reach the whole job.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:
-            cleanup.callback(os.waitpid, fork(run_keeper), 0)
+            cleanup.callback(os.waitpid, keeper := fork(run_keeper), 0)
             cleanup.callback(lifeline.close_writer)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
@@ -77,6 +80,14 @@ def supervise(
         for pipe in (*channels, exits):
             selector.register(pipe.reader, selectors.EVENT_READ)
         unfinished = {index for index, role in enumerate(roles) if not role.background}
+        file_work = FileWork(keeper)
+        symptoms: dict[str, tuple[ScullError, float]] = {}
+
+        def announce(name: str, event: Event) -> None:
+            file_work.postpone()
+            for listener in listeners:
+                listener(name, event)
+
         while goes_on(not unfinished) or unfinished:
             selector.select(_POLL_SECONDS)
             # Exits are read first, so that all a role said before its end is in its channel.
@@ -85,19 +96,28 @@ def supervise(
                 for message in channel.messages():
                     if "error" in message:
                         fields = message["error"]
-                        raise ScullError.of(
+                        error = ScullError.of(
                             {**fields, "message": f"{role.name}: {fields['message']}"}
                         )
-                    event = Event.decode(message["event"])
-                    for listener in listeners:
-                        listener(role.name, event)
+                        if not error.may_be_symptom:
+                            raise error
+                        symptoms.setdefault(role.name, (error, time.monotonic()))
+                    else:
+                        announce(role.name, Event.decode(message["event"]))
+            if file_work.has_advanced():
+                announce("", Busy())
             for end in ended:
                 index = end["role"]
+                if roles[index].name in symptoms:
+                    continue
                 if end["code"] != 0 or index not in unfinished:
                     role, log_of_role = roles[index], (log_paths[index], earlier[index])
                     stray = stray_id(role.name, *log_of_role)
                     raise stray or _death(role, end["code"], *log_of_role)
                 unfinished.remove(index)
+            for error, since in symptoms.values():
+                if time.monotonic() > since + _SECONDS_FOR_CAUSES:
+                    raise error
             if exits.at_end:
                 raise ScullError(
                     "job-lost",
@@ -188,9 +208,12 @@ def _death(role: Role, code: int, log: Path, since: int) -> RoleDiedError:
     else:
         ending = f"exited with code {code}" + ("" if code else " before the job was done")
     hint = "; the kernel sends SIGKILL when memory runs out" if code == -signal.SIGKILL else ""
+    lines = telling_lines(log, since)
+    if is_about_shapes(lines):
+        hint += "; if the program needs whole batches, --drop-last leaves out a short last one"
     return RoleDiedError(
         "role-died",
-        f"{role.name} {ending}{quote_output(telling_lines(log, since))}",
+        f"{role.name} {ending}{quote_output(lines)}",
         f"its whole log is {log}{hint}",
         role=role.name,
         role_exit_code=code if code >= 0 else None,

@@ -23,6 +23,7 @@ with warnings.catch_warnings():
 
 __all__ = [
     "DENSE_TENSOR",
+    "LIBRARY",
     "SPARSE_ROWS",
     "Runner",
     "Variables",
@@ -53,9 +54,9 @@ def _allow_large_messages(library: ctypes.CDLL) -> None:
             ctypes.c_int64.in_dll(library, symbol).value = limit
 
 
-_LIBRARY = ctypes.CDLL(paddle.base.libpaddle.__file__)
-_allow_large_messages(_LIBRARY)
-confine_clients(_LIBRARY)
+LIBRARY = ctypes.CDLL(paddle.base.libpaddle.__file__)
+_allow_large_messages(LIBRARY)
+confine_clients(LIBRARY)
 
 
 def executor(device: Any = None) -> Any:

@@ -27,10 +27,12 @@ class Note(NamedTuple):
     """Which pass over the data it is in."""
     steps: int = 0
     """How many steps it has taken in that pass."""
+    diverged: int = 0
+    """In a pipeline, the step of that pass at which it found a value that is not finite."""
 
 
 class Peers:
-    """Waits have no time limit: the supervisor ends the job when any role dies."""
+    """Waits have no time limit: the supervisor ends the job when a role dies, or all stall."""
 
     def __init__(self, client: Client, tables: Coordination, rank: int) -> None:
         self._client = client
@@ -61,6 +63,8 @@ class Peers:
 
     def meet(self, value: int = 0) -> list[int]:
         """Waits for all trainers, and gives the value that each brought."""
+        # A save follows a meeting, so nobody comes to one with an update lost.
+        self._client.require_answers()
         meetings = self.note.meetings + 1
         field = "odd" if meetings % 2 else "even"
         self.post(meetings=meetings, **{field: value})

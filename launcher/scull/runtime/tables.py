@@ -21,6 +21,8 @@ from scull.manifest.job import SparseTable
 from scull.process.waiting import await_listener
 from scull.runtime.engine import Runner, Variables, core, paddle
 from scull.runtime.every_key import escort_of
+from scull.runtime.requests import RequestWatch
+from scull.runtime.warming import warm_up
 from scull.weights import shards
 from scull.weights.courier import Courier
 
@@ -68,6 +70,7 @@ class Cluster:
 
 def serve(job: Tables, cluster: Cluster, index: int, _reporter: object) -> None:
     """Runs until the process is ended."""
+    warm_up(core)
     server = core.DistFleetWrapper()
     server.init_server(job.tables_text, cluster.hosts, index, job.trainers, [])
     # A server that cannot write calls exit() from several threads, and hangs in its destructors.
@@ -83,6 +86,8 @@ class Client:
         for index, address in enumerate(cluster.servers):
             await_listener(f"server-{index}", address)
         self.courier = cluster.courier
+        warm_up(core)
+        self._requests = RequestWatch()
         self._fleet = core.DistFleetWrapper()
         self._fleet.init_worker(job.tables_text, cluster.hosts, rank)
         self._readers: dict[int, Runner] = {}
@@ -91,6 +96,7 @@ class Client:
     def pull(self, table: int, variables: Variables, names: Sequence[str]) -> None:
         """Overwrites the variables, which must have their sizes, with a dense table."""
         self._fleet.pull_dense_params(variables.scope, table, list(names))
+        self.require_answers()
 
     def fetch(self, table: int, shapes: Mapping[str, Sequence[int]]) -> Variables:
         """A dense table's variables. A pull that fails leaves values as they were, unsaid."""
@@ -115,6 +121,11 @@ class Client:
     def flush(self) -> None:
         """Waits for this client's pushes, and always for at least 100 ms."""
         self._fleet.client_flush()
+        self.require_answers()
+
+    def require_answers(self) -> None:
+        """Raises if any push or pull of this process has failed, by an op or by a method here."""
+        self._requests.require_answers()
 
     def rows(self, table: SparseTable, keys: NDArray[np.int64]) -> NDArray[np.float32]:
         if table.id not in self._readers:

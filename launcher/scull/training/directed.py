@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from multiprocessing.connection import Connection
@@ -15,9 +16,11 @@ from scull.data.position import Position
 from scull.data.stream import DataOptions
 from scull.errors import ScullError, UsageError
 from scull.lifecycle.checkpointing import Saving, reading_of
+from scull.lifecycle.epochs import NoSamplesError
 from scull.lifecycle.events import Evaluated, LegReport
 from scull.lifecycle.pacing import Period
 from scull.manifest.checkpoint import Team
+from scull.process.roles import Busy, Reporter
 from scull.runtime.engine import Variables, blocks_of, ops_of
 from scull.runtime.peers import Peers
 from scull.training.request import Request
@@ -25,6 +28,7 @@ from scull.training.turn import Feeder
 from scull.weights import checkpoint, replacing
 
 Order = dict[str, Any]
+_SECONDS_BETWEEN_SIGNS = 1
 
 
 class Directable(Protocol):
@@ -49,10 +53,13 @@ class Directable(Protocol):
 class Orders(Feeder):
     """The line to the user's loop. As a feeder, it has batches until the loop asks for more."""
 
-    def __init__(self, descriptor: int, *mains: Any) -> None:
+    def __init__(self, descriptor: int, reporter: Reporter, *mains: Any) -> None:
+        self._reporter = reporter
+        self._reported = time.monotonic()
         self._connection = Connection(descriptor)
         self._pending: Order | None = None
         self._mains = mains
+        self._steps = 0
         self.switch(0)
 
     def switch(self, program: int) -> dict[str, Any]:
@@ -67,6 +74,7 @@ class Orders(Feeder):
     def peek(self) -> Order:
         if self._pending is None:
             try:
+                self._await_order()
                 self._pending = self._connection.recv()
             except (EOFError, OSError):
                 raise ScullError(
@@ -75,6 +83,15 @@ class Orders(Feeder):
                     "see that process's own error",
                 ) from None
         return self._pending
+
+    def _await_order(self) -> None:
+        """The time that the user's loop takes is no stall."""
+        has_come = False
+        while not has_come:
+            has_come = self._connection.poll(_SECONDS_BETWEEN_SIGNS)
+            if time.monotonic() - self._reported >= _SECONDS_BETWEEN_SIGNS:
+                self._reporter.send(Busy())
+                self._reported = time.monotonic()
 
     def reply(self, **message: Any) -> None:
         self._pending = None
@@ -93,7 +110,14 @@ class Orders(Feeder):
         return 0
 
     def take(self) -> Batch | None:
-        return self.peek()["batch"] if self.offer() else None
+        if not self.offer():
+            return None
+        self._steps += 1
+        batch: Batch = self.peek()["batch"]
+        return batch
+
+    def place(self) -> str:
+        return f"call {self._steps:,} of step()"
 
     def after_step(self, step: Variables) -> None:
         values = []
@@ -199,7 +223,11 @@ class _Session:
         first = self._epochs
         data = DataOptions(self._files, position=Position(first, first), **options)
         self._epochs += data.epochs
-        own = [[leg.samples, leg.steps, leg.loss_total] for leg in self._trainer.train(data, deals)]
+        try:
+            legs = self._trainer.train(data, deals)
+        except NoSamplesError as error:
+            return {"error": vars(error)}
+        own = [[leg.samples, leg.steps, leg.loss_total] for leg in legs]
         reports = [each["result"] for each in self._share(lambda: own) if each["result"]]
         epochs = [[sum(column) for column in zip(*epoch)] for epoch in zip(*reports)]
         samples, steps = (sum(epoch[column] for epoch in epochs) for column in (0, 1))

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -19,17 +18,20 @@ from google.protobuf import text_format
 from paddle.base.proto import data_feed_pb2, trainer_desc_pb2
 
 from scull.data.feeds import Feed
+from scull.data.places import RecentBatches
 from scull.errors import UsageError
 from scull.manifest.job import Job, JobRole
+from scull.process.logs import has_failed_op, telling_lines
 from scull.runtime.engine import core, executor
-from scull.training import kernels
+from scull.training import kernels, probes
 from scull.training.turn import Turn
 
 _SLOT_TYPES = {"int64": "uint64", "float32": "float"}
 # The reader's queue holds 100 batches, and counts their samples in 32 bits.
 LARGEST_BATCH = (2**31 - 1) // 100
 _SECONDS_BETWEEN_TRADES = 0.01
-_SECONDS_BETWEEN_LOOKS = 0.2
+_SECONDS_BETWEEN_LOOKS = 0.05
+_LOG = Path("/proc/self/fd/2")
 
 
 def can_read(feed: Feed) -> bool:
@@ -41,18 +43,23 @@ def can_read(feed: Feed) -> bool:
 
 def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None:
     pipes = make_pipes(scratch, job.threads)
-    dataset = piped_dataset(turn, pipes, batch_size)
+    dataset = piped_dataset(turn, pipes, batch_size, numbered=True)
+    turn.recent = turn.recent or RecentBatches(batch_size, job.threads)
     # An executor that has run this loop once crashes if it is used again.
     engine = executor()
     replica = turn.replica
     program = kernels.for_this_processor(replica.main) if job.mode == "async" else replica.main
+    program = probes.with_latch(program, replica.role.bindings, numbered=True)
     trainer = engine.init_for_dataset(
         program, _description(job, turn), replica.variables.scope, dataset
     )
     finished = threading.Event()
     # Not a with block: if Paddle fails, nothing would ever unblock the threads that it waits for.
     threads = ThreadPoolExecutor(2)
-    tasks = [threads.submit(fill_pipes, turn, pipes), threads.submit(_watch, turn, finished)]
+    tasks = [
+        threads.submit(fill_pipes, turn, pipes, numbered=True),
+        threads.submit(_watch, turn, finished),
+    ]
     engine.run_from_dataset(trainer)
     engine.release_trainer(trainer)
     dataset.destroy_readers()
@@ -60,31 +67,41 @@ def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None
     for task in tasks:
         task.result()
     threads.shutdown()
+    turn.require_sound()
 
 
 def make_pipes(scratch: Path, count: int) -> list[Path]:
-    folder = Path(tempfile.mkdtemp(dir=scratch))
+    """They take the place of this process's last ones, which a reader may still have open."""
+    folder = scratch / f"pipes-{os.getpid()}"
+    folder.mkdir(exist_ok=True)
     pipes = [folder / str(thread) for thread in range(count)]
     for pipe in pipes:
+        pipe.unlink(missing_ok=True)
         os.mkfifo(pipe)
     return pipes
 
 
-def fill_pipes(turn: Turn, pipes: list[Path]) -> None:
+def fill_pipes(turn: Turn, pipes: list[Path], *, numbered: bool = False) -> None:
     """Deals batches in turn, as Paddle pulls weights only when all threads have stepped."""
     with ExitStack() as stack:
         sinks = [stack.enter_context(pipe.open("wb")) for pipe in pipes]
         for sink, lines in zip(itertools.cycle(sinks), turn.batches()):
-            sink.write(b"".join(map(turn.parser.checked, lines)))
+            first_slot = b"1 %d " % turn.steps if numbered else b""
+            sink.write(first_slot + first_slot.join(map(turn.parser.checked, lines)))
             sink.flush()
 
 
 def _watch(turn: Turn, finished: threading.Event) -> None:
     trades = turn.replica.follows_schedule and turn.peers.count > 1
+    logged = os.fstat(2).st_size
     while not finished.wait(_SECONDS_BETWEEN_TRADES if trades else _SECONDS_BETWEEN_LOOKS):
         if trades:
             turn.trade_steps()
+        turn.require_sound()
         turn.progress.report_if_due()
+        # When an op fails in one of Paddle's threads, the others wait for ever for their batches.
+        if os.fstat(2).st_size > logged and has_failed_op(telling_lines(_LOG, logged)):
+            os._exit(1)
 
 
 def read_description(role: JobRole) -> Any:
@@ -99,13 +116,15 @@ def _description(job: Job, turn: Turn) -> bytes:
     return bytes(description.SerializeToString())
 
 
-def piped_dataset(turn: Turn, pipes: list[Path], batch_size: int) -> Any:
+def piped_dataset(turn: Turn, pipes: list[Path], batch_size: int, *, numbered: bool = False) -> Any:
+    """If `numbered`, the lines begin with one more slot, for `probes.BATCH`."""
     if batch_size > LARGEST_BATCH:
         raise UsageError(
             "data-option", f"--batch-size is {batch_size}", f"give {LARGEST_BATCH} or less"
         )
     description = data_feed_pb2.DataFeedDesc(name="MultiSlotDataFeed", batch_size=batch_size)
-    for feed in turn.parser.feeds:
+    first_slots = [Feed(probes.BATCH, "int64", (-1, 1))] if numbered else []
+    for feed in (*first_slots, *turn.parser.feeds):
         description.multi_slot_desc.slots.add(
             name=feed.name,
             type=_SLOT_TYPES[feed.dtype],

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
+from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
 
+from scull.lifecycle import divergence
 from scull.manifest.job import JobRole, SparseTable
 from scull.runtime.engine import Runner, Variables, read_program
 from scull.runtime.every_key import admit_every_key
 from scull.runtime.tables import Client
+from scull.training import probes
 
 
 class Replica:
@@ -21,6 +25,8 @@ class Replica:
         self.client = client
         self.variables = Variables()
         self.main = admit_every_key(read_program(role.folder / "main.pb"), role.sparse)
+        probes.probe_rows(self.main, role.bindings)
+        probes.reset(self.variables)
         self.earlier_steps = 0
         """The steps of earlier runs, and those of other trainers in earlier passes."""
         Runner(read_program(role.folder / "startup.pb")).run_on(self.variables)
@@ -32,6 +38,20 @@ class Replica:
     @property
     def loss_total(self) -> float:
         return float(self.variables[self.role.bindings.loss_total][0])
+
+    def fault(self, *, thoroughly: bool = False) -> str | None:
+        """What is no longer finite. Weights are looked at now and then, unless `thoroughly`."""
+        if not math.isfinite(self.loss_total):
+            return divergence.LOSS
+        if not math.isfinite(self.variables[probes.GRADIENTS][0]):
+            return divergence.GRADIENT
+        return self._weights.fault(now=thoroughly)
+
+    @cached_property
+    def _weights(self) -> divergence.WeightWatch:
+        trained = [each.name for each in self.role.held if each.parameter and each.changes]
+        held = list(filter(self.variables.is_set, trained))
+        return divergence.WeightWatch(held, self.variables.__getitem__)
 
     @property
     def follows_schedule(self) -> bool:

@@ -25,6 +25,7 @@ def step_through(job: Job, turn: Turn) -> None:
         with main.step(replica.variables) as step:
             step.feed(batch)
             main.run(step)
+            turn.require_sound()
             feeder.after_step(step)
         turn.progress.report_if_due()
 

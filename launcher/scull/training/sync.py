@@ -48,12 +48,14 @@ def step_together(turn: Turn) -> None:
             if batch:
                 step.feed(batch)
                 compute.run(step)
+                turn.require_sound()
             # Once this is done, every trainer has pulled its rows.
             exchange.combine(step, contributes=batch is not None)
             update.run(step)
             if batch:
                 markers.prepare()
                 push.run(step)
+                turn.require_sound()
                 markers.await_change()
                 turn.feeder.after_step(step)
         turn.progress.report_if_due()

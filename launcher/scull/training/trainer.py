@@ -58,7 +58,9 @@ class _Trainer(Learner):
             conclude(self._request, self._replicas, self._reporter)
 
     def obey(self, descriptor: int) -> None:
-        self._orders = directed.Orders(descriptor, *(each.main for each in self._replicas))
+        self._orders = directed.Orders(
+            descriptor, self._reporter, *(each.main for each in self._replicas)
+        )
         directed.obey(self._request, self, self._orders, self._take_steps)
 
     def begin(self) -> None:
@@ -117,6 +119,7 @@ class _Trainer(Learner):
         if self._leads and job.mode in ("sync", "geo"):
             replica.put_trained_weights()
         seconds = time.monotonic() - began
+        turn.require_sound(thoroughly=True)
 
         if job.mode != "sync":
             self._client.flush()
@@ -169,6 +172,9 @@ class _Trainer(Learner):
                 copy.variables[each.name] = own.variables[each.name]
         copy.pull_weights()
         return evaluate(copy, data)
+
+    def meet(self, value: int) -> list[int]:
+        return self.peers.meet(value)
 
     def end_epoch(self) -> None:
         if any(table.evicts for table in self._job.sparse):

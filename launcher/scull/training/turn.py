@@ -8,12 +8,15 @@ from collections.abc import Iterator, Sequence
 
 from scull.data.batches import Batch
 from scull.data.multislot import Parser
+from scull.data.places import RecentBatches, place_of
 from scull.data.sources import Line
+from scull.lifecycle.divergence import halt
 from scull.lifecycle.events import Progress
 from scull.lifecycle.pacing import Leg
 from scull.process.supervisor import Reporter
 from scull.runtime.engine import Variables
 from scull.runtime.peers import Note, Peers
+from scull.training import probes
 from scull.training.replica import Replica
 
 
@@ -33,18 +36,27 @@ class Feeder(ABC):
     def after_step(self, step: Variables) -> None:  # noqa: B027
         """Sees the variables of a step that had a batch."""
 
+    def place(self) -> str:
+        """Where in the data the last batch came from, if that is known."""
+        return ""
+
 
 class _Reader(Feeder):
     def __init__(self, leg: Leg, parser: Parser) -> None:
         self._leg = leg
         self._parser = parser
+        self._last: list[Line] = []
 
     def offer(self) -> int:
         return self._leg.offer()
 
     def take(self) -> Batch | None:
         lines = self._leg.take()
+        self._last = lines or self._last
         return self._parser.batch(lines) if lines else None
+
+    def place(self) -> str:
+        return place_of(self._last)
 
 
 class Turn:
@@ -68,6 +80,9 @@ class Turn:
         self.largest_lead = 0
         self.last_step = math.inf
         """Where a geo round ends."""
+        self.recent: RecentBatches | None = None
+        """Set for Paddle's own loop, which takes its batches long after they are handed out."""
+        self._reporter = reporter
         self._leg = leg
         self._first_step = replica.steps
         self.progress = Progress(reporter, lambda: (replica.steps, replica.loss_total))
@@ -82,6 +97,8 @@ class Turn:
         while self.has_batch():
             lines = self._leg.take()
             self._count(len(lines))
+            if self.recent:
+                self.recent.add(self.steps, lines)
             yield lines
 
     def take(self) -> Batch | None:
@@ -94,6 +111,15 @@ class Turn:
     def _count(self, samples: int) -> None:
         self.steps += 1
         self.samples += samples
+
+    def require_sound(self, *, thoroughly: bool = False) -> None:
+        """Goes no further if training has diverged."""
+        if fault := self.replica.fault(thoroughly=thoroughly):
+            place = self.feeder.place()
+            if self.recent:
+                step = probes.mark_of(fault, self.replica.variables)
+                place = self.recent.place(step, step)
+            halt(self._reporter, fault, place)
 
     def trade_steps(self) -> list[Note]:
         """Posts this trainer's steps, and moves its schedule on by the others', which it gives."""

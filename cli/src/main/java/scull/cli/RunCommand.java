@@ -126,6 +126,13 @@ final class RunCommand extends Subcommand implements Callable<Integer> {
       description = "Under Paddle's launcher: how long to wait for the other roles. Default: 600.")
   private double waitSeconds;
 
+  @Option(
+      names = "--stall-timeout",
+      paramLabel = "SECONDS",
+      description =
+          "Fail after so long with no step and no work on a file; 0 for never. Default: 600.")
+  private double stallSeconds;
+
   @Mixin private FetchOption fetch;
 
   @Mixin private JsonOption json;

@@ -1,0 +1,37 @@
+"""Writes models that a sample can break, each to a folder of its name.
+
+A sample is an id and two numbers, of which 1 is harmless. A `price` below 0 makes the loss NaN, and
+no gradient. A `scale` of 0 makes the gradient of the id's row NaN, and not the loss.
+"""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import paddle
+from paddle.static import data, device_guard, nn
+
+from saving import save_model
+
+
+def fragile(batch_size=None, padding=None):
+    ids = data("ids", [-1, 1], "int64")
+    price, scale = (data(name, [-1, 1], "float32") for name in ("price", "scale"))
+    start = paddle.ParamAttr("emb", initializer=paddle.nn.initializer.Constant(0.5))
+    with device_guard("cpu"):
+        rows = nn.embedding(ids, [1000, 4], True, padding_idx=padding, param_attr=start).reshape(
+            [-1, 4]
+        )
+        length = paddle.sqrt(paddle.sum(rows * rows, 1, keepdim=True) * scale)
+        cost = length + paddle.log(price)
+    with device_guard("gpu"):
+        wanted = paddle.full([batch_size, 1], 1.0) if batch_size else 1.0
+        loss = paddle.mean(paddle.square(nn.fc(rows, 1) - wanted) + cost)
+    paddle.optimizer.SGD(0.001).minimize(loss)
+    return [ids, price, scale], loss
+
+
+if __name__ == "__main__":
+    save_model(Path(sys.argv[1]) / "fragile", fragile)
+    save_model(Path(sys.argv[1]) / "batches_of_ten", partial(fragile, 10))
+    save_model(Path(sys.argv[1]) / "padded", partial(fragile, padding=7))
