@@ -117,3 +117,35 @@ def test_the_refusal_comes_before_launch(small, root, scull, job):
     done = scull("run", root / "testdata/released" / job, *flags, check=False)
     assert (done.returncode, "another model's checkpoint" in done.stderr) == (2, True)
     assert saved.read(small / "saved").checksum == before
+
+
+@pytest.mark.parametrize(("kind", "owner"), [("full", "rules"), ("classic", "geo")])
+def test_a_released_checkpoint_is_known_by_its_weights(small, root, kind, owner):
+    released = root / "testdata/released"
+
+    def save(job):
+        start = Start.read(Needs.of(Job.read(job)), None)
+        replacing.require_own(released / "checkpoints" / kind, start)
+
+    save(released / owner)
+    with pytest.raises(UsageError, match="is another model's checkpoint"):
+        save(small / "small")
+
+
+@SWEEP
+def test_a_python_loop_is_refused_too_and_goes_on(small, run_paddle, tmp_path):
+    loop = """
+import scull, sys
+job, theirs, own = sys.argv[1:]
+with scull.Job(job).role() as role:
+    try:
+        role.save(theirs)
+    except scull.ScullError as error:
+        print(error.message)
+    role.step({"ids": [[-1]], "one": [[1.0]]})
+    role.save(own)
+    role.save(own)
+"""
+    done = run_paddle("-c", loop, small / "hashed", small / "saved", tmp_path / "own")
+    assert "is another model's checkpoint" in done.stdout
+    assert saved_weights(tmp_path / "own")["emb"] == {2**64 - 1: 1}

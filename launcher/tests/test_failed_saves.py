@@ -1,5 +1,7 @@
 """A save that cannot be right says why, and leaves the earlier checkpoint as it was."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,19 @@ from scull.weights import finite, saved, tensors
 
 SWEEP = pytest.mark.sweep
 LARGEST = float(np.finfo(np.float32).max)
+
+
+def test_what_a_server_did_not_finish_is_never_taken_for_done(shop, counters, run_paddle):
+    shop.transpile(counters / "large", servers=2)
+    printed = run_paddle(Path(__file__).with_name("failing_servers.py"), shop.job).stdout
+    outcomes = [line[9:] for line in printed.splitlines() if line.startswith("outcome: ")]
+    assert outcomes[:4] == [
+        'load-failed: the servers loaded 0 of the 60 rows of "emb"',
+        "done",
+        "done",
+        'save-failed: the servers wrote 59 of the 60 rows of "emb", in 16 of its 16 shards',
+    ]
+    assert [each == "done" for each in outcomes[4:]] == [False, False]
 
 
 def on_small_disk(folder, size, *command):
