@@ -28,7 +28,7 @@ class Needs(NamedTuple):
 
     @staticmethod
     def of(job: Job) -> Needs:
-        return Needs(list(job.verdicts), job.sparse, [role.held for role in job.roles])
+        return Needs(list(job.verdicts), job.remote, [role.held for role in job.roles])
 
     @property
     def states(self) -> list[list[Held]]:
