@@ -18,6 +18,7 @@ from scull.errors import ScullError, UsageError
 from scull.locales import require_utf8
 from scull.manifest.classic import ClassicJob
 from scull.manifest.runtimes import read_job
+from scull.mending import mended
 from scull.options import LaunchOptions, PredictOptions, RunOptions, parse
 from scull.process.isolation import isolate
 
@@ -95,7 +96,8 @@ def _run(options: RunOptions) -> None:
     from scull.run import run
     from scull.tables_runtime import TablesRuntime
 
-    run(TablesRuntime(job), options)
+    with mended(job) as job:
+        run(TablesRuntime(job), replace(options, job=job.folder))
 
 
 def _predict(options: PredictOptions) -> None:

@@ -16,6 +16,7 @@ from scull.errors import UsageError
 from scull.manifest.job import Job as TablesJob
 from scull.manifest.job import Model
 from scull.manifest.runtimes import read_job
+from scull.mending import mended
 
 if TYPE_CHECKING:
     from scull.api.role import Role
@@ -38,8 +39,16 @@ class Job:
         self.feeds: list[str] = [feed.name for feed in programs[0].feeds]
         """In the order of the data's slots."""
         self.programs: list[str] = [each.program for each in programs]
-        self.verdicts: dict[str, str] = job.verdicts
-        """For each parameter, "exact" or "approximate"."""
+        self._stored = job
+        self._verdicts = job.verdicts if job.written_by else None
+
+    @property
+    def verdicts(self) -> dict[str, str]:
+        """For each parameter, "exact" or "approximate". An earlier Scull's job is judged anew."""
+        if self._verdicts is None:
+            with explaining(), mended(self._stored, tells=False) as job:
+                self._verdicts = job.verdicts
+        return self._verdicts
 
     def __repr__(self) -> str:
         return f"<Job {self.folder}: {self.mode}, servers={self.servers}, trainers={self.trainers}>"

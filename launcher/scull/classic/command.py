@@ -5,10 +5,12 @@ from __future__ import annotations
 import importlib.util
 import os
 import sys
+from dataclasses import replace
 
 from scull.cluster import is_launched
 from scull.environment import cached_python, classic_python
 from scull.manifest.classic import ClassicJob
+from scull.mending import mended
 from scull.options import RunOptions
 from scull.process.isolation import isolate
 
@@ -28,4 +30,5 @@ def run_classic(job: ClassicJob, options: RunOptions) -> None:
     from scull.classic.runtime import ClassicRuntime
     from scull.run import run
 
-    run(ClassicRuntime(job, python), options)
+    with mended(job) as job:
+        run(ClassicRuntime(job, python), replace(options, job=job.folder))

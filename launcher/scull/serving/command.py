@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from scull.errors import UsageError
@@ -11,6 +14,8 @@ from scull.lifecycle.results import Predictions
 from scull.lifecycle.room import naming_full_disk
 from scull.lifecycle.workspace import workspace
 from scull.manifest.job import is_job
+from scull.manifest.runtimes import read_job
+from scull.mending import mended
 from scull.options import PredictOptions
 from scull.process.supervisor import Role, supervise
 from scull.weights.start import Start
@@ -26,10 +31,21 @@ def predict(options: PredictOptions) -> None:
         workspace(options) as (scratch, logs),
         naming_full_disk(scratch),
         task_of(options, options.data, options.feeds) as task,
+        _as_served(options) as served,
     ):
         assert task
-        supervise(_roles(options, task, scratch), logs, [results, ProgressPrinter()])
+        supervise(_roles(served, task, scratch), logs, [results, ProgressPrinter()])
     print(results.json() if options.json else results.text(), end="", flush=True)
+
+
+@contextmanager
+def _as_served(options: PredictOptions) -> Iterator[PredictOptions]:
+    """Running servers hold the tables of the mended job."""
+    if options.servers and is_job(options.model):
+        with mended(read_job(options.model), tells=False) as job:
+            yield replace(options, model=job.folder)
+    else:
+        yield options
 
 
 def _roles(options: PredictOptions, task: Task, scratch: Path) -> list[Role]:

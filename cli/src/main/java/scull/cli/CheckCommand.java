@@ -10,6 +10,7 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import scull.job.check.Checker;
 import scull.job.manifest.Manifests;
+import scull.job.mend.Mending;
 import scull.report.check.CheckSummary;
 import scull.verify.step.Report;
 
@@ -35,7 +36,7 @@ final class CheckCommand extends Subcommand implements Callable<Integer> {
       throw wrongUsage("a job holds its own input, so --against is only for a lone program");
     }
     Report report =
-        isJob ? Checker.job(subject) : Checker.program(subject, Optional.ofNullable(input));
+        isJob ? Mending.check(subject) : Checker.program(subject, Optional.ofNullable(input));
     tell(report.diagnostics());
     CheckSummary summary = new CheckSummary(report, isJob);
     print(json.isSet() ? summary.json() : summary.text());

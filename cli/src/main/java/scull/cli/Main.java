@@ -34,6 +34,7 @@ public final class Main {
           .put("infer", InferCommand.class)
           .put("check", CheckCommand.class)
           .put("explain", ExplainCommand.class)
+          .put("mend", MendCommand.class)
           .put("diff", DiffCommand.class)
           .put("inspect", InspectCommand.class)
           .put("convert", ConvertCommand.class)

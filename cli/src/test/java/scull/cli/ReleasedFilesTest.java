@@ -29,7 +29,8 @@ final class ReleasedFilesTest {
   void aJobStillPassesItsCheckAndIsExplained(String kind, int parameters) throws IOException {
     Outcome checked = scull("check", RELEASED.resolve(kind));
     checked.assertDone();
-    assertThat(checked.err()).isEmpty();
+    assertThat(checked.err()).doesNotContain("warning[");
+    assertThat(checked.err().contains("notice[mended-job]")).isEqualTo(kind.endsWith("geo"));
     Outcome explained = scull("explain", RELEASED.resolve(kind), "--json");
     explained.assertDone();
     assertThat(ReportedJobs.json(explained).get("parameters")).hasSize(parameters);

@@ -9,7 +9,7 @@ import scull.ir.diagnostic.Diagnostic;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.UsageException;
 import scull.job.Sources;
-import scull.job.check.Checker;
+import scull.job.mend.Mending;
 import scull.plan.model.Source;
 import scull.serialization.program.ProgramFiles;
 import scull.verify.step.Report;
@@ -78,7 +78,7 @@ public final class Scull {
    * @throws ScullException if it cannot be shown to train as its input does
    */
   public static ImmutableList<Diagnostic> check(Path job) {
-    Report report = Checker.job(job);
+    Report report = Mending.check(job);
     if (!report.passes()) {
       throw new ScullException(report.diagnostics());
     }

@@ -25,7 +25,7 @@ import scull.serialization.files.FailureReason;
 import scull.serialization.files.InnerPaths;
 
 /** Puts a job's files in place. */
-final class JobFolder {
+public final class JobFolder {
   static final DiagnosticType FOREIGN =
       DiagnosticType.error(
           "output-exists",
@@ -39,7 +39,7 @@ final class JobFolder {
 
   private JobFolder() {}
 
-  static void write(Path folder, Map<String, ByteString> files) {
+  public static void write(Path folder, Map<String, ByteString> files) {
     for (String name : files.keySet()) {
       if (!InnerPaths.staysInside(name)) {
         throw new UsageException(UNWRITABLE.with(folder, name + " would lie outside it"));

@@ -23,8 +23,8 @@ import scull.ir.testing.Fixtures;
 import scull.ir.text.TextForm;
 import scull.job.Job;
 import scull.job.Transpiler;
-import scull.job.check.Checker;
 import scull.job.json.Json;
+import scull.job.mend.Mending;
 import scull.job.serve.Export;
 import scull.job.serve.Inference;
 import scull.plan.model.Source;
@@ -208,7 +208,7 @@ enum Target {
     Path job = bench.job(name);
     try {
       damage(job.resolve(file), choices);
-      attempt(() -> Checker.job(job));
+      attempt(() -> Mending.check(job));
       attempt(() -> bench.explain(job));
       attempt(() -> DiffReport.text(Diff.of(Bench.released(name), job)));
       attempt(

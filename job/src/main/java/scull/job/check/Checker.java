@@ -17,6 +17,7 @@ import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.UsageException;
 import scull.job.manifest.JobManifest;
 import scull.job.manifest.Manifests;
+import scull.job.manifest.StoredJob;
 import scull.serialization.program.ProgramFiles;
 import scull.verify.classic.ClassicCheck;
 import scull.verify.step.Programs;
@@ -34,14 +35,19 @@ public final class Checker {
 
   private Checker() {}
 
+  /** Reads a job that is to be judged. */
+  public static StoredJob open(Path folder) {
+    return faultIfDamaged(() -> StoredJob.read(folder));
+  }
+
   /**
    * Judges a job folder as it is now.
    *
    * @throws ScullException if a file is missing or malformed
    */
-  public static Report job(Path folder) {
-    JobFiles files = JobFiles.in(folder);
-    JobManifest manifest = faultIfDamaged(() -> Manifests.job(folder));
+  public static Report job(StoredJob job) {
+    JobFiles files = JobFiles.in(job);
+    JobManifest manifest = job.manifest();
     Report report = check(files, manifest);
     // The rules read only the programs of a training step.
     manifest.common().files().stream().filter(name -> name.endsWith(".pb")).forEach(files::program);
@@ -86,7 +92,7 @@ public final class Checker {
   }
 
   /** To other commands damage is wrong input. To this one it is a finding. */
-  private static JobManifest faultIfDamaged(Supplier<JobManifest> reading) {
+  private static <T> T faultIfDamaged(Supplier<T> reading) {
     try {
       return reading.get();
     } catch (UsageException e) {

@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.protobuf.ByteString;
 import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -18,8 +17,7 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Level;
 import scull.ir.diagnostic.ScullException;
-import scull.serialization.files.InnerPaths;
-import scull.serialization.files.InputFiles;
+import scull.job.manifest.StoredJob;
 import scull.serialization.program.ProgramFiles;
 import scull.verify.step.Programs;
 
@@ -42,12 +40,11 @@ final class JobFiles {
     this.programs = new HashMap<>(decoded);
   }
 
-  static JobFiles in(Path folder) {
-
+  static JobFiles in(StoredJob job) {
     Predicate<String> exists =
-        path -> InnerPaths.staysInside(path) && Files.isRegularFile(folder.resolve(path));
+        path -> job.replaced().containsKey(path) || Files.isRegularFile(job.folder().resolve(path));
     return new JobFiles(
-        path -> Optional.of(path).filter(exists).map(found -> read(folder.resolve(found))),
+        path -> Optional.of(path).filter(exists).map(found -> job.bytes(found).toByteArray()),
         exists,
         Map.of());
   }
@@ -57,12 +54,6 @@ final class JobFiles {
         path -> Optional.ofNullable(files.get(path)).map(ByteString::toByteArray),
         files::containsKey,
         decoded);
-  }
-
-  private static byte[] read(Path file) {
-    return file.toString().endsWith(".pb")
-        ? InputFiles.read(file, head -> {})
-        : InputFiles.readDescription(file);
   }
 
   /** Of the programs that were decoded here. */

@@ -90,9 +90,18 @@ public sealed interface JobManifest {
           Manifests.paths(job, "files"));
     }
 
+    /** With the verdicts that this Scull vouches for. */
     public Common withVerdicts(List<VerdictEntry> others) {
       return new Common(
-          writtenBy, mode, servers, trainers, maxLead, communicator, others, perTrainer, files);
+          Optional.of(Release.NAME),
+          mode,
+          servers,
+          trainers,
+          maxLead,
+          communicator,
+          others,
+          perTrainer,
+          files);
     }
 
     public ImmutableSet<String> parameters() {

@@ -1,8 +1,8 @@
 package scull.job.manifest;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
+import com.google.protobuf.ByteString;
 import java.nio.file.Path;
 import java.util.Optional;
 import scull.ir.Program;
@@ -12,15 +12,44 @@ import scull.plan.spec.Mode;
 import scull.serialization.files.InputFiles;
 import scull.serialization.program.ProgramFiles;
 
-/** A job folder, as its files are now. */
-public record StoredJob(Path folder, JobManifest manifest) {
+/**
+ * A job folder, as its files are now.
+ *
+ * @param replaced by path, content that stands in the place of the folder's
+ */
+public record StoredJob(
+    Path folder, JobManifest manifest, ImmutableMap<String, ByteString> replaced) {
   public static StoredJob read(Path folder) {
-    return new StoredJob(folder, Manifests.job(folder));
+    return new StoredJob(folder, Manifests.job(folder), ImmutableMap.of());
+  }
+
+  public StoredJob with(JobManifest other) {
+    return new StoredJob(
+        folder,
+        other,
+        ImmutableMap.<String, ByteString>builder()
+            .putAll(replaced)
+            .put(Manifests.JOB_FILE, Manifests.encode(other))
+            .buildKeepingLast());
   }
 
   /** A file by its path in the job. */
+  public ByteString bytes(String path) {
+    ByteString content = replaced.get(path);
+    Path file = folder.resolve(path);
+    return content != null
+        ? content
+        : ByteString.copyFrom(
+            path.endsWith(".pb")
+                ? InputFiles.read(file, head -> {})
+                : InputFiles.readDescription(file));
+  }
+
   public Program program(String path) {
-    return ProgramFiles.read(folder.resolve(path));
+    ByteString content = replaced.get(path);
+    return content != null
+        ? ProgramFiles.fromBytes(content.toByteArray(), path)
+        : ProgramFiles.read(folder.resolve(path));
   }
 
   /** The main program of one of its subfolders. */
@@ -43,7 +72,7 @@ public record StoredJob(Path folder, JobManifest manifest) {
   }
 
   public String text(String path) {
-    return new String(InputFiles.readDescription(folder.resolve(path)), UTF_8);
+    return bytes(path).toStringUtf8();
   }
 
   public int servers() {

@@ -3,9 +3,11 @@ package scull.report.explain;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import scull.ir.diagnostic.Wording;
 import scull.job.manifest.JobManifest;
 import scull.job.manifest.StoredJob;
+import scull.job.mend.Mending;
 import scull.plan.spec.HeterSpec;
 import scull.report.explain.Explanation.Batch;
 import scull.report.explain.Explanation.Lane;
@@ -19,7 +21,8 @@ public final class Explainer {
   /** What is not given comes from a heter job's cost model, or else from its defaults. */
   public static Explanation explain(
       Path folder, Optional<Integer> batchSize, Optional<Integer> sequenceLength) {
-    StoredJob job = StoredJob.read(folder);
+    Mending mending = Mending.of(StoredJob.read(folder));
+    StoredJob job = mending.job();
     JobManifest manifest = job.manifest();
     HeterSpec.Costs costs =
         manifest instanceof JobManifest.Tables tables && tables.pipeline().isPresent()
@@ -74,6 +77,6 @@ public final class Explainer {
         lanes,
         links,
         ledger.assumptions(),
-        Warnings.of(lanes, links));
+        Stream.concat(mending.diagnostics().stream(), Warnings.of(lanes, links).stream()).toList());
   }
 }
