@@ -34,7 +34,8 @@
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <protobuf.version>4.36.2</protobuf.version>
-    <errorprone.options>-XepExcludedPaths:.*/generated-sources/.* -Xep:StringSplitter:OFF -Xep:MissingSummary:OFF</errorprone.options>
+    <!-- InvalidBlockTag does not know that Javadoc takes @hidden on a method. -->
+    <errorprone.options>-XepExcludedPaths:.*/generated-sources/.* -Xep:StringSplitter:OFF -Xep:MissingSummary:OFF -Xep:InvalidBlockTag:OFF</errorprone.options>
   </properties>
 
   <dependencyManagement>

@@ -61,10 +61,11 @@ public record Fields(
     String name = text(key).replace('-', '_');
     List<String> labels = new ArrayList<>();
     for (E constant : type.getEnumConstants()) {
-      labels.add(Ascii.toLowerCase(constant.name()));
-      if (labels.get(constant.ordinal()).equals(name)) {
+      String label = Ascii.toLowerCase(constant.name());
+      if (label.equals(name)) {
         return constant;
       }
+      labels.add(label);
     }
     throw wrong(key, "one of " + String.join(", ", labels));
   }

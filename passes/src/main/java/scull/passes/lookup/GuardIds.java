@@ -3,7 +3,6 @@ package scull.passes.lookup;
 import static com.google.common.collect.ImmutableMap.toImmutableMap;
 
 import com.google.common.collect.ImmutableMap;
-import com.google.common.collect.Iterables;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -153,7 +152,7 @@ public record GuardIds(
         for (String name : op.input(Slots.X)) {
           limit = Math.max(limit, limits.getOrDefault(name, Long.MAX_VALUE));
         }
-        String result = Iterables.getFirst(op.output(Slots.OUT), "");
+        String result = op.output(Slots.OUT).stream().findFirst().orElse("");
         if (limit < Long.MAX_VALUE && each.writers(result).size() == 1) {
           limits.put(result, limit);
         }
