@@ -39,6 +39,8 @@ class LegReport(Event):
     seconds: float
     loss_total: float
     largest_lead: int = 0
+    shared_steps: int = 0
+    """The steps that sync trainers took together. `loss_total` is then a part of their losses."""
 
     def after(self, earlier: LegReport) -> LegReport:
         """One report for two legs of a pass."""
@@ -48,6 +50,7 @@ class LegReport(Event):
             samples=earlier.samples + self.samples,
             seconds=earlier.seconds + self.seconds,
             loss_total=earlier.loss_total + self.loss_total,
+            shared_steps=earlier.shared_steps + self.shared_steps,
             largest_lead=max(earlier.largest_lead, self.largest_lead),
         )
 

@@ -49,7 +49,8 @@ class PassTally:
             trainer_steps=steps,
             samples=sum(report.samples for report in reports),
             seconds=max(report.seconds for report in reports),
-            loss=sum(report.loss_total for report in reports) / sum(steps),
+            loss=sum(report.loss_total for report in reports)
+            / (reports[0].shared_steps or sum(steps)),
             largest_lead=max(report.largest_lead for report in reports),
         )
 

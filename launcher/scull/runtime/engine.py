@@ -121,11 +121,11 @@ class Variables:
 class Runner:
     """A program that is prepared once and run many times."""
 
-    def __init__(self, program: Any, kept: Iterable[str] = ()) -> None:
+    def __init__(self, program: Any, kept: Iterable[str] = (), block: int = 0) -> None:
         """Paddle frees every temporary that is not `kept` after its last use."""
         self._program = program
         self._executor = executor()
-        self._prepared = self._executor.prepare(program, 0, list(kept), False)
+        self._prepared = self._executor.prepare(program, block, list(kept), False)
 
     @contextmanager
     def step(self, stored: Variables) -> Iterator[Variables]:

@@ -227,11 +227,14 @@ class _Session:
             legs = self._trainer.train(data, deals)
         except NoSamplesError as error:
             return {"error": vars(error)}
-        own = [[leg.samples, leg.steps, leg.loss_total] for leg in legs]
+        # Steps that all took together are counted by the first trainer alone.
+        own = [
+            [leg.samples, leg.steps, leg.loss_total, leg.shared_steps * self._leads] for leg in legs
+        ]
         reports = [each["result"] for each in self._share(lambda: own) if each["result"]]
         epochs = [[sum(column) for column in zip(*epoch)] for epoch in zip(*reports)]
         samples, steps = (sum(epoch[column] for epoch in epochs) for column in (0, 1))
-        losses = [total / count for _, count, total in epochs if count]
+        losses = [total / (shared or count) for _, count, total, shared in epochs if count]
         return {"result": {"samples": samples, "steps": steps, "losses": losses}}
 
     def _score(self, data: DataOptions) -> dict[str, Any]:

@@ -13,11 +13,9 @@ from scull.errors import ScullError
 from scull.lifecycle.pacing import PAUSE
 from scull.manifest.job import SparseTable
 from scull.process.waiting import wait_until
-from scull.runtime.engine import (
-    Runner,
-    core,
-    ops_of,
-)
+from scull.runtime.engine import Runner, ops_of
+from scull.runtime.peers import Peers
+from scull.training.computation import Computation, runner_of
 from scull.training.exchange import Exchange
 from scull.training.replica import Replica
 from scull.training.turn import Turn
@@ -30,7 +28,8 @@ def step_together(turn: Turn) -> None:
     """A trainer that is out of data goes on applying the others' gradients, until all are."""
     replica, peers = turn.replica, turn.peers
     bindings = replica.role.bindings
-    compute, update, push = _segments(replica.main, turn.feeder.kept)
+    compute, update, push = _segments(replica.main, turn.feeder.kept, peers)
+    adds_losses = _has_part_of_sum(replica) and not compute.combines
     exchange = Exchange(replica.role.exchanges, peers)
     markers = _Markers(replica, peers.rank)
     while True:
@@ -40,15 +39,18 @@ def step_together(turn: Turn) -> None:
             markers.await_unwatched()
             return
         batch = turn.take()
+        share, earlier_loss = sizes[peers.rank] / sum(sizes), replica.loss_total
         if bindings.batch_share:
-            replica.variables.fill(bindings.batch_share, sizes[peers.rank] / sum(sizes))
+            replica.variables.fill(bindings.batch_share, share)
         if bindings.even_share:
             replica.variables.fill(bindings.even_share, 1 / np.count_nonzero(sizes))
-        with compute.step(replica.variables) as step:
+        with update.step(replica.variables) as step:
             if batch:
                 step.feed(batch)
                 compute.run(step)
                 turn.require_sound()
+            else:
+                compute.attend()
             # Once this is done, every trainer has pulled its rows.
             exchange.combine(step, contributes=batch is not None)
             update.run(step)
@@ -58,24 +60,29 @@ def step_together(turn: Turn) -> None:
                 turn.require_sound()
                 markers.await_change()
                 turn.feeder.after_step(step)
+        turn.shared_steps += 1
+        turn.loss_part += (replica.loss_total - earlier_loss) * (1 if adds_losses else share)
         turn.progress.report_if_due()
 
 
-def _segments(main: Any, kept: Sequence[str]) -> list[Runner]:
-    """The compute, update and push parts of a step. Each keeps what the later ones use."""
-    ops = ops_of(main.block(0))
-    labels = [op.attr(_SEGMENT) for op in ops]
-    runners = []
-    first = 0
-    for label in ("compute", "update", "push"):
-        end = first + labels.count(label)
-        part = core.ProgramDesc(main)
-        part.block(0)._remove_op(end, len(ops))
-        part.block(0)._remove_op(0, first)
-        later = {name for op in ops[end:] for name in op.input_arg_names() + op.output_arg_names()}
-        runners.append(Runner(part, kept={*later, *kept}))
-        first = end
-    return runners
+def _segments(main: Any, kept: Sequence[str], peers: Peers) -> tuple[Computation, Runner, Runner]:
+    """The compute, update and push parts of a step."""
+    labels = [op.attr(_SEGMENT) for op in ops_of(main.block(0))]
+    computed = labels.count("compute")
+    updated = computed + labels.count("update")
+    return (
+        Computation(main, computed, kept, peers),
+        runner_of(main, computed, updated, kept),
+        runner_of(main, updated, updated + labels.count("push"), kept),
+    )
+
+
+def _has_part_of_sum(replica: Replica) -> bool:
+    """A loss with a value for each sample is reported as their mean, though Paddle sums it."""
+    loss = replica.role.loss
+    if not loss or not replica.role.loss_sums:
+        return False
+    return -1 not in replica.main.block(0).find_var(loss.encode()).shape()
 
 
 def _marker_keys(number: int, shards: int) -> NDArray[np.int64]:

@@ -135,7 +135,8 @@ class _Trainer(Learner):
             steps=turn.steps,
             samples=turn.samples,
             seconds=seconds,
-            loss_total=replica.loss_total,
+            loss_total=turn.loss_part if turn.shared_steps else replica.loss_total,
+            shared_steps=turn.shared_steps,
             largest_lead=turn.largest_lead,
         )
 

@@ -78,6 +78,9 @@ class Turn:
         """The batches handed out so far, which in Paddle's own loop is ahead of the steps taken."""
         self.samples = 0
         self.largest_lead = 0
+        self.shared_steps = 0
+        self.loss_part = 0.0
+        """In sync mode, the steps that all took together, and this one's part of their loss."""
         self.last_step = math.inf
         """Where a geo round ends."""
         self.recent: RecentBatches | None = None

@@ -4,10 +4,12 @@ import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import java.util.List;
 import java.util.Optional;
+import scull.ir.batch.Cause;
 import scull.plan.model.BatchUse;
 import scull.plan.model.Model;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
+import scull.plan.spec.RuntimeKind;
 import scull.plan.spec.Schedule;
 
 /**
@@ -31,6 +33,21 @@ public record ProgramPlan(
     BatchUse batchUse) {
   public Mode mode() {
     return spec.mode();
+  }
+
+  /** Whether several trainers share each batch, and can meet in the middle of a step. */
+  public boolean splitsBatches() {
+    return mode() == Mode.SYNC && spec.trainers() > 1 && spec.runtime() == RuntimeKind.TABLES;
+  }
+
+  /** Whether they combine the sums and means in the loss before they use them. */
+  public boolean combinesTotals() {
+    return splitsBatches() && !batchUse.analysis().totals().isEmpty();
+  }
+
+  /** An op for which several sync trainers would not train as one does on their combined batch. */
+  public Optional<Cause> coupling() {
+    return batchUse.analysis().cause().filter(cause -> !combinesTotals()).or(batchUse::bypass);
   }
 
   public Optional<SparseTable> remote(String name) {

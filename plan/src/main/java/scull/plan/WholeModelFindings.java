@@ -51,7 +51,6 @@ final class WholeModelFindings {
       return;
     }
     program
-        .batchUse()
         .coupling()
         .ifPresent(
             coupling -> {
@@ -64,7 +63,9 @@ final class WholeModelFindings {
                       Deviation.of(Deviation.Kind.SPLIT_BATCH),
                       op.type() + " " + coupling.how(),
                       SourceLine.describe(coupling.op(), op),
-                      "with one trainer it is exact"));
+                      program.splitsBatches() || program.batchUse().analysis().totals().isEmpty()
+                          ? "with one trainer it is exact"
+                          : "use --runtime tables, or one trainer"));
             });
     UnmarkedUpdates.withOwnGradients(model.main())
         .ifPresent(

@@ -25,7 +25,7 @@ final class BatchUseTest extends Planning {
       loss = reduce_sum(X: y)                                                  | true
       loss = square(X: y)                                                      | true
       s = reduce_sum(X: y) {dim: [1]};loss = mean(X: s)                        | false
-      loss = nll_loss(X: y, Label: i) {reduction: "mean"};loss = assign(X: loss) | false
+      Out: m, Total_weight: t = nll_loss(X: y, Label: i) {reduction: "mean"};loss = assign(X: m) | false
       loss = nll_loss(X: y, Label: i) {reduction: "sum"};loss = assign(X: loss) | true
       s = reduce_sum(X: y);loss = scale(X: s)                                  | true
       """)
@@ -82,6 +82,19 @@ final class BatchUseTest extends Planning {
   }
 
   @Test
+  void onlyTheTablesRuntimeCombinesTotals() {
+    String loss = "m = mean(X: y)\ns = reduce_sum(X: y)\nloss = sum(X: [m, s])";
+    String text = training("is_sparse: true", loss, SGD);
+
+    assertThat(plan(TWO_IN_SYNC, text).verdicts()).map(Verdict::fidelity).containsOnly(EXACT);
+    assertThat(told()).isEmpty();
+    assertThat(planClassic("{mode: sync, trainers: 2, runtime: classic}", text).plan().verdicts())
+        .map(Verdict::fidelity)
+        .containsOnly(APPROXIMATE);
+    assertThat(told()).contains("sum adds a mean and a sum", "use --runtime tables");
+  }
+
+  @Test
   void batchNormAndDropoutGetNoticesWithSeveralTrainers() {
     String text =
         training(
@@ -102,7 +115,6 @@ final class BatchUseTest extends Planning {
 
   private static String culprit(ProgramPlan program) {
     return program
-        .batchUse()
         .coupling()
         .map(found -> program.model().flow().op(found.op()).type())
         .orElse(null);

@@ -37,6 +37,7 @@ import scull.passes.serve.LocalizeLookups;
 import scull.passes.serve.PruneBlocks;
 import scull.passes.step.CountSteps;
 import scull.passes.step.FollowGlobalStep;
+import scull.passes.sync.CombineTotals;
 import scull.passes.sync.SplitSyncStep;
 import scull.plan.ProgramPlan;
 import scull.plan.model.Losses;
@@ -64,6 +65,7 @@ public final class TrainerPasses {
           .put(Pass.nameOf(AccumulateSummaries.class), AccumulateSummaries::new)
           .put(Pass.nameOf(SendWeightChanges.class), SendWeightChanges::new)
           .put(Pass.nameOf(CountSteps.class), CountSteps::new)
+          .put(Pass.nameOf(CombineTotals.class), CombineTotals::new)
           .put(Pass.nameOf(SplitSyncStep.class), SplitSyncStep::new)
           .put(Pass.nameOf(KeepPrediction.class), plan -> new KeepPrediction(plan.model().kept()))
           .put(Pass.nameOf(LocalizeLookups.class), plan -> new LocalizeLookups())
@@ -145,6 +147,9 @@ public final class TrainerPasses {
     passes.add(new FuseLookups(plan));
     passes.add(new GuardIds(plan));
     passes.add(new GuardSparseAdam(plan));
+    if (plan.splitsBatches()) {
+      passes.add(new CombineTotals(plan));
+    }
     passes.add(new CountSteps(plan));
     passes.addAll(
         switch (plan.mode()) {

@@ -14,6 +14,7 @@ import scull.ir.analysis.Dataflow;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
 import scull.ir.op.Optimizer;
+import scull.ir.op.OverTrainers;
 import scull.passes.Role;
 import scull.passes.RolePass;
 import scull.passes.StoredValues;
@@ -41,10 +42,13 @@ public record SplitSyncStep(ProgramPlan plan) implements RolePass {
     Role role = weighted(input);
     Dataflow flow = Dataflow.of(role.main());
     Segment[] segments = assign(flow);
+    int[] phases = phases(flow);
     List<Op> ops =
         IntStream.range(0, flow.size())
             .boxed()
-            .sorted(Comparator.comparing(op -> segments[op]))
+            .sorted(
+                Comparator.<Integer, Segment>comparing(op -> segments[op])
+                    .thenComparing(op -> segments[op] == Segment.COMPUTE ? phases[op] : 0))
             .map(op -> flow.op(op).with(Segment.ATTRIBUTE, Value.of(segments[op].label())))
             .toList();
     return role.withMain(role.main().withRootOps(ops));
@@ -56,7 +60,12 @@ public record SplitSyncStep(ProgramPlan plan) implements RolePass {
     Edit startup = new Edit(role.startup(), plan.names().prefix());
     for (BatchUse.Seed seed : plan.batchUse().seeds()) {
       String gradient = seed.gradient();
-      if (seed.ofMean() && !flow.writers(gradient).isEmpty()) {
+      // Where totals are combined, every trainer has the whole loss, be it a mean or a sum.
+      boolean isShared =
+          plan.combinesTotals()
+              ? !plan.batchUse().analysis().unreduced().contains(seed.loss())
+              : seed.ofMean();
+      if (isShared && !flow.writers(gradient).isEmpty()) {
         String share =
             StoredValues.declare(
                 main, startup, plan.names().batchShare(), TensorType.of(DataType.FLOAT32), 1);
@@ -70,6 +79,23 @@ public record SplitSyncStep(ProgramPlan plan) implements RolePass {
       }
     }
     return role.with(main, startup);
+  }
+
+  /**
+   * Trainers meet in the odd phases. Each op is in the first that it can be, so that the totals
+   * which do not depend on each other stand together, and take one meeting.
+   */
+  private static int[] phases(Dataflow flow) {
+    int[] phases = new int[flow.size()];
+    if (flow.program().root().ops().stream().allMatch(op -> OverTrainers.of(op).isEmpty())) {
+      return phases;
+    }
+    for (int op = 0; op < flow.size(); op++) {
+      int after =
+          flow.dependencies(op).stream().mapToInt(each -> phases[each.op()]).max().orElse(0);
+      phases[op] = OverTrainers.of(flow.op(op)).isPresent() ? after | 1 : after + after % 2;
+    }
+    return phases;
   }
 
   /**

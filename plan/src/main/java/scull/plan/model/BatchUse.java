@@ -11,6 +11,7 @@ import java.util.stream.Stream;
 import scull.ir.analysis.Dataflow;
 import scull.ir.batch.BatchAnalysis;
 import scull.ir.batch.Cause;
+import scull.ir.batch.Seeds;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Slots;
 
@@ -20,31 +21,36 @@ import scull.ir.op.Slots;
  *
  * @param sums whether the loss grows with the batch; otherwise it counts as a mean
  * @param seeds one for each loss that is differentiated
- * @param coupling an op that makes the loss neither a plain mean nor a plain sum, or lets the batch
- *     reach the weights by another way
+ * @param bypass an op that lets the batch reach the weights by another way than the gradient
  * @param random the random ops that the loss depends on
  */
 public record BatchUse(
     boolean sums,
     ImmutableList<Seed> seeds,
-    Optional<Cause> coupling,
+    BatchAnalysis analysis,
+    Optional<Cause> bypass,
     ImmutableList<Integer> random) {
   /** The variable from which a backward pass starts, and whether its loss is a mean. */
-  public record Seed(String gradient, boolean ofMean) {}
+  public record Seed(String loss, boolean ofMean) {
+    public String gradient() {
+      return Slots.gradientOf(loss);
+    }
+  }
 
   public static BatchUse of(Model model) {
     Dataflow flow = model.flow();
     Set<String> losses =
-        Stream.concat(model.loss().stream(), Losses.seeded(flow)).collect(toImmutableSet());
+        Stream.concat(model.loss().stream(), Seeds.losses(flow)).collect(toImmutableSet());
     BitSet needed = flow.withSources(flow.lastWriters(losses));
     BatchAnalysis analysis = BatchAnalysis.of(flow, losses);
     return new BatchUse(
         model.loss().filter(analysis.summed()::contains).isPresent(),
         losses.stream()
             .filter(loss -> !flow.writers(Slots.gradientOf(loss)).isEmpty())
-            .map(loss -> new Seed(Slots.gradientOf(loss), !analysis.summed().contains(loss)))
+            .map(loss -> new Seed(loss, !analysis.summed().contains(loss)))
             .collect(toImmutableList()),
-        analysis.cause().or(() -> SideEffects.first(model, needed)),
+        analysis,
+        SideEffects.first(model, needed),
         needed.stream()
             .filter(op -> OpTraits.has(flow.op(op), OpTraits.Trait.RANDOM))
             .boxed()

@@ -1,19 +1,15 @@
 package scull.plan.model;
 
-import static com.google.common.collect.ImmutableSet.toImmutableSet;
-
 import com.google.common.collect.ImmutableList;
 import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Stream;
 import scull.ir.Op;
 import scull.ir.OpRole;
-import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
-import scull.ir.op.Fill;
+import scull.ir.batch.Seeds;
 import scull.ir.op.Slots;
 
 /** Finds the loss, and what held-out data is scored by. */
@@ -43,24 +39,7 @@ public final class Losses {
         .flatMap(op -> op.outputNames().stream())
         .sorted(Comparator.comparing(name -> flow.writers(Slots.gradientOf(name)).isEmpty()))
         .findFirst()
-        .or(() -> seeded(flow).findFirst());
-  }
-
-  /** The variables from which a backward pass starts. */
-  static Stream<String> seeded(Dataflow flow) {
-    Set<String> seeds =
-        flow.program().root().ops().stream()
-            .filter(Losses::isSeed)
-            .flatMap(op -> op.outputNames().stream())
-            .collect(toImmutableSet());
-    return flow.program().root().vars().stream()
-        .map(Var::name)
-        .filter(name -> seeds.contains(Slots.gradientOf(name)));
-  }
-
-  /** {@code minimize} marks its seed; {@code paddle.static.gradients} only fills one with ones. */
-  private static boolean isSeed(Op op) {
-    return op.role() == OpRole.LOSS_GRADIENT || new Fill(op).givesOnes();
+        .or(() -> Seeds.losses(flow).findFirst());
   }
 
   /** What the program's auc ops measure or, if it has none, what its two-class losses compare. */

@@ -29,12 +29,15 @@ import scull.ir.op.OpTraits;
  * @param summed the losses that grow with the batch
  * @param unreduced the losses that have a value for each sample, which Paddle sums
  * @param cause the first op that stands in the way
+ * @param totals empty unless combining them makes the gradients add up. Even without a cause, it
+ *     has those of a loss op that may leave some labels out
  */
 public record BatchAnalysis(
     ImmutableSet<String> summed,
     ImmutableSet<String> unreduced,
     Optional<Cause> cause,
-    ImmutableList<Total> totals) {
+    ImmutableList<Total> totals,
+    Guards guards) {
   /** The feeds are the variables that are marked so. */
   public static BatchAnalysis of(Dataflow flow, Collection<String> losses) {
     BatchWalk walk = new BatchWalk(flow);
@@ -50,7 +53,9 @@ public record BatchAnalysis(
     // Trainers cannot meet inside a block, nor in a backward pass that is differentiated again.
     boolean combines =
         tie == null
-            && uneven != null
+            && (uneven != null
+                || walk.totals().stream().anyMatch(total -> total.weight() == Total.Weight.DIVISOR))
+            && walk.totals().stream().allMatch(total -> flow.writers(total.name()).size() == 1)
             && !walk.hidesTotal()
             && needed.stream().allMatch(op -> OpTraits.forwardType(flow.op(op)).isEmpty());
     return new BatchAnalysis(
@@ -59,7 +64,8 @@ public record BatchAnalysis(
             .collect(toImmutableSet()),
         losses.stream().filter(loss -> walk.fact(loss).hasBatch()).collect(toImmutableSet()),
         Optional.ofNullable(tie != null ? tie : uneven),
-        combines ? ImmutableList.copyOf(walk.totals()) : ImmutableList.of());
+        combines ? ImmutableList.copyOf(walk.totals()) : ImmutableList.of(),
+        walk.guards());
   }
 
   /** The op types that have a rule. */

@@ -1,7 +1,9 @@
 package scull.ir.batch;
 
 import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -9,6 +11,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import scull.ir.Op;
+import scull.ir.TensorType;
 import scull.ir.analysis.Dataflow;
 
 /** Follows ops in order, through branches and loops, with the rule of each. */
@@ -25,6 +28,7 @@ final class BatchWalk {
   private final Dataflow flow;
   private final Variables variables;
   private final List<Total> totals = new ArrayList<>();
+  private final Map<String, Guards.Guard> guards = new LinkedHashMap<>();
   private long visitsLeft;
   private boolean hidesTotal;
 
@@ -53,6 +57,10 @@ final class BatchWalk {
     return totals;
   }
 
+  Guards guards() {
+    return new Guards(ImmutableMap.copyOf(guards));
+  }
+
   /** Whether a branch or a loop takes a total. */
   boolean hidesTotal() {
     return hidesTotal;
@@ -70,9 +78,36 @@ final class BatchWalk {
     Optional<Total> total = new Site(op, place, variables, blame).apply(Rules.of(op));
     if (place.block() == 0) {
       total.ifPresent(totals::add);
+      guard(op, total.isPresent());
     } else {
       hidesTotal |= total.isPresent();
     }
+  }
+
+  /** A skipped op's results get their declared shapes, with 0 for each unknown extent. */
+  private void guard(Op op, boolean takesTotal) {
+    Optional<String> input = op.distinctInputs().stream().filter(this::isSelected).findFirst();
+    if (input.isEmpty()) {
+      return;
+    }
+    List<String> followed =
+        op.outputNames().stream().filter(name -> fact(name).scaling().tie() == null).toList();
+    boolean isZeroWithout =
+        followed.stream()
+            .allMatch(name -> takesTotal ? !isOpen(name) : isSelected(name) && isOpen(name));
+    if (isZeroWithout && flow.writers(input.get()).size() == 1) {
+      followed.stream()
+          .filter(name -> flow.writers(name).size() == 1)
+          .forEach(name -> guards.put(name, new Guards.Guard(op.type(), input.get())));
+    }
+  }
+
+  private boolean isSelected(String name) {
+    return fact(name).shape().stream().anyMatch(Extent::isSelected);
+  }
+
+  private boolean isOpen(String name) {
+    return flow.tensor(name).filter(type -> !type.shape().contains(TensorType.UNKNOWN)).isEmpty();
   }
 
   /** An op that runs blocks. */

@@ -20,6 +20,9 @@ record Count(Object identity, boolean even, boolean ordered, @Nullable Extent se
    */
   record Presumed(Size rows) {}
 
+  /** What the named mask leaves, which may be nothing. */
+  record Selected(String mask) {}
+
   static Count presumed(Size rows) {
     return new Count(new Presumed(rows), false, true, null);
   }

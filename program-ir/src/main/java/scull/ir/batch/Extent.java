@@ -83,6 +83,10 @@ record Extent(Size outer, @Nullable Count count, Size inner, Kind kind) {
     return count != null && count.identity() instanceof Count.Presumed;
   }
 
+  boolean isSelected() {
+    return count != null && count.identity() instanceof Count.Selected;
+  }
+
   boolean hasLengthOf(Extent other) {
     return Objects.equals(count, other.count)
         && isPadded() == other.isPadded()

@@ -45,12 +45,9 @@ final class GradientRule {
 
   /** The value that this is the gradient of, if each sample has its own. */
   private static Optional<Fact> perSample(Site site, String gradient) {
-    int end = gradient.indexOf(SUFFIX);
-    return end < 0
-        ? Optional.empty()
-        : site.peek(gradient.substring(0, end))
-            .filter(
-                fact ->
-                    fact.hasBatch() && fact.scaling().isPlain() && fact.scaling().tie() == null);
+    return Slots.differentiated(gradient)
+        .flatMap(site::peek)
+        .filter(
+            fact -> fact.hasBatch() && fact.scaling().isPlain() && fact.scaling().tie() == null);
   }
 }

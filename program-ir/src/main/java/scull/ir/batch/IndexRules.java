@@ -185,6 +185,6 @@ final class IndexRules {
     }
     Tie.unless(!shape.get(axis).isPresumed(), Tie.STATED_SIZE);
     boolean ordered = shape.get(axis).isInOrder() && Extent.product(shape.subList(0, axis)).is(1);
-    return Extent.of(new Count(name, false, ordered, null));
+    return Extent.of(new Count(new Count.Selected(name), false, ordered, null));
   }
 }

@@ -139,11 +139,10 @@ final class ReductionRules {
             without(AxisRules.workedAlong(x, classes), classes, false),
             site.in("Label").shape(),
             0);
-    boolean weighs = site.has("Weight") || site.op.integer("ignore_index", -1) >= 0;
     switch (site.op.text(REDUCTION)) {
       case "none" -> site.out(OUT, shape);
       case "sum" -> whole(site, shape, OUT, Total.Weight.NONE);
-      case "mean" -> whole(site, shape, OUT, weighs ? Total.Weight.DIVISOR : Total.Weight.ELEMENTS);
+      case "mean" -> whole(site, shape, OUT, Total.Weight.DIVISOR);
       default -> throw new Tie(Tie.UNKNOWN);
     }
   }

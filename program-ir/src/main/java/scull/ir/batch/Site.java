@@ -231,14 +231,17 @@ final class Site {
 
   /** States that an output is a sum or a mean along an axis that holds the batch. */
   void reduces(String slot, Extent along, Total.Weight weight, String counted) {
+    // Labels may match even the default ignore_index, but seldom do. So that alone is not named.
+    boolean weighsSamples =
+        weight == Total.Weight.DIVISOR && (has("Weight") || op.integer("ignore_index", -1) >= 0);
     Tie.unless(!along.isPresumed(), Tie.STATED_SIZE);
     Count count = along.count();
     String name = op.firstOutput(slot).orElseThrow(() -> new Tie(Tie.UNKNOWN));
     reduced =
         new Reduced(
-            new Total(place.index(), name, weight, counted),
+            new Total(op.type(), name, weight, counted),
             along,
-            count != null && count.even() && weight != Total.Weight.DIVISOR);
+            count != null && count.even() && !weighsSamples);
   }
 
   void out(String slot, List<Extent> shape) {

@@ -74,8 +74,8 @@ final class BatchAnalysisTest {
     assertThat(found.cause().map(Cause::how).orElseThrow()).startsWith("adds a mean and a sum");
     assertThat(found.totals())
         .containsExactly(
-            new Total(0, "a", Total.Weight.ELEMENTS, "x"),
-            new Total(1, "b", Total.Weight.NONE, ""));
+            new Total("mean", "a", Total.Weight.ELEMENTS, "x"),
+            new Total("reduce_sum", "b", Total.Weight.NONE, ""));
   }
 
   @Test

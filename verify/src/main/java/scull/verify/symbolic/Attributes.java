@@ -7,6 +7,7 @@ import scull.ir.Attribute;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Value;
+import scull.ir.op.OverTrainers;
 
 /** Tells the attributes that bear on an op's results from those that only annotate it. */
 public final class Attributes {
@@ -20,6 +21,7 @@ public final class Attributes {
           "skip_eager_deletion_vars",
           "with_quant_attr",
           "scull_segment",
+          OverTrainers.UNLESS_EMPTY,
           "pipeline_stage",
           "pipeline_reason");
 

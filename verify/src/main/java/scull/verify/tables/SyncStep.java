@@ -7,8 +7,10 @@ import com.google.common.collect.Sets;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import scull.ir.Program;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.Optimizer;
+import scull.ir.op.OverTrainers;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
 import scull.verify.step.Comparison;
@@ -25,7 +27,7 @@ record SyncStep(Trainer trainer, Comparison comparison) {
   private static final String PUSH = "push";
   private static final ImmutableList<String> SEGMENTS = ImmutableList.of(COMPUTE, UPDATE, PUSH);
 
-  void run(int trainers) {
+  void run(Program source, int trainers) {
     Machine machine = trainer.machine;
     Dataflow flow = Dataflow.of(trainer.role.programs().main());
     List<Site> sites = machine.sites(0);
@@ -39,7 +41,9 @@ record SyncStep(Trainer trainer, Comparison comparison) {
       } else if (trainers > 1) {
         requireNoUpdate(site, flow);
       }
-      machine.run(site);
+      if (OverTrainers.of(site.op()).isEmpty()) {
+        machine.run(site);
+      }
     }
     Sets.difference(trainer.role.exchanges().keySet(), needed)
         .forEach(
@@ -48,7 +52,9 @@ record SyncStep(Trainer trainer, Comparison comparison) {
                     .message(
                         "job.json", "trainers exchange \"" + name + "\", which no update reads"));
     requireMarkers(sites);
-    if (trainers > 1) {
+    boolean meets = sites.stream().anyMatch(site -> OverTrainers.of(site.op()).isPresent());
+    if ((trainers > 1 || meets)
+        && !new SharedTotals(trainer, source, comparison.input(), findings()).check()) {
       comparison.input().promises().loss().ifPresent(this::requireWeight);
     }
   }
@@ -166,6 +172,10 @@ record SyncStep(Trainer trainer, Comparison comparison) {
                       + seed
                       + "\" is not weighted by the trainer's share of the batch, so the gradients add up to too much");
     }
+  }
+
+  static boolean computes(Site site) {
+    return segment(site).equals(COMPUTE);
   }
 
   private static String segment(Site site) {

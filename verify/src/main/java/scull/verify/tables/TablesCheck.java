@@ -62,7 +62,7 @@ public final class TablesCheck {
         return;
       }
     } else if (job.mode() == Mode.SYNC) {
-      new SyncStep(trainers.get(0), comparison).run(job.trainers());
+      new SyncStep(trainers.get(0), comparison).run(training.input().main(), job.trainers());
     } else {
       trainers.get(0).machine.run(0);
     }
