@@ -26,7 +26,7 @@ def train(shop, ids, *flags):
     ("before", "after"),
     [
         ({"mode": "sync"}, {"mode": "sync"}),
-        ({"mode": "geo", **CLASSIC}, {"mode": "sync", **CLASSIC}),
+        pytest.param({"mode": "geo", **CLASSIC}, {"mode": "sync", **CLASSIC}, marks=SWEEP),
         pytest.param({"mode": "sync"}, {"mode": "geo"}, marks=SWEEP),
         pytest.param({"mode": "geo"}, {"mode": "async"}, marks=SWEEP),
         pytest.param({"mode": "geo"}, {"heter": True}, marks=SWEEP),
@@ -50,7 +50,8 @@ def test_a_grown_table_takes_its_new_rows_from_the_initializer(shop, counters, b
     assert 'table "emb" has 60 rows' in shrunk.stderr
 
 
-@pytest.mark.parametrize("settings", [{}, pytest.param(CLASSIC, marks=SWEEP)])
+@SWEEP
+@pytest.mark.parametrize("settings", [{}, CLASSIC])
 def test_the_optimizers_state_grows_with_a_dense_table(shop, counters, settings):
     old, new = shop.folder / "old", shop.folder / "new"
     shop.transpile(counters / "small_adam", mode="sync", trainers=1, **settings)

@@ -61,7 +61,8 @@ def test_a_full_scratch_disk_is_named(shop, root, counters, model, settings, siz
     assert not (shop.folder / "s").exists()
 
 
-@pytest.mark.parametrize("runtime", ["tables", pytest.param("classic", marks=SWEEP)])
+@SWEEP
+@pytest.mark.parametrize("runtime", ["tables", "classic"])
 def test_a_full_disk_under_the_checkpoint_is_named(shop, root, counters, runtime):
     shop.transpile(counters / "huge", trainers=1, runtime=runtime)
     small = shop.folder / "small"
@@ -110,7 +111,9 @@ def test_weights_that_overflow_in_the_last_step_are_not_saved(shop, counters, sc
     assert saved_weights(folder)["total"].item() == 0.25
 
 
-@pytest.mark.parametrize(("name", "bad"), [("emb", -LARGEST), ("total", np.nan)])
+@pytest.mark.parametrize(
+    ("name", "bad"), [("emb", -LARGEST), pytest.param("total", np.nan, marks=SWEEP)]
+)
 def test_predict_refuses_weights_that_diverged(shop, counters, scull, name, bad):
     shop.transpile(counters / "small", trainers=1)
     files, output = shop.folder / "files", shop.folder / "predicted"

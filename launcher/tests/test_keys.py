@@ -20,7 +20,7 @@ KEYS = [-1, 0, -2, -9, -(2**32), -(2**32) + 5, -(2**63), 2**63 - 1, 2**63 + 5, R
     ("model", "flags"),
     [
         ("hashed", "--mode sync"),
-        ("hashed_padded", "--heter"),
+        pytest.param("hashed_padded", "--heter", marks=SWEEP),
         pytest.param("hashed", "--heter", marks=SWEEP),
         pytest.param("hashed", "--mode async", marks=SWEEP),
         pytest.param("hashed_padded", "--mode half-async --servers 3", marks=SWEEP),

@@ -1,4 +1,4 @@
-"""Kills a random role at a random moment, again and again. docs/checkpoints.md has the command.
+"""Kills a random role at a random moment, again and again. docs/accuracy.md has the command.
 
 The model counts: a row's value says how often its sample has been trained. Each run that is killed
 is the resumption of the one before, so every checkpoint proves all that led to it.
@@ -33,12 +33,14 @@ SETUPS = {
     "classic-half-async": {"mode": "half-async", **CLASSIC},
     "classic-geo": {"mode": "geo", **CLASSIC},
 }
-IN_EVERY_RUN = ("tables-async", "classic-sync")
+DEFAULT_KILLS = {"tables-async": 2, "classic-sync": 1}
 FIRST, SECONDS = 0.25, 180
 
 
 def kills_of(setup):
-    return len(range(list(SETUPS).index(setup), int(KILLS), len(SETUPS))) if KILLS else 2
+    if not KILLS:
+        return DEFAULT_KILLS.get(setup, 2)
+    return len(range(list(SETUPS).index(setup), int(KILLS), len(SETUPS)))
 
 
 def descendants(pid):
@@ -152,7 +154,7 @@ class Chain:
 @pytest.mark.parametrize(
     "setup",
     [
-        pytest.param(name, marks=() if name in IN_EVERY_RUN else pytest.mark.sweep)
+        pytest.param(name, marks=() if name in DEFAULT_KILLS else pytest.mark.sweep)
         for name in SETUPS
         if kills_of(name)
     ],
