@@ -3,12 +3,13 @@
 python train_plainly.py MODEL JOB BATCH_SIZE OUT FILE...
 
 It takes the feeds and the parameters' names from JOB. Each step joins a batch from every file.
-OUT/first.npz and OUT/last.npz get the parameters.
+OUT/first.npz and OUT/last.npz get the parameters, and OUT/state.npz all that the job stores.
 """
 
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -36,19 +37,19 @@ def train(model: Path, job: Path, batch_size: int, out: Path, files: list[Path])
     feeds = described.feeds
     executor = base.Executor(base.CPUPlace())
 
-    def record(name: str) -> None:
-        names = list(described.verdicts)
+    def record(name: str, names: Iterable[str]) -> None:
         scope = base.global_scope()
         values: Any = {each: np.array(scope.find_var(each).get_tensor()) for each in names}
         np.savez(out / name, **values)
 
     executor.run(_program(model / "startup.pb"))
-    record("first")
+    record("first", described.verdicts)
     main = _program(model / "main.pb")
     options = DataOptions(tuple(files), batch_size=batch_size)
     for batch in next(local_epochs(options, feeds, len(files), joined=True)):
         executor.run(main, feed_of(batch))
-    record("last")
+    record("last", described.verdicts)
+    record("state", [each.held.name for each in described.stored])
 
 
 if __name__ == "__main__":

@@ -135,8 +135,7 @@ def test_each_lowering_trains_as_on_the_newer_paddle(scull, paddle_python, tmp_p
     first, last = train_plainly(paddle_python, model, job, files, tmp_path / "plain")
     options = ["--load", tmp_path / "plain", "--save", tmp_path / "saved", "--compare"]
     results = train(scull, job, files, *options, env={"SCULL_PYTHON": str(old_python())})
-    # The versions weigh Adam's epsilon differently, so AdamW's weights end up to 2e-5 apart.
-    assert_same_training(first, last, saved(tmp_path / "saved"), 5e-5)
+    assert_same_training(first, last, saved(tmp_path / "saved"))
     assert {row["parameter"] for row in results["compare"]} == set(last)
     assert all(row["difference"] < 1e-5 < row["change"] for row in results["compare"])
 
@@ -145,7 +144,7 @@ def test_each_lowering_trains_as_on_the_newer_paddle(scull, paddle_python, tmp_p
 @pytest.mark.parametrize("name", ["deepfm", "dnn", "wide_deep"])
 def test_corpus_models_train_as_on_the_newer_paddle(scull, paddle_python, shared, tmp_path, name):
     model = shared(f"corpus/models/{name}")
-    job = transpile(scull, model, tmp_path / "job", "--mode", "sync", config="")
+    job = transpile(scull, model, tmp_path / "job", "--mode=sync", "--strict", config="")
     rng = np.random.default_rng(0)
     data = tmp_path / "data.txt"
     with data.open("w") as file:
@@ -162,16 +161,7 @@ def test_corpus_models_train_as_on_the_newer_paddle(scull, paddle_python, shared
             print(file=file)
     first, last = train_plainly(paddle_python, model, job, [data], tmp_path / "plain")
     train(scull, job, [data], "--load", tmp_path / "plain", "--save", tmp_path / "saved")
-    # Adam's first step is the rate times g / (|g| + epsilon). The versions weigh epsilon
-    # differently, as the verdict says, which can change that by at most 0.7 times the rate.
-    found = saved(tmp_path / "saved")
-    assert_same_training(first, last, found, 0.71e-3)
-    for each in last:
-        expected = last[each] - first[each]
-        is_full = np.abs(expected) > 0.999 * np.abs(expected).max()
-        np.testing.assert_allclose((found[each] - first[each])[is_full], expected[is_full], 0.05)
-    verdicts = json.loads((job / "job.json").read_text())["verdicts"]
-    assert all("epsilon" in each["differences"][0] for each in verdicts)
+    assert_same_training(first, last, saved(tmp_path / "saved"))
 
 
 def test_a_round_trip_built_in_java_returns_the_right_values(scull, tmp_path):

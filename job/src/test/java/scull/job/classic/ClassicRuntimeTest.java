@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.common.collect.ImmutableList;
-import com.google.common.collect.Lists;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,7 +16,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.OpRole;
-import scull.ir.Program;
 import scull.ir.TensorType;
 import scull.ir.build.Initializer;
 import scull.ir.build.ProgramBuilder;
@@ -168,14 +166,13 @@ final class ClassicRuntimeTest {
   @Test
   void mergedGradientsAreApproximate() {
     assertThat(plan(CTR, "communicator: {max_merge_var_num: 4}").plan().verdicts())
-        .noneMatch(ClassicRuntimeTest::differsOnlyInEpsilon);
+        .noneMatch(ClassicRuntimeTest::isExact);
     assertThat(plan(CTR, "communicator: {max_merge_var_num: 1}").plan().verdicts())
-        .allMatch(ClassicRuntimeTest::differsOnlyInEpsilon);
+        .allMatch(ClassicRuntimeTest::isExact);
   }
 
-  private static boolean differsOnlyInEpsilon(Verdict verdict) {
-    return verdict.differences().size() == 1
-        && verdict.differences().get(0).how().contains("epsilon");
+  private static boolean isExact(Verdict verdict) {
+    return verdict.differences().isEmpty();
   }
 
   @Test
@@ -193,42 +190,11 @@ final class ClassicRuntimeTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"dnn", "wide_deep", "deepfm", "dnn_lod_sparse_embedding"})
-  void corpusModelsDifferOnlyInAdamsEpsilon(String name) {
+  void corpusModelsAreExact(String name) {
     Job job = transpile(Sources.read(Fixtures.shared("corpus/models/" + name)), "mode: sync");
 
-    assertThat(job.plan().verdicts())
-        .isNotEmpty()
-        .allMatch(ClassicRuntimeTest::differsOnlyInEpsilon);
+    assertThat(job.plan().verdicts()).isNotEmpty().allMatch(ClassicRuntimeTest::isExact);
     assertThat(job.traffic().pulls()).isBetween(1L, 2L);
-  }
-
-  @Test
-  void aNewerLambIsApproximate() {
-    Program main =
-        CTR.main()
-            .withRoot(
-                CTR.main()
-                    .root()
-                    .withOps(
-                        Lists.transform(
-                            CTR.main().root().ops(),
-                            op ->
-                                op.input("Param").contains("output.w")
-                                    ? new Op(
-                                        "lamb",
-                                        op.inputs(),
-                                        op.outputs(),
-                                        op.attributes(),
-                                        op.isTarget(),
-                                        op.residue())
-                                    : op)));
-    plan(Source.of(main, CTR.startup()), "mode: sync");
-
-    assertThat(diagnostics.all())
-        .anyMatch(
-            each ->
-                each.message().contains("output.w")
-                    && each.message().contains("Lamb has no bias correction"));
   }
 
   private long fullestServer(String method) {

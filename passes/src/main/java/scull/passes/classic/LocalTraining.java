@@ -23,7 +23,7 @@ public final class LocalTraining {
     edit.prepend(Schedules.step(plan, edit, stride));
     List<Op> ops = plan.main().root().ops();
     for (int index = 0; index < ops.size(); index++) {
-      edit.replace(index, SparseUpdates.guarded(ops.get(index), edit, true));
+      edit.replace(index, SparseUpdates.guarded(ops.get(index), plan.main(), edit, true));
     }
     return edit.apply();
   }

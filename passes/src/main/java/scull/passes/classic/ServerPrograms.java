@@ -14,6 +14,7 @@ import scull.ir.Program;
 import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.VarType;
+import scull.ir.analysis.Dataflow;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
 import scull.ir.op.BasicOps;
@@ -109,7 +110,8 @@ public final class ServerPrograms {
     Emitter emit = edit.emitter(OpRole.OPTIMIZE);
     // The ops before the optimizer cannot take a slice without rows either, so its guard goes
     // first.
-    boolean guardsFirst = placement.isSliced() && !update.isLazy();
+    boolean guardsFirst =
+        placement.isSliced() && !update.tellsZeroFromAbsent(Dataflow.of(plan.main()));
     UnaryOperator<String> rename = name -> placement.name(name, slice);
     for (String gradient : update.gradients()) {
       Var merged = edit.var(rename.apply(gradient));
@@ -132,7 +134,8 @@ public final class ServerPrograms {
     edit.append(emit.take());
     for (Op op : update.ops()) {
       edit.append(
-          SparseUpdates.guarded(op.renameInputs(rename).renameOutputs(rename), edit, !guardsFirst));
+          SparseUpdates.guarded(
+              op.renameInputs(rename).renameOutputs(rename), plan.main(), edit, !guardsFirst));
     }
     int block = addBlock(edit, parent);
     update.gradients().forEach(gradient -> routes.add(rename.apply(gradient) + ":" + block));

@@ -6,6 +6,7 @@ import java.util.List;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.OpRole;
+import scull.ir.Program;
 import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.VarType;
@@ -19,7 +20,7 @@ import scull.ir.op.RemoteOps;
 /** Keeps Paddle 1.8.5's optimizer kernels from mishandling sparse gradients. */
 final class SparseUpdates {
   private static final ImmutableSet<String> TAKE_SPARSE =
-      ImmutableSet.of("adagrad", "adam", "adamw", "momentum", "rmsprop", "sgd");
+      ImmutableSet.of("adagrad", "adam", "momentum", "rmsprop", "sgd");
 
   private SparseUpdates() {}
 
@@ -58,10 +59,15 @@ final class SparseUpdates {
     return result;
   }
 
-  /** An update op, with what its kernel needs around it if its gradient is sparse. */
-  static List<Op> guarded(Op op, Edit edit, boolean addLastRow) {
+  /**
+   * An update op of {@code source}, with what its kernel needs around it if its gradient is sparse.
+   * A newer Adam needs nothing, since it is lowered to kernels without these faults.
+   */
+  static List<Op> guarded(Op op, Program source, Edit edit, boolean addLastRow) {
     Optimizer optimizer = Optimizer.of(op).orElse(null);
-    if (optimizer == null || !edit.var(optimizer.gradient()).isSparse()) {
+    if (optimizer == null
+        || optimizer.isNewerAdam(source)
+        || !edit.var(optimizer.gradient()).isSparse()) {
       return List.of(op);
     }
     Emitter emit = edit.emitter(OpRole.OPTIMIZE);

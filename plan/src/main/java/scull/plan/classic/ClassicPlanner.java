@@ -116,7 +116,6 @@ public final class ClassicPlanner {
         Communication.flags(spec, System.getenv(), diagnostics);
     Communication.judge(communicator, flow, placements, findings);
     Obstacles.judgeWeighing(program, findings);
-    NewerOptimizers.judge(model, findings);
     new Obstacles(model, spec, flow, division, findings).find(diagnostics);
     new Reasons(model, spec, remote.keySet()).give(placements, findings);
     Plan plan =

@@ -51,11 +51,10 @@ record Slicing(Dataflow flow, int servers, int minBlockSize, String blockSuffix)
     if (type.rank() < 2 || type.elements().orElse(0) == 0) {
       return Optional.of("it has no rows");
     }
-    if (update.isLazy()
+    if (update.tellsZeroFromAbsent(flow)
         && update.ops().size() > 1
         && update.gradients().stream().anyMatch(this::isSparse)) {
-      return Optional.of(
-          "the ops before its lazy optimizer cannot take a slice that the batch misses");
+      return Optional.of("the ops before its optimizer cannot take a slice that the batch misses");
     }
     Stream<String> misfits =
         Streams.concat(

@@ -5,6 +5,8 @@ import com.google.common.collect.ImmutableSet;
 import java.util.List;
 import scull.ir.Op;
 import scull.ir.OpRole;
+import scull.ir.Var;
+import scull.ir.analysis.Dataflow;
 import scull.ir.op.BasicOps;
 import scull.ir.op.Optimizer;
 
@@ -22,8 +24,15 @@ public record Update(
     ImmutableList<String> gradients,
     ImmutableSet<String> own,
     ImmutableSet<String> shared) {
-  public boolean isLazy() {
-    return ops.stream().flatMap(op -> Optimizer.of(op).stream()).anyMatch(Optimizer::isLazy);
+  /** Whether its optimizer treats a row with a zero gradient otherwise than an absent row. */
+  public boolean tellsZeroFromAbsent(Dataflow flow) {
+    return ops.stream()
+        .flatMap(op -> Optimizer.of(op).stream())
+        .anyMatch(
+            optimizer ->
+                optimizer.isLazy()
+                    || (optimizer.isNewerAdam(flow.program())
+                        && flow.var(optimizer.gradient()).filter(Var::isSparse).isPresent()));
   }
 
   static Update frozen(String parameter) {

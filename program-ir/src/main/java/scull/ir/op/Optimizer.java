@@ -3,6 +3,7 @@ package scull.ir.op;
 import java.util.Optional;
 import scull.ir.Op;
 import scull.ir.OpRole;
+import scull.ir.Program;
 
 /** A view of an op that updates one parameter from its gradient. */
 public record Optimizer(Op op) {
@@ -10,6 +11,7 @@ public record Optimizer(Op op) {
 
   private static final String PARAMETER = "Param";
   private static final String GRADIENT = "Grad";
+  private static final long PADDLE_2 = 2_000_000;
 
   /** The op as an optimizer, if it has an optimizer's slots. Its type may be any. */
   public static Optional<Optimizer> of(Op op) {
@@ -62,8 +64,20 @@ public record Optimizer(Op op) {
     return hasAdamKernel() && !op.flag("amsgrad") && op.firstInput("SkipUpdate").isEmpty();
   }
 
-  public boolean isLamb() {
-    return op.type().equals("lamb");
+  /**
+   * Adam as of Paddle 2, which scales epsilon by the bias correction. A build from source writes no
+   * version into its programs, so a newer attribute tells too.
+   */
+  public boolean isNewerAdam(Program program) {
+    return hasAdamKernel()
+        && (program.version().orElse(0) >= PADDLE_2
+            || op.type().equals("adamw")
+            || op.attribute("multi_precision").isPresent());
+  }
+
+  /** Lamb as of Paddle 2, which corrects its bias, and so advances its powers of beta. */
+  public boolean isNewerLamb() {
+    return op.type().equals("lamb") && op.firstOutput("Beta1PowOut").isPresent();
   }
 
   /** Whether it is told to move only the rows that its gradient lists, even those that are zero. */

@@ -4,7 +4,6 @@ import static scull.ir.op.Optimizer.RATE;
 import static scull.ir.op.Slots.OUT;
 import static scull.ir.op.Slots.X;
 import static scull.ir.op.Slots.Y;
-import static scull.passes.classic.lower.Site.retyped;
 import static scull.passes.classic.lower.Site.without;
 
 import java.util.List;
@@ -22,25 +21,17 @@ final class OptimizerRules {
     Op op = optimizer.op();
     List<Op> ops =
         switch (op.type()) {
-          case "adamw" -> adamw(optimizer, site);
+          case "adam", "adamw" ->
+              optimizer.isNewerAdam(site.program())
+                  ? new MomentRules(optimizer, site).adam()
+                  : List.of(op);
+          case "lamb" ->
+              optimizer.isNewerLamb() ? new MomentRules(optimizer, site).lamb() : List.of(op);
           case "momentum" -> momentum(optimizer, site);
           case "adadelta" -> optimizer.rate().isPresent() ? adadelta(optimizer, site) : List.of(op);
           default -> List.of(op);
         };
     return ops.stream().map(each -> each.withRole(op.role())).toList();
-  }
-
-  private static List<Op> adamw(Optimizer adamw, Site site) {
-    Op adam = without(retyped(adamw.op(), "adam"), "coeff", "lr_ratio", "with_decay");
-    if (!adamw.decays()) {
-      return List.of(adam);
-    }
-    String factor = site.temporary(site.input(adam, RATE));
-    return List.of(
-        scale(adam.input(RATE).get(0), -adamw.op().number("coeff", 0) * adamw.rateRatio(), factor)
-            .with("bias", Value.of(1f)),
-        binary("elementwise_mul", adamw.parameter(), factor, adamw.parameter()),
-        adam);
   }
 
   private static List<Op> momentum(Optimizer momentum, Site site) {
@@ -76,14 +67,14 @@ final class OptimizerRules {
         binary("elementwise_add", parameter, scaled, parameter));
   }
 
-  private static Op scale(String x, double factor, String result) {
+  static Op scale(String x, double factor, String result) {
     return Op.of("scale")
         .withInput(X, x)
         .withOutput(OUT, result)
         .with("scale", Value.of((float) factor));
   }
 
-  private static Op binary(String type, String x, String y, String result) {
+  static Op binary(String type, String x, String y, String result) {
     return Op.of(type).withInput(X, x).withInput(Y, y).withOutput(OUT, result);
   }
 }

@@ -9,8 +9,10 @@ import java.util.Map;
 import java.util.Optional;
 import scull.ir.DataType;
 import scull.ir.Op;
+import scull.ir.Program;
 import scull.ir.TensorType;
 import scull.ir.Var;
+import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
 import scull.ir.analysis.Scopes;
 import scull.ir.op.OpTraits;
@@ -49,10 +51,20 @@ final class Site {
     return find(name).map(TensorType::dataType);
   }
 
+  boolean isSparse(String name) {
+    return declaration(name).filter(Var::isSparse).isPresent();
+  }
+
+  Program program() {
+    return flow.program();
+  }
+
   private Optional<TensorType> find(String name) {
-    return Optional.ofNullable(added.get(name))
-        .or(() -> scopes.find(block, name))
-        .flatMap(Var::tensor);
+    return declaration(name).flatMap(Var::tensor);
+  }
+
+  private Optional<Var> declaration(String name) {
+    return Optional.ofNullable(added.get(name)).or(() -> scopes.find(block, name));
   }
 
   /** The variable that Paddle named a gradient after, unless it is overwritten. */
@@ -75,6 +87,14 @@ final class Site {
     String name = prefix + added.size();
     added.put(name, Var.of(name, type));
     return name;
+  }
+
+  /** A temporary of the same type as a variable, and sparse if that is. */
+  String temporaryLike(String name) {
+    String like = prefix + added.size();
+    VarType.Kind kind = isSparse(name) ? VarType.Kind.SELECTED_ROWS : VarType.Kind.LOD_TENSOR;
+    added.put(like, Var.of(like, VarType.of(kind, tensor(name))));
+    return like;
   }
 
   Collection<Var> added() {

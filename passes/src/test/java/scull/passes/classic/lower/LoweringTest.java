@@ -6,6 +6,7 @@ import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Value;
@@ -22,6 +23,7 @@ final class LoweringTest {
       var single: float32[1, 4, 4]
       var flags: bool[-1, 4]
       var scalar: float32[]
+      var rows: selected_rows float32[-1, 4]
       var out: float32[-1, 4]
       """;
 
@@ -53,6 +55,44 @@ final class LoweringTest {
     Op op = lower("X@GRAD: out = relu_grad(Out: x, Out@GRAD: x)").root().ops().get(0);
 
     assertThat(op.attribute("use_mkldnn")).contains(Value.of(false));
+  }
+
+  @Test
+  void leavesTheOldAdamAndLambAlone() {
+    assertThat(lower(update("adam", "")).root().ops()).hasSize(1);
+    assertThat(lower(update("lamb", "{weight_decay: 0.1}")).root().ops()).hasSize(1);
+  }
+
+  @Test
+  void knowsANewerAdamInAProgramWithoutAVersion() {
+    assertThat(lower(update("adam", "{multi_precision: false}")).root().ops())
+        .filteredOn(op -> op.type().equals("adam"))
+        .hasSize(2);
+  }
+
+  @Test
+  void aLazyStepNeverPassesOverTheWholeTable() {
+    String lazy = update("adamw", "{lazy_mode: true}").replace("Grad: out", "Grad: rows");
+
+    assertThat(lower(lazy).root().ops())
+        .filteredOn(op -> op.inputNames().contains("x") || op.inputNames().contains("out"))
+        .isNotEmpty()
+        .allMatch(op -> op.flag("lazy_mode") && !op.input("Grad").contains("out"));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"amsgrad", "use_global_beta_pow"})
+  void refusesAVariantOfAdamThatItCannotCompute(String variant) {
+    lower(update("adamw", "{" + variant + ": true}"));
+
+    assertThat(diagnostics.all()).singleElement().matches(each -> each.message().contains(variant));
+  }
+
+  private static String update(String type, String attributes) {
+    return "ParamOut: x = "
+        + type
+        + "(Param: x, Grad: out, LearningRate: scalar, Moment1: out, Moment2: out, Beta1Pow: scalar, Beta2Pow: scalar) "
+        + attributes;
   }
 
   @ParameterizedTest
