@@ -30,7 +30,11 @@ def _load_core() -> Any:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     loaded = importlib.import_module("paddle.fluid.core")
     # A send whose answer is lost may have been applied, so it must fail, and not be sent again.
-    loaded.init_gflags(["scull", "--tryfromenv=check_nan_inf,rpc_deadline", "--rpc_retry_times=0"])
+    flags = ["--tryfromenv=check_nan_inf,rpc_deadline", "--rpc_retry_times=0"]
+    if "FLAGS_check_nan_inf" in os.environ:
+        # A lowered lazy Adam writes only some rows of a temporary, and that check reads them all.
+        flags.append("--init_allocated_mem")
+    loaded.init_gflags(["scull", *flags])
     loaded.init_glog("scull")
     loaded.init_devices(False)
     return loaded

@@ -30,7 +30,8 @@ final class ReleasedFilesTest {
     Outcome checked = scull("check", RELEASED.resolve(kind));
     checked.assertDone();
     assertThat(checked.err()).doesNotContain("warning[");
-    assertThat(checked.err().contains("notice[mended-job]")).isEqualTo(kind.endsWith("geo"));
+    assertThat(checked.err().contains("notice[mended-job]"))
+        .isEqualTo(kind.endsWith("geo") || kind.equals("classic"));
     Outcome explained = scull("explain", RELEASED.resolve(kind), "--json");
     explained.assertDone();
     assertThat(ReportedJobs.json(explained).get("parameters")).hasSize(parameters);

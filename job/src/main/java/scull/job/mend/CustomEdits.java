@@ -16,6 +16,8 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import scull.ir.Attribute;
 import scull.ir.Block;
@@ -39,6 +41,15 @@ record CustomEdits(Program stored, Set<Key> added, Map<Key, List<Attribute>> att
           op.type(),
           ImmutableList.sortedCopyOf(op.inputNames()),
           ImmutableList.sortedCopyOf(op.outputNames()));
+    }
+
+    /** The op on whole variables, of which a classic server runs this one on slices. */
+    Key unsliced(String prefix) {
+      Pattern suffix = Pattern.compile("\\.(" + Pattern.quote(prefix) + ")?block\\d+$");
+      UnaryOperator<List<String>> whole =
+          names ->
+              names.stream().map(name -> suffix.matcher(name).replaceAll("")).sorted().toList();
+      return new Key(type, whole.apply(inputs), whole.apply(outputs));
     }
   }
 
@@ -75,11 +86,13 @@ record CustomEdits(Program stored, Set<Key> added, Map<Key, List<Attribute>> att
           attributes.put(key, set);
         }
       } else if (!todays.containsKey(key) && !given.containsKey(key)) {
+        Key whole = key.unsliced(prefix);
         boolean isOwn =
             RpcOps.isRemote(op)
+                || given.containsKey(whole)
                 || key.outputs().stream().anyMatch(isSculls)
                 || (key.inputs().stream().anyMatch(isSculls)
-                    && key.outputs().stream().anyMatch(users::contains));
+                    && whole.outputs().stream().anyMatch(users::contains));
         if (!isOwn) {
           added.add(key);
         }

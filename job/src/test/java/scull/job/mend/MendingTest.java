@@ -1,8 +1,10 @@
 package scull.job.mend;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Lists;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import java.io.IOException;
@@ -10,6 +12,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.OptionalLong;
 import java.util.function.UnaryOperator;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -21,6 +24,7 @@ import scull.ir.Block;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.Program;
+import scull.ir.Residue;
 import scull.ir.TensorType;
 import scull.ir.Value;
 import scull.ir.Var;
@@ -148,6 +152,33 @@ final class MendingTest {
                             : op)),
         trainer);
     assertThatThrownBy(() -> Scull.check(folder)).hasMessageContaining("error[check-");
+  }
+
+  @Test
+  void theOlderAdamOnSlicesIsReplacedAndNotTakenForACustomEdit() throws IOException {
+    String settings = "{runtime: classic, mode: sync, classic: {min_block_size: 16}}";
+    Program main = Scull.read(CTR.resolve("main.pb"));
+    Program startup = Scull.read(CTR.resolve("startup.pb"));
+    Program older =
+        new Program(main.blocks(), OptionalLong.of(1_008_005), ImmutableList.of(), Residue.NONE)
+            .mapOps(
+                op ->
+                    List.of(
+                        new Op(
+                            op.type(),
+                            op.inputs(),
+                            op.outputs(),
+                            op.attributes().stream()
+                                .filter(each -> !each.name().equals("multi_precision"))
+                                .collect(toImmutableList()),
+                            op.isTarget(),
+                            op.residue())));
+    store(Scull.model(older, startup).configText(settings), false);
+    Scull.write(main, folder.resolve("input/main.pb"));
+
+    assertThat(Mending.of(StoredJob.read(folder)).diagnostics())
+        .extracting(Diagnostic::code)
+        .containsExactly("mended-job");
   }
 
   @Test
