@@ -34,6 +34,7 @@ class TablesRuntime(Runtime):
     def cast(self, assignment: Assignment, venue: Venue, announce: Listener) -> Cast:
         # Paddle takes seconds to load, so every quick check comes first.
         from scull.heter.launch import stage_roles
+        from scull.runtime.engine import require_runnable
         from scull.runtime.requests import wait_without_limit
         from scull.runtime.tables import Cluster, serve
         from scull.training import compare
@@ -44,6 +45,7 @@ class TablesRuntime(Runtime):
         request = Request(job=job, **vars(assignment))
         if request.compare:
             compare.require_comparable(job)
+        require_runnable(_programs(request))
         addresses = venue.addresses(job.servers + sum(stage.replicas for stage in job.stages))
         cluster = Cluster(addresses[: job.servers], venue.courier(request.scratch))
         roles = [
@@ -59,3 +61,17 @@ class TablesRuntime(Runtime):
             ]
         local = Role("local", partial(compare.train_locally, request))
         return Cast(roles, lambda logs: supervise([local], logs, [announce]))
+
+
+def _programs(request: Request) -> list[Path]:
+    """Those whose ops the attempt runs. A pipeline's are all in its one role."""
+    job = request.job
+    folders = [role.folder for role in job.roles]
+    if request.compare:
+        folders += [role.input for role in job.roles]
+    if request.prediction:
+        folders.append(request.prediction.inference.folder)
+    programs = [folder / name for folder in folders for name in ("main.pb", "startup.pb")]
+    if request.held_out or request.orders is not None:
+        programs += [role.folder / "eval.pb" for role in job.roles]
+    return programs + [job.folder / table.seed for table in job.sparse if table.seed]

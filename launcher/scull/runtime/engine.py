@@ -21,6 +21,8 @@ with warnings.catch_warnings():
     import paddle
     from paddle.base import core
 
+    from scull.runtime import dialect
+
 __all__ = [
     "DENSE_TENSOR",
     "LIBRARY",
@@ -33,6 +35,7 @@ __all__ = [
     "ops_of",
     "paddle",
     "read_program",
+    "require_runnable",
 ]
 
 # By number, since Paddle 3 renamed the first.
@@ -66,10 +69,20 @@ def executor(device: Any = None) -> Any:
 
 
 def read_program(path: Path) -> Any:
+    """As this Paddle spells it."""
     try:
-        return core.ProgramDesc(path.read_bytes())
+        content = path.read_bytes()
+        program = core.ProgramDesc(content)
     except (OSError, ValueError, RuntimeError):
         raise unreadable_program(path) from None
+    dialect.respell(program, content)
+    return program
+
+
+def require_runnable(paths: Iterable[Path]) -> None:
+    """Refuses, before launch, what this Paddle lacks or would ignore."""
+    for path in paths:
+        dialect.require_honoured(read_program(path))
 
 
 def blocks_of(program: Any) -> list[Any]:

@@ -15,7 +15,7 @@ from scull.manifest.runtimes import read_job
 from scull.process.supervisor import Reporter, Role
 from scull.runtime.engine import Variables
 from scull.runtime.tables import Client, Cluster
-from scull.serving.predictor import predict_from
+from scull.serving.predictor import predict_from, require_predictable
 from scull.weights.start import Start
 
 _SECONDS_TO_ANSWER = 5
@@ -52,6 +52,7 @@ def roles(task: Task, folder: Path, addresses: Sequence[str], start: Start) -> l
                     "add --checkpoint DIR, from which only such values are then taken",
                 )
             own[each.name] = value
+    require_predictable(inference)
     cluster = Cluster([_reach(address) for address in addresses])
     return [Role("predictor", partial(_predict, task, job, cluster, own))]
 

@@ -17,6 +17,7 @@ from scull.runtime.engine import (
     blocks_of,
     ops_of,
     read_program,
+    require_runnable,
 )
 from scull.runtime.every_key import admit_every_key
 from scull.serving import lines
@@ -63,6 +64,10 @@ def predict_from(task: Task, trained: Variables, reporter: Reporter) -> None:
         if each.parameter and trained.is_set(each.name):
             finite.require_tensor(each.name, trained[each.name], _LIVE)
     predict(task, lambda each: trained[each.name] if trained.is_set(each.name) else None, reporter)
+
+
+def require_predictable(inference: Inference) -> None:
+    require_runnable(inference.folder / name for name in ("main.pb", "startup.pb"))
 
 
 def pulled_tables(inference: Inference) -> list[SparseTable]:

@@ -19,13 +19,14 @@ from scull.runtime.engine import (
 )
 from scull.runtime.filling import fill_table
 from scull.runtime.tables import Client, Cluster, serve
-from scull.serving.predictor import predict, pulled_tables
+from scull.serving.predictor import predict, pulled_tables, require_predictable
 from scull.weights import tensors
 from scull.weights.start import Start, no_value
 
 
 def roles(task: Task, start: Start, model: Path, source: Path, scratch: Path) -> list[Role]:
     """`model` is the job or the model, and `source` is where its weights are from."""
+    require_predictable(task.inference)
     inference, tables = task.inference, pulled_tables(task.inference)
     is_job = (model / "job.json").exists()
     learnt = _learnt(read_job(model), inference.program) if is_job else set()

@@ -42,7 +42,7 @@ final class Unrunnable {
               "feed the values through paddle.static.data"),
           new Kind(
               "c_(allreduce|reduce|comm_init|gen|sync|wait)\\w*|c_(allgather|broadcast|concat|embedding|scatter)"
-                  + "|alltoall|send_v2|recv_v2|gen_nccl_id",
+                  + "|alltoall|send_v2|recv_v2|p_(send|recv)\\w*|gen_nccl_id",
               "belongs to collective training",
               "save the program of one machine, before Fleet or the auto-parallel engine rewrites it"),
           new Kind(
