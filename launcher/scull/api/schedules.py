@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from scull.api.findings import Diagnostic
+from scull.api.formulas import formula_of, is_paddles
 from scull.errors import UsageError
 
 # With any prefix of unique_name.guard.
@@ -26,12 +27,8 @@ class Rates(NamedTuple):
     schedules: dict[str, dict[str, Any]]
     """By rate variable."""
     lost: dict[str, str]
-    """For each rate variable that has no schedule, the class that is the reason."""
+    """For each rate variable that has no schedule, its scheduler and the reason."""
     findings: list[Diagnostic]
-
-
-class _Unstatable(Exception):
-    """Carries the name of a class."""
 
 
 def rates_of(program: Any, others: Any) -> Rates:
@@ -41,20 +38,12 @@ def rates_of(program: Any, others: Any) -> Rates:
     schedulers = dict(_by_rate(program, others))
     for rate, scheduler in schedulers.items():
         try:
-            rates.schedules[rate] = _schedule(scheduler)
-        except _Unstatable as reason:
-            rates.lost[rate] = str(reason)
-            continue
-        if scheduler.last_epoch != 0:
-            rates.findings.append(
-                Diagnostic(
-                    "warning",
-                    "schedule-position",
-                    f"the {type(scheduler).__name__} is at step {scheduler.last_epoch},"
-                    " but the job's schedule starts at step 0, or at that of its checkpoint",
-                    "transpile before the scheduler steps, and resume from a checkpoint of Scull's",
-                )
-            )
+            rates.schedules[rate] = _named(scheduler) or {
+                "type": "formula",
+                "rate": formula_of(scheduler),
+            }
+        except ValueError as reason:
+            rates.lost[rate] = f"{type(scheduler).__name__} of {rate}: {reason}"
     rest = [name for name in program.global_block().vars if _RATE.fullmatch(name)]
     rest = [name for name in rest if name not in schedulers]
     if schedulers and rest and not others:
@@ -86,33 +75,37 @@ def _by_rate(program: Any, others: Sequence[Any]) -> Iterator[tuple[str, Any]]:
             )
 
 
-def _schedule(scheduler: Any) -> dict[str, Any]:
-    kind = type(scheduler).__name__
-    # A subclass may compute anything, whatever its name and its attributes.
-    if type(scheduler).__module__ != "paddle.optimizer.lr" or "get_lr" in vars(scheduler):
-        raise _Unstatable(kind)
+def _named(scheduler: Any) -> dict[str, Any] | None:
+    """As a type of job.yaml that has the class's own arguments. Those all start at step 0."""
+    kind, now = type(scheduler).__name__, scheduler.last_epoch
+    if not is_paddles(scheduler) or (now and kind not in ("PiecewiseDecay", "MultiStepDecay")):
+        return None
     if kind in _PLAIN:
         label, *keys = _PLAIN[kind]
         arguments = {key: _number(getattr(scheduler, key)) for key in keys}
         return {"type": label, "learning_rate": _number(scheduler.base_lr), **arguments}
     if kind == "PiecewiseDecay":
         count = len(scheduler.boundaries)
-        return _piecewise(scheduler.boundaries, [*scheduler.values[:count], scheduler.values[-1]])
+        values = [*scheduler.values[:count], scheduler.values[-1]]
+        return _piecewise([each - now for each in scheduler.boundaries], values)
     if kind == "MultiStepDecay":
         powers = range(len(scheduler.milestones) + 1)
-        return _piecewise(
-            scheduler.milestones, [scheduler.base_lr * scheduler.gamma**power for power in powers]
-        )
+        values = [scheduler.base_lr * scheduler.gamma**power for power in powers]
+        return _piecewise([each - now for each in scheduler.milestones], values)
     if kind == "LinearWarmup":
         after = scheduler.learning_rate
+        later = _named(after) if hasattr(after, "get_lr") else _number(after)
+        # The warm-up starts the later scheduler from 0, whatever step that has reached.
+        if later is None or (hasattr(after, "get_lr") and after.last_epoch):
+            return None
         return {
             "type": "warmup",
             **{
                 key: _number(vars(scheduler)[key]) for key in ("warmup_steps", "start_lr", "end_lr")
             },
-            "after": _schedule(after) if hasattr(after, "get_lr") else _number(after),
+            "after": later,
         }
-    raise _Unstatable(kind)
+    return None
 
 
 def _piecewise(boundaries: Sequence[Any], values: Sequence[Any]) -> dict[str, Any]:

@@ -175,12 +175,12 @@ def _apply_schedules(
         settings["schedules"] = {**rates.schedules, **stated}
     lost = [
         Diagnostic(
-            "warning",
+            "error",
             "schedule-unsupported",
-            f"the job cannot follow a {kind}, so the rate {rate} stays at its first value",
-            "use a scheduler that job-yaml.md lists, or state the nearest as schedule={...}",
+            f"a job cannot follow the {reason}",
+            "use a scheduler that depends only on the step, or state a schedule={...} in its place",
         )
-        for rate, kind in rates.lost.items()
+        for rate, reason in rates.lost.items()
         if rate not in stated
     ]
     return lost + rates.findings

@@ -116,6 +116,10 @@ class Exchanged(NamedTuple):
     combine: str
 
 
+FORMULA = "formula"
+"""Both the kind of a schedule that follows no class, and its one argument."""
+
+
 class Schedule(NamedTuple):
     """A class of paddle.optimizer.lr. An argument is a number, a list of them, or a schedule."""
 
@@ -435,6 +439,8 @@ def _bindings(fields: Field) -> Bindings:
 
 def _schedule(fields: Field) -> Schedule:
     kind = fields["class"].text()
+    if kind == FORMULA:
+        return Schedule(kind, {FORMULA: fields[FORMULA].text()})
     return Schedule(kind, {key: _argument(fields[key]) for key in fields.value if key != "class"})
 
 

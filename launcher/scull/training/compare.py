@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from scull.data.batches import Batch
 from scull.data.stream import local_epochs
 from scull.errors import ScullError, UsageError
 from scull.lifecycle.events import Compared, Status
-from scull.manifest.job import Job, JobRole, Schedule
+from scull.manifest.formula import rate_at
+from scull.manifest.job import FORMULA, Job, JobRole, Schedule
 from scull.process.supervisor import Reporter
 from scull.runtime.engine import (
     DENSE_TENSOR,
@@ -226,6 +228,8 @@ def _add_last_row(block: Any, index: int) -> None:
 
 def _scheduler(schedule: Schedule) -> Any:
     """Paddle's own class, so that the comparison also tests the ops that Scull writes for it."""
+    if schedule.kind == FORMULA:
+        return paddle.optimizer.lr.LambdaDecay(1.0, partial(rate_at, schedule.arguments[FORMULA]))
     arguments = {
         key: _scheduler(value) if isinstance(value, Schedule) else value
         for key, value in schedule.arguments.items()

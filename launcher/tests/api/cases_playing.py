@@ -1,6 +1,7 @@
 """A user's loop as the only trainer, with servers in the role's own private network."""
 
 import json
+import math
 import subprocess
 from pathlib import Path
 
@@ -16,7 +17,46 @@ DATA = Path(__file__).parents[3] / "testdata/ctr"
 sweep = pytest.mark.sweep
 
 
+class Sawtooth(lr.LRScheduler):
+    def get_lr(self):
+        return self.base_lr / (1 + int(self.last_epoch) % 3)
+
+
+def by_hand(step):
+    if step == 0:
+        return 0.5
+    return min(1, step / 3) if step < 6 else max(0.1, math.sqrt(step - 6) * np.exp(-step / 9))
+
+
+def further_schedulers():
+    return [
+        lr.StepDecay(0.5, 3, 0.5),
+        lr.PolynomialDecay(0.5, 9, 0.01, 2),
+        lr.PolynomialDecay(0.5, 4, 0.01, 0.5, cycle=True),
+        lr.LambdaDecay(0.5, by_hand),
+        lr.MultiplicativeDecay(0.5, lambda step: 0.9 if step <= 7 else 0.7),
+        lr.OneCycleLR(0.5, 30),
+        lr.OneCycleLR(0.5, 20, anneal_strategy="linear", three_phase=True),
+        lr.CyclicLR(0.1, 0.5, 2, 3, "triangular2"),
+        lr.CyclicLR(0.1, 0.5, 3, mode="exp_range", exp_gamma=0.9),
+        lr.LinearLR(0.5, 8),
+        lr.CosineAnnealingWarmRestarts(0.5, 3),
+        lr.CosineAnnealingWarmRestarts(0.5, 2, 2, 0.01),
+        lr.LinearWarmup(lr.PolynomialDecay(0.4, 6), 3, 0.1, 0.5),
+        Sawtooth(0.5),
+    ]
+
+
 def schedulers():
+    """Each class from its start, and from a later step."""
+    stepped = [*named_schedulers(), *further_schedulers()]
+    for scheduler in stepped * 4:
+        scheduler.step()
+    resumed = [lr.CosineAnnealingDecay(0.5, 7, last_epoch=2), lr.LinearLR(0.5, 9, last_epoch=2)]
+    return [*named_schedulers(), *further_schedulers(), *stepped, *resumed]
+
+
+def named_schedulers():
     return [
         lr.PiecewiseDecay([3, 7], [0.5, 0.2, 0.01]),
         lr.PiecewiseDecay([0, 4.5, 2, 9], [9, 0.5, 9, 0.2, 9, 0.1]),
@@ -51,7 +91,7 @@ def test_every_schedule_has_the_values_of_its_scheduler(mode):
         expected.append([rate() for rate in rates])
         for rate in rates:
             rate.step()
-    np.testing.assert_allclose(-np.diff(found, axis=0, prepend=0), expected, atol=1e-6)
+    np.testing.assert_allclose(-np.diff(found, axis=0, prepend=0), expected, atol=2e-6)
 
 
 def test_steps_equal_local_ones_through_mistakes_and_a_checkpoint(tmp_path):

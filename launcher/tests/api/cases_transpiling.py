@@ -2,7 +2,9 @@
 
 import inspect
 import json
+import math
 import pickle
+import random
 import subprocess
 import traceback
 from pathlib import Path
@@ -128,40 +130,30 @@ def test_the_command_line_makes_the_same_job_from_a_saved_model(tmp_path):
     assert "ExponentialDecay" in subprocess.run(command, capture_output=True, text=True).stderr
 
 
-class ExponentialDecay(lr.ExponentialDecay):
+class Halving(lr.LRScheduler):
     def get_lr(self):
-        return 1 / (1 + self.last_epoch)
+        return self.last_lr / 2
 
 
 @pytest.mark.parametrize(
-    ("scheduler", "name"),
+    ("scheduler", "words"),
     [
-        (lr.StepDecay(0.1, 5), "StepDecay"),
-        (lr.ReduceOnPlateau(0.1), "ReduceOnPlateau"),
-        (lr.LinearWarmup(lr.PolynomialDecay(0.1, 9), 5, 0, 0.1), "PolynomialDecay"),
-        (ExponentialDecay(0.1, 0.5), "ExponentialDecay"),
+        (lr.ReduceOnPlateau(0.1), "ReduceOnPlateau of learning_rate_0: its rate depends on a met"),
+        (lr.LambdaDecay(0.1, lambda _: random.random()), "depends on more than the step"),
+        (lr.LambdaDecay(0.1, lambda step: math.gamma(step + 1)), "no plain arithmetic"),
+        (lr.MultiplicativeDecay(0.1, lambda step: 1 / step), "the product has no formula"),
+        (Halving(0.1), "Halving of learning_rate_0: its rate depends on more than the step"),
     ],
 )
-def test_other_schedulers_are_named(tmp_path, scheduler, name):
+def test_a_scheduler_that_cannot_be_carried_over_is_an_error(tmp_path, scheduler, words):
     main, startup, _ = build(optimizers.SGD(scheduler))
-    with pytest.warns(scull.ScullWarning, match=f"cannot follow a {name}, so the rate"):
+    with pytest.raises(scull.DiagnosticError, match=words):
         scull.save_model(main, startup, tmp_path)
-    assert saved(tmp_path, "job.yaml") == {}
-    with pytest.raises(scull.DiagnosticError, match=name):
-        scull.transpile(main, startup, strict=True)
+    assert not any(tmp_path.iterdir())
     scull.save_model(main, startup, tmp_path, schedule={"type": "exponential", "gamma": 0.5})
 
 
-def test_a_lost_scheduler_makes_the_verdicts_approximate():
-    with pytest.warns(scull.ScullWarning, match="StepDecay"):
-        job = scull.transpile(*build(optimizers.SGD(lr.StepDecay(0.1, 5)))[:2])
-    assert set(job.verdicts.values()) == {"approximate"}
-
-
-def test_a_scheduler_that_has_stepped_and_one_that_is_hidden(tmp_path):
-    main, startup, loss = build(optimizers.SGD(lr.NoamDecay(4, 4, last_epoch=6)))
-    with pytest.warns(scull.ScullWarning, match="NoamDecay is at step 7"):
-        scull.save_model(main, startup, tmp_path)
+def test_a_scheduler_that_is_hidden(tmp_path):
     main, startup, loss = build(optimizers.SGD(lr.NoamDecay(4, 4)))
     for prefix in ("second_", "third_"):
         with paddle.static.program_guard(main, startup), paddle.utils.unique_name.guard(prefix):

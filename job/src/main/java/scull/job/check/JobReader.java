@@ -133,7 +133,10 @@ record JobReader(JobFiles files, JobManifest.Common common) {
 
   private static Formula formula(ScheduleEntry schedule) {
     return new Formula(
-        schedule.type(), schedule.numbers(), schedule.inner().map(JobReader::formula));
+        schedule.type(),
+        schedule.numbers(),
+        schedule.inner().map(JobReader::formula),
+        schedule.expression());
   }
 
   ClassicJob classic(JobManifest.Classic job) {

@@ -4,17 +4,20 @@ import static scull.job.json.Json.object;
 
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.Maps;
+import java.text.ParseException;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import scull.job.json.Fields;
+import scull.plan.facts.Expression;
+import scull.plan.spec.FormulaParser;
 
 /**
  * A rate schedule as a class of {@code paddle.optimizer.lr}, so that a local run can use Paddle's
  * own.
  *
- * @param arguments by Paddle's names: each a number or a list of numbers
+ * @param arguments by Paddle's names: each a number or a list of numbers, or a formula's text
  * @param inner a schedule that stands in the place of the argument {@code learning_rate}
  */
 public record ScheduleEntry(
@@ -22,8 +25,29 @@ public record ScheduleEntry(
   private static final String CLASS = "class";
   private static final String RATE = "learning_rate";
 
+  /** Both the type of a schedule that follows no class, and its one argument. */
+  private static final String FORMULA = "formula";
+
+  public static ScheduleEntry ofFormula(String text) {
+    return new ScheduleEntry(FORMULA, Map.of(FORMULA, text), Optional.empty());
+  }
+
+  /** Empty for a class, and for a formula that is damaged. */
+  public Optional<Expression> expression() {
+    try {
+      return type.equals(FORMULA)
+          ? Optional.of(FormulaParser.parse(String.valueOf(arguments.get(FORMULA))))
+          : Optional.empty();
+    } catch (ParseException damaged) {
+      return Optional.empty();
+    }
+  }
+
   static ScheduleEntry read(Fields owner, String key) {
     Fields schedule = owner.object(key);
+    if (schedule.text(CLASS).equals(FORMULA)) {
+      return ofFormula(schedule.text(FORMULA));
+    }
     boolean nests = schedule.values().get(RATE) instanceof Map;
     Map<String, Object> arguments = new LinkedHashMap<>();
     schedule
@@ -46,7 +70,7 @@ public record ScheduleEntry(
   public ImmutableMap<String, List<Double>> numbers() {
     return ImmutableMap.copyOf(
         Maps.transformValues(
-            arguments,
+            Maps.filterKeys(arguments, name -> !type.equals(FORMULA)),
             value ->
                 (value instanceof List<?> items ? items : List.of(value))
                     .stream()

@@ -48,6 +48,9 @@ final class ScheduleManifest {
           "eta_min",
           cosine.minimum());
     }
+    if (schedule instanceof Schedule.Formula formula) {
+      return ScheduleEntry.ofFormula(formula.text());
+    }
     Schedule.Warmup warmup = (Schedule.Warmup) schedule;
     Map<String, Object> arguments =
         object("warmup_steps", warmup.steps(), "start_lr", warmup.start(), "end_lr", warmup.end());

@@ -9,8 +9,12 @@ import static scull.ir.edit.Emitter.Binary.MULTIPLY;
 import static scull.ir.edit.Emitter.Binary.POWER;
 import static scull.ir.edit.Emitter.Binary.SUBTRACT;
 
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 import scull.ir.DataType;
 import scull.ir.edit.Emitter;
+import scull.plan.facts.Expression;
 import scull.plan.spec.Schedule;
 
 /**
@@ -52,7 +56,40 @@ public record ScheduleOps(Emitter emit, double base) {
       return plus(
           cosine.minimum(), times((cosine.base().orElse(base) - cosine.minimum()) / 2, wave));
     }
+    if (schedule instanceof Schedule.Formula formula) {
+      return value(formula.expression(), step, new HashMap<>());
+    }
     return warmup((Schedule.Warmup) schedule, step);
+  }
+
+  /** A part that occurs twice is worked out once. */
+  private String value(Expression expression, String step, Map<Expression, String> known) {
+    String result = known.get(expression);
+    if (result != null) {
+      return result;
+    }
+    List<String> of = expression.operands().stream().map(each -> value(each, step, known)).toList();
+    result =
+        switch (expression.operator()) {
+          case NUMBER -> number(expression.number());
+          case STEP -> step;
+          case ADD -> emit.apply(ADD, of.get(0), of.get(1));
+          case SUBTRACT -> emit.apply(SUBTRACT, of.get(0), of.get(1));
+          case MULTIPLY -> emit.apply(MULTIPLY, of.get(0), of.get(1));
+          case DIVIDE -> emit.apply(DIVIDE, of.get(0), of.get(1));
+          case POWER -> emit.apply(POWER, of.get(0), of.get(1));
+          case MIN -> emit.apply(MINIMUM, of.get(0), of.get(1));
+          case MAX -> emit.apply(MAXIMUM, of.get(0), of.get(1));
+          case FLOOR -> emit.apply(Emitter.Unary.FLOOR, of.get(0));
+          case EXP -> emit.apply(Emitter.Unary.EXP, of.get(0));
+          case LOG -> emit.apply(Emitter.Unary.LOG, of.get(0));
+          case COS -> emit.apply(Emitter.Unary.COS, of.get(0));
+          // The branch that is not taken may be no number, so a product would not do.
+          case WHERE ->
+              emit.select(emit.apply(AT_LEAST, of.get(0), of.get(1)), of.get(2), of.get(3));
+        };
+    known.put(expression, result);
+    return result;
   }
 
   private String warmup(Schedule.Warmup warmup, String step) {

@@ -3,6 +3,7 @@ package scull.plan.spec;
 import com.google.common.collect.ImmutableList;
 import java.util.Optional;
 import java.util.OptionalDouble;
+import scull.plan.facts.Expression;
 
 /**
  * A learning rate as a function of the global step, which starts at 0. Each follows the class of
@@ -28,6 +29,9 @@ public sealed interface Schedule {
 
   /** CosineAnnealingDecay: from base to {@code minimum} in {@code period} steps, and back. */
   record Cosine(OptionalDouble base, long period, double minimum) implements Schedule {}
+
+  /** Any other rate, which follows no class. */
+  record Formula(String text, Expression expression) implements Schedule {}
 
   /**
    * LinearWarmup: from start to end in {@code steps}; then {@code after} from its step 0, or end.

@@ -3,10 +3,12 @@ package scull.plan.yaml;
 import com.google.common.collect.Comparators;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
+import java.text.ParseException;
 import java.util.Comparator;
 import java.util.Optional;
 import java.util.OptionalDouble;
 import scull.ir.diagnostic.DiagnosticType;
+import scull.plan.spec.FormulaParser;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Schedule;
 
@@ -22,6 +24,8 @@ final class ScheduleKeys {
   /** The last whole number that a double holds exactly. */
   private static final long MOST_STEPS = 1L << 53;
 
+  private static final Schedule ONE = new Schedule.Exponential(OptionalDouble.of(1), 1);
+
   private enum Type {
     PIECEWISE,
     EXPONENTIAL,
@@ -29,7 +33,8 @@ final class ScheduleKeys {
     INVERSE_TIME,
     NOAM,
     COSINE,
-    WARMUP
+    WARMUP,
+    FORMULA
   }
 
   private static final ImmutableMap<String, Type> TYPES =
@@ -41,6 +46,7 @@ final class ScheduleKeys {
           .put("noam", Type.NOAM)
           .put("cosine", Type.COSINE)
           .put("warmup", Type.WARMUP)
+          .put("formula", Type.FORMULA)
           .put("PiecewiseDecay", Type.PIECEWISE)
           .put("ExponentialDecay", Type.EXPONENTIAL)
           .put("NaturalExpDecay", Type.NATURAL_EXP)
@@ -88,6 +94,7 @@ final class ScheduleKeys {
               steps(keys, "T_max"),
               keys.number("eta_min", Interval.NOT_NEGATIVE).orElse(0.0));
       case WARMUP -> warmup(keys);
+      case FORMULA -> keys.require("rate").flatMap(ScheduleKeys::formula).orElse(ONE);
     };
   }
 
@@ -137,6 +144,22 @@ final class ScheduleKeys {
         keys.get("after", "learning_rate")
             .flatMap(next -> next.isMapping() ? schedule(next) : constant(next, end));
     return new Schedule.Warmup(steps, start, end, after);
+  }
+
+  private static Optional<Schedule> formula(Setting rate) {
+    Optional<String> text = rate.text();
+    try {
+      return text.isEmpty()
+          ? Optional.empty()
+          : Optional.of(new Schedule.Formula(text.get(), FormulaParser.parse(text.get())));
+    } catch (ParseException e) {
+      rate.report(
+          BAD_SCHEDULE.with(
+              "the formula",
+              String.valueOf(e.getMessage()),
+              "write it like 0.1 * 0.5 ** floor(step / 1000)"));
+      return Optional.empty();
+    }
   }
 
   private static Optional<Schedule> constant(Setting setting, double implied) {

@@ -152,4 +152,31 @@ class JobYamlErrorsTest {
         .extracting(Diagnostic::code)
         .contains("config-schedule");
   }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+      0.1 * epoch        | has "epoch" where it needs a number, step
+      min(step)          | has ")" where it needs ","
+      where(step, 1, 2)  | where it needs ">="
+      (step              | ends where it needs ")"
+      step step          | where it needs an operator
+      """)
+  void aFaultyFormulaIsNamed(String formula, String words) {
+    assertThatThrownBy(
+            () -> JobYaml.parse("schedule: {type: formula, rate: '" + formula + "'}", "job.yaml"))
+        .hasMessageContainingAll("config-schedule", words);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"(", "-", "1+"})
+  void aFormulaHasALimitedDepth(String level) {
+    assertThatThrownBy(
+            () ->
+                JobYaml.parse(
+                    "schedule: {type: formula, rate: '" + level.repeat(500) + "1'}", "job.yaml"))
+        .hasMessageContaining("nests more than 90 deep");
+  }
 }

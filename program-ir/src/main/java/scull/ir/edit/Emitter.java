@@ -44,6 +44,8 @@ public final class Emitter {
   public enum Unary {
     COPY("assign"),
     EXP("exp"),
+    LOG("log"),
+    FLOOR("floor"),
     COS("cos");
 
     private final String type;
@@ -119,6 +121,13 @@ public final class Emitter {
     boolean compares = function == Binary.EQUAL || function == Binary.AT_LEAST;
     return yielding(
         binary(function, x, y), compares ? TensorType.of(DataType.BOOL, type.shape()) : type);
+  }
+
+  /** Takes each element from {@code x} where the condition holds, and else from {@code y}. */
+  public String select(String condition, String x, String y) {
+    return yielding(
+        Op.of("where").withInput("Condition", condition).withInput(X, x).withInput(Y, y),
+        edit.tensor(x));
   }
 
   public void applyInto(String target, Binary function, String x, String y) {

@@ -12,6 +12,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.DoubleUnaryOperator;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import scull.ir.Op;
 import scull.verify.symbolic.Product;
 import scull.verify.symbolic.Term;
@@ -71,7 +72,8 @@ public final class Clock {
               double right = wanted.applyAsDouble(step);
               return Product.close(found, right)
                   || Math.abs(found - right) < NEGLIGIBLE
-                  || Double.isInfinite(right);
+                  || Double.isInfinite(right)
+                  || (step > 1 && Double.isNaN(right) && Double.isNaN(found));
             });
   }
 
@@ -87,14 +89,12 @@ public final class Clock {
           next.kind() == Term.Kind.RESULT ? next.argument(0).arguments() : List.of();
       List<Term> open = operands.stream().filter(each -> !known.containsKey(each)).toList();
       if (open.isEmpty()) {
-        double result =
-            known.computeIfAbsent(
-                pending.pop(),
-                term ->
-                    apply(
-                        term, Lists.transform(operands, each -> requireNonNull(known.get(each)))));
-        if (Double.isNaN(result)) {
-          return result;
+        known.computeIfAbsent(
+            pending.pop(),
+            term ->
+                apply(term, Lists.transform(operands, each -> requireNonNull(known.get(each)))));
+        if (!known.containsKey(next)) {
+          return Double.NaN;
         }
       }
       open.forEach(pending::push);
@@ -102,9 +102,10 @@ public final class Clock {
     return requireNonNull(known.get(value));
   }
 
-  private static double apply(Term term, List<Double> operands) {
+  /** Null for what is no arithmetic. A branch that is not taken may well give no number. */
+  private static @Nullable Double apply(Term term, List<Double> operands) {
     if (operands.isEmpty()) {
-      return term.constant().orElse(Double.NaN);
+      return term.constant().isPresent() ? term.constant().getAsDouble() : null;
     }
     double x = operands.get(0);
     double y = operands.size() > 1 ? operands.get(1) : Double.NaN;
@@ -116,6 +117,8 @@ public final class Clock {
               ? x * op.number("scale", 1) + op.number("bias", 0)
               : (x + op.number("bias", 0)) * op.number("scale", 1);
       case "exp" -> Math.exp(x);
+      case "log" -> Math.log(x);
+      case "floor" -> Math.floor(x);
       case "cos" -> Math.cos(x);
       case "elementwise_add" -> x + y;
       case "elementwise_sub" -> x - y;
@@ -124,8 +127,9 @@ public final class Clock {
       case "elementwise_pow" -> Math.pow(x, y);
       case "elementwise_min" -> Math.min(x, y);
       case "elementwise_max" -> Math.max(x, y);
-      case "greater_equal" -> x >= y ? 1 : 0;
-      default -> Double.NaN;
+      case "greater_equal" -> x >= y ? 1.0 : 0.0;
+      case "where" -> operands.size() != 3 ? null : operands.get(x != 0 ? 1 : 2);
+      default -> null;
     };
   }
 }
