@@ -33,9 +33,16 @@ def require_program(program: Any, argument: str) -> None:
         )
 
 
-def portable_bytes(program: Any, lines: dict[str, Place]) -> bytes:
-    """Of a copy, since the user's program keeps its call stacks."""
-    return trim_call_stacks(type(program.desc)(program.desc.serialize_to_string()), lines)
+def copy_of(program: Any) -> Any:
+    """A ProgramDesc that Scull may edit."""
+    return type(program.desc)(program.desc.serialize_to_string())
+
+
+def global_seed() -> int | None:
+    """What `paddle.seed` was given. Until that is called, Paddle has drawn one of 53 bits."""
+    base = getattr(sys.modules["paddle"], "base", None)
+    seed = int(base.core.default_cpu_generator().initial_seed()) if base else None
+    return seed if seed is not None and seed < 2**32 else None
 
 
 def trim_call_stacks(desc: Any, lines: dict[str, Place]) -> bytes:

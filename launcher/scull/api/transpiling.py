@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scull.api import programs, tool
+from scull.api import programs, scope, tool
 from scull.api.findings import Diagnostic, Place, explaining, placed, report
 from scull.api.job import Job
 from scull.api.paths import PathName, path_of
@@ -21,6 +21,7 @@ from scull.api.schedules import rates_of
 from scull.api.strategy import translate
 from scull.cluster import is_launched, roster
 from scull.errors import UsageError
+from scull.weights import seeds
 
 _CONFIG = "job.yaml"
 
@@ -37,6 +38,8 @@ def transpile(
     **settings: Any,
 ) -> Job:
     """Rewrites a training program into a job, checks it, and leaves the programs as they are.
+
+    The job starts from the values that Paddle's current scope holds for the program's variables.
 
     Args:
         main_program: a `paddle.static.Program`, after `minimize`.
@@ -79,8 +82,9 @@ def save_model(
 ) -> Path:
     """Writes main.pb, startup.pb, model.json and job.yaml, and gives the folder. Needs no Java.
 
-    The arguments are those of `transpile`. The schedules and the settings are in job.yaml, so go on
-    with `scull transpile FOLDER --config FOLDER/job.yaml -o JOB`.
+    The arguments are those of `transpile`, and the scope's values go into the folder `values`. The
+    schedules and the settings are in job.yaml, so go on with
+    `scull transpile FOLDER --config FOLDER/job.yaml -o JOB`.
     """
     with explaining():
         model = _model(main_program, startup_program, feeds, loss, strategy, schedulers, settings)
@@ -92,6 +96,7 @@ def save_model(
 
 class _Model(NamedTuple):
     programs: dict[str, bytes]
+    values: dict[str, Any]
     description: dict[str, Any]
     settings: dict[str, Any]
     findings: list[Diagnostic]
@@ -106,6 +111,7 @@ class _Model(NamedTuple):
             with tempfile.TemporaryDirectory(prefix=".scull-", dir=folder) as drafts:
                 for name, content in files.items():
                     Path(drafts, name).write_bytes(content)
+                self._replace_values(folder, Path(drafts))
                 for name in files:
                     os.replace(Path(drafts, name), folder / name)
         except OSError as error:
@@ -114,6 +120,19 @@ class _Model(NamedTuple):
                 f"cannot write in {folder}: {error.strerror}",
                 "choose another folder",
             ) from None
+
+    def _replace_values(self, folder: Path, drafts: Path) -> None:
+        """Those of a model that was saved here before must go, even if this one has none."""
+        # Only now, since the API must load without NumPy.
+        from scull.weights import given
+
+        target, draft = folder / given.FOLDER, drafts / given.FOLDER
+        if self.values:
+            given.write(draft, self.values)
+        if (target / given.NAMES).exists():
+            target.rename(drafts / "earlier")
+        if self.values:
+            draft.rename(target)
 
 
 def _model(
@@ -127,6 +146,7 @@ def _model(
 ) -> _Model:
     programs.require_program(main, "main_program")
     programs.require_program(startup, "startup_program")
+    values = scope.values_of(main, startup)
     settings: dict[str, Any] = {}
     findings = [] if strategy is None else _apply_strategy(strategy, main, settings)
     _merge(settings, stated)
@@ -142,9 +162,18 @@ def _model(
     }
     description = {key: value for key, value in description.items() if value is not None}
     lines: dict[str, Place] = {}
-    both = {"main.pb": main, "startup.pb": startup}
-    saved = {name: programs.portable_bytes(program, lines) for name, program in both.items()}
-    return _Model(saved, description, settings, findings, lines)
+    both = {"main.pb": programs.copy_of(main), "startup.pb": _startup_with(startup, values)}
+    saved = {name: programs.trim_call_stacks(copy, lines) for name, copy in both.items()}
+    return _Model(saved, values.tensors, description, settings, findings + values.findings, lines)
+
+
+def _startup_with(startup: Any, values: scope.Values) -> Any:
+    copy = programs.copy_of(startup)
+    values.take_over(copy)
+    seed = programs.global_seed()
+    if seed is not None:
+        seeds.record(copy, seed)
+    return copy
 
 
 def _apply_strategy(strategy: Any, main: Any, settings: dict[str, Any]) -> list[Diagnostic]:

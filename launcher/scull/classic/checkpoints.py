@@ -23,7 +23,8 @@ from scull.weights.start import Needs, Start
 
 def read_start(job: ClassicJob, folder: Path | None) -> Start:
     """A classic job is one program that holds every variable, and has no tables."""
-    return Start.read(Needs(list(job.verdicts), [], [[each.held for each in job.stored]]), folder)
+    held = [each.held for each in job.stored]
+    return Start.read(Needs(list(job.verdicts), [], [held], [job.folder / "input"]), folder)
 
 
 def stage(order: Order, start: Start) -> None:

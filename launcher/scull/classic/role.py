@@ -11,6 +11,7 @@ from pathlib import Path
 from scull.classic.order import Order
 from scull.locales import restore_locale
 from scull.process.roles import Reporter, attend
+from scull.weights import seeds
 
 
 def main() -> None:
@@ -34,7 +35,9 @@ def _play(order: Order, kind: str, rank: int, reporter: Reporter) -> None:
     engine = Engine(order)
     if kind == "server":
         os.chdir(order.scratch)
-        engine.run(engine.read(f"server-{rank}/startup.pb"))
+        startup = engine.read(f"server-{rank}/startup.pb")
+        seeds.fix(startup, order.data.seed)
+        engine.run(startup)
         engine.load(f"server-{rank}/load.pb")
         engine.run(engine.read(f"server-{rank}/main.pb"))
     elif kind == "trainer":

@@ -15,14 +15,15 @@ from scull.manifest.checkpoint import MANIFEST, Reading
 from scull.manifest.job import MANIFEST as JOB_MANIFEST
 from scull.manifest.runtimes import read_job
 from scull.options import RunOptions
-from scull.weights import saved
+from scull.weights import given, saved
 
 
 def facts_of(options: RunOptions) -> dict[str, Any]:
     """What the other members are told of this one's run."""
     files = read_job(options.job).files
     programs = hashlib.sha256()
-    for name in files:
+    # Each host that runs the startup program before it transpiles has drawn values of its own.
+    for name in (each for each in files if Path(each).parent.name != given.FOLDER):
         programs.update(saved.checksum(options.job / name).encode())
     return {
         "job": saved.checksum(options.job / JOB_MANIFEST),

@@ -60,8 +60,9 @@ class _Process(Learner):
         self._stage = job.stages[seat.stage]
         self._client = Client(job, cluster, seat.rank)
         self.peers = Peers(self._client, job.coordination, seat.rank)
-        self._own = Replica(0, self._stage.role, self._client)
-        self._whole = Replica(0, job.roles[0], self._client) if seat.rank == 0 else None
+        seed = request.start.seed
+        self._own = Replica(0, self._stage.role, self._client, seed)
+        self._whole = Replica(0, job.roles[0], self._client, seed) if seat.rank == 0 else None
         self._data = request.data
         self._stream = self._stream_of(request.data, deals=True)
         self._device = devices.find(core, self._stage.runs_on, seat.replica)

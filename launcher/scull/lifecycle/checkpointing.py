@@ -67,6 +67,7 @@ def arrange(
     On a cluster, the first trainer says what the `reading` is, and it alone `writes`.
     """
     reading = reading or reading_of(data, team)
+    start = replace(start, seed=options.seed)
     if start.saved:
         if not options.rewind:
             data = replace(data, position=_position(start.saved, reading))

@@ -10,9 +10,10 @@ import numpy as np
 from scull.lifecycle.events import Status
 from scull.manifest.job import SparseTable
 from scull.process.roles import Reporter
+from scull.runtime.drawing import drawing_from
 from scull.runtime.engine import Runner, Variables, read_program
 from scull.runtime.tables import Client
-from scull.weights import shards
+from scull.weights import seeds, shards
 from scull.weights.start import Start
 
 # A larger table is filled in pieces, which no longer equal a local run's value for value.
@@ -35,21 +36,26 @@ def fill_table(
         reporter.send(Status(f"loading table {table.name}"))
         if seed and (saved := start.rows(table.name) or 0) < table.rows:
             shards.require_room(table, scratch, table.rows - saved)
-            parts = _initial_rows(table, seed)
+            parts = _first_rows(table, seed, start)
             new = (shards.Rows(keys[keys >= saved], rows[keys >= saved]) for keys, rows in parts)
             shards.append(table, folder, new)
     elif seed:
         reporter.send(Status(f"seeding table {table.name}: {table.rows:,} rows"))
         shards.require_room(table, scratch, table.rows)
-        shards.write(table, folder, _initial_rows(table, seed))
+        shards.write(table, folder, _first_rows(table, seed, start))
     else:
         return
     client.load(table, parent)
     client.courier.discard(parent)
 
 
-def _initial_rows(table: SparseTable, path: Path) -> Iterator[shards.Rows]:
+def _first_rows(table: SparseTable, path: Path, start: Start) -> Iterator[shards.Rows]:
+    """Those that the model brought, or else its initializer's."""
+    if tensor := start.given_weight(table.name):
+        yield shards.Rows(np.arange(table.rows, dtype=np.uint64), tensor.read())
+        return
     program = read_program(path)
+    seeds.fix(program, start.seed)
     op = program.block(0).op(0)
     is_divisible = program.block(0).op_size() == 1 and op.type().endswith(("random", "constant"))
     in_pieces = is_divisible and table.rows * table.width > _VALUES_AT_ONCE
@@ -60,5 +66,6 @@ def _initial_rows(table: SparseTable, path: Path) -> Iterator[shards.Rows]:
             op._set_attr("shape", [count, table.width])
             if op.has_attr("seed") and op.attr("seed"):
                 op._set_attr("seed", op.attr("seed") % (2**31 - 1) + 1)
-        (weights,) = Runner(program).run_on(Variables(), fetch=[table.name])
+        with drawing_from(seeds.of_initializer(start.seed, f"{table.name}/{first}")):
+            (weights,) = Runner(program).run_on(Variables(), fetch=[table.name])
         yield shards.Rows(np.arange(first, first + count, dtype=np.uint64), weights)

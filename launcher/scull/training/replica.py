@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from scull.lifecycle import divergence
 from scull.manifest.job import JobRole, SparseTable
-from scull.runtime.engine import Runner, Variables, read_program
+from scull.runtime.drawing import initialize
+from scull.runtime.engine import Variables, read_program
 from scull.runtime.every_key import admit_every_key
 from scull.runtime.tables import Client
 from scull.training import probes
@@ -19,7 +20,7 @@ from scull.training import probes
 class Replica:
     """Each program has its own variables, so that only parameters are shared, through tables."""
 
-    def __init__(self, index: int, role: JobRole, client: Client) -> None:
+    def __init__(self, index: int, role: JobRole, client: Client, seed: int = 0) -> None:
         self.index = index
         self.role = role
         self.client = client
@@ -29,7 +30,7 @@ class Replica:
         probes.reset(self.variables)
         self.earlier_steps = 0
         """The steps of earlier runs, and those of other trainers in earlier passes."""
-        Runner(read_program(role.folder / "startup.pb")).run_on(self.variables)
+        initialize(self.variables, role.folder / "startup.pb", seed)
 
     @property
     def steps(self) -> int:

@@ -41,7 +41,9 @@ class _Trainer(Learner):
             kernels.choose_matrix_kernels()
         self._client = Client(job, cluster, rank)
         self.peers = Peers(self._client, job.coordination, rank)
-        self._replicas = [Replica(i, role, self._client) for i, role in enumerate(job.roles)]
+        self._replicas = [
+            Replica(i, role, self._client, request.start.seed) for i, role in enumerate(job.roles)
+        ]
         self._data = request.data
         self._streams = self._streams_of(request.data, deals=True)
         self._pacer = request.pacer()

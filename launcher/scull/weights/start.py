@@ -1,4 +1,4 @@
-"""The values that --load gives a job: from a checkpoint, or from a folder of tensor files."""
+"""The values that a job starts from: those of --load, and then those that its model brought."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scull.errors import ScullError, UsageError, notice, warn
 from scull.manifest.checkpoint import MANIFEST, damaged
 from scull.manifest.job import Held, Job, SparseTable
-from scull.weights import finite, growth, shards, tensors
+from scull.weights import finite, given, growth, shards, tensors
 from scull.weights import saved as checkpoints
 from scull.weights.layers import SavedTable, SavedTensor
 
@@ -25,10 +25,13 @@ class Needs(NamedTuple):
     tables: list[SparseTable]
     held: list[list[Held]]
     """By program."""
+    inputs: Sequence[Path] = ()
+    """By program, the folder of the model as it was written."""
 
     @staticmethod
     def of(job: Job) -> Needs:
-        return Needs(list(job.verdicts), job.remote, [role.held for role in job.roles])
+        held, inputs = [role.held for role in job.roles], [role.input for role in job.roles]
+        return Needs(list(job.verdicts), job.remote, held, inputs)
 
     @property
     def states(self) -> list[list[Held]]:
@@ -47,18 +50,41 @@ class Start:
     folder: Path | None = None
     needs: Needs | None = None
     """Those of the job that it was checked against."""
+    given: list[dict[str, Path]] = field(default_factory=list)
+    """By program, all that the model brought. What counts of it is in `weights` and `states`."""
+    seed: int = 0
+    """For the initializers of what has no value."""
 
     @staticmethod
     def read(needs: Needs, folder: Path | None) -> Start:
         """Checks what can be checked before launch."""
-        if folder is None:
-            Start()._check_held(needs)
-            return Start(needs=needs)
+        brought = [given.read(each) for each in needs.inputs]
         states = [[each.name for each in state if each.changes] for state in needs.states]
         constants = [each.name for state in needs.states for each in state if not each.initialized]
-        start = Start.of_folder(folder, [*needs.parameters, *constants], states)
-        start._check(needs, folder)
+        if folder is None:
+            own = zip(brought, states)
+            state = [[{n: files[n] for n in names if n in files}] for files, names in own]
+            start = Start(states=state, given=brought)
+        else:
+            start = Start.of_folder(folder, [*needs.parameters, *constants], states)
+            start = replace(start, given=brought)
+            start._require_complete(needs, folder)
+        start = start._with_given_weights(needs)
+        start._check(needs)
+        if folder and start.saved:
+            start._check_same_model(needs, folder)
         return replace(start, needs=needs)
+
+    def _with_given_weights(self, needs: Needs) -> Start:
+        """Parameters and constants. An optimizer's state would not suit weights that are loaded."""
+        constants = [each.name for state in needs.states for each in state if not each.changes]
+        lacking = [name for name in (*needs.parameters, *constants) if name not in self.tables]
+        found = {name: tensor for name in lacking if (tensor := self.given_weight(name))}
+        return replace(self, weights={**found, **self.weights})
+
+    def given_weight(self, name: str) -> SavedTensor | None:
+        """Where programs share a parameter, the first one's value counts."""
+        return next((SavedTensor(files[name]) for files in self.given if name in files), None)
 
     @staticmethod
     def of_folder(folder: Path, weights: Sequence[str], states: Sequence[Sequence[str]]) -> Start:
@@ -104,6 +130,9 @@ class Start:
                 value[keys] = weights
         else:
             return None
+        first = self.given_weight(name) if variable.parameter else None
+        if first and growth.has_grown(value.shape, variable.shape):
+            value = growth.extended(value, first.read())
         if variable.is_learnt or (self.saved and name not in self.weights):
             finite.require_tensor(name, value, self.folder)
         return value
@@ -142,13 +171,15 @@ class Start:
         if self.saved:
             self.saved.require_unchanged()
 
-    def _check(self, needs: Needs, folder: Path) -> None:
+    def _require_complete(self, needs: Needs, folder: Path) -> None:
         wanted = needs.parameters
         missing = [name for name in wanted if name not in self.weights and name not in self.tables]
         if missing == wanted or (missing and self.saved):
             raise no_value(folder, missing)
-        if missing:
-            warn("load-partial", f"{folder} has no file for {_some(missing)}, so they start afresh")
+        if fresh := [name for name in missing if not self.given_weight(name)]:
+            warn("load-partial", f"{folder} has no file for {_some(fresh)}, so they start afresh")
+
+    def _check(self, needs: Needs) -> None:
         for table in needs.tables:
             self.require_table_fit(table)
             saved = self.tables.get(table.name)
@@ -159,8 +190,6 @@ class Start:
                     " so its optimizer state and counts start afresh",
                 )
         self._check_held(needs)
-        if self.saved:
-            self._check_same_model(needs, folder)
 
     def _check_same_model(self, needs: Needs, folder: Path) -> None:
         known = {*needs.parameters, *(each.name for held in needs.held for each in held)}

@@ -25,12 +25,15 @@ _PYTEST = "import sys; sys.path.append(sys.argv.pop(1)); import pytest; sys.exit
     [
         ("transpiling", ""),
         ("playing", "not sweep"),
+        ("starting", "not sweep"),
+        pytest.param("starting", "sweep", marks=sweep),
         pytest.param("playing", "sweep", marks=sweep),
     ],
 )
 def test_cases(run_paddle, scull, tmp_path, cases, choice):
     tools = Path(pytest.__file__).parents[1]
-    flags = ["--noconftest", "-p", "no:cacheprovider", "--basetemp", tmp_path, "--tb=short"]
+    flags = ["-o", "pythonpath=. tests", "--noconftest", "-p", "no:cacheprovider", "--tb=short"]
+    flags += ["--basetemp", tmp_path]
     done = run_paddle(
         *("-c", _PYTEST, tools, HERE / f"cases_{cases}.py", *flags, "-m", choice),
         env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},

@@ -18,6 +18,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import scull.ir.testing.Fixtures;
+import scull.ir.testing.Sketch;
+import scull.serialization.program.ProgramFiles;
 
 final class TranspileCommandTest {
   private static final Path CTR = Fixtures.project("testdata/ctr");
@@ -211,5 +213,32 @@ final class TranspileCommandTest {
       scull(words.toArray()).assertFailed(2, "error[");
     }
     assertThat(job).doesNotExist();
+  }
+
+  @Test
+  void givenValuesGoIntoTheJobAndFollowItsCopy(@TempDir Path scratch) throws IOException {
+    Path model = Files.createDirectories(scratch.resolve("model/values")).resolve("..");
+    Sketch sketch = Sketch.of(Sketch.training(Sketch.SGD));
+    ProgramFiles.write(sketch.main(), model.resolve("main.pb"));
+    ProgramFiles.write(sketch.startup(), model.resolve("startup.pb"));
+    Files.writeString(model.resolve("values/names.json"), "{\"names\": [\"emb\"]}");
+    Path job = scratch.resolve("job");
+    assertThat(scull("transpile", model, "-o", job).err())
+        .contains("model-values", "the value of \"emb\", is missing");
+
+    byte[] value = {0, -1, 3};
+    Files.write(model.resolve("values/0"), value);
+    for (int again = 0; again < 2; again++) {
+      scull("transpile", model, "-o", job).assertDone();
+    }
+    Path copy = scratch.resolve("copy");
+    scull("mend", job, "-o", copy).assertDone();
+    assertThat(copy.resolve("input/values/0")).hasBinaryContent(value);
+    for (String command : new String[] {"check", "explain"}) {
+      scull(command, copy).assertDone();
+    }
+    scull("diff", job, copy).assertDone();
+    Files.write(copy.resolve("input/values/0"), new byte[] {1});
+    assertThat(scull("diff", job, copy).out()).contains("input/values/0");
   }
 }

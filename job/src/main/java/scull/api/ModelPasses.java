@@ -45,7 +45,8 @@ final class ModelPasses {
         source.loss(),
         source.feeds(),
         source.fetches(),
-        source.scheduler());
+        source.scheduler(),
+        source.values());
   }
 
   private static Optional<Diagnostic> difference(Role before, Role after) {

@@ -39,7 +39,7 @@ public final class JobFolder {
 
   private JobFolder() {}
 
-  public static void write(Path folder, Map<String, ByteString> files) {
+  public static void write(Path folder, Map<String, ByteString> files, Map<String, Path> copies) {
     for (String name : files.keySet()) {
       if (!InnerPaths.staysInside(name)) {
         throw new UsageException(UNWRITABLE.with(folder, name + " would lie outside it"));
@@ -64,6 +64,11 @@ public final class JobFolder {
           try (OutputStream out = Files.newOutputStream(path)) {
             file.getValue().writeTo(out);
           }
+        }
+        for (Map.Entry<String, Path> copy : copies.entrySet()) {
+          Path path = draft.resolve(copy.getKey());
+          Files.createDirectories(path.getParent());
+          Files.copy(copy.getValue(), path);
         }
         swap(draft, target, scratch.resolve("old"));
       } finally {

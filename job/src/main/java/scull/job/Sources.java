@@ -4,6 +4,7 @@ import static com.google.common.collect.ImmutableList.toImmutableList;
 
 import com.google.common.base.Splitter;
 import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
@@ -14,6 +15,7 @@ import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
 import scull.job.json.Json;
+import scull.job.runtime.GivenValues;
 import scull.plan.model.Source;
 import scull.serialization.program.ProgramFiles;
 
@@ -89,7 +91,8 @@ public final class Sources {
         Stream.of("fetches", "predictions", "prediction")
             .flatMap(key -> Json.strings(facts.get(key)).stream())
             .collect(toImmutableList()),
-        Json.strings(facts.get("lr_scheduler")).stream().findFirst());
+        Json.strings(facts.get("lr_scheduler")).stream().findFirst(),
+        folder.map(GivenValues::read).orElse(ImmutableMap.of()));
   }
 
   private static ImmutableList<String> feeds(@Nullable Object stated, Optional<Path> folder) {

@@ -2,6 +2,7 @@ package scull.job;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Iterables;
+import com.google.protobuf.ByteString;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -18,6 +19,7 @@ import scull.job.classic.ClassicRuntime;
 import scull.job.heter.HeterRuntime;
 import scull.job.runtime.CustomPasses;
 import scull.job.runtime.JobRuntime;
+import scull.job.tables.JobPaths;
 import scull.job.tables.TablesRuntime;
 import scull.job.tables.TrainerPasses;
 import scull.passes.Pass;
@@ -84,13 +86,17 @@ public final class Transpiler {
     diagnostics.throwIfErrors();
     JobRuntime.Rewritten job = planned.rewrite().get();
     diagnostics.throwIfErrors();
-    check(sources.get(0), job, custom, diagnostics);
+    check(sources.get(0), plan, job, custom, diagnostics);
     return new Job(job.revisedPlan().orElse(plan), job.roles(), job.files(), job.traffic());
   }
 
   /** Decoding a large program again would take longer than checking it. */
   private static void check(
-      Source first, JobRuntime.Rewritten job, CustomPasses custom, Diagnostics diagnostics) {
+      Source first,
+      Plan plan,
+      JobRuntime.Rewritten job,
+      CustomPasses custom,
+      Diagnostics diagnostics) {
     Map<String, Program> decoded = new HashMap<>();
     for (Role role :
         Iterables.concat(List.of(new Role("input", first.main(), first.startup())), job.roles())) {
@@ -98,7 +104,10 @@ public final class Transpiler {
       decoded.put(role.name() + "/main.pb", role.main());
       decoded.put(role.name() + "/startup.pb", role.startup());
     }
-    Report report = Checker.job(job.files(), decoded);
+    Map<String, ByteString> files = new HashMap<>(job.files());
+    // The check asks only that these exist.
+    JobPaths.givenValues(plan).keySet().forEach(path -> files.put(path, ByteString.EMPTY));
+    Report report = Checker.job(files, decoded);
     if (!report.passes()) {
       custom.blame(diagnostics);
     }

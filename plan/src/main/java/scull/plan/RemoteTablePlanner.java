@@ -156,7 +156,7 @@ final class RemoteTablePlanner {
               "the startup program does not fill it, so " + unseeded,
               at,
               "supply its rows with run --load"));
-    } else if (!spec.seed().orElse(embedding.bytes() <= SEEDED_BYTES)) {
+    } else if (!spec.seed().orElse(isGiven() || embedding.bytes() <= SEEDED_BYTES)) {
       findings.add(
           name,
           approximate(
@@ -179,6 +179,10 @@ final class RemoteTablePlanner {
               "remove \"seed\""));
     }
     return false;
+  }
+
+  private boolean isGiven() {
+    return uses.stream().anyMatch(use -> use.model().source().values().containsKey(name));
   }
 
   private Optional<Fill> initializer() {

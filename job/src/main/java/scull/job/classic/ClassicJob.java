@@ -2,12 +2,14 @@ package scull.job.classic;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
+import com.google.common.collect.Sets;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import com.google.protobuf.ByteString;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import scull.ir.Program;
 import scull.ir.analysis.WellFormedness;
 import scull.ir.diagnostic.DiagnosticType;
@@ -18,6 +20,7 @@ import scull.job.manifest.Manifests;
 import scull.job.runtime.CustomPasses;
 import scull.job.runtime.JobRuntime;
 import scull.job.runtime.Traffic;
+import scull.job.tables.JobPaths;
 import scull.job.tables.TrainerPasses;
 import scull.passes.Role;
 import scull.passes.classic.CheckpointPrograms;
@@ -65,7 +68,8 @@ final class ClassicJob {
       add(role.name() + "/load.pb", CheckpointPrograms.loadOnServer(plan, server));
       roles.add(role);
     }
-    files.put(Manifests.JOB_FILE, Manifests.encode(ClassicManifest.of(plan, files.keySet())));
+    Set<String> listed = Sets.union(files.keySet(), JobPaths.givenValues(plan.plan()).keySet());
+    files.put(Manifests.JOB_FILE, Manifests.encode(ClassicManifest.of(plan, listed)));
     return new JobRuntime.Rewritten(
         ImmutableList.copyOf(roles), ImmutableMap.copyOf(files), traffic(roles.subList(0, 1)));
   }

@@ -5,10 +5,12 @@ import com.google.common.collect.Iterables;
 import com.google.common.collect.LinkedHashMultimap;
 import com.google.common.collect.Maps;
 import com.google.common.collect.SetMultimap;
+import com.google.common.collect.Sets;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -28,6 +30,7 @@ import scull.job.manifest.JobManifest;
 import scull.job.manifest.ModelEntry;
 import scull.job.manifest.StoredJob;
 import scull.job.manifest.VerdictEntry;
+import scull.job.runtime.GivenValues;
 import scull.plan.Verdict;
 import scull.plan.facts.Deviation;
 import scull.plan.spec.Mode;
@@ -121,7 +124,11 @@ public record Mending(StoredJob job, ImmutableList<Diagnostic> diagnostics) {
 
   /** Writes the job as {@link Job#write} does. */
   public void write(Path folder) {
-    JobFolder.write(folder, Maps.toMap(job.manifest().common().files(), job::bytes));
+    Set<String> files = new LinkedHashSet<>(job.manifest().common().files());
+    Map<String, Path> values =
+        Maps.toMap(Sets.filter(files, GivenValues::holds), job.folder()::resolve);
+    files.removeAll(values.keySet());
+    JobFolder.write(folder, Maps.toMap(files, job::bytes), values);
   }
 
   private static Optional<String> fault(StoredJob stored, StoredJob today, Remake remake) {

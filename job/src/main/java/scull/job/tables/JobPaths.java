@@ -1,5 +1,10 @@
 package scull.job.tables;
 
+import java.nio.file.Path;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import scull.job.runtime.GivenValues;
+import scull.plan.Plan;
 import scull.plan.ProgramPlan;
 import scull.plan.SparseTable;
 
@@ -14,6 +19,14 @@ public final class JobPaths {
 
   static String input(ProgramPlan plan) {
     return ofProgram(plan, "input");
+  }
+
+  /** The starting values that the programs bring along: each file, by the path of its copy. */
+  public static Map<String, Path> givenValues(Plan plan) {
+    Map<String, Path> copies = new LinkedHashMap<>();
+    plan.programs()
+        .forEach(each -> copies.putAll(GivenValues.copies(each.model().source(), input(each))));
+    return copies;
   }
 
   static String role(ProgramPlan plan) {

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
+import com.google.common.collect.Sets;
 import com.google.protobuf.ByteString;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -82,7 +83,8 @@ public final class TablesFolder {
         CommunicatorFlags.resolve(plan.spec(), System.getenv(), diagnostics);
     return TablesManifest.of(
         plan,
-        JobManifest.Common.of(plan, communicator, files.keySet()),
+        JobManifest.Common.of(
+            plan, communicator, Sets.union(files.keySet(), JobPaths.givenValues(plan).keySet())),
         trainers,
         coordination,
         pipeline);

@@ -71,7 +71,7 @@ public record Model(
 
     Program main = UnmarkedUpdates.marked(Feeds.marked(source.main(), order));
     Dataflow flow = Dataflow.of(main);
-    checkReads(main, source.startup(), diagnostics);
+    checkReads(main, source, diagnostics);
     Optional<String> loss = stated.or(() -> Losses.find(flow));
     ImmutableMap<String, Parameter> parameters =
         Parameter.findAll(flow, Dataflow.of(source.startup()));
@@ -120,7 +120,8 @@ public record Model(
   }
 
   /** Paddle lets gradient ops and control flow name values that never come to exist. */
-  private static void checkReads(Program main, Program startup, Diagnostics diagnostics) {
+  private static void checkReads(Program main, Source source, Diagnostics diagnostics) {
+    Program startup = source.startup();
     Dataflow flow = Dataflow.of(main);
     Set<String> uninitialized = new LinkedHashSet<>();
     for (WellFormedness.UnsetRead read : WellFormedness.unsetReads(main, startup)) {
@@ -133,6 +134,7 @@ public record Model(
         diagnostics.report(read.diagnostic());
       }
     }
+    uninitialized.removeAll(source.values().keySet());
     if (!uninitialized.isEmpty() && !startup.root().ops().isEmpty()) {
       diagnostics.report(UNINITIALIZED.with(Wording.list(uninitialized)));
     }

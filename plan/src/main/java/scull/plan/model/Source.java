@@ -1,6 +1,8 @@
 package scull.plan.model;
 
 import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
+import java.nio.file.Path;
 import java.util.Optional;
 import scull.ir.Program;
 
@@ -11,6 +13,7 @@ import scull.ir.Program;
  * @param feeds the order of the slots in the data; empty if it is not stated
  * @param fetches variables that the user reads, such as metrics and predictions
  * @param scheduler the class of a Python rate scheduler, which the saved program cannot show
+ * @param values the tensor files of variables that start from a given value
  */
 public record Source(
     String name,
@@ -19,7 +22,20 @@ public record Source(
     Optional<String> loss,
     ImmutableList<String> feeds,
     ImmutableList<String> fetches,
-    Optional<String> scheduler) {
+    Optional<String> scheduler,
+    ImmutableMap<String, Path> values) {
+  /** A model that starts from its initializers alone. */
+  public Source(
+      String name,
+      Program main,
+      Program startup,
+      Optional<String> loss,
+      ImmutableList<String> feeds,
+      ImmutableList<String> fetches,
+      Optional<String> scheduler) {
+    this(name, main, startup, loss, feeds, fetches, scheduler, ImmutableMap.of());
+  }
+
   public static Source of(Program main, Program startup) {
     return new Source(
         "main",

@@ -2,6 +2,7 @@ package scull.report.diff;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Sets;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -15,6 +16,7 @@ import scull.ir.analysis.Admission;
 import scull.ir.diagnostic.Diagnostics;
 import scull.job.Sources;
 import scull.job.manifest.Manifests;
+import scull.job.runtime.GivenValues;
 import scull.serialization.program.ProgramFiles;
 
 /** How B differs from A, apart from order that has no meaning. It takes near-linear time. */
@@ -58,7 +60,8 @@ public record Diff(ImmutableList<Change> changes) {
     for (String name : new TreeSet<>(Sets.union(before.keySet(), after.keySet()))) {
       Path a = before.get(name);
       Path b = after.get(name);
-      if (a == null || b == null) {
+      boolean isTensor = GivenValues.holds(name) && !name.endsWith(".json");
+      if (a == null || b == null || (isTensor && !haveSameBytes(a, b))) {
         changes.add(
             Change.of(
                 name,
@@ -69,11 +72,20 @@ public record Diff(ImmutableList<Change> changes) {
                 ImmutableList.of()));
       } else if (name.endsWith(".json") || name.endsWith(".pbtxt")) {
         changes.addAll(settings(name, Settings.read(a), Settings.read(b)));
-      } else {
+      } else if (!isTensor) {
         changes.addAll(ProgramDiff.of(name, read(a, diagnostics), read(b, diagnostics)));
       }
     }
     return new Diff(changes.build());
+  }
+
+  /** One that cannot be read counts as changed. */
+  private static boolean haveSameBytes(Path a, Path b) {
+    try {
+      return Files.mismatch(a, b) < 0;
+    } catch (IOException unreadable) {
+      return false;
+    }
   }
 
   private static List<Change> settings(String file, Map<String, String> a, Map<String, String> b) {

@@ -1,0 +1,164 @@
+"""Finds the values that Paddle's scope holds for a model, from which its job then starts."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, NamedTuple
+
+from scull.api.findings import Diagnostic
+
+_AFRESH = "to start afresh, make this call under paddle.static.scope_guard(paddle.static.Scope())"
+_UNRUN = "_scull_found_unrun"
+_UPDATE_ROLES = 0x02 | 0x10
+
+
+class Values(NamedTuple):
+    tensors: dict[str, Any]
+    """Paddle's own, by name."""
+    constants: set[str]
+    """Those of them that are no parameter, and that no step changes."""
+    counters: dict[str, int]
+    findings: list[Diagnostic]
+
+    def take_over(self, startup: Any) -> None:
+        """Edits the ProgramDesc, where Scull would otherwise work from what its ops say."""
+        block = startup.block(0)
+        ops = [block.op(index) for index in range(block.op_size())]
+        read = {name for op in ops for name in op.input_arg_names()}
+        for index, op in reversed(list(enumerate(ops))):
+            written = set(op.output_arg_names())
+            if written and written <= self.constants - read:
+                block._remove_op(index, index + 1)
+            for name in written & self.counters.keys():
+                op._set_attr("value", float(self.counters[name]))
+                op._set_attr("str_value", str(self.counters[name]))
+
+
+def values_of(main: Any, startup: Any) -> Values:
+    """Call it before anything serializes the startup program."""
+    has_run = _may_have_run(startup)
+    held, findings = _held(main)
+    values = Values({}, set(), {}, findings)
+    if not held:
+        return values
+    misfits = {name: _misfit(main, name, tensor) for name, tensor in held.items()}
+    misfits = {name: how for name, how in misfits.items() if how}
+    if misfits:
+        findings.append(_mismatch(misfits, is_stale=not has_run and len(held) > len(misfits)))
+        return values
+
+    ops = [op for block in main.blocks for op in block.ops]
+    changed = {name for op in ops for name in op.output_arg_names}
+    modelled = {name for op in ops if not _is_update(op) for name in op.input_arg_names}
+    parameters = {parameter.name for parameter in main.all_parameters()}
+    initializers = {name: op for op in startup.global_block().ops for name in op.output_arg_names}
+    for name, tensor in held.items():
+        fill = initializers.get(name)
+        is_constant = name not in changed and name not in parameters
+        # As when a job resumes, a rate or a beta is the program's to say.
+        if is_constant and name not in modelled and fill is not None:
+            continue
+        if fill is not None and fill.type == "fill_constant":
+            value = _array(tensor)
+            if (value == value.dtype.type(fill.attr("value"))).all():
+                continue
+            if value.size == 1 and value.dtype == "int64" and name in changed:
+                values.counters[name] = int(value.item())
+                continue
+        values.tensors[name] = tensor
+        if is_constant:
+            values.constants.add(name)
+    if values.tensors and not has_run:
+        findings.append(
+            Diagnostic(
+                "notice",
+                "scope-values",
+                f"the job starts from the scope's values of {_some(list(values.tensors))}",
+                f"if another model left them there, under the same names: {_AFRESH}",
+            )
+        )
+    return values
+
+
+def _may_have_run(startup: Any) -> bool:
+    """Paddle marks a program as changed until it is run or serialized, which Scull itself does."""
+    if getattr(startup.desc, "need_update", bool)():
+        setattr(startup, _UNRUN, True)
+    return not getattr(startup, _UNRUN, False)
+
+
+def _held(main: Any) -> tuple[dict[str, Any], list[Diagnostic]]:
+    paddle = sys.modules["paddle"]
+    scope = (paddle.static if hasattr(paddle, "static") else paddle.fluid).global_scope()
+    held, findings = {}, []
+    for name, declared in main.global_block().vars.items():
+        variable = scope.find_var(name) if declared.persistable else None
+        if variable is None:
+            continue
+        try:
+            tensor = variable.get_tensor()
+        except Exception:  # Paddle 1.8.5 has a class of its own for a variable of another kind.
+            if _lists_rows(variable):
+                findings.append(
+                    Diagnostic(
+                        "error",
+                        "scope-mismatch",
+                        f'the scope holds "{name}" as selected rows, which a job cannot start from',
+                        "set the whole table as a plain tensor, in a scope that has not run"
+                        " the startup program",
+                    )
+                )
+            continue
+        if tensor._is_initialized():
+            held[name] = tensor
+    return held, findings
+
+
+def _lists_rows(variable: Any) -> bool:
+    """The startup program gives a sparse_embedding table numbers, but no keys for them."""
+    try:
+        return bool(variable.get_selected_rows().rows())
+    except Exception:
+        return False
+
+
+def _misfit(main: Any, name: str, tensor: Any) -> str:
+    declared = main.global_block().var(name)
+    shape, found = list(declared.shape), list(tensor.shape())
+    # Versions of Paddle differ on whether a scalar has rank 0 or 1.
+    if -1 not in shape and shape != found and {*shape, *found} != {1}:
+        return f"has the shape {found} in the scope, and {shape} in the program"
+    if tensor._dtype() != declared.dtype:
+        ours, theirs = (str(each).rpartition(".")[2] for each in (declared.dtype, tensor._dtype()))
+        return f"is {theirs} in the scope, and {ours} in the program"
+    return ""
+
+
+def _mismatch(misfits: dict[str, str], is_stale: bool) -> Diagnostic:
+    name, how = next(iter(misfits.items()))
+    if is_stale:
+        return Diagnostic(
+            "warning",
+            "scope-stale",
+            f'the job takes no value from the scope, which holds another model: "{name}" {how}',
+            "to start from values of your own, run this model's startup program and then set them",
+        )
+    return Diagnostic(
+        "error", "scope-mismatch", f'"{name}" {how}', f"set a value that fits; or, {_AFRESH}"
+    )
+
+
+def _is_update(op: Any) -> bool:
+    has_role = op.has_attr("op_role") and int(op.attr("op_role")) & _UPDATE_ROLES
+    return bool(has_role) or {"Param", "Grad"} <= set(op.input_names)
+
+
+def _array(tensor: Any) -> Any:
+    # Only now, since the API must load without NumPy.
+    import numpy as np
+
+    return np.asarray(tensor)
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
