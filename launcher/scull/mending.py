@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import TypeVar, cast
 
 from scull import installation
 from scull.errors import ScullError, UsageError, quote_output, warn
+from scull.lifecycle.workspace import temporary_folder
 from scull.manifest.classic import ClassicJob
 from scull.manifest.job import Job, opened
 
@@ -28,8 +28,8 @@ def mended(job: AnyJob, tells: bool = True) -> Iterator[AnyJob]:
     if job.written_by:
         yield job
         return
-    with tempfile.TemporaryDirectory(prefix="scull-") as scratch:
-        folder = Path(scratch, job.folder.name or "job")
+    with temporary_folder() as scratch:
+        folder = scratch / "job"
         is_written, said = _mend(job.folder, folder)
         if is_written:
             with opened(folder) as fields:

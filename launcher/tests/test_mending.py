@@ -8,6 +8,7 @@ import pytest
 
 import scull as api
 from commands import ROOT
+from hosts import assert_all_succeed, endpoints
 from scull import mending
 from scull.errors import UsageError
 from scull.manifest.runtimes import read_job
@@ -58,3 +59,16 @@ def test_without_java_a_geo_job_is_refused_and_another_is_warned_of(monkeypatch,
     with mending.mended(read_job(RELEASED / "sync")) as job:
         assert job.folder == RELEASED / "sync"
     assert "warning[unmended-job]" in capsys.readouterr().err
+
+
+@pytest.mark.paddle
+@pytest.mark.sweep
+def test_every_role_of_a_cluster_mends_the_job(network):
+    lists = ["--servers", endpoints(0, 1), "--trainers", endpoints(2, 3)]
+    days = RELEASED / "monday.txt", RELEASED / "tuesday.txt"
+    script = ROOT / "launcher/tests/api/stored_loop.py"
+    hosts = network.launch([2, 3, 0, 1], lists, script, RELEASED / "geo", *days)
+    assert_all_succeed(hosts)
+    before, after = map(float, hosts[2].log.partition("LOSSES ")[2].split()[:2])
+    assert after < before
+    assert "notice[mended-job]" in hosts[2].log

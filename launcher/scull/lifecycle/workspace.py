@@ -48,17 +48,34 @@ def workspace(options: LaunchOptions) -> Iterator[tuple[Path, Path]]:
 
 
 @contextmanager
+def temporary_folder() -> Iterator[Path]:
+    """For what must be there before the workspace is. If it is left, the next run removes it."""
+    folder = Path(tempfile.mkdtemp(prefix="scull-"))
+    with _claim(folder):
+        try:
+            yield folder
+        finally:
+            _remove(folder)
+
+
+@contextmanager
 def _claim(folder: Path) -> Iterator[None]:
     """A folder that cannot be claimed, as on a file system without locks, is never cleared."""
     with ExitStack() as stack:
         with suppress(OSError):
             # It gets its name only once it is locked, or another run might take it for abandoned.
             draft = folder / f"{_CLAIM}.new"
-            stack.callback(draft.unlink, missing_ok=True)
+            stack.callback(_unlink, draft)
             fcntl.flock(stack.enter_context(draft.open("wb")), fcntl.LOCK_EX)
             draft.rename(folder / _CLAIM)
-            stack.callback((folder / _CLAIM).unlink, missing_ok=True)
+            stack.callback(_unlink, folder / _CLAIM)
         yield
+
+
+def _unlink(path: Path) -> None:
+    """Python 3.7, on which the API also runs, has no missing_ok."""
+    with suppress(FileNotFoundError):
+        path.unlink()
 
 
 def _remove_abandoned(parent: Path) -> None:
