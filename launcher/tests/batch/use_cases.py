@@ -54,6 +54,16 @@ def positives_and_negatives(b):
     return F.binary_cross_entropy(paddle.concat(scores), frozen(paddle.concat(labels)))
 
 
+def upper_triangles(b):
+    x = b.cube()
+    return paddle.masked_select(x, paddle.triu(paddle.ones_like(x), 1) > 0).reshape([-1, 6])
+
+
+def triangles_by_value(b):
+    x = paddle.triu(b.cube(), 1)
+    return paddle.masked_select(x, x > 0).reshape([size(x), 6])
+
+
 def causal_attention(b):
     """Its declared shapes leave open which axis has the batch."""
     x = b.values(-1, 4)
@@ -172,6 +182,8 @@ CASES = {
     "last_step_of_flattened": last_step_of_flattened,
     "last_step_by_index": last_step_by_index,
     "positives_and_negatives": positives_and_negatives,
+    "upper_triangles": upper_triangles,
+    "triangles_by_value": triangles_by_value,
     "causal_attention": causal_attention,
     "unknown_extents_across": lambda b: F.softmax(b.values(-1, -1).transpose([1, 0, 2]), 1),
     "loop": loop(paddle.tanh),

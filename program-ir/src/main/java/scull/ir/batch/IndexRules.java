@@ -185,6 +185,13 @@ final class IndexRules {
     }
     Tie.unless(!shape.get(axis).isPresumed(), Tie.STATED_SIZE);
     boolean ordered = shape.get(axis).isInOrder() && Extent.product(shape.subList(0, axis)).is(1);
+    boolean isAlikeForAll =
+        (!mask.hasBatch() || mask.extent(Fact.batchAxis(mask.shape())).isRepeated())
+            && shape.stream().noneMatch(Extent::isPadded);
+    if (ordered && isAlikeForAll) {
+      // As when a model takes the upper triangle of each sample's interactions.
+      return shape.get(axis).plain().withSizes(Size.ONE, site.unknown().size());
+    }
     return Extent.of(new Count(new Count.Selected(name), false, ordered, null));
   }
 }

@@ -4,6 +4,7 @@ import com.google.common.collect.Lists;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 
 /** Finds where the batch is, when a tensor's elements keep their order and take another shape. */
@@ -54,6 +55,15 @@ record Reshape(Site site, List<Extent> source, List<Extent> target) {
 
   private List<Extent> withBatch() {
     int stated = Fact.batchAxis(target);
+    // If so many values fill one row for each sample in every batch, each has its own in its row.
+    if (stated == 0
+        && !target.contains(REST)
+        && target.get(0).isInOrder()
+        && source.get(0).isInOrder()
+        && !source.get(0).isPresumed()
+        && !Objects.equals(source.get(0).count(), target.get(0).count())) {
+      return Lists.transform(target, Extent::plain);
+    }
     for (int axis = 0; axis < target.size(); axis++) {
       if (stated == Fact.NO_AXIS || axis == stated) {
         Optional<List<Extent>> shape = withBatchAt(axis);
@@ -121,10 +131,7 @@ record Reshape(Site site, List<Extent> source, List<Extent> target) {
   private Optional<Size> lengthPerSample(Extent stated, Extent batch) {
     boolean hasRest = target.contains(REST);
     if (stated.count() != null) {
-      boolean fits =
-          stated.count().equals(batch.count())
-              || (stated.isInOrder() && batch.isInOrder() && !hasRest);
-      return fits ? Optional.of(stated.size()) : Optional.empty();
+      return stated.count().equals(batch.count()) ? Optional.of(stated.size()) : Optional.empty();
     }
     if (batch.count() != null && batch.count().identity() instanceof Count.Presumed presumed) {
       return stated.size().over(presumed.rows());
