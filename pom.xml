@@ -5,7 +5,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>scull</groupId>
   <artifactId>scull-parent</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <packaging>pom</packaging>
   <name>Scull</name>
   <description>Rewrites PaddlePaddle programs for parameter-server training.</description>

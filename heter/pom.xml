@@ -6,7 +6,7 @@
   <parent>
     <groupId>scull</groupId>
     <artifactId>scull-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
   <artifactId>scull-heter</artifactId>
   <description>Placement, then transfers, then cutting into stages.</description>

@@ -6,7 +6,7 @@
   <parent>
     <groupId>scull</groupId>
     <artifactId>scull-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
   <artifactId>scull-serialization</artifactId>
   <description>Paddle's file formats.</description>
