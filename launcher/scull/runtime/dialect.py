@@ -55,6 +55,9 @@ INPUTS = {
 }
 """Those that one version lacks, and that no attribute announces."""
 
+OVER_TRAINERS = ("sum_over_trainers", "mean_over_trainers")
+"""No Paddle has these ops. The launcher carries them out."""
+
 _CONSTANT, _TRUNCATED = "assign_value", "truncated_gaussian_random"
 # Fewer than one draw in 500 million lies beyond.
 _ALL_DEVIATIONS = 6
@@ -132,7 +135,7 @@ def _ops(program: Any) -> Iterator[Any]:
 
 @functools.cache
 def _op_types() -> frozenset[str]:
-    return frozenset(core.get_all_op_names())
+    return frozenset([*core.get_all_op_names(), *OVER_TRAINERS])
 
 
 def _declares(kind: str, name: str) -> bool:

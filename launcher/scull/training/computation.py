@@ -9,10 +9,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from scull.runtime.dialect import OVER_TRAINERS
 from scull.runtime.engine import Runner, Variables, core, ops_of, paddle
 from scull.runtime.peers import Peers
 
-_SUM, _MEAN = "sum_over_trainers", "mean_over_trainers"
+_SUM, _MEAN = OVER_TRAINERS
 _UNLESS_EMPTY = "scull_unless_empty"
 _MEETING, _PLAIN = "meeting", "plain"
 _GRADIENT = "@GRAD"
