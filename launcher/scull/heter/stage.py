@@ -230,7 +230,7 @@ class _Process(Learner):
         for receipt in self._own.role.receipts:
             table = receipt.table
             changes_elsewhere = table.id in self._job.changing_tables and not (
-                is_alone and receipt.trained and table.rule == "sum"
+                is_alone and receipt.trained and not table.is_summary
             )
             if not (every_table or changes_elsewhere):
                 continue

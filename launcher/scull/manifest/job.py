@@ -52,7 +52,8 @@ class SparseTable:
 @dataclass(frozen=True)
 class DenseTable:
     id: int
-    rule: str
+    is_summary: bool
+    """Whether the servers let its values decay before they add a push, as data_norm wants."""
     size: int
     parameters: list[str]
 
@@ -372,9 +373,9 @@ def _rule(fields: Field) -> Rule:
 
 
 def _dense_table(fields: Field) -> DenseTable:
-    rule = fields["rule"].one_of(("sum", "summary"))
+    is_summary = fields["rule"].one_of(("sum", "summary")) == "summary"
     return DenseTable(
-        fields["id"].whole(), rule, fields["size"].whole(), fields["parameters"].texts()
+        fields["id"].whole(), is_summary, fields["size"].whole(), fields["parameters"].texts()
     )
 
 

@@ -238,7 +238,7 @@ def compare(folder, data):
             if table.unread_row is not None:
                 gradient[table.unread_row] = 0
             found[table.name] = pushed / push_factor(whole, table, pushed, gradient)
-    for table in (table for table in job.dense if table.rule == "summary"):
+    for table in (table for table in job.dense if table.is_summary):
         found.update({name: pipeline.changes[name] for name in table.parameters})
     for machine in pipeline.stages:
         found.update(machine.gradients())
