@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import argparse
 import hashlib
-import json
 import os
 import random
 import resource
@@ -20,7 +19,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "launcher"))
+
 from measuring import SCULL, run
+
+from scull.manifest.checkpoint import CheckpointManifest, ProgramEntry, TableEntry
+from scull.manifest.facts import RuleKind
 
 SHARDS = 16
 # Rows repeat with this period, which spares the time to format them all. It is prime.
@@ -111,17 +115,12 @@ def _make_checkpoint(folder: Path, rows: int, width: int, texts: list[str]) -> i
         name = f"tables/000/part-000-{shard:05d}"
         (folder / name).write_bytes(content)
         sizes[name], checksums[name] = len(content), hashlib.sha256(content).hexdigest()
-    layout = {"width": width, "accessor": "sparse", "rule": "sgd"}
-    manifest = {
-        "format": "scull-checkpoint",
-        "format_version": 1,
-        "weights": {},
-        "tables": {"emb": {"folder": "tables/000", "shards": SHARDS, **layout}},
-        "programs": [{"steps": 0, "state": {}}],
-        "files": sizes,
-        "checksums": checksums,
-    }
-    (folder / "checkpoint.json").write_text(json.dumps(manifest))
+    CheckpointManifest(
+        tables={"emb": TableEntry("tables/000", SHARDS, width, "sparse", RuleKind.SGD, rows)},
+        programs=[ProgramEntry(steps=0, state={}, other_states=[])],
+        files=sizes,
+        checksums=checksums,
+    ).write(folder)
     return sum(sizes.values())
 
 

@@ -24,8 +24,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "launcher"))
 
 from measuring import CORPUS, LAUNCHER, SCULL, fleet_python, run
+
+from scull.data.feeds import Feed
+from scull.manifest.job import Job
 
 SECONDS_PER_JOB = 600
 IDS_PER_SLOT = 10_000
@@ -58,21 +62,21 @@ class Run(NamedTuple):
     last_loss: float
 
 
-def write_data(case: Case, feeds: list[dict[str, Any]], files: Sequence[Path]) -> None:
+def write_data(case: Case, feeds: Sequence[Feed], files: Sequence[Path]) -> None:
     """Ids with a long tail, as in click logs, and a label that follows from the first slot."""
     rng = random.Random(0)
 
-    def slot(index: int, feed: dict[str, Any], clicked: bool) -> str:
-        if feed["dtype"] == "float32":
-            values = [f"{rng.random():.4f}" for _ in range(feed["shape"][1])]
-        elif feed["rows"]:
-            count = rng.randint(1, 3) if feed["lod_level"] else 1
+    def slot(index: int, feed: Feed, clicked: bool) -> str:
+        if feed.dtype == "float32":
+            values = [f"{rng.random():.4f}" for _ in range(feed.shape[1])]
+        elif feed.rows:
+            count = rng.randint(1, 3) if feed.lod_level else 1
             ranks = [int(IDS_PER_SLOT ** rng.random()) for _ in range(count)]
             if index < 8:
                 ranks = [2 * rank + clicked for rank in ranks]
-            values = [str(1 + (index * 30_011 + rank) % (feed["rows"] - 1)) for rank in ranks]
+            values = [str(1 + (index * 30_011 + rank) % (feed.rows - 1)) for rank in ranks]
         else:
-            values = ["1" if feed["name"] == "show" or clicked else "0"]
+            values = ["1" if feed.name == "show" or clicked else "0"]
         return f"{len(values)} {' '.join(values)}"
 
     for file in files:
@@ -158,8 +162,7 @@ def compare(case: Case, folder: Path, options: argparse.Namespace) -> dict[str, 
         config.write_text(f"mode: {mode}\nthreads: {options.threads if mode == 'async' else 1}\n")
         run(SCULL, "transpile", model, "-o", folder / mode, "--config", config, *team)
     files = [folder / f"part-{index}" for index in range(options.trainers * options.threads)]
-    feeds = json.loads((folder / "async/job.json").read_text())["roles"][0]["feeds"]
-    write_data(case, feeds, files)
+    write_data(case, Job.read(folder / "async").roles[0].feeds, files)
 
     steps = case.steps // len(files) * len(files)
     epochs = options.epochs + 1

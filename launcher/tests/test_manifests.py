@@ -58,6 +58,14 @@ def test_the_manual_has_every_key(root, keys):
     assert {key for key in keys if f"`{key}`" not in page} == set()
 
 
+def test_only_the_manifest_package_opens_a_manifest(root):
+    folders = ("benchmarks", "launcher/scull", "release", "scripts", "testdata")
+    sources = [path for folder in folders for path in (root / folder).rglob("*.py")]
+    naming = re.compile(r"""(job|checkpoint)\.json["']""")
+    openers = {path.parent for path in sources if naming.search(path.read_text())}
+    assert openers == {root / "launcher/scull/manifest"}
+
+
 def test_only_the_manifest_packages_read_a_key_by_name(root, keys):
     """A key of one word cannot be told from other words, but no reader could do with only those."""
     named = "|".join(key for key in keys if "_" in key)

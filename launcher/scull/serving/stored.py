@@ -8,7 +8,7 @@ from pathlib import Path
 from scull.errors import UsageError, warn
 from scull.lifecycle.inference import Inference, Task
 from scull.manifest.classic import ClassicJob
-from scull.manifest.job import Job, SparseTable
+from scull.manifest.job import Job, SparseTable, is_job
 from scull.manifest.runtimes import read_job
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Reporter, Role
@@ -28,8 +28,7 @@ def roles(task: Task, start: Start, model: Path, source: Path, scratch: Path) ->
     """`model` is the job or the model, and `source` is where its weights are from."""
     require_predictable(task.inference)
     inference, tables = task.inference, pulled_tables(task.inference)
-    is_job = (model / "job.json").exists()
-    learnt = _learnt(read_job(model), inference.program) if is_job else set()
+    learnt = _learnt(read_job(model), inference.program) if is_job(model) else set()
     needed = [
         each.name
         for each in inference.held
@@ -43,7 +42,7 @@ def roles(task: Task, start: Start, model: Path, source: Path, scratch: Path) ->
     seeded = [(table, _seed_of(table, start, model, source)) for table in tables]
     for each in inference.held:
         start.require_fit(inference.program, each)
-        if not (is_job or start.saved or start.has(inference.program, each.name)):
+        if not (is_job(model) or start.saved or start.has(inference.program, each.name)):
             warn("load-partial", f'{source} has no "{each.name}", so it has its first value')
     ports = free_ports(inference.servers if tables else 0)
     cluster = Cluster([("127.0.0.1", port) for port in ports])
