@@ -90,11 +90,6 @@ public record Optimizer(Op op) {
     return op.flag("with_decay") && op.number("coeff", 0) != 0;
   }
 
-  /** Whether a row without a gradient stays as it is. */
-  public boolean leavesAbsentRows() {
-    return isSgd() || isAdagrad() || (isAdam() && isLazy() && !decays());
-  }
-
   /** Adagrad's sum of squared gradients. */
   public Optional<String> accumulator() {
     return op.firstInput("Moment");

@@ -30,7 +30,6 @@ public record DescribedTable(
     SPARSE,
     GEO,
     DENSE,
-    BARRIER,
     OTHER
   }
 }

@@ -87,7 +87,6 @@ public record DescribedTables(ImmutableList<DescribedTable> tables, Optional<Str
     return switch (table) {
       case PaddleClasses.GEO_TABLE -> DescribedTable.Kind.GEO;
       case PaddleClasses.DENSE_TABLE -> DescribedTable.Kind.DENSE;
-      case PaddleClasses.BARRIER_TABLE -> DescribedTable.Kind.BARRIER;
       default -> DescribedTable.Kind.OTHER;
     };
   }

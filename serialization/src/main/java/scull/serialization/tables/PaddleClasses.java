@@ -5,7 +5,6 @@ final class PaddleClasses {
   static final String SPARSE_TABLE = "MemorySparseTable";
   static final String GEO_TABLE = "MemorySparseGeoTable";
   static final String DENSE_TABLE = "MemoryDenseTable";
-  static final String BARRIER_TABLE = "BarrierTable";
   static final String PLAIN_ACCESSOR = "SparseAccessor";
   static final String COUNTING_ACCESSOR = "CtrCommonAccessor";
   static final String MERGING_ACCESSOR = "CommMergeAccessor";
