@@ -48,6 +48,7 @@ final class ManifestsTest {
     Path out = folder.resolve("out");
     scull("check", job).assertFailed(checkStatus, finding);
     scull("explain", job).assertFailed(2, finding);
+    scull("mend", job, "-o", out).assertFailed(2, finding);
     scull("diff", job, job).assertFailed(2, finding);
     scull("diff", job, model).assertFailed(2, finding);
     scull("infer", model, "--job", job, "--fetch", "x", "-o", out).assertFailed(2, finding);
