@@ -3,6 +3,8 @@ package scull.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 import static scull.cli.Outcome.scull;
 
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
@@ -74,5 +76,11 @@ final class OptCommandTest {
   @MethodSource("passes")
   void eachPassRunsAlone(String pass) {
     scull("opt", CTR, "--passes", pass).assertDone();
+  }
+
+  @Test
+  void theManualNamesEveryPass() throws IOException {
+    assertThat(Files.readString(Fixtures.project("docs/passes.md")))
+        .contains(passes().stream().map(pass -> "`" + pass + "`").toList());
   }
 }
