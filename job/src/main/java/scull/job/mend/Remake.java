@@ -23,6 +23,7 @@ import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
+import scull.ir.op.OverTrainers;
 import scull.ir.op.RpcOps;
 import scull.job.Job;
 import scull.job.Transpiler;
@@ -162,8 +163,10 @@ final class Remake {
         .allOps()
         .filter(
             op ->
-                Stream.concat(op.inputNames().stream(), op.outputNames().stream())
-                    .anyMatch(name -> name.startsWith(prefix)))
+                OverTrainers.of(op).isPresent()
+                    || op.attribute(OverTrainers.UNLESS_EMPTY).isPresent()
+                    || Stream.concat(op.inputNames().stream(), op.outputNames().stream())
+                        .anyMatch(name -> name.startsWith(prefix)))
         .map(Op::type)
         .collect(ImmutableMultiset.toImmutableMultiset());
   }

@@ -29,7 +29,9 @@ import scull.ir.TensorType;
 import scull.ir.Value;
 import scull.ir.Var;
 import scull.ir.diagnostic.Diagnostic;
+import scull.ir.op.OverTrainers;
 import scull.ir.testing.Fixtures;
+import scull.ir.testing.Sketch;
 import scull.job.manifest.JobManifest;
 import scull.job.manifest.StoredJob;
 import scull.job.manifest.VerdictEntry;
@@ -179,6 +181,25 @@ final class MendingTest {
     assertThat(Mending.of(StoredJob.read(folder)).diagnostics())
         .extracting(Diagnostic::code)
         .containsExactly("mended-job");
+  }
+
+  @Test
+  void aJobThatDoesNotCombineItsSumsIsMended() throws IOException {
+    Sketch model =
+        Sketch.of(
+            Sketch.training(
+                "is_sparse: true", "s = reduce_sum(X: y)\nloss = sqrt(X: s)", Sketch.SGD));
+    store(
+        Scull.model(model.main(), model.startup())
+            .configText("{mode: sync, trainers: 2, tables: {emb: {rule: sgd}}}"),
+        false);
+    Path trainer = folder.resolve("trainer/main.pb");
+    Scull.write(
+        Scull.read(trainer).mapOps(op -> OverTrainers.of(op).isPresent() ? List.of() : List.of(op)),
+        trainer);
+
+    assertThat(Mending.of(StoredJob.read(folder)).job().program("trainer/main.pb").allOps())
+        .anyMatch(op -> OverTrainers.of(op).isPresent());
   }
 
   @Test
