@@ -16,6 +16,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.OpRole;
+import scull.ir.Program;
 import scull.ir.TensorType;
 import scull.ir.build.Initializer;
 import scull.ir.build.ProgramBuilder;
@@ -57,6 +58,25 @@ final class ClassicRuntimeTest {
             })
         .hasSize(4);
     assertThat(placement(plan, "hidden.b").whyWhole()).contains("it has no rows");
+  }
+
+  @Test
+  void errorClippingIsNamedThoughMinimizeGivesItNoRole() {
+    Program clipping =
+        CTR.main()
+            .mapOps(op -> op.type().equals("relu_grad") ? List.of(op, clipAfter(op)) : List.of(op));
+    plan(
+        new Source(
+            "main",
+            clipping,
+            CTR.startup(),
+            CTR.loss(),
+            CTR.feeds(),
+            CTR.fetches(),
+            CTR.scheduler()),
+        "mode: sync\ntrainers: 2");
+
+    assertThat(diagnostics.all()).anyMatch(found -> found.message().contains("clips gradients"));
   }
 
   @ParameterizedTest
@@ -246,6 +266,14 @@ final class ClassicRuntimeTest {
   @CanIgnoreReturnValue
   private ClassicPlan plan(Source source, String yaml) {
     return ClassicPlanner.plan(List.of(source), spec(yaml), Model::main, diagnostics);
+  }
+
+  private static Op clipAfter(Op op) {
+    String gradient = op.output("X@GRAD").get(0);
+    return Op.of("clip")
+        .withInput("X", gradient)
+        .withOutput("Out", gradient)
+        .withRole(OpRole.UNSPECIFIED);
   }
 
   private Job transpile(Source source, String yaml) {

@@ -62,7 +62,7 @@ record Obstacles(Model model, JobSpec spec, Dataflow flow, Division division, Fi
     }
     Dataflow flow = program.model().flow();
     IntStream.range(0, flow.size())
-        .filter(op -> !use.sums() && flow.op(op).role().isBackward() && BasicOps.clips(flow.op(op)))
+        .filter(op -> !use.sums() && clipsInBackwardPass(flow, flow.op(op)))
         .findFirst()
         .ifPresent(
             op ->
@@ -72,6 +72,12 @@ record Obstacles(Model model, JobSpec spec, Dataflow flow, Division division, Fi
                         "the backward pass clips gradients before they are weighed by each trainer's share of the batch",
                         SourceLine.describe(op, flow.op(op)),
                         USE_TABLES)));
+  }
+
+  private static boolean clipsInBackwardPass(Dataflow flow, Op op) {
+    return BasicOps.errorClipped(op)
+        .filter(name -> op.role().isBackward() || !flow.isPersistable(name))
+        .isPresent();
   }
 
   void find(Diagnostics diagnostics) {

@@ -7,9 +7,13 @@ import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Sets;
 import java.util.BitSet;
 import java.util.Collection;
+import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
+import scull.ir.op.BasicOps;
 import scull.ir.op.OpTraits;
 
 /**
@@ -38,6 +42,8 @@ public record BatchAnalysis(
     Optional<Cause> cause,
     ImmutableList<Total> totals,
     Guards guards) {
+  private static final String RECOMPUTED = ".subprog_";
+
   /** The feeds are the variables that are marked so. */
   public static BatchAnalysis of(Dataflow flow, Collection<String> losses) {
     BatchWalk walk = new BatchWalk(flow);
@@ -50,13 +56,16 @@ public record BatchAnalysis(
       tie = Cause.earlier(tie, scaling.tie());
       uneven = Cause.earlier(uneven, scaling.uneven());
     }
-    // Trainers cannot meet inside a block, nor in a backward pass that is differentiated again.
+    tie = Cause.earlier(tie, clipOfPart(flow, walk));
+    // Trainers cannot meet inside a block, nor in a backward pass that is differentiated again,
+    // nor where that pass computes a total a second time.
     boolean combines =
         tie == null
             && (uneven != null
                 || walk.totals().stream().anyMatch(total -> total.weight() == Total.Weight.DIVISOR))
             && walk.totals().stream().allMatch(total -> flow.writers(total.name()).size() == 1)
             && !walk.hidesTotal()
+            && !recomputes(flow, walk.totals())
             && needed.stream().allMatch(op -> OpTraits.forwardType(flow.op(op)).isEmpty());
     return new BatchAnalysis(
         losses.stream()
@@ -71,6 +80,30 @@ public record BatchAnalysis(
   /** The op types that have a rule. */
   public static Set<String> knownTypes() {
     return Sets.union(Rules.types(), ImmutableSet.copyOf(BatchWalk.CONTROL_TYPES));
+  }
+
+  /**
+   * The gradient of a value without the batch's axis is a sum over the samples, of which a trainer
+   * has only its part. That of a parameter is clipped after the parts are added up.
+   */
+  private static @Nullable Cause clipOfPart(Dataflow flow, BatchWalk walk) {
+    for (int index = 0; index < flow.size(); index++) {
+      if (BasicOps.errorClipped(flow.op(index))
+          .filter(name -> !flow.isPersistable(name) && !walk.fact(name).hasBatch())
+          .isPresent()) {
+        return new Cause(index, "limits a gradient that is summed over each trainer's own batch");
+      }
+    }
+    return null;
+  }
+
+  /** To save memory, a backward pass may repeat forward ops, with a suffix on their results. */
+  private static boolean recomputes(Dataflow flow, List<Total> totals) {
+    Set<String> names = totals.stream().map(Total::name).collect(toImmutableSet());
+    return flow.program().root().vars().stream()
+        .map(Var::name)
+        .filter(name -> name.contains(RECOMPUTED))
+        .anyMatch(name -> names.contains(name.substring(0, name.indexOf(RECOMPUTED))));
   }
 
   /** Paddle seeds the gradient of every element with 1, which sums them. */

@@ -12,6 +12,7 @@ import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import scull.ir.DataType;
 import scull.ir.Op;
@@ -261,7 +262,10 @@ final class Site {
     String name = op.output(slot).get(index);
     // Before Paddle 2.5, a single number has one axis.
     boolean isVector = shape.isEmpty() && type(name).filter(type -> type.rank() == 1).isPresent();
-    Content kept = content;
+    Content kept =
+        content == Content.Values.ZERO_PADDED && !masksEveryAxis(shape)
+            ? Content.Values.ANY
+            : content;
     if (content instanceof Content.Numbers numbers
         && numbers.elements().size() == 1
         && numbers.elements().get(0).isBatch()
@@ -274,6 +278,29 @@ final class Site {
     results.put(
         name,
         new Result(isVector ? ImmutableList.of(Extent.ONE) : ImmutableList.copyOf(shape), kept));
+  }
+
+  /**
+   * Zeros along one padded axis say nothing of another. So a value that has lost its padded axis
+   * masks nothing, and one that gains a second is masked only by a second mask.
+   */
+  private boolean masksEveryAxis(List<Extent> shape) {
+    long axes = paddedAxes(shape);
+    if (axes < 2) {
+      return axes == 1;
+    }
+    List<Boolean> covers =
+        Stream.concat(operands.stream(), indices.stream())
+            .filter(fact -> fact.content() == Content.Values.ZERO_PADDED)
+            .map(fact -> paddedAxes(fact.shape()) >= axes)
+            .toList();
+    return algebra == Algebra.PRODUCT
+        ? covers.size() == operands.size() || covers.contains(true)
+        : !covers.isEmpty() && !covers.contains(false);
+  }
+
+  private static long paddedAxes(List<Extent> shape) {
+    return shape.stream().filter(Extent::isPadded).count();
   }
 
   /** Runs the rule and sets the op's outputs. Gives the total that the op takes, if any. */

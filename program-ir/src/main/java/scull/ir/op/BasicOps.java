@@ -1,6 +1,7 @@
 package scull.ir.op;
 
 import java.util.List;
+import java.util.Optional;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.Value;
@@ -21,6 +22,13 @@ public final class BasicOps {
 
   public static boolean clips(Op op) {
     return op.type().equals("clip") || op.type().equals("clip_by_norm");
+  }
+
+  /** The variable whose {@code error_clip} this is. Under {@code minimize}, the op has no role. */
+  public static Optional<String> errorClipped(Op op) {
+    return op.firstInput(Slots.X)
+        .filter(unused -> clips(op) && !op.role().isUpdate())
+        .flatMap(Slots::differentiated);
   }
 
   /** The outputs that are an input under another name, and that the op leaves as they are. */

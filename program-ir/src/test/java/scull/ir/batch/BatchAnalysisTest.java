@@ -11,9 +11,11 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import scull.ir.Block;
 import scull.ir.Op;
+import scull.ir.OpRole;
 import scull.ir.Program;
 import scull.ir.Value;
 import scull.ir.analysis.Dataflow;
+import scull.ir.op.Slots;
 import scull.ir.testing.Sketch;
 
 /**
@@ -76,6 +78,46 @@ final class BatchAnalysisTest {
         .containsExactly(
             new Total("mean", "a", Total.Weight.ELEMENTS, "x"),
             new Total("reduce_sum", "b", Total.Weight.NONE, ""));
+  }
+
+  @ParameterizedTest
+  @CsvSource({"z, false", "v, true", "m, true"})
+  void aClippedGradientTiesSamplesIfItIsASumOverThem(String clipped, boolean ties) {
+    Program main =
+        flow("v = relu(X: w);z = mul(X: x, Y: v);m = mean(X: z);loss = sqrt(X: m)").program();
+    String gradient = Slots.gradientOf(clipped);
+    List<Op> ops = new ArrayList<>(main.root().ops());
+    ops.add(
+        Op.of("clip")
+            .withInput("X", gradient)
+            .withOutput("Out", gradient)
+            .withRole(OpRole.UNSPECIFIED));
+
+    assertThat(of(Dataflow.of(main.withRootOps(ops))).totals().isEmpty()).isEqualTo(ties);
+  }
+
+  @Test
+  void aTotalThatIsComputedAgainForTheBackwardPassIsNotCombined() {
+    String root = "m = mean(X: x);loss = sqrt(X: m)";
+
+    assertThat(of(flow(root)).totals()).isNotEmpty();
+    assertThat(of(flow(root + ";m.subprog_0 = mean(X: x)")).totals()).isEmpty();
+  }
+
+  @Test
+  void aSumOverZeroPaddingMasksNothingAfterwards() {
+    String pooled =
+        """
+        var x: float32[-1, 8] lod 1 feed
+        zero = fill_constant() {shape: [1], value: 0.0}
+        Out: padded, Length: lengths = sequence_pad(X: x, PadValue: zero) {padded_length: -1}
+        pooled = reduce_sum(X: padded) {dim: [1], keep_dim: true}
+        both = elementwise_add(X: padded, Y: OTHER)
+        again = reduce_sum(X: both) {dim: [1]}
+        loss = mean(X: again)""";
+
+    assertThat(of(flow(pooled.replace("OTHER", "padded"))).cause()).isEmpty();
+    assertThat(of(flow(pooled.replace("OTHER", "pooled"))).cause()).isPresent();
   }
 
   @Test
