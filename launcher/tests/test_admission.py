@@ -85,6 +85,20 @@ def test_leftovers_are_skipped_however_the_folder_is_named(tmp_path):
     assert count == "reading 4 files for training"
 
 
+def test_hadoops_drafts_are_skipped_at_any_depth_of_a_list(tmp_path):
+    drafts = [write(tmp_path / f"_temporary/0/part-{index}") for index in range(2)]
+    part = write(tmp_path / "day/part-0")
+    assert found([*drafts, part]) == found([drafts[0].parent, part]) == [part]
+    assert f"left over: {tmp_path}/_temporary\n" in admit(*drafts, part)[0]
+    assert found(drafts) == drafts
+
+
+def test_nothing_that_is_named_is_skipped_unsaid(tmp_path):
+    hidden, part = write(tmp_path / ".extra/part-1").parent, write(tmp_path / "part-0")
+    assert f"left over: {hidden}\n" in admit(hidden, part)[0]
+    assert admit(tmp_path) == ["reading 1 file for training"]
+
+
 def test_a_leftover_that_is_asked_for_is_read(tmp_path):
     backup, part = write(tmp_path / "a.bak"), write(tmp_path / "_temporary/a")
     assert found([backup]) == found([tmp_path / "*.bak"]) == [backup]

@@ -186,6 +186,26 @@ def test_a_job_that_makes_no_progress_fails(shop, fragile, job):
     assert (done.returncode, "error[stalled]" in done.stderr) == (1, True), done.stderr
 
 
+@pytest.mark.parametrize("job", cases(["async", "classic sync"], "async"))
+def test_an_evaluation_that_outlasts_its_file_is_no_stall(shop, fragile, job):
+    """The command has read the file at once. The check before launch sees only 100 lines."""
+    transpile(shop, fragile / "fragile", job)
+    slowly = "tac | { for i in $(seq 100); do echo 1 1 1 1 1 1; done; while read -r line;"
+    slowly += " do echo $line; sleep 0.25; done; }"
+    held_out, _ = write_data(shop, samples=48)
+    flags = ["--eval", held_out, "--pipe-command", slowly, "--stall-timeout", 8]
+    result = shop.run("--data", held_out, "--steps", 0, *flags)
+    assert [each["samples"] for each in result["eval"]] == [148]
+
+
+@pytest.mark.parametrize("job", cases(JOBS, "classic async"))
+def test_divergence_in_the_last_step_fails_a_run_that_saves_nothing(shop, fragile, scull, job):
+    """Only the gradients of dense weights are NaN, so no loss shows it."""
+    transpile(shop, fragile / "masked", job)
+    done = scull("run", shop.job, "--data", shop.write("data", [[[1], [1], [0]]]), check=False)
+    assert (done.returncode, "error[not-finite]" in done.stderr) == (1, True), done.stderr
+
+
 @pytest.mark.parametrize("job", cases(JOBS, "threads"))
 def test_a_failed_op_is_told_in_paddles_words(shop, fragile, job):
     transpile(shop, fragile / "batches_of_ten", job)

@@ -32,8 +32,7 @@ def require_fetches(task: Task, engine: Engine) -> None:
 
 
 def conclude(order: Order, engine: Engine, reporter: Reporter) -> None:
-    if order.held_out or order.prediction:
-        engine.run(engine.read("trainer-0/refresh.pb"))
+    """The engine must hold the servers' weights."""
     if order.held_out:
         step = engine.prepare(engine.read(_PROGRAM), fetches_of(order.job))
         reporter.send(score(order.job, order.held_out, step))

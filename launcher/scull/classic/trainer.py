@@ -78,6 +78,10 @@ class Trainer(Learner):
         train_epochs(self, [self._stream], self._reporter)
         if self._communicator:
             self._communicator.stop()
+        if leads:
+            # A step does not wait for the weights that its own gradient makes.
+            engine.run(engine.read("trainer-0/refresh.pb"))
+            self._halt_at(self._weights.fault(now=True))
         self.save(None)
         if leads:
             ending.conclude(order, engine, self._reporter)

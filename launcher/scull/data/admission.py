@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
@@ -50,13 +51,15 @@ class Admission:
 
     def _find(self, purpose: str, patterns: Sequence[str]) -> tuple[Path, ...]:
         files, skipped = find_files(patterns)
-        self._tell_of(skipped)
+        self._tell_of(skipped, {Path(os.path.expanduser(each)) for each in patterns})
         if files:
             self.say(f"reading {len(files):,} file{'' if len(files) == 1 else 's'} for {purpose}")
         return tuple(files)
 
-    def _tell_of(self, skipped: Sequence[Path]) -> None:
-        names = [str(p) for p in skipped if not p.name.startswith(".") and p.name != "_SUCCESS"]
+    def _tell_of(self, skipped: Sequence[Path], named: Container[Path]) -> None:
+        """Nobody expects a hidden file to be read, unless they name it."""
+        seen = [path for path in skipped if path in named or not path.name.startswith(".")]
+        names = [str(path) for path in seen if path.name != "_SUCCESS"]
         if names:
             more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
             self.notice(

@@ -43,6 +43,8 @@ def find_files(patterns: Sequence[str]) -> Found:
     expanded = [os.path.expanduser(pattern) for pattern in patterns]
     # The shell makes a list of `day/*`, in which a leftover stands beside the data.
     folders = {Path(each).parent for each in expanded if not _is_leftover(Path(each).name)}
+    # So it does of `*/*`, or of what `find` prints, where Hadoop's drafts lie deeper.
+    has_data = not all(map(_draft_folder, map(Path, expanded)))
     for pattern in expanded:
         path = Path(pattern)
         try:
@@ -50,6 +52,9 @@ def find_files(patterns: Sequence[str]) -> Found:
                 more = _match(pattern)
             elif _is_leftover(path.name) and path.parent in folders:
                 found.skipped.append(path)
+                continue
+            elif has_data and (drafts := _draft_folder(path)):
+                found.skipped.append(drafts)
                 continue
             else:
                 more = _walk(path)
@@ -59,6 +64,7 @@ def find_files(patterns: Sequence[str]) -> Found:
             raise _missing(pattern, more.skipped)
         found.files.extend(more.files)
         found.skipped.extend(more.skipped)
+    found.skipped[:] = dict.fromkeys(found.skipped)
     found.files[:] = map(_lasting, found.files)
     for file in found.files:
         if not file.is_file():
@@ -68,6 +74,10 @@ def find_files(patterns: Sequence[str]) -> Found:
                 "save the data to a file: each trainer opens its files anew in every epoch",
             )
     return found
+
+
+def _draft_folder(path: Path) -> Path | None:
+    return next((each for each in reversed(path.parents) if each.name == "_temporary"), None)
 
 
 def _lasting(file: Path) -> Path:

@@ -14,6 +14,7 @@ from scull.data.content import opened, unreadable, without_bom
 from scull.data.foreign import foreign_form
 from scull.data.piping import piped
 from scull.errors import UsageError
+from scull.process.roles import show_life
 
 SHUFFLE_BUFFER_LINES = 10_000
 LINE_BYTES = 8 << 20
@@ -81,6 +82,10 @@ def lines_of(
             # Joining files with cat leaves a BOM on later lines too.
             text = without_bom(raw).strip()
             if text:
+                # The supervisor sees files being read, but a command such as sort is done with its
+                # input long before an evaluation is done with the output.
+                if is_piped:
+                    show_life()
                 yield Line(path, number, text, is_piped)
 
 

@@ -83,11 +83,7 @@ class _Process(Learner):
             conclude(self._request, [self._whole], self._reporter)
 
     def obey(self, descriptor: int) -> None:
-        orders = (
-            directed.Orders(descriptor, self._reporter, self._own.main)
-            if self._seat.stage == 0
-            else None
-        )
+        orders = directed.Orders(descriptor, self._own.main) if self._seat.stage == 0 else None
         directed.obey(self._request, self, orders)
 
     def begin(self) -> None:

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,8 +16,10 @@ from typing import Any, NoReturn
 from scull.errors import ScullError
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_reporter: Reporter
+_SECONDS_BETWEEN_SIGNS = 1
+_reporter: Reporter | None = None
 """That of the role which this process plays."""
+_last_sign = 0.0
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Event:
 
 @dataclass(frozen=True)
 class Busy(Event):
-    """The job is not stuck, though it takes no step: it works on files, or a user's loop runs."""
+    """The job is not stuck, though it takes no step: it reads or writes, or a user's loop runs."""
 
 
 class Reporter:
@@ -98,12 +101,21 @@ def attend(run: Callable[[Reporter], None], reporter: Reporter) -> int:
         sys.stdout.flush()
 
 
+def show_life() -> None:
+    """Tells the supervisor, if this process has one, that work goes on. It is cheap to call."""
+    global _last_sign
+    if _reporter and time.monotonic() - _last_sign >= _SECONDS_BETWEEN_SIGNS:
+        _last_sign = time.monotonic()
+        _reporter.send(Busy())
+
+
 def give_up(error: ScullError) -> NoReturn:
     """Ends this role from any of its threads, wherever the others are stuck."""
 
     def fail(_reporter: Reporter) -> None:
         raise error
 
+    assert _reporter
     os._exit(attend(fail, _reporter))
 
 

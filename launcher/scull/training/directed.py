@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from multiprocessing.connection import Connection
@@ -20,7 +19,7 @@ from scull.lifecycle.epochs import NoSamplesError
 from scull.lifecycle.events import Evaluated, LegReport
 from scull.lifecycle.pacing import Period
 from scull.manifest.checkpoint import Team
-from scull.process.roles import Busy, Reporter
+from scull.process.roles import show_life
 from scull.runtime.engine import Variables, blocks_of, ops_of
 from scull.runtime.peers import Peers
 from scull.training.request import Request
@@ -53,9 +52,7 @@ class Directable(Protocol):
 class Orders(Feeder):
     """The line to the user's loop. As a feeder, it has batches until the loop asks for more."""
 
-    def __init__(self, descriptor: int, reporter: Reporter, *mains: Any) -> None:
-        self._reporter = reporter
-        self._reported = time.monotonic()
+    def __init__(self, descriptor: int, *mains: Any) -> None:
         self._connection = Connection(descriptor)
         self._pending: Order | None = None
         self._mains = mains
@@ -89,9 +86,7 @@ class Orders(Feeder):
         has_come = False
         while not has_come:
             has_come = self._connection.poll(_SECONDS_BETWEEN_SIGNS)
-            if time.monotonic() - self._reported >= _SECONDS_BETWEEN_SIGNS:
-                self._reporter.send(Busy())
-                self._reported = time.monotonic()
+            show_life()
 
     def reply(self, **message: Any) -> None:
         self._pending = None

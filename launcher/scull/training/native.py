@@ -32,6 +32,8 @@ LARGEST_BATCH = (2**31 - 1) // 100
 _SECONDS_BETWEEN_TRADES = 0.01
 _SECONDS_BETWEEN_LOOKS = 0.05
 _LOG = Path("/proc/self/fd/2")
+# Of a failed op in the log. One may have been half written at the last look.
+_LONGEST_MARK = 256
 
 
 def can_read(feed: Feed) -> bool:
@@ -68,6 +70,8 @@ def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None
         task.result()
     threads.shutdown()
     turn.require_sound()
+    # A geo round may be over before the watching thread first looks.
+    turn.progress.report_if_due()
 
 
 def make_pipes(scratch: Path, count: int) -> list[Path]:
@@ -93,15 +97,17 @@ def fill_pipes(turn: Turn, pipes: list[Path], *, numbered: bool = False) -> None
 
 def _watch(turn: Turn, finished: threading.Event) -> None:
     trades = turn.replica.follows_schedule and turn.peers.count > 1
-    logged = os.fstat(2).st_size
+    first = logged = os.fstat(2).st_size
     while not finished.wait(_SECONDS_BETWEEN_TRADES if trades else _SECONDS_BETWEEN_LOOKS):
         if trades:
             turn.trade_steps()
         turn.require_sound()
         turn.progress.report_if_due()
         # When an op fails in one of Paddle's threads, the others wait for ever for their batches.
-        if os.fstat(2).st_size > logged and has_failed_op(telling_lines(_LOG, logged)):
-            os._exit(1)
+        if (size := os.fstat(2).st_size) > logged:
+            if has_failed_op(telling_lines(_LOG, max(first, logged - _LONGEST_MARK))):
+                os._exit(1)
+            logged = size
 
 
 def read_description(role: JobRole) -> Any:

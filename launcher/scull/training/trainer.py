@@ -60,9 +60,7 @@ class _Trainer(Learner):
             conclude(self._request, self._replicas, self._reporter)
 
     def obey(self, descriptor: int) -> None:
-        self._orders = directed.Orders(
-            descriptor, self._reporter, *(each.main for each in self._replicas)
-        )
+        self._orders = directed.Orders(descriptor, *(each.main for each in self._replicas))
         directed.obey(self._request, self, self._orders, self._take_steps)
 
     def begin(self) -> None:
