@@ -80,6 +80,13 @@ def test_no_tensor_is_taken_that_is_not_finite(dtype, bad):
         finite.require_tensor("w", np.array([[0, bad]], dtype))
 
 
+def test_a_frozen_weight_may_be_infinite_but_not_nan():
+    mask = np.array([-np.inf, -LARGEST, np.nan], np.float32)
+    finite.require_tensor("mask", mask[:2], frozen=True)
+    with pytest.raises(ScullError, match='"mask" holds nan'):
+        finite.require_tensor("mask", mask, frozen=True)
+
+
 @pytest.mark.parametrize("word", ["nan", "-nan", "inf", "-inf", "3.40282e+38", "-3.40282e+38"])
 def test_no_row_is_taken_that_the_servers_have_clamped(word):
     sound = (7, b"7 0 0 0 0 0 1e+30 1e-38\n")

@@ -198,6 +198,21 @@ def test_an_evaluation_that_outlasts_its_file_is_no_stall(shop, fragile, job):
     assert [each["samples"] for each in result["eval"]] == [148]
 
 
+@pytest.mark.parametrize("job", cases(["async", "sync", "geo", "pipeline", "classic sync"], "sync"))
+def test_a_frozen_mask_is_no_divergence(shop, fragile, scull, job):
+    transpile(shop, fragile / "masked", job)
+    data, saved = shop.write("data", [[[1], [1], [1]]]), shop.folder / "saved"
+    served, outputs = shop.folder / "served/model", [shop.folder / name for name in "abc"]
+    fetch = ("--fetch", "chances.tmp_0")
+    shop.run("--data", data, "--save", saved, "--predict", data, *fetch, "-o", outputs[0])
+    scull("predict", shop.job, "--checkpoint", saved, "--data", data, *fetch, "-o", outputs[1])
+    scull("export", shop.job, "--checkpoint", saved, *fetch, "-o", served)
+    scull("predict", served, "--data", shop.write("ids", [[[1]]]), "-o", outputs[2])
+    for output in outputs:
+        *others, hidden = map(float, output.read_text().split())
+        assert (sum(others), hidden) == (pytest.approx(1), 0)
+
+
 @pytest.mark.parametrize("job", cases(JOBS, "classic async"))
 def test_divergence_in_the_last_step_fails_a_run_that_saves_nothing(shop, fragile, scull, job):
     """Only the gradients of dense weights are NaN, so no loss shows it."""

@@ -59,7 +59,8 @@ def publish(
         state = {}
         for each in job.stored:
             if each.held.parameter or not each.held.initialized:
-                writer.add_weight(each.held.name, _saved(order.saving, each), each.held.is_learnt)
+                held, value = each.held, _saved(order.saving, each)
+                writer.add_weight(held.name, value, held.is_learnt, held.frozen)
             # What no step changes, such as a rate, is the program's to say when it resumes.
             if each.held.changes and not each.held.parameter:
                 state[each.held.name] = _saved(order.saving, each)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from scull.data.admission import Admission
@@ -63,6 +63,12 @@ class Task:
     output: Path
     draft: Path
     """Where the lines go. It becomes the output when all has gone well."""
+
+    def trained_as(self, variables: Iterable[Held]) -> Task:
+        """A test program does not show which of its weights are frozen. Those of training do."""
+        frozen = {each.name for each in variables if each.frozen}
+        held = [replace(each, frozen=each.name in frozen) for each in self.inference.held]
+        return replace(self, inference=replace(self.inference, held=held))
 
 
 @contextmanager

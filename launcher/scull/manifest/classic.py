@@ -68,7 +68,7 @@ class ClassicJob(Common, Model):
 
 def _stored(fields: Field, manifest: Path) -> Stored:
     return Stored(
-        held=held_of(fields),
+        held=held_of(fields).untrained(),
         file=path_in(manifest, fields["file"]),
         saved_files=fields["saved_files"].each(lambda name: path_in(manifest, name)),
         on_trainers=fields["on_trainers"].flag(),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -90,11 +90,17 @@ class Held:
     changes: bool
     looked_up: bool = False
     """Whether it is a table that a lookup reads, and so may grow."""
+    frozen: bool = False
+    """Whether it is a dense weight that is known not to be trained. It may be a mask."""
 
     @property
     def is_learnt(self) -> bool:
         """Otherwise it is a constant, which may well be infinite, as a mask is."""
         return self.parameter or self.changes
+
+    def untrained(self) -> Held:
+        """The same variable, given that no server changes it."""
+        return replace(self, frozen=self.parameter and not (self.changes or self.looked_up))
 
 
 class Marker(NamedTuple):
@@ -398,13 +404,16 @@ class _Tables(NamedTuple):
     def role(self, whole: Field, part: Field) -> JobRole:
         """`part` is one stage of the `whole` program, or all of it."""
         manifest = self.folder / MANIFEST
+        receipts = part["recv_contexts"].each(self._receipt)
+        trained = {name for each in receipts if each.trained for name in each.table.parameters}
+        held = part["held"].each(held_of)
         return JobRole(
             **vars(model_of(whole)),
             folder=self.folder / path_in(manifest, part["folder"]),
             input=self.folder / path_in(manifest, whole["input"]),
-            receipts=part["recv_contexts"].each(self._receipt),
+            receipts=receipts,
             sparse=part["sparse_tables"].each(lambda table: _among(self.sparse, table)),
-            held=part["held"].each(held_of),
+            held=[each if each.name in trained else each.untrained() for each in held],
             bindings=_bindings(part["bindings"]),
             exchanges=whole["exchanges"].each(_exchanged),
             schedules=whole["schedules"].named(_schedule),

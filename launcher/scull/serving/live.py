@@ -30,6 +30,7 @@ def roles(task: Task, folder: Path, addresses: Sequence[str], start: Start) -> l
             "--servers needs a job of the tables runtime, which says what its servers hold",
             "use --checkpoint, or scull run --predict",
         )
+    task = task.trained_as(job.roles[task.inference.program].held)
     inference = task.inference
     if len(addresses) != job.servers:
         raise UsageError(

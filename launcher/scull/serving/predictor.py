@@ -62,7 +62,7 @@ def predict_from(task: Task, trained: Variables, reporter: Reporter) -> None:
     """With the values that a trainer holds."""
     for each in task.inference.held:
         if each.parameter and trained.is_set(each.name):
-            finite.require_tensor(each.name, trained[each.name], _LIVE)
+            finite.require_tensor(each.name, trained[each.name], _LIVE, frozen=each.frozen)
     predict(task, lambda each: trained[each.name] if trained.is_set(each.name) else None, reporter)
 
 

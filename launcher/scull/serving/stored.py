@@ -8,7 +8,7 @@ from pathlib import Path
 from scull.errors import UsageError, warn
 from scull.lifecycle.inference import Inference, Task
 from scull.manifest.classic import ClassicJob
-from scull.manifest.job import Job, SparseTable, is_job
+from scull.manifest.job import Held, Job, SparseTable, is_job
 from scull.manifest.runtimes import read_job
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Reporter, Role
@@ -27,8 +27,11 @@ from scull.weights.start import Start, no_value
 def roles(task: Task, start: Start, model: Path, source: Path, scratch: Path) -> list[Role]:
     """`model` is the job or the model, and `source` is where its weights are from."""
     require_predictable(task.inference)
+    of_job = _held(read_job(model), task.inference.program) if is_job(model) else []
+    learnt = {each.name for each in of_job if each.is_learnt}
+    # An inference model with its own weights does not say which of them are masks.
+    task = task.trained_as(map(Held.untrained, task.inference.held) if source == model else of_job)
     inference, tables = task.inference, pulled_tables(task.inference)
-    learnt = _learnt(read_job(model), inference.program) if is_job(model) else set()
     needed = [
         each.name
         for each in inference.held
@@ -53,10 +56,9 @@ def roles(task: Task, start: Start, model: Path, source: Path, scratch: Path) ->
     return [*servers, Role("predictor", partial(_predict, task, start, seeded, cluster, scratch))]
 
 
-def _learnt(job: Job | ClassicJob, program: int) -> set[str]:
+def _held(job: Job | ClassicJob, program: int) -> list[Held]:
     """The test program does not show what training changes, such as a running mean."""
-    held = job.roles[program].held if isinstance(job, Job) else [each.held for each in job.stored]
-    return {each.name for each in held if each.is_learnt}
+    return job.roles[program].held if isinstance(job, Job) else [each.held for each in job.stored]
 
 
 def _seed_of(table: SparseTable, start: Start, model: Path, source: Path) -> Path | None:

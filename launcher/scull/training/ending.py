@@ -23,7 +23,8 @@ def conclude(request: Request, replicas: Sequence[Replica], reporter: Reporter) 
         for replica in replicas:
             reporter.send(evaluate(replica, request.held_out))
     if task := request.prediction:
-        predict_from(task, replicas[task.inference.program].variables, reporter)
+        replica = replicas[task.inference.program]
+        predict_from(task.trained_as(replica.role.held), replica.variables, reporter)
     if request.compare:
         compare.record_end(request, replicas)
 

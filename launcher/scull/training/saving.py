@@ -38,7 +38,9 @@ def save(request: Request, shares: Sequence[Share], epoch: int | None, reporter:
     with request.saving.writer([share.cursors for share in shares], epoch) as writer:
         for replica, (state, *other_states), _ in shares:
             for each, value in _weights(replica):
-                writer.add_weight(each.name, state.get(each.name, value), each.is_learnt)
+                writer.add_weight(
+                    each.name, state.get(each.name, value), each.is_learnt, each.frozen
+                )
             writer.add_program(replica.earlier_steps + replica.steps, state, other_states)
             steps += replica.earlier_steps + replica.steps
         parent = request.scratch / shards.SAVED

@@ -77,9 +77,11 @@ class Writer:
             self._manifest = replace(self._manifest, kind="delta", parent=link)
         self._drafting = self._draft_and_publish()
 
-    def add_weight(self, name: str, value: NDArray[Any], is_learnt: bool = True) -> None:
+    def add_weight(
+        self, name: str, value: NDArray[Any], is_learnt: bool = True, frozen: bool = False
+    ) -> None:
         if is_learnt:
-            finite.require_tensor(name, value)
+            finite.require_tensor(name, value, frozen=frozen)
         before = self._parent.weights.get(name) if self._parent else None
         rows = layers.changed_rows(before.read(), value) if before else None
         if rows is None:

@@ -17,14 +17,21 @@ _LARGEST = 1e38
 _VALUES_AT_ONCE = 1 << 22
 
 
-def require_tensor(name: str, value: NDArray[Any], source: Path | str | None = None) -> None:
-    """`source` is where the value comes from, or None if it is about to be saved."""
+def require_tensor(
+    name: str, value: NDArray[Any], source: Path | str | None = None, *, frozen: bool = False
+) -> None:
+    """`source` is where the value comes from, or None if it is about to be saved.
+
+    A `frozen` weight may be a mask, so only NaN counts against it.
+    """
     flat = value.reshape(-1)
     for first in range(0, len(flat), _VALUES_AT_ONCE):
         part = flat[first : first + _VALUES_AT_ONCE]
         if part.dtype == np.uint16:  # bfloat16
             part = (part.astype(np.uint32) << 16).view(np.float32)
         is_sound = np.abs(part) < _LARGEST if part.dtype == np.float32 else np.isfinite(part)
+        if frozen:
+            is_sound = ~np.isnan(part)
         if not is_sound.all():
             raise _diverged(f'"{name}" holds {part[~is_sound][0]:g}', source)
 

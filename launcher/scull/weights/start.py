@@ -134,7 +134,7 @@ class Start:
         if first and growth.has_grown(value.shape, variable.shape):
             value = growth.extended(value, first.read())
         if variable.is_learnt or (self.saved and name not in self.weights):
-            finite.require_tensor(name, value, self.folder)
+            finite.require_tensor(name, value, self.folder, frozen=variable.frozen)
         return value
 
     def rows(self, name: str) -> int | None:

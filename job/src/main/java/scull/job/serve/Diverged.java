@@ -2,6 +2,7 @@ package scull.job.serve;
 
 import java.nio.ByteBuffer;
 import java.util.Optional;
+import java.util.function.DoublePredicate;
 import scull.ir.DataType;
 
 /** Finds the values that training leaves when it diverges. */
@@ -15,8 +16,8 @@ final class Diverged {
     return Float.isNaN(number) || Math.abs(number) >= LARGEST;
   }
 
-  /** The first such value in a block of a tensor. */
-  static Optional<Float> among(ByteBuffer values, DataType type) {
+  /** The first value in a block of a tensor that is at fault. */
+  static Optional<Float> among(ByteBuffer values, DataType type, DoublePredicate isAtFault) {
     while (values.hasRemaining()) {
       float number;
       switch (type) {
@@ -28,7 +29,7 @@ final class Diverged {
           return Optional.empty();
         }
       }
-      if (is(number)) {
+      if (isAtFault.test(number)) {
         return Optional.of(number);
       }
     }

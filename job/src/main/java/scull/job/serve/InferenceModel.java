@@ -84,10 +84,19 @@ record InferenceModel(Program program, Signature signature, ImmutableList<Stored
         persistables(main).stream()
             .sorted(FILE_ORDER)
             .map(var -> Stored.of(var, checkpoint))
-            .map(each -> isLearnt(each.name(), prediction.model()) ? each : each.asConstant())
+            .map(each -> each.from(originOf(each.name(), prediction.model())))
             .collect(toImmutableList());
     Signature signature = new Signature(used, fetches);
     return new InferenceModel(signature.addTo(redeclared(main, idle, stored)), signature, stored);
+  }
+
+  private static Stored.Origin originOf(String name, Model model) {
+    if (!isLearnt(name, model)) {
+      return Stored.Origin.CONSTANT;
+    }
+    boolean isFrozen =
+        model.flow().writers(name).isEmpty() && !model.embeddings().containsKey(name);
+    return isFrozen ? Stored.Origin.FROZEN : Stored.Origin.LEARNT;
   }
 
   private static boolean isLearnt(String name, Model model) {

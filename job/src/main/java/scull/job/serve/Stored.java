@@ -29,10 +29,16 @@ import scull.serialization.tensor.TensorHeader;
  * A variable of an exported model, with its value in the checkpoint.
  *
  * @param type as it is written
- * @param isLearnt if not, it is a constant, which may well be infinite, as a mask is
  */
-record Stored(
-    String name, TensorType type, SavedValue value, boolean isLearnt, boolean mayLackRows) {
+record Stored(String name, TensorType type, SavedValue value, Origin origin, boolean mayLackRows) {
+  /** It decides which values are a sign that training diverged. */
+  enum Origin {
+    LEARNT,
+    /** A dense weight that is not trained. It may be infinite, as a mask is, but not NaN. */
+    FROZEN,
+    CONSTANT
+  }
+
   static final DiagnosticType MISMATCH =
       DiagnosticType.error(
           "checkpoint-mismatch",
@@ -77,12 +83,12 @@ record Stored(
         var.name(),
         isScalar ? declared : found,
         value,
-        true,
+        Origin.LEARNT,
         checkpoint.gappy().contains(var.name()));
   }
 
-  Stored asConstant() {
-    return new Stored(name, type, value, false, mayLackRows);
+  Stored from(Origin other) {
+    return new Stored(name, type, value, other, mayLackRows);
   }
 
   private static boolean fits(List<Long> found, List<Long> declared) {
@@ -110,7 +116,7 @@ record Stored(
           out,
           progress,
           block ->
-              Diverged.among(block, type.dataType())
+              Diverged.among(block, type.dataType(), this::hasDiverged)
                   .ifPresent(number -> refuse('"' + name + '"', number, diagnostics)));
       return;
     }
@@ -164,7 +170,7 @@ record Stored(
       @Override
       public void accept(Row row) throws IOException {
         for (float each : row.values()) {
-          if (Diverged.is(each)) {
+          if (hasDiverged(each)) {
             String key = Long.toUnsignedString(row.key());
             refuse("row " + key + " of \"" + name + '"', each, diagnostics);
           }
@@ -185,10 +191,16 @@ record Stored(
     return tally.rows;
   }
 
-  private void refuse(String what, float number, Diagnostics diagnostics) {
-    if (isLearnt) {
-      diagnostics.report(NOT_FINITE.with(what, Decimals.of(number)));
-      diagnostics.throwIfErrors();
-    }
+  private boolean hasDiverged(double number) {
+    return switch (origin) {
+      case LEARNT -> Diverged.is((float) number);
+      case FROZEN -> Double.isNaN(number);
+      case CONSTANT -> false;
+    };
+  }
+
+  private static void refuse(String what, float number, Diagnostics diagnostics) {
+    diagnostics.report(NOT_FINITE.with(what, Decimals.of(number)));
+    diagnostics.throwIfErrors();
   }
 }
