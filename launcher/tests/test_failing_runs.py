@@ -186,7 +186,7 @@ def test_a_job_that_makes_no_progress_fails(shop, fragile, job):
     assert (done.returncode, "error[stalled]" in done.stderr) == (1, True), done.stderr
 
 
-@pytest.mark.parametrize("job", cases(["async", "classic sync"], "async"))
+@pytest.mark.parametrize("job", cases(["async", "classic sync"]))
 def test_an_evaluation_that_outlasts_its_file_is_no_stall(shop, fragile, job):
     """The command has read the file at once. The check before launch sees only 100 lines."""
     transpile(shop, fragile / "fragile", job)
@@ -198,7 +198,9 @@ def test_an_evaluation_that_outlasts_its_file_is_no_stall(shop, fragile, job):
     assert [each["samples"] for each in result["eval"]] == [148]
 
 
-@pytest.mark.parametrize("job", cases(["async", "sync", "geo", "pipeline", "classic sync"], "sync"))
+@pytest.mark.parametrize(
+    "job", cases(["async", "sync", "geo", "pipeline", "classic sync"], "async")
+)
 def test_a_frozen_mask_is_no_divergence(shop, fragile, scull, job):
     transpile(shop, fragile / "masked", job)
     data, saved = shop.write("data", [[[1], [1], [1]]]), shop.folder / "saved"
@@ -210,10 +212,10 @@ def test_a_frozen_mask_is_no_divergence(shop, fragile, scull, job):
     scull("predict", served, "--data", shop.write("ids", [[[1]]]), "-o", outputs[2])
     for output in outputs:
         *others, hidden = map(float, output.read_text().split())
-        assert (sum(others), hidden) == (pytest.approx(1), 0)
+        assert (sum(others), hidden) == pytest.approx((1, 0))
 
 
-@pytest.mark.parametrize("job", cases(JOBS, "classic async"))
+@pytest.mark.parametrize("job", cases(JOBS, "async"))
 def test_divergence_in_the_last_step_fails_a_run_that_saves_nothing(shop, fragile, scull, job):
     """Only the gradients of dense weights are NaN, so no loss shows it."""
     transpile(shop, fragile / "masked", job)

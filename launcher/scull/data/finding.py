@@ -47,13 +47,14 @@ def find_files(patterns: Sequence[str]) -> Found:
     has_data = not all(map(_draft_folder, map(Path, expanded)))
     for pattern in expanded:
         path = Path(pattern)
+        drafts = _draft_folder(path)
         try:
             if not os.path.exists(pattern):
                 more = _match(pattern)
             elif _is_leftover(path.name) and path.parent in folders:
                 found.skipped.append(path)
                 continue
-            elif has_data and (drafts := _draft_folder(path)):
+            elif has_data and drafts:
                 found.skipped.append(drafts)
                 continue
             else:
@@ -77,7 +78,7 @@ def find_files(patterns: Sequence[str]) -> Found:
 
 
 def _draft_folder(path: Path) -> Path | None:
-    return next((each for each in reversed(path.parents) if each.name == "_temporary"), None)
+    return next((each for each in list(path.parents)[::-1] if each.name == "_temporary"), None)
 
 
 def _lasting(file: Path) -> Path:

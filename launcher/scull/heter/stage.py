@@ -163,6 +163,13 @@ class _Process(Learner):
         own.earlier_steps += dealt - (own.steps - self._counted)
         self._counted = own.steps
         losses = peers.meet(_as_bits(own.loss_total))
+        if self._whole:
+            # No step has seen what the last ones did to the weights.
+            self._whole.pull_weights()
+            if fault := self._whole.fault(thoroughly=True):
+                assert turn.recent
+                last = turn.recent.place(turn.steps - self._section.in_flight, turn.steps)
+                halt(self._reporter, fault, last)
         return LegReport(
             epoch=batches.epoch,
             goes_on=any(peers.meet(len(batches.peek()) if self._seat.stage == 0 else 0)),

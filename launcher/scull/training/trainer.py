@@ -119,7 +119,6 @@ class _Trainer(Learner):
         if self._leads and job.mode in ("sync", "geo"):
             replica.put_trained_weights()
         seconds = time.monotonic() - began
-        turn.require_sound(thoroughly=True)
 
         if job.mode != "sync":
             self._client.flush()
@@ -127,6 +126,10 @@ class _Trainer(Learner):
             replica.variables.fill(replica.role.bindings.steps, steps_before + turn.steps)
             peers.post(steps=turn.steps)
             replica.earlier_steps += sum(peers.meet(turn.steps)) - turn.steps
+        if job.mode in ("async", "half-async"):
+            # A pull may have hidden what the last steps did to the weights.
+            replica.pull_weights()
+        turn.require_sound(thoroughly=True)
         return LegReport(
             epoch=batches.epoch,
             goes_on=any(peers.meet(len(batches.peek()))),
