@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -230,3 +231,17 @@ def test_a_failed_op_is_told_in_paddles_words(shop, fragile, job):
     assert "Broadcast dimension mismatch" in done.stderr
     assert "--drop-last" in done.stderr
     assert len(done.stderr) < 3000
+
+
+@pytest.mark.sweep
+def test_scratch_does_not_grow_with_the_epochs(shop, fragile):
+    """The pipe command counts what is in TMPDIR whenever an epoch begins."""
+    shop.transpile(fragile / "fragile", trainers=1)
+    scratch, counts = Path(tempfile.mkdtemp()), shop.folder / "counts"
+    pipe = f"find {scratch} -type d | wc -l >>{counts}; cat"
+    flags = ["--data", write_data(shop, samples=3)[0], "--epochs", 6, "--pipe-command", pipe]
+    shop.run(*flags, env={"TMPDIR": str(scratch)})
+    scratch.rmdir()
+    later = counts.read_text().split()[-4:]
+    assert later == later[:1] * 4
+    assert int(later[0]) > 1
