@@ -160,10 +160,10 @@ def _cast(block: Any, count: str, output: str, dtype: Any) -> None:
 
 
 def _append(block: Any, kind: str, inputs: dict[str, list[str]], output: str, **values: Any) -> Any:
-    """It runs with the step's last op: in sync mode's last segment, or on a pipeline's way back."""
+    """It runs last: in the sync segment that an idle trainer skips, or on a pipeline's way back."""
     last = block.op(block.op_size() - 1)
     if last.has_attr(_SEGMENT):
-        values[_SEGMENT] = last.attr(_SEGMENT)
+        values[_SEGMENT] = "push"
     op = block.append_op()
     op.set_type(kind)
     for slot, names in inputs.items():
