@@ -108,6 +108,20 @@ def slope_penalty(b):
     return frozen(paddle.static.gradients(paddle.tanh(h @ weight(4, 2)).sum(), h)[0]) * h
 
 
+def padded(case):
+    """The case gets sequences padded with zeros, values that are not zero there, and a mask."""
+
+    def build(b):
+        steps, lengths = layers.sequence_pad(b.steps(), paddle.zeros([1]))
+        return case(steps, paddle.tanh(steps + 1), F.sequence_mask(lengths, dtype="float32"))
+
+    return build
+
+
+def scores(values):
+    return paddle.matmul(values, values, transpose_y=True)
+
+
 def always(h):
     return weight(1).sum() < 100
 
@@ -195,6 +209,13 @@ CASES = {
     "branch_on_size": branch(lambda h: size(h) > 4, paddle.tanh),
     "branch_on_sum": branch(lambda h: paddle.ones_like(h).sum() + h.mean() > 20, paddle.tanh),
     "arrays": arrays,
+    "pooled_times_padding": padded(lambda zeros, h, _: (h * zeros.sum(1, keepdim=True)).sum(1)),
+    "pooled_plus_padding": padded(lambda zeros, *_: (zeros + zeros.sum(1, keepdim=True)).sum(1)),
+    "one_axis_masked": padded(lambda _, h, m: (scores(h) * m.unsqueeze(2)).sum([1, 2])),
+    "both_axes_masked": padded(
+        lambda _, h, m: (scores(h) * (m.unsqueeze(2) * m.unsqueeze(1))).sum([1, 2])
+    ),
+    "mean_of_own_steps": padded(lambda _, h, m: (h * m.unsqueeze(2)).sum(1) / m.sum(1, None, True)),
     "slope_penalty": slope_penalty,
 }
 WITH_BATCH_ANYWHERE = op_cases.WITH_BATCH_ANYWHERE
