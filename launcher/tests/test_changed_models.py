@@ -9,7 +9,7 @@ import pytest
 from jobs import as_matrix, saved_weights
 from scull.errors import UsageError
 from scull.manifest.job import Job
-from scull.weights import replacing, saved, tensors
+from scull.weights import given, replacing, saved, tensors
 from scull.weights.start import Needs, Start
 
 SWEEP = pytest.mark.sweep
@@ -90,6 +90,16 @@ def test_predict_fills_a_grown_table_too(small, scull, tmp_path):
     flags = ("--data", data, "--fetch", "embedding_0.tmp_0", "-o", output)
     scull("predict", small / "large", "--checkpoint", old, *flags)
     assert output.read_text() == f"{FIRST} {FIRST}\n"
+
+
+def test_predict_takes_new_rows_from_the_values_that_the_model_brought(small, scull, tmp_path):
+    job = shutil.copytree(small / "large", tmp_path / "job")
+    given.write(job / "input" / given.FOLDER, {"emb": np.full((60, 2), 7, np.float32)})
+    data, output = tmp_path / "data", tmp_path / "predicted"
+    data.write_text("1 59 1 1\n")
+    flags = ("--data", data, "--fetch", "embedding_0.tmp_0", "-o", output)
+    scull("predict", job, "--checkpoint", small / "saved", *flags)
+    assert output.read_text() == "7 7\n"
 
 
 @pytest.mark.parametrize("is_released", [False, True])

@@ -13,11 +13,12 @@ from scull.lifecycle.printing import ProgressPrinter
 from scull.lifecycle.results import Predictions
 from scull.lifecycle.room import naming_full_disk
 from scull.lifecycle.workspace import workspace
-from scull.manifest.job import is_job
+from scull.manifest.job import Job, is_job
 from scull.manifest.runtimes import read_job
 from scull.mending import mended
 from scull.options import PredictOptions
 from scull.process.supervisor import Role, supervise
+from scull.weights import given
 from scull.weights.start import Start
 
 
@@ -48,6 +49,15 @@ def _as_served(options: PredictOptions) -> Iterator[PredictOptions]:
         yield options
 
 
+def _given(model: Path) -> list[dict[str, Path]]:
+    """A table that has grown takes its new rows from these, as it does in a run."""
+    if not is_job(model):
+        return []
+    job = read_job(model)
+    inputs = [role.input for role in job.roles] if isinstance(job, Job) else [model / "input"]
+    return [given.read(each) for each in inputs]
+
+
 def _roles(options: PredictOptions, task: Task, scratch: Path) -> list[Role]:
     # Paddle takes seconds to load, so the quick checks come first.
     from scull.serving import live, stored
@@ -55,7 +65,7 @@ def _roles(options: PredictOptions, task: Task, scratch: Path) -> list[Role]:
     if options.servers and not options.checkpoint:
         return live.roles(task, options.model, options.servers, Start())
     folder = options.checkpoint or stored.weights_of_model(options.model, scratch)
-    start = stored.read_folder(task.inference, folder)
+    start = replace(stored.read_folder(task.inference, folder), given=_given(options.model))
     if options.servers:
         return live.roles(task, options.model, options.servers, start)
     return stored.roles(task, start, options.model, options.checkpoint or options.model, scratch)
