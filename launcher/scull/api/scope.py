@@ -18,6 +18,8 @@ class Values(NamedTuple):
     constants: set[str]
     """Those of them that are no parameter, and that no step changes."""
     counters: dict[str, int]
+    overruled: dict[str, Diagnostic]
+    """For each rate or the like that the scope has set otherwise. A schedule may explain that."""
     findings: list[Diagnostic]
 
     def take_over(self, startup: Any) -> None:
@@ -38,7 +40,7 @@ def values_of(main: Any, startup: Any) -> Values:
     """Call it before anything serializes the startup program."""
     has_run = _may_have_run(startup)
     held, findings = _held(main)
-    values = Values({}, set(), {}, findings)
+    values = Values({}, set(), {}, {}, findings)
     if not held:
         return values
     misfits = {name: _misfit(main, name, tensor) for name, tensor in held.items()}
@@ -49,6 +51,7 @@ def values_of(main: Any, startup: Any) -> Values:
 
     ops = [op for block in main.blocks for op in block.ops]
     changed = {name for op in ops for name in op.output_arg_names}
+    read = {name for op in ops for name in op.input_arg_names}
     modelled = {name for op in ops if not _is_update(op) for name in op.input_arg_names}
     parameters = {parameter.name for parameter in main.all_parameters()}
     initializers = {name: op for op in startup.global_block().ops for name in op.output_arg_names}
@@ -56,8 +59,7 @@ def values_of(main: Any, startup: Any) -> Values:
         fill = initializers.get(name)
         is_constant = name not in changed and name not in parameters
         # As when a job resumes, a rate or a beta is the program's to say.
-        if is_constant and name not in modelled and fill is not None:
-            continue
+        is_setting = is_constant and name not in modelled and fill is not None
         if fill is not None and fill.type == "fill_constant":
             value = _array(tensor)
             if (value == value.dtype.type(fill.attr("value"))).all():
@@ -65,6 +67,10 @@ def values_of(main: Any, startup: Any) -> Values:
             if value.size == 1 and value.dtype == "int64" and name in changed:
                 values.counters[name] = int(value.item())
                 continue
+            if is_setting and name in read and value.size == 1:
+                values.overruled[name] = _overruled(name, value.item(), fill.attr("value"))
+        if is_setting:
+            continue
         values.tensors[name] = tensor
         if is_constant:
             values.constants.add(name)
@@ -145,6 +151,15 @@ def _mismatch(misfits: dict[str, str], is_stale: bool) -> Diagnostic:
         )
     return Diagnostic(
         "error", "scope-mismatch", f'"{name}" {how}', f"set a value that fits; or, {_AFRESH}"
+    )
+
+
+def _overruled(name: str, held: float, own: float) -> Diagnostic:
+    return Diagnostic(
+        "warning",
+        "scope-rate",
+        f'"{name}" is {held:g} in the scope, but the job uses the {own:g} that the program states',
+        "to train with the scope's value, give it to the optimizer",
     )
 
 

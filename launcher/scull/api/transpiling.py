@@ -151,6 +151,10 @@ def _model(
     findings = [] if strategy is None else _apply_strategy(strategy, main, settings)
     _merge(settings, stated)
     findings += _apply_schedules(main, schedulers, settings)
+    if "schedule" not in settings:
+        scheduled = settings.get("schedules")
+        driven = scheduled if isinstance(scheduled, dict) else {}
+        findings += [found for name, found in values.overruled.items() if name not in driven]
     if settings.get("strict") is True:
         findings = [replace(each, level="error") for each in findings]
     scheduler = getattr(main, "lr_scheduler", None)

@@ -150,6 +150,15 @@ def test_another_models_values_are_left_and_a_wrong_one_is_refused(tmp_path):
         scull.save_model(main, startup, tmp_path)
 
 
+def test_a_rate_that_the_scope_has_changed_is_told_of(tmp_path):
+    main, startup, _ = prepared()
+    rate = next(name for name in main.global_block().vars if name.startswith("learning_rate"))
+    put(rate, np.array(0.5, "float32"))
+    with pytest.warns(scull.ScullWarning, match="is 0.5 in the scope, but the job uses the 0.1"):
+        scull.save_model(main, startup, tmp_path)
+    scull.save_model(main, startup, tmp_path, schedules={rate: {"type": "exponential", "gamma": 1}})
+
+
 def start_of(folder, seed=0, **settings):
     scull.transpile(*build()[:2], **settings).run(steps=0, seed=seed, save=folder)
     return there(folder)
