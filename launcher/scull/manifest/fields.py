@@ -103,7 +103,7 @@ def open_manifest(path: Path, kind: str, newest: int, writer: str) -> Field:
     except ValueError as error:
         raise UsageError(f"not-a-{kind}", f"{path} is not JSON: {error}", remedy) from None
     if not isinstance(fields, dict) or fields.get("format") != f"scull-{kind}":
-        raise UsageError(f"not-a-{kind}", f"{path} does not describe a {kind} of Scull's", remedy)
+        raise UsageError(f"not-a-{kind}", f"{path} describes no {kind} of Scull's", remedy)
     version = fields.get("format_version")
     if type(version) is not int or not 1 <= version <= newest:
         raise UsageError(
