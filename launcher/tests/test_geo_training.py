@@ -46,6 +46,16 @@ def test_rounds_of_one_step_equal_local_training(shop, models):
     assert_exact(shop.run("--data", *shop.regression_data(40, 24), "--batch-size", 4, "--compare"))
 
 
+@pytest.mark.parametrize("settings", [{}, CLASSIC], ids=["tables", "classic"])
+def test_changes_add_up_under_a_summed_loss_and_sgd(shop, counters, settings):
+    shop.transpile(counters / "large", mode="geo", k_steps=4, **settings)
+    files = [shop.write(f"part-{n}", [[[n + key], [1]] for key in range(30)]) for n in (0, 30)]
+    shop.run("--data", *files, "--batch-size", 3, "--save", shop.folder / "saved")
+    weights = saved_weights(shop.folder / "saved")
+    np.testing.assert_array_equal(weights["emb"], np.full((60, 2), 1.25))
+    assert weights["total"].item() == 60.25
+
+
 def test_rows_that_move_without_a_gradient_arrive_too(shop, models):
     """Momentum is linear, so the mean of the trainers' velocities is the combined batch's."""
     shop.transpile(models / "momentum_table", mode="geo", k_steps=1, strict=True)

@@ -63,10 +63,8 @@ def roles_of(pid, logs):
 
 
 class Chain:
-    def __init__(self, shop, root, rng, is_geo):
-        """Geo averages the trainers that have data, so only equal shares weigh samples alike."""
-        self.shares = (range(30), range(30, 60)) if is_geo else (range(37), range(37, 60))
-        self.gain = 0.5 if is_geo else 1
+    def __init__(self, shop, root, rng):
+        self.shares = (range(37), range(37, 60))
         self.shop, self.rng = shop, rng
         self.folder, self.logs = shop.folder / "saved", shop.folder / "logs"
         files = [shop.write(f"part-{s.start}", [[[i], [1]] for i in s]) for s in self.shares]
@@ -134,7 +132,7 @@ class Chain:
         assert saved.exists(self.folder)
         (cursors,) = saved.read(self.folder).manifest.bookmark.position.cursors
         weights = saved_weights(self.folder)
-        counts = (as_matrix(weights["emb"]) - FIRST) / self.gain
+        counts = as_matrix(weights["emb"]) - FIRST
         assert counts.shape == (60, 2)
         trained = 0
         for share, cursor in zip(self.shares, cursors):
@@ -142,7 +140,7 @@ class Chain:
             expected[len(share) - cursor.samples :] += 1
             assert np.sort(counts[share], axis=0).tolist() == [[n, n] for n in expected.tolist()]
             trained += expected.sum()
-        assert weights["total"].item() - FIRST == trained * self.gain
+        assert weights["total"].item() - FIRST == trained
         return trained
 
     def finish(self):
@@ -161,7 +159,7 @@ class Chain:
 )
 def test_every_sample_is_trained_once_whoever_dies(shop, root, counters, wait_until_ended, setup):
     shop.transpile(counters / "large", **SETUPS[setup])
-    chain = Chain(shop, root, random.Random(f"{SEED} {setup}"), is_geo=setup.endswith("geo"))
+    chain = Chain(shop, root, random.Random(f"{SEED} {setup}"))
     trained, moments = 0, Counter()
     for _ in range(kills_of(setup)):
         victim, moment, everyone = chain.run_and_kill()

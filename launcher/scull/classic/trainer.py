@@ -20,6 +20,7 @@ from scull.lifecycle import divergence
 from scull.lifecycle.epochs import Learner, train_epochs
 from scull.lifecycle.events import Dumped, LegReport, Progress
 from scull.lifecycle.pacing import PAUSE, Leg, Pacer
+from scull.lifecycle.rounds import Shares
 from scull.process.board import Board
 from scull.process.roles import Reporter
 from scull.process.waiting import await_listener, wait_until
@@ -133,15 +134,16 @@ class Trainer(Learner):
             self._communicator.flush()
 
     def _step_apart(self, leg: Leg, tally: _Tally) -> None:
-        """Rounds of steps on the trainer's own copy. Those with data share each round evenly."""
+        """Rounds of steps on the trainer's own copy."""
         engine, share = self._engine, self._job.bindings.batch_share
         exchange = engine.prepare(engine.read(f"{self._folder}/exchange.pb"))
+        shares = Shares(self._job, engine.read(f"{self._folder}/main.pb"))
         while True:
             sizes = self._board.meet(leg.offer())
             if PAUSE in sizes or not any(sizes):
                 return
             if share:
-                engine[share] = np.array([1 / np.count_nonzero(sizes)], np.float32)
+                engine[share] = np.array([shares.of_round(sizes)], np.float32)
             for lines in itertools.islice(leg, self._job.k_steps):
                 self._step(lines, tally)
             exchange()

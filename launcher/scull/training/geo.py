@@ -1,4 +1,4 @@
-"""The geo loop: trainers take a round of steps on their own copies, and then average them.
+"""The geo loop: trainers take a round of steps on their own copies, and then combine them.
 
 Paddle's geo communicator is not used for that. It has no flush, it forgets most of a rare row's
 change, and it sends nothing for a model without a sparse table.
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.lifecycle.pacing import PAUSE
+from scull.lifecycle.rounds import Shares
 from scull.runtime.peers import Peers
 from scull.training.replica import Replica
 from scull.training.turn import Turn
@@ -28,6 +29,7 @@ class Copies:
         self._replica = replica
         self._peers = peers
         self._k_steps = k_steps
+        self._shares = Shares(replica.role, replica.main)
         names = replica.trained_weights if peers.count > 1 else []
         self._shared = {name: np.atleast_1d(replica.variables[name]) for name in names}
 
@@ -40,16 +42,15 @@ class Copies:
             sizes = self._peers.meet(turn.feeder.offer())
             if PAUSE in sizes or not any(sizes):
                 return
-            # A trainer that is out of data must not dilute the others' changes.
-            share = 1 / int(np.count_nonzero(sizes))
+            share = self._shares.of_round(sizes)
             if name := self._replica.role.bindings.even_share:
                 self._replica.variables.fill(name, share)
             if sizes[self._peers.rank]:
                 turn.last_step = turn.steps + self._k_steps
                 take_steps()
-            self._average(share)
+            self._combine(share)
 
-    def _average(self, share: float) -> None:
+    def _combine(self, share: float) -> None:
         """Only changed rows travel. All add them in the same order, and so get the same bits."""
         message = io.BytesIO()
         for name, shared in self._shared.items():
