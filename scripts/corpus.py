@@ -2,6 +2,8 @@
 
 models: transpiles in every mode, and runs the async job on synthetic data. Where that fails, it
         tries the unrewritten program on the same data.
+tables: counts the sparse tables that are remote and exact in sync mode with 1 trainer, and compares
+        some of the models with local training.
 cases:  trains 10 sync steps with 1 and 2 trainers, and compares with local training.
 
 It exits with 1 if a job fails where the input does not, or if an exact verdict is untrue.
@@ -28,31 +30,38 @@ SCHEDULES = {
     "PiecewiseDecay": {"type": "piecewise", "boundaries": [3, 6], "values": [0.1, 0.05, 0.01]},
 }
 LARGEST_COMPARED_TABLE = 1 << 28
+COMPARED_MODELS = ("deepfm", "dnn", "dnn_lod", "esmm", "fm", "ncf_fl", "wide_deep", "word2vec")
+ALL_EXACT = "all"
+_COMPARING = ("--synthetic", "--steps", 10, "--batch-size", 8, "--compare", "--json")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("kind", choices=("models", "cases"))
+    parser.add_argument("kind", choices=("models", "tables", "cases"))
     parser.add_argument("names", nargs="*", help="default: all")
     parser.add_argument("--corpus", type=Path, default=ROOT.parent / "shared" / "corpus")
     options = parser.parse_args()
-    parent = options.corpus / options.kind
+    parent = options.corpus / ("cases" if options.kind == "cases" else "models")
     if not parent.is_dir():
         parser.error(f"{parent} does not exist; name the corpus with --corpus")
     names = options.names or sorted(path.name for path in parent.iterdir() if path.is_dir())
     header, attempt = {
         "models": ((*MODES, "async job runs"), _try_model),
+        "tables": (("remote and exact", "difference"), _try_tables),
         "cases": (("verdict", "1 trainer", "2 trainers"), _try_case),
     }[options.kind]
     _row("", header)
-    faulty = []
+    faulty, exact = [], 0
     for name in names:
         with tempfile.TemporaryDirectory() as scratch:
             cells = list(attempt(parent / name, Path(scratch)))
         _row(name, cells)
         faulty += [name] * any(cell.startswith("FAULT") for cell in cells)
+        exact += cells[0].startswith(ALL_EXACT)
+    if options.kind == "tables":
+        print(f"{exact} models have all their sparse tables remote and exact")
     print(f"{len(names) - len(faulty)} of {len(names)} without a fault")
     return 1 if faulty else 0
 
@@ -73,6 +82,33 @@ def _try_model(model: Path, scratch: Path) -> Iterator[str]:
     )
 
 
+def _try_tables(model: Path, scratch: Path) -> Iterator[str]:
+    sparse = [table["name"] for table in _description(model)["tables"] if table["is_sparse"]]
+    if not sparse:
+        yield "no sparse table"
+        return
+    done = _transpile(model, scratch, "sync", trainers=1, bounded=False)
+    if done.returncode:
+        yield f"FAULT {_cause(done)}"
+        return
+    verdicts = json.loads((scratch / "job" / "job.json").read_text())["verdicts"]
+    others = [
+        f"{each['parameter']} is {each['verdict']} in {each['home']}"
+        for each in verdicts
+        if each["parameter"] in sparse
+        and (each["lives_in"]["kind"], each["verdict"]) != ("sparse_table", "exact")
+    ]
+    yield "; ".join(others) or f"{ALL_EXACT} {len(sparse)}"
+    if model.name in COMPARED_MODELS:
+        done = _run(ROOT / "scull", "run", scratch / "job", *_COMPARING)
+        yield f"FAULT {_cause(done)}" if done.returncode else f"{_largest_difference(done):.1e}"
+
+
+def _largest_difference(done: subprocess.CompletedProcess[str]) -> float:
+    differences = (row["difference"] for row in json.loads(done.stdout)["compare"])
+    return max(float("inf" if each is None else each) for each in differences)
+
+
 def _try_case(case: Path, scratch: Path) -> Iterator[str]:
     tables = _description(case)["tables"]
     if any(table["rows"] * table["width"] > LARGEST_COMPARED_TABLE for table in tables):
@@ -85,16 +121,13 @@ def _try_case(case: Path, scratch: Path) -> Iterator[str]:
     for trainers in (1, 2):
         done = _transpile(case, scratch, "sync", trainers, bounded=True)
         if done.returncode == 0:
-            flags = ("--synthetic", "--steps", 10, "--batch-size", 8, "--compare", "--json")
-            done = _run(ROOT / "scull", "run", scratch / "job", *flags)
+            done = _run(ROOT / "scull", "run", scratch / "job", *_COMPARING)
         if done.returncode:
             cells.append(f"FAULT {_cause(done)}")
             continue
         rows = json.loads(done.stdout)["compare"]
         is_exact = all(row["verdict"] == "exact" for row in rows)
-        largest = max(
-            float(row["difference"] if row["difference"] is not None else "inf") for row in rows
-        )
+        largest = _largest_difference(done)
         verdicts.append("exact" if is_exact else "approximate")
         cells.append(f"{'FAULT ' if is_exact and largest > TOLERANCE else ''}{largest:.1e}")
     yield "/".join(dict.fromkeys(verdicts))

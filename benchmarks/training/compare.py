@@ -34,6 +34,7 @@ from scull.manifest.job import Job
 SECONDS_PER_JOB = 600
 IDS_PER_SLOT = 10_000
 MKL_SETTING = "MKL_DEBUG_CPU_TYPE"
+TABLES = {"dnn": "SparseFeatFactors", "slot_dnn": "embedding"}
 
 
 class Case(NamedTuple):
@@ -157,9 +158,11 @@ def median(runs: Sequence[Run]) -> Run:
 def compare(case: Case, folder: Path, options: argparse.Namespace) -> dict[str, Any]:
     model = options.models / case.model
     team = ["--servers", str(options.servers), "--trainers", str(options.trainers)]
+    tables = {} if options.own_optimizer else {TABLES[case.model]: {"rule": "adam"}}
     for mode in ("async", "sync") if options.sync else ("async",):
         config = folder / "job.yaml"
-        config.write_text(f"mode: {mode}\nthreads: {options.threads if mode == 'async' else 1}\n")
+        threads = options.threads if mode == "async" else 1
+        config.write_text(json.dumps({"mode": mode, "threads": threads, "tables": tables}))
         run(SCULL, "transpile", model, "-o", folder / mode, "--config", config, *team)
     files = [folder / f"part-{index}" for index in range(options.trainers * options.threads)]
     write_data(case, Job.read(folder / "async").roles[0].feeds, files)
@@ -221,6 +224,9 @@ def main() -> None:
         parser.add_argument(flag, type=int, default=default, help="default: %(default)s")
     parser.add_argument("--epochs", type=int, default=1, help="how many are timed; default: 1")
     parser.add_argument("--no-sync", dest="sync", action="store_false", help="skip sync mode")
+    parser.add_argument(
+        "--own-optimizer", action="store_true", help="train Scull's rows without the servers' Adam"
+    )
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     if min(options.servers, options.trainers, options.threads, options.rounds, options.epochs) < 1:

@@ -114,6 +114,12 @@ def counters(run_paddle, tmp_path_factory):
     return _built("counting_models.py", tmp_path_factory.mktemp("counters"))
 
 
+@pytest.fixture(scope="session")
+def row_models(run_paddle, tmp_path_factory):
+    """The folder of the models in row_models.py."""
+    return _built("row_models.py", tmp_path_factory.mktemp("row_models"))
+
+
 @pytest.fixture
 def network(paddle_python, tmp_path):
     """Test hosts on a private bridge. All that runs on them ends with the test."""

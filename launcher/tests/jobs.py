@@ -8,8 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from scull.data.synthetic import synthetic_lines
+from scull.manifest.checkpoint import CheckpointManifest
 from scull.manifest.job import Job
 from scull.weights import shards, tensors
+from scull.weights.layers import Layer, SavedTable
 
 EXACT = 1e-5
 
@@ -76,12 +78,13 @@ def assert_exact(result, frozen=()):
 
 
 def saved_weights(checkpoint):
-    """A remote table comes as a dictionary of rows by key."""
-    manifest = json.loads((checkpoint / "checkpoint.json").read_text())
-    weights = {name: tensors.read(checkpoint / path) for name, path in manifest["weights"].items()}
-    for name, table in manifest["tables"].items():
-        layout = shards.Layout(table["width"], table["accessor"], table["rule"])
-        parts = shards.read(sorted((checkpoint / table["folder"]).iterdir()), layout)
+    """A remote table comes as a dictionary of rows by key, with a bounded one's untrained rows."""
+    manifest = CheckpointManifest.read(checkpoint)
+    weights = {name: tensors.read(checkpoint / path) for name, path in manifest.weights.items()}
+    for name, entry in manifest.tables.items():
+        layout = shards.Layout(entry.width, entry.accessor, entry.rule, entry.state)
+        layers = (Layer(checkpoint / entry.folder, entry.shards),)
+        parts = SavedTable(layout, layers, entry.rows, entry.untrained).rows()
         weights[name] = {int(key): row for part in parts for key, row in zip(*part)}
     return weights
 

@@ -44,6 +44,11 @@ def visit(job, start, cluster, scratch, reporter):
     reporter.send(Status(json.dumps({"before": before, "after": content(scratch / "after")})))
 
 
+def show(_, event):
+    if isinstance(event, Status):
+        print(event.text)
+
+
 def main():
     if not isolation.isolate():
         sys.exit("no private network, so the servers are not started")
@@ -58,7 +63,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         roles = [Role(f"s{i}", partial(serve, job, cluster, i), True) for i in range(job.servers)]
         roles.append(Role("visitor", partial(visit, job, start, cluster, Path(scratch))))
-        supervise(roles, Path(scratch), [lambda _, event: print(event.text)])
+        supervise(roles, Path(scratch), [show])
 
 
 if __name__ == "__main__":

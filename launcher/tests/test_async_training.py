@@ -72,6 +72,26 @@ def test_corpus_models_learn_as_they_do_locally(shop, shared, run_paddle, root, 
     assert unmoved == []
 
 
+@pytest.mark.sweep
+@pytest.mark.parametrize("trainers", [2, 8])
+def test_dnn_learns_no_worse_than_under_the_servers_rule(shop, shared, trainers):
+    losses = {}
+    for name, tables in {"own": {}, "rule": {"SparseFeatFactors": {"rule": "adam"}}}.items():
+        shop.transpile(shared("corpus/models/dnn"), trainers=trainers, tables=tables)
+        feeds = json.loads((shop.job / "job.json").read_text())["roles"][0]["feeds"]
+        rng = random.Random(1)
+        files = [
+            shop.write(f"train-{index}", criteo_like(feeds, 16000 // trainers, rng))
+            for index in range(trainers)
+        ]
+        test = shop.write("test", criteo_like(feeds, 3000, rng))
+        flags = ("--data", *files, "--eval", test, "--batch-size", 64)
+        results = [shop.run(*flags, "--seed", seed, timeout=600) for seed in range(3)]
+        losses[name] = [each["eval"][0]["loss"] for each in results]
+        print(name, losses[name], [each["epochs"][0]["seconds"] for each in results])
+    assert np.mean(losses["own"]) < np.mean(losses["rule"]) + np.ptp(losses["rule"]) + 0.005
+
+
 def test_half_async_trainers_stay_close(shop, models):
     """Trainer 1 gets its lines slowly, and trainer 0 has more of them."""
     shop.transpile(models / "plain", mode="half-async", max_lead=2)

@@ -68,8 +68,11 @@ def test_the_optimizers_state_grows_with_a_dense_table(shop, counters, settings)
 def small(scull, counters, tmp_path_factory):
     """Jobs of the counting models, and a checkpoint of the small one."""
     folder = tmp_path_factory.mktemp("small")
+    # Under a rule the table is filled, as the first release had it.
+    (folder / "job.yaml").write_text("tables: {emb: {rule: sgd}}")
     for name in ("small", "large", "hashed"):
-        scull("transpile", counters / name, "-o", folder / name, "--trainers", 1)
+        ruled = ("--config", folder / "job.yaml") if name != "large" else ()
+        scull("transpile", counters / name, "-o", folder / name, "--trainers", 1, *ruled)
     scull("run", folder / "small", "--synthetic", "--steps", 0, "--save", folder / "saved")
     return folder
 

@@ -26,7 +26,7 @@ def test_a_sync_run_that_saves_on_request_and_is_killed_resumes_as_if_never_stop
 ):
     whole, halves = shop.folder / "whole", shop.folder / "halves"
     data = ["--data", *shop.regression_data(403, 290), "--batch-size", "4", "--shuffle"]
-    shop.transpile(models / "plain", mode="sync")
+    shop.transpile(models / "plain", mode="sync", tables={"emb": {"seed": True}})
     command = [root / "scull", "run", shop.job, *data, "--epochs", "1000", "--save", halves]
     environment = {**os.environ, "TMPDIR": str(shop.folder)}
     with subprocess.Popen(

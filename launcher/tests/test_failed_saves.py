@@ -15,7 +15,7 @@ LARGEST = float(np.finfo(np.float32).max)
 
 
 def test_what_a_server_did_not_finish_is_never_taken_for_done(shop, counters, run_paddle):
-    shop.transpile(counters / "large", servers=2)
+    shop.transpile(counters / "large", servers=2, tables={"emb": {"rule": "sgd"}})
     printed = run_paddle(Path(__file__).with_name("failing_servers.py"), shop.job).stdout
     outcomes = [line[9:] for line in printed.splitlines() if line.startswith("outcome: ")]
     assert outcomes[:4] == [
@@ -64,7 +64,8 @@ def test_a_full_scratch_disk_is_named(shop, root, counters, model, settings, siz
 @SWEEP
 @pytest.mark.parametrize("runtime", ["tables", "classic"])
 def test_a_full_disk_under_the_checkpoint_is_named(shop, root, counters, runtime):
-    shop.transpile(counters / "huge", trainers=1, runtime=runtime)
+    filled = {"tables": {"emb": {"seed": True}}} if runtime == "tables" else {}
+    shop.transpile(counters / "huge", trainers=1, runtime=runtime, **filled)
     small = shop.folder / "small"
     flags = ("--synthetic", "--steps", 0, "--save", small / "saved")
     done = on_small_disk(small, "100k", root / "scull", "run", shop.job, *flags)

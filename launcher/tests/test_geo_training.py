@@ -76,7 +76,7 @@ def test_one_trainer_loses_no_change(shop, models):
 def test_tables_start_from_their_initializer(shop, models):
     shop.transpile(models / "awkward_ids", mode="geo", k_steps=2, tables=bounded("keys"))
     shop.run("--synthetic", "--steps", 0, "--save", shop.folder / "geo")
-    shop.transpile(models / "awkward_ids", tables=bounded("keys"))
+    shop.transpile(models / "awkward_ids", tables={"keys": {"bounded": True, "seed": True}})
     shop.run("--synthetic", "--steps", 0, "--save", shop.folder / "async")
     in_geo, seeded = (saved_weights(shop.folder / name)["keys"] for name in ("geo", "async"))
     assert in_geo.std() > 0.2

@@ -51,8 +51,9 @@ def test_clipping_is_exact_for_tables_on_the_trainers(shop, models):
 def test_clipping_decay_and_rates_are_exact(shop, models):
     job = shop.transpile(models / "clipped_and_decayed", mode="sync")
     homes = {each["parameter"]: each["home"].split()[0] for each in job["verdicts"]}
-    assert [homes[name] for name in ("by_value", "by_norm", "global", "fast")] == ["sparse"] * 4
-    assert homes["decayed"] == "dense"
+    assert {homes[name] for name in ("by_value", "by_norm", "global", "fast", "decayed")} == {
+        "sparse"
+    }
     assert_exact(shop.run("--data", *shop.regression_data(70, 37), "--batch-size", 8, "--compare"))
 
 
@@ -78,8 +79,8 @@ def test_a_schedule_of_ops_drives_a_remote_table(shop, models):
     assert_exact(shop.run("--data", *shop.regression_data(80, 20), "--batch-size", 8, "--compare"))
 
 
-def test_tables_that_servers_cannot_train_are_exact_on_the_trainers(shop, models):
-    tables = {"lazy": {"placement": "trainer"}}
+def test_tables_with_sparse_gradients_are_exact_on_the_trainers(shop, models):
+    tables = {name: {"placement": "trainer"} for name in ("lazy", "momentum")}
     job = shop.transpile(models / "tables_on_trainers", mode="sync", tables=tables)
     assert job["pulls"] == 0
     assert_exact(shop.run("--synthetic", "--steps", 5, "--batch-size", 8, "--compare"))
@@ -95,7 +96,8 @@ def test_programs_share_tables(shop, models):
 
 def test_adaptive_rules_take_the_users_hyperparameters(shop, models):
     """When every row occurs once in every step, the servers' rules are nearly the user's."""
-    shop.transpile(models / "adaptive_tables", mode="sync", trainers=1)
+    tables = {name: {"rule": name} for name in ("adam", "adagrad")}
+    shop.transpile(models / "adaptive_tables", mode="sync", trainers=1, tables=tables)
     data = shop.write("data", [[[2 * (n % 10), 2 * (n % 10) + 1], [n % 3 / 3]] for n in range(100)])
     result = shop.run("--data", data, "--batch-size", 10, "--compare")
     rows = {row["parameter"]: row for row in result["compare"]}
@@ -104,9 +106,9 @@ def test_adaptive_rules_take_the_users_hyperparameters(shop, models):
         assert 0 < rows[name]["difference"] < 0.1 * rows[name]["change"]
 
 
-def test_a_hashed_table_really_is_approximate(shop, models):
+def test_a_hashed_table_under_a_servers_rule_really_is_approximate(shop, models):
     """This also shows that the comparison can fail."""
-    shop.transpile(models / "plain", mode="sync", tables={"emb": {"bounded": False}})
+    shop.transpile(models / "plain", mode="sync", tables={"emb": {"bounded": False, "rule": "sgd"}})
     row = next(row for row in shop.run(*SYNTHETIC)["compare"] if row["parameter"] == "emb")
     assert row["verdict"] == "approximate"
     assert row["difference"] > 1000 * EXACT
@@ -114,7 +116,7 @@ def test_a_hashed_table_really_is_approximate(shop, models):
 
 def test_a_job_from_scratch_equals_paddles_ordinary_executor(shop, models, run_paddle, root):
     """Nothing here goes through --compare, so it also shows that seeding equals local startup."""
-    shop.transpile(models / "plain", mode="sync", trainers=1)
+    shop.transpile(models / "plain", mode="sync", trainers=1, tables={"emb": {"seed": True}})
     data = ("--data", *shop.regression_data(100), "--batch-size", 10)
     shop.run(*data, "--save", shop.folder / "job's weights")
     run_paddle(root / "testdata/train_locally.py", shop.job, *data, "--save", shop.folder / "local")

@@ -32,6 +32,14 @@ def test_entries_admit_keys_and_eviction_drops_them(shop, models):
     assert set(weights["evicted"]) == set(frequent)
 
 
+def test_rows_that_hold_their_state_are_evicted_by_their_score(shop, models):
+    tables = {"emb": {"bounded": False, "eviction": {"below_score": 0.25}}}
+    shop.transpile(models / "plain", tables=tables, trainers=1)
+    data = shop.write("data", [[[1, key], [0.5]] for key in (2, 3, 2, 2, 2)])
+    shop.run("--data", data, "--save", saved := shop.folder / "saved")
+    assert saved_counts(saved, "emb") == {1: (5, 0), 2: (4, 0)}
+
+
 def test_rows_that_stay_unseen_are_evicted(shop, models):
     tables = {"emb": {"bounded": False, "eviction": {"after_unseen_epochs": 1}}}
     shop.transpile(models / "plain", tables=tables, trainers=1)

@@ -9,7 +9,9 @@ RESERVED = range(int(RESERVED_DIGITS) * 10**6, (int(RESERVED_DIGITS) + 1) * 10**
 
 NO_KEY = RESERVED[0]
 """The padding of a lookup that has none."""
-MARKERS = RESERVED[1:]
+HEADER_KEY = RESERVED[999_104]
+"""The row with a table's seed. Like the key 1,024 below it, it is a constant of RowFormat."""
+MARKERS = RESERVED[1:998_000]
 """The rows by which sync trainers see that a push has been applied."""
 
 

@@ -16,6 +16,7 @@ from scull.manifest import limits
 from scull.manifest.facts import RuleKind
 from scull.manifest.fields import Field, GarbledError, open_manifest
 from scull.manifest.job import Job
+from scull.manifest.rows import RowState, Untrained
 
 MANIFEST = "checkpoint.json"
 FORMAT_VERSION = 1
@@ -89,6 +90,9 @@ class TableEntry:
     rule: RuleKind
     rows: int | None = None
     """How many were declared, if the table is bounded. The first release did not say."""
+    state: tuple[RowState, ...] = ()
+    """What each line holds of a trainer's optimizer, after its weights."""
+    untrained: Untrained | None = None
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,7 @@ class TableChange:
     removed: str
     """A tensor file with the keys that are gone."""
     rows: int | None = None
+    untrained: Untrained | None = None
 
 
 @dataclass(frozen=True)
@@ -241,6 +246,8 @@ def _table(fields: Field) -> TableEntry:
         fields["accessor"].one_of(("sparse", "ctr")),
         fields["rule"].member(RuleKind),
         fields.get("rows", Field.whole, None),
+        tuple(fields.get("state", lambda state: state.each(RowState.read), ())),
+        fields.get("untrained", Untrained.read, None),
     )
 
 
@@ -250,6 +257,7 @@ def _table_change(fields: Field) -> TableChange:
         fields["shards"].whole(),
         fields["removed"].text(),
         fields.get("rows", Field.whole, None),
+        fields.get("untrained", Untrained.read, None),
     )
 
 

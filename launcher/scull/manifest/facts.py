@@ -10,6 +10,8 @@ class Holding(str, Enum):
 
     SERVER_RULE = "server_rule"
     """Trainers pull a batch's rows and push their gradients, to which the servers apply a rule."""
+    ROW_STATE = "row_state"
+    """Trainers pull rows with their optimizer's state, update them, and push the change."""
     TRAINER_COPY = "trainer_copy"
     """Each trainer trains a whole copy, and the servers add up the changes. This is geo mode."""
 

@@ -13,6 +13,7 @@ from scull.errors import UsageError
 from scull.manifest import limits, upgrade
 from scull.manifest.facts import Holding, RuleKind
 from scull.manifest.fields import Field, GarbledError, open_manifest
+from scull.manifest.rows import RowFormat, RowState
 
 MANIFEST = "job.json"
 FORMAT_VERSION = 2
@@ -47,6 +48,25 @@ class SparseTable:
     """The program that fills it at launch."""
     evicts: bool
     holding: Holding = Holding.SERVER_RULE
+    format: RowFormat | None = None
+    """None unless rows hold the state of an optimizer that trainers run."""
+
+    @property
+    def state(self) -> tuple[RowState, ...]:
+        return self.format.state if self.format else ()
+
+    @property
+    def powers(self) -> tuple[tuple[str, float], ...]:
+        return self.format.powers if self.format else ()
+
+    @property
+    def on_servers(self) -> SparseTable:
+        """The table as the servers know it. Rows with state are just wider rows to them."""
+        if not self.format:
+            return self
+        width = self.format.leading_columns + self.width * (1 + len(self.format.state))
+        rule = Rule(RuleKind.SGD, 1)
+        return replace(self, width=width, rule=rule, holding=Holding.SERVER_RULE, format=None)
 
 
 @dataclass(frozen=True)
@@ -152,6 +172,8 @@ class Bindings:
     other_steps: str | None
     batch_share: str | None
     even_share: str | None
+    pusher: str | None
+    pushers: str | None
     markers: list[Marker]
 
 
@@ -367,6 +389,7 @@ def sparse_tables_of(owner: Field, manifest: Path) -> list[SparseTable]:
             seed=fields.get("seed", lambda name: path_in(manifest, name), None),
             evicts=fields["evicts"].flag(),
             holding=holding,
+            format=RowFormat.read(fields["format"]) if holding is Holding.ROW_STATE else None,
         )
 
     return owner["sparse_tables"].each(table)
@@ -441,6 +464,8 @@ def _bindings(fields: Field) -> Bindings:
         other_steps=fields.get("other_steps", Field.text, None),
         batch_share=fields.get("batch_share", Field.text, None),
         even_share=fields.get("even_share", Field.text, None),
+        pusher=fields.get("pusher", Field.text, None),
+        pushers=fields.get("pushers", Field.text, None),
         markers=fields["markers"].each(
             lambda each: Marker(each["table"].whole(), each["ids"].text(), each["rows"].text())
         ),

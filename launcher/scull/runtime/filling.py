@@ -13,7 +13,7 @@ from scull.process.roles import Reporter
 from scull.runtime.drawing import drawing_from
 from scull.runtime.engine import Runner, Variables, read_program
 from scull.runtime.tables import Client
-from scull.weights import seeds, shards
+from scull.weights import carrying, seeds, shards
 from scull.weights.start import Start
 
 # A larger table is filled in pieces, which no longer equal a local run's value for value.
@@ -34,26 +34,35 @@ def fill_table(
     folder = shards.folder_of(table, parent)
     if start.write_shards(table, folder):
         reporter.send(Status(f"loading table {table.name}"))
-        if seed and (saved := start.rows(table.name) or 0) < table.rows:
+        is_filled = seed or (table.format and table.bounded and start.given_weight(table.name))
+        if is_filled and (saved := start.rows(table.name) or 0) < table.rows:
             shards.require_room(table, scratch, table.rows - saved)
             parts = _first_rows(table, seed, start)
             new = (shards.Rows(keys[keys >= saved], rows[keys >= saved]) for keys, rows in parts)
-            shards.append(table, folder, new)
+            _append(table, folder, new)
     elif seed:
         reporter.send(Status(f"seeding table {table.name}: {table.rows:,} rows"))
         shards.require_room(table, scratch, table.rows)
-        shards.write(table, folder, _first_rows(table, seed, start))
-    else:
+        if not table.format:
+            shards.write(table, folder, ())
+        _append(table, folder, _first_rows(table, seed, start))
+    elif not table.format:
         return
     client.load(table, parent)
     client.courier.discard(parent)
 
 
-def _first_rows(table: SparseTable, path: Path, start: Start) -> Iterator[shards.Rows]:
+def _append(table: SparseTable, folder: Path, rows: Iterator[shards.Rows]) -> None:
+    stored = carrying.from_tensors(table, rows, {}) if table.format else rows
+    shards.append(table.on_servers, folder, stored)
+
+
+def _first_rows(table: SparseTable, path: Path | None, start: Start) -> Iterator[shards.Rows]:
     """Those that the model brought, or else its initializer's."""
     if tensor := start.given_weight(table.name):
         yield shards.Rows(np.arange(table.rows, dtype=np.uint64), tensor.read())
         return
+    assert path
     program = read_program(path)
     seeds.fix(program, start.seed)
     op = program.block(0).op(0)

@@ -106,13 +106,16 @@ class Client:
         self.pull(table, fetched, list(shapes))
         for name in shapes:
             if (fetched[name].view(np.uint32) == _UNTOUCHED).any():
-                _await_news_of_death()
-                raise ScullError(
-                    "pull-failed",
-                    f'the servers did not send all of "{name}"',
-                    "check that they all run this job, and can be reached",
-                )
+                raise self.pull_failed(name)
         return fetched
+
+    def pull_failed(self, name: str) -> ScullError:
+        _await_news_of_death()
+        return ScullError(
+            "pull-failed",
+            f'the servers did not send all of "{name}"',
+            "check that they all run this job, and can be reached",
+        )
 
     def put(self, table: int, variables: Variables, names: Sequence[str]) -> None:
         """Overwrites a dense table, and returns when that is done."""
@@ -128,6 +131,8 @@ class Client:
         self._requests.require_answers()
 
     def rows(self, table: SparseTable, keys: NDArray[np.int64]) -> NDArray[np.float32]:
+        """As they are stored."""
+        table = table.on_servers
         if table.id not in self._readers:
             self._readers[table.id] = Runner(_row_reader(table), kept=["rows"])
         reader, escorted = self._readers[table.id], not table.bounded

@@ -17,6 +17,7 @@ from scull.lifecycle.events import Compared, Status
 from scull.manifest.formula import rate_at
 from scull.manifest.job import FORMULA, Job, JobRole, Schedule
 from scull.process.supervisor import Reporter
+from scull.runtime import stateful
 from scull.runtime.engine import (
     DENSE_TENSOR,
     SPARSE_ROWS,
@@ -61,7 +62,10 @@ def _record_weights(request: Request, replicas: Sequence[Replica], folder: Path)
     for replica in replicas:
         for name in _weights(replica.role):
             table = next((table for table in request.job.remote if table.name == name), None)
-            value = replica.client.whole(table) if table else replica.variables[name]
+            if table and table.format:
+                value = stateful.weights(replica.client, table)
+            else:
+                value = replica.client.whole(table) if table else replica.variables[name]
             tensors.write(_file(folder, name), value)
 
 

@@ -69,6 +69,9 @@ def _trains_own_rows(op: Any) -> bool:
     """Such a table may be too large to look at after every step."""
     if op.type() not in ("lookup_table_grad", "lookup_table_v2_grad"):
         return False
+    # An update of remote rows uses this op to add up their gradients, padding's among them.
+    if op.has_attr("op_role") and op.attr("op_role") == _OPTIMIZE_ROLE:
+        return False
     table = op.block().find_var_recursive(op.input("W")[0].encode())
     return bool(op.has_attr("is_sparse") and op.attr("is_sparse") and table.dtype() == _TYPES.FP32)
 
@@ -106,6 +109,12 @@ def with_latch(program: Any, bindings: Bindings, *, numbered: bool) -> Any:
     root, block = copy.block(0), _last_block(copy, bindings)
     _declare(root, IS_SOUND, _TYPES.BOOL, persistable=True)
     _declare(root, LAST_MARK, _TYPES.INT64, persistable=True)
+    # Threads share the total. While this one waits for its new rows, another would take the blame.
+    for index, op in enumerate(ops_of(block)):
+        if op.output_arg_names() == [bindings.loss_total]:
+            block.append_op().copy_from(op)
+            block._remove_op(index, index + 1)
+            break
     mark = _declare(root, f"{LAST_MARK}.own", _TYPES.INT64)
     if not numbered:
         _cast(block, bindings.steps, mark, _TYPES.INT64)

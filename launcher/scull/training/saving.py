@@ -15,6 +15,7 @@ from scull.data.position import Cursor
 from scull.lifecycle.events import Status
 from scull.manifest.job import Held, SparseTable
 from scull.process.supervisor import Reporter
+from scull.runtime import stateful
 from scull.runtime.tables import Client
 from scull.training.replica import Replica
 from scull.training.request import Request
@@ -48,7 +49,11 @@ def save(request: Request, shares: Sequence[Share], epoch: int | None, reporter:
             lines = shards.lines(client.save(table, parent))
             if request.job.mode == "sync":
                 lines = (line for line in lines if line[0] not in MARKERS)
-            writer.add_table(table, _completed(lines, client, table, reporter))
+            if table.format:
+                untrained = stateful.untrained(client, table)
+                writer.add_table(table, stateful.exact_lines(client, table, lines), untrained)
+            else:
+                writer.add_table(table, _completed(lines, client, table, reporter))
             shutil.rmtree(parent)
         client.courier.call_roll()
     reporter.send(request.saving.event(steps, epoch))

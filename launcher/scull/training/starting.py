@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from scull.process.supervisor import Reporter
 from scull.runtime.filling import fill_table
 from scull.training.replica import Replica
@@ -19,6 +21,12 @@ def restore(replica: Replica, start: Start, trainer: int = 0) -> None:
         if value is not None:
             replica.variables[variable.name] = with_new_rows(value, variable, replica.variables)
     replica.earlier_steps = start.steps(replica.index)
+    # Under a rule of the servers, no trainer kept the powers of Adam's betas.
+    powers = dict(power for table in replica.role.sparse for power in table.powers)
+    for name in (each.name for each in replica.role.held if each.name in powers):
+        if not start.has(replica.index, name):
+            factor = np.float32(powers[name] ** replica.earlier_steps)
+            replica.variables[name] = replica.variables[name] * factor
 
 
 def fill_tables(request: Request, replicas: Sequence[Replica], reporter: Reporter) -> None:

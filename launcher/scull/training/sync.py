@@ -18,13 +18,14 @@ from scull.runtime.peers import Peers
 from scull.training.computation import Computation, runner_of
 from scull.training.exchange import Exchange
 from scull.training.replica import Replica
+from scull.training.settling import Settler
 from scull.training.turn import Turn
 
 _SEGMENT = "scull_segment"
 _SECONDS_FOR_MARKERS = 0.5
 
 
-def step_together(turn: Turn) -> None:
+def step_together(turn: Turn, settler: Settler) -> None:
     """A trainer that is out of data goes on applying the others' gradients, until all are."""
     replica, peers = turn.replica, turn.peers
     bindings = replica.role.bindings
@@ -38,12 +39,16 @@ def step_together(turn: Turn) -> None:
         if PAUSE in sizes or not any(sizes):
             markers.await_unwatched()
             return
+        settler.settle_if_due()
         batch = turn.take()
         share, earlier_loss = sizes[peers.rank] / sum(sizes), replica.loss_total
         if bindings.batch_share:
             replica.variables.fill(bindings.batch_share, share)
         if bindings.even_share:
             replica.variables.fill(bindings.even_share, 1 / np.count_nonzero(sizes))
+        if bindings.pusher and bindings.pushers:
+            replica.variables.fill(bindings.pusher, int(np.count_nonzero(sizes[: peers.rank])))
+            replica.variables.fill(bindings.pushers, int(np.count_nonzero(sizes)))
         with update.step(replica.variables) as step:
             if batch:
                 step.feed(batch)
@@ -107,7 +112,7 @@ class _Markers:
     def __init__(self, replica: Replica, rank: int) -> None:
         self._replica = replica
         self._sign = 1.0
-        tables = {table.id: table for table in replica.role.sparse}
+        tables = {table.id: table.on_servers for table in replica.role.sparse}
         self._pushes = replica.role.bindings.markers
         self._watched: list[tuple[SparseTable, NDArray[np.int64]]] = []
         for index, push in enumerate(self._pushes):
@@ -121,7 +126,7 @@ class _Markers:
     def prepare(self) -> None:
         # Alternating keeps the rows small, so that no step is lost to rounding.
         self._sign = -self._sign
-        tables = {table.id: table for table in self._replica.role.sparse}
+        tables = {table.id: table.on_servers for table in self._replica.role.sparse}
         for push in self._pushes:
             table = tables[push.table]
             rows = np.full((table.shards, table.width), -self._sign, np.float32)

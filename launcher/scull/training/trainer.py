@@ -17,6 +17,7 @@ from scull.training.ending import conclude, evaluate
 from scull.training.geo import Copies
 from scull.training.replica import Replica
 from scull.training.request import Request
+from scull.training.settling import Settler
 from scull.training.stepping import step_through
 from scull.training.sync import step_together
 from scull.training.turn import Feeder, Turn
@@ -44,6 +45,7 @@ class _Trainer(Learner):
         self._replicas = [
             Replica(i, role, self._client, request.start.seed) for i, role in enumerate(job.roles)
         ]
+        self._settlers = [Settler(each, self.peers, request.scratch) for each in self._replicas]
         self._data = request.data
         self._streams = self._streams_of(request.data, deals=True)
         self._pacer = request.pacer()
@@ -54,6 +56,8 @@ class _Trainer(Learner):
         self.train(self._request.data)
         if self._request.saving:
             self.save(None)
+        elif self._request.held_out or self._request.prediction or self._request.compare:
+            self.settle()
         if self._leads:
             for replica in self._replicas:
                 replica.pull_weights()
@@ -106,7 +110,7 @@ class _Trainer(Learner):
         fits = all(map(native.can_read, parser.feeds)) and data.batch_size <= native.LARGEST_BATCH
         is_native = job.native_loop and not feeder and fits
         if job.mode == "sync":
-            take_steps = partial(step_together, turn)
+            take_steps = partial(step_together, turn, self._settlers[program])
         elif is_native:
             scratch = self._request.scratch
             take_steps = partial(native.train_natively, job, turn, data.batch_size, scratch)
@@ -144,10 +148,13 @@ class _Trainer(Learner):
         )
 
     def settle(self) -> None:
-        """Every leg ends with all of it delivered."""
+        """Every leg ends with all of it delivered, but rows may have steps to make up for."""
+        for settler in self._settlers:
+            settler.settle()
 
     def save(self, epoch: int | None, request: Request | None = None) -> None:
         """Nobody trains meanwhile, so that the weights are exactly those of the position."""
+        self.settle()
         request = request or self._request
         trainers = self._job.trainers
         handover = Handover(request.scratch)

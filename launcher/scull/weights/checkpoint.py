@@ -24,6 +24,7 @@ from scull.manifest.checkpoint import (
     WeightChange,
 )
 from scull.manifest.job import SparseTable
+from scull.manifest.rows import Untrained
 from scull.weights import finite, layers, publishing, saved, shards, tensors
 
 
@@ -114,7 +115,12 @@ class Writer:
         ]
         self._manifest.programs.append(ProgramEntry(steps, files, others))
 
-    def add_table(self, table: SparseTable, lines: Iterable[shards.KeyedLine]) -> None:
+    def add_table(
+        self,
+        table: SparseTable,
+        lines: Iterable[shards.KeyedLine],
+        untrained: Untrained | None = None,
+    ) -> None:
         folder, layout = shards.folder_of(table, Path("tables")), shards.Layout.of(table)
         lines = finite.checked_rows(table.name, lines)
         rows = table.rows if table.bounded else None
@@ -124,11 +130,20 @@ class Writer:
             shards.deal(changes.among(lines), self._draft / folder, table.shards)
             removed = self._write("removed", table.name, changes.removed)
             self._manifest.table_changes[table.name] = TableChange(
-                str(folder), table.shards, removed, rows
+                str(folder), table.shards, removed, rows, untrained
             )
         else:
             shards.deal(lines, self._draft / folder, table.shards)
-            self._manifest.tables[table.name] = TableEntry(str(folder), table.shards, *layout, rows)
+            self._manifest.tables[table.name] = TableEntry(
+                str(folder),
+                table.shards,
+                layout.width,
+                layout.accessor,
+                layout.rule,
+                rows,
+                layout.state,
+                untrained,
+            )
 
     def _write(self, folder: str, name: str, value: NDArray[Any]) -> str:
         (self._draft / folder).mkdir(exist_ok=True)

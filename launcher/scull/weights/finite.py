@@ -36,6 +36,13 @@ def require_tensor(
             raise _diverged(f'"{name}" holds {part[~is_sound][0]:g}', source)
 
 
+def require_rows(name: str, keys: NDArray[np.uint64], rows: NDArray[np.float32]) -> None:
+    """Of rows that are about to be saved."""
+    values = rows.reshape(len(keys), -1)
+    for row, column in np.argwhere(~(np.abs(values) < _LARGEST))[:1]:
+        raise _diverged(f'row {keys[row]} of "{name}" holds {values[row, column]:g}', None)
+
+
 def checked_rows(
     name: str, lines: Iterable[KeyedLine], source: Path | str | None = None
 ) -> Iterator[KeyedLine]:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.weights import shards, tensors
+from scull.manifest.rows import Untrained
+from scull.weights import shards, starts, tensors
 
 _ROWS_AT_ONCE = 1 << 16
 
@@ -50,6 +51,7 @@ class SavedTable(NamedTuple):
     layers: tuple[Layer, ...]
     """The oldest first."""
     declared_rows: int | None = None
+    untrained: Untrained | None = None
 
     @property
     def folder(self) -> Path:
@@ -73,8 +75,29 @@ class SavedTable(NamedTuple):
                 settled.update(tensors.read(layer.removed).view(np.uint64).tolist())
         yield from (row for row in shards.lines(self.layers[0].files) if row[0] not in settled)
 
-    def rows(self) -> Iterator[shards.Rows]:
-        return shards.parse(self.lines(), self.layout)
+    def all_lines(self) -> Iterator[shards.KeyedLine]:
+        """With those of a bounded table's untrained rows, which are not saved."""
+        if not (self.untrained and self.declared_rows):
+            yield from self.lines()
+            return
+        is_saved = np.zeros(self.declared_rows, bool)
+        for key, line in self.lines():
+            is_saved[key : key + 1] = True
+            yield key, line
+        for first in range(0, len(is_saved), _ROWS_AT_ONCE):
+            keys = (first + np.flatnonzero(~is_saved[first : first + _ROWS_AT_ONCE])).astype("u8")
+            if len(keys):
+                parts = starts.parts(self.untrained, self.layout.state, keys, self.layout.width)
+                yield from shards.uncounted(keys, parts.reshape(len(keys), -1))
+
+    def rows(self, state: int | None = None) -> Iterator[shards.Rows]:
+        """The weights, or one of the layout's states."""
+        if state is None:
+            yield from shards.parse(self.all_lines(), self.layout)
+            return
+        for part in shards.in_parts(self.all_lines(), self.layout.values):
+            values = shards.columns(part, self.layout)[:, self.layout.state_columns(state)]
+            yield shards.Rows(np.array([key for key, _ in part], np.uint64), values)
 
 
 def changed_rows(before: NDArray[Any], after: NDArray[Any]) -> NDArray[np.int64] | None:

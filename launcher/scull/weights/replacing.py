@@ -71,5 +71,5 @@ def _saved_shape(folder: Path, entry: TableEntry, own: Shape, table: SparseTable
         return [entry.rows or -1, entry.width]
     layout = shards.Layout(entry.width, entry.accessor, entry.rule)
     rows = SavedTable(layout, (Layer(folder / entry.folder, entry.shards),)).extent()
-    would_hold_all = table is not None and table.seed is not None and not table.evicts
+    would_hold_all = table is not None and bool(table.seed or table.format) and not table.evicts
     return [rows if would_hold_all or [rows] > own[:1] else -1, entry.width]

@@ -116,8 +116,10 @@ def _fill(saved: Saved) -> None:
     for name, path in manifest.weights.items():
         saved.weights[name] = SavedTensor(file(path))
     for name, entry in manifest.tables.items():
-        layout = shards.Layout(entry.width, entry.accessor, entry.rule)
-        saved.tables[name] = SavedTable(layout, (layer(entry.folder, entry.shards),), entry.rows)
+        layout = shards.Layout(entry.width, entry.accessor, entry.rule, entry.state)
+        saved.tables[name] = SavedTable(
+            layout, (layer(entry.folder, entry.shards),), entry.rows, entry.untrained
+        )
     if parent := saved.parent:
         unknown = manifest.weight_changes.keys() - parent.weights.keys()
         unknown |= manifest.table_changes.keys() - parent.tables.keys()
@@ -128,9 +130,11 @@ def _fill(saved: Saved) -> None:
             patch = Patch(file(change.rows), file(change.values))
             saved.weights[name] = SavedTensor(first, (*patches, patch))
         for name, changed in manifest.table_changes.items():
-            layout, layers, _ = parent.tables[name]
+            layout, layers, *_ = parent.tables[name]
             latest = layer(changed.folder, changed.shards, file(changed.removed))
-            saved.tables[name] = SavedTable(layout, (*layers, latest), changed.rows)
+            saved.tables[name] = SavedTable(
+                layout, (*layers, latest), changed.rows, changed.untrained
+            )
     for program in manifest.programs:
         states = [program.state, *program.other_states]
         files = [{name: file(path) for name, path in state.items()} for state in states]

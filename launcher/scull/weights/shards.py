@@ -1,7 +1,8 @@
 """The text files in which Paddle's servers save and load a sparse table.
 
 A line holds a key; its slot, unseen time and delta score; its show and click counts; its first
-weight with that weight's optimizer state; and the other weights with theirs.
+weight with that weight's optimizer state; and the other weights with theirs. Where trainers
+run the optimizer, a checkpoint's line has the weights and then each part of its state.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from numpy.typing import NDArray
 from scull.errors import ScullError, UsageError
 from scull.manifest.facts import RuleKind
 from scull.manifest.job import SparseTable
+from scull.manifest.rows import RowState
 
 SAVED, AGED = SAVING_FOLDERS = ("saved", "eviction")
 """Where in the scratch folder the servers write."""
@@ -44,9 +46,12 @@ class Layout(NamedTuple):
     width: int
     accessor: str
     rule: RuleKind
+    state: tuple[RowState, ...] = ()
 
     @staticmethod
     def of(table: SparseTable) -> Layout:
+        if table.format:
+            return Layout(table.width, table.accessor, RuleKind.SGD, table.format.state)
         assert table.rule
         return Layout(table.width, table.accessor, table.rule.kind)
 
@@ -56,9 +61,23 @@ class Layout(NamedTuple):
         return 2 if self.accessor == "ctr" else 0
 
     def state_size(self, weights: int) -> int:
-        return {RuleKind.SGD: 0, RuleKind.ADAGRAD: weights, RuleKind.ADAM: 2 * weights + 2}[
-            self.rule
-        ]
+        sizes = {RuleKind.SGD: 0, RuleKind.ADAGRAD: weights, RuleKind.ADAM: 2 * weights + 2}
+        return sizes[self.rule]
+
+    @property
+    def values(self) -> int:
+        """How many numbers a whole line has after its counts."""
+        weights = self.width - self.counts
+        of_rule = self.state_size(1) + self.state_size(weights - 1)
+        return weights + of_rule + self.width * len(self.state)
+
+    def state_columns(self, part: int) -> list[int]:
+        """Where among those one part of the state is, for each weight."""
+        if self.state:
+            return list(range((1 + part) * self.width, (2 + part) * self.width))
+        others = self.width - self.counts - 1
+        first = 1 + self.state_size(1) + (1 + part) * others
+        return [1 + part, *range(first, first + others)]
 
 
 def folder_of(table: SparseTable, parent: Path) -> Path:
@@ -127,6 +146,43 @@ def parse(saved: Iterable[KeyedLine], layout: Layout) -> Iterator[Rows]:
         yield Rows(np.array([key for key, _ in part], np.uint64), weights)
 
 
+def in_parts(saved: Iterable[KeyedLine], width: int) -> Iterator[list[KeyedLine]]:
+    rest = iter(saved)
+    return iter(lambda: list(itertools.islice(rest, max(1, _VALUES_AT_ONCE // width))), [])
+
+
+def columns(saved: Sequence[KeyedLine], layout: Layout) -> NDArray[np.float32]:
+    """All the numbers after the counts. Those that a row does not have yet are zero."""
+    values = np.zeros((len(saved), layout.values), np.float32)
+    for row, (_, line) in zip(values, saved):
+        fields = line.split()[_COUNTS_AT + 2 :]
+        try:
+            row[: len(fields)] = [float(value) for value in fields]
+        except ValueError:
+            raise _malformed(line, "a shard") from None
+    return values
+
+
+def joined(saved: Iterable[KeyedLine], values: NDArray[np.float32]) -> Iterator[KeyedLine]:
+    """Each line as far as its counts, and then a row of these values."""
+    for (key, line), text in zip(saved, _numbers(values)):
+        yield key, b" ".join(line.split(None, _COUNTS_AT + 2)[: _COUNTS_AT + 2]) + text.data + b"\n"
+
+
+def uncounted(keys: NDArray[np.uint64], values: NDArray[np.float32]) -> Iterator[KeyedLine]:
+    """The lines of rows that no sample has shown."""
+    return joined(((key, b"%d 0 0 0 0 0" % key) for key in keys.tolist()), values)
+
+
+def with_leading(saved: Iterable[KeyedLine], layout: Layout, text: bytes) -> Iterator[KeyedLine]:
+    """Each line, with more columns between its counts and its weights."""
+    for key, line in saved:
+        *head, rest = line.split(None, _COUNTS_AT + 2)
+        if rest.count(b" ") != layout.values - 1:
+            raise _malformed(line, "a shard")
+        yield key, b" ".join((*head, text, rest))
+
+
 def is_short(line: bytes, layout: Layout) -> bool:
     """Whether a line stops after its first weight, although the table has more."""
     fields = _COUNTS_AT + 3 + layout.state_size(1)
@@ -159,8 +215,8 @@ def append(table: SparseTable, folder: Path, parts: Iterable[Rows]) -> None:
 
 
 def require_room(table: SparseTable, scratch: Path, unwritten_rows: int) -> None:
-    layout = Layout.of(table)
-    state = layout.state_size(table.width)
+    table = table.on_servers
+    state = Layout.of(table).state_size(table.width)
     memory = table.rows * (4 * (table.width + state) + 100)
     disk = unwritten_rows * (_BYTES_PER_NUMBER * table.width + 2 * state + 60)
     for need, room, where in (

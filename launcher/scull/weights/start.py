@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,8 @@ from numpy.typing import NDArray
 from scull.errors import ScullError, UsageError, notice, warn
 from scull.manifest.checkpoint import MANIFEST, damaged
 from scull.manifest.job import Held, Job, SparseTable
-from scull.weights import finite, given, growth, shards, tensors
+from scull.manifest.rows import RowState, Untrained
+from scull.weights import carrying, finite, given, growth, seeds, shards, stored_rows, tensors
 from scull.weights import saved as checkpoints
 from scull.weights.layers import SavedTable, SavedTensor
 
@@ -60,6 +62,8 @@ class Start:
         """Checks what can be checked before launch."""
         brought = [given.read(each) for each in needs.inputs]
         states = [[each.name for each in state if each.changes] for state in needs.states]
+        for each in (each for table in needs.tables for each in table.state):
+            states[each.program].append(each.variable)
         constants = [each.name for state in needs.states for each in state if not each.initialized]
         if folder is None:
             own = zip(brought, states)
@@ -112,7 +116,17 @@ class Start:
         return programs[program].steps if program < len(programs) else 0
 
     def has(self, program: int, name: str) -> bool:
-        return self._tensor(program, name) is not None or name in self.tables
+        return self._tensor(program, name) is not None or self._in_table(name) is not None
+
+    def _in_table(self, name: str) -> tuple[SavedTable, int | None] | None:
+        """A saved table, with the number of the state in its rows if the variable is one."""
+        if name in self.tables:
+            return self.tables[name], None
+        for table in self.tables.values():
+            for number, state in enumerate(table.layout.state):
+                if state.variable == name:
+                    return table, number
+        return None
 
     def value(self, program: int, variable: Held, trainer: int = 0) -> NDArray[Any] | None:
         """The value of a variable that a trainer holds, if there is one.
@@ -122,9 +136,11 @@ class Start:
         name = variable.name
         if tensor := self._tensor(program, name, trainer):
             value = np.array(tensor.read())
-        elif saved := self.tables.get(name):
-            value = np.zeros((saved.extent(), saved.layout.width), np.float32)
-            for keys, weights in saved.rows():
+        elif found := self._in_table(name):
+            saved, state = found
+            initial = 0 if state is None else saved.layout.state[state].initial
+            value = np.full((saved.extent(), saved.layout.width), initial, np.float32)
+            for keys, weights in saved.rows(state):
                 if keys.max() >= len(value):
                     raise _shrunk(name, saved.folder, int(keys.max()) + 1, len(value))
                 value[keys] = weights
@@ -153,8 +169,10 @@ class Start:
 
     def write_shards(self, table: SparseTable, folder: Path) -> bool:
         """Puts a remote table's rows where the servers can load them. False if it has none."""
-        if saved := self.tables.get(table.name):
-            lines = finite.checked_rows(table.name, saved.lines(), self.folder)
+        if table.format:
+            self._write_with_state(table, folder)
+        elif saved := self.tables.get(table.name):
+            lines = finite.checked_rows(table.name, saved.all_lines(), self.folder)
             if saved.layout == shards.Layout.of(table):
                 shards.deal(lines, folder, table.shards)
             else:
@@ -165,6 +183,33 @@ class Start:
             keys = np.arange(len(weights), dtype=np.uint64)
             shards.write(table, folder, [shards.Rows(keys, weights)])
         return table.name in self.tables or table.name in self.weights
+
+    def _write_with_state(self, table: SparseTable, folder: Path) -> None:
+        """Such a table always gets a row, with its seed."""
+        layout, saved = stored_rows.format_of(table), self.tables.get(table.name)
+        seed = seeds.of_initializer(self.seed, table.name, layout.seed) % stored_rows.SEEDS
+        untrained = Untrained(layout.start, seed, table.bounded)
+        lines: Iterable[shards.KeyedLine] = ()
+        if saved and saved.untrained and carrying.keeps_untrained(table, saved.untrained):
+            untrained, lines = saved.untrained, saved.lines()
+        elif saved:
+            lines = saved.all_lines()
+        if saved:
+            lines = finite.checked_rows(table.name, lines, self.folder)
+            lines = carrying.from_lines(table, saved.layout, lines)
+        shards.deal(chain([stored_rows.header(table, untrained)], lines), folder, table.shards)
+        if not saved and (tensor := self.weights.get(table.name)):
+            weights = tensor.read()
+            states = {each: found.read() for each, found in self._states_of(table).items()}
+            for name, value in (table.name, weights), *((k.variable, v) for k, v in states.items()):
+                finite.require_tensor(name, value, self.folder)
+            rows = [shards.Rows(np.arange(len(weights), dtype=np.uint64), weights)]
+            shards.append(table.on_servers, folder, carrying.from_tensors(table, rows, states))
+
+    def _states_of(self, table: SparseTable) -> dict[RowState, SavedTensor]:
+        """What trainers held of the optimizer's state, when they held the table too."""
+        found = {each: self._tensor(each.program, each.variable) for each in table.state}
+        return {each: tensor for each, tensor in found.items() if tensor}
 
     def require_unchanged(self) -> None:
         """To be called once everything has been read."""
@@ -183,7 +228,13 @@ class Start:
         for table in needs.tables:
             self.require_table_fit(table)
             saved = self.tables.get(table.name)
-            if saved and saved.layout != shards.Layout.of(table):
+            if saved and table.format:
+                if lost := [each.variable for each in carrying.lacking(table, saved.layout)]:
+                    warn(
+                        "load-state",
+                        f"{saved.folder} has no value for {_some(lost)}, so they start afresh",
+                    )
+            elif saved and saved.layout != shards.Layout.of(table):
                 warn(
                     "load-state",
                     f'table "{table.name}" was saved under another rule or accessor,'
@@ -201,12 +252,15 @@ class Start:
                 f"{folder} is another model's checkpoint: this job has no {_some(foreign)}",
                 f"load one of this model, or warm-start from the tensor files in {folder}/dense",
             )
+        powers = dict(power for table in needs.tables for power in table.powers)
         fresh = [
             each.name
             for program, state in enumerate(needs.states)
             for each in state
-            if each.changes and not self._tensor(program, each.name)
+            if each.changes and not self.has(program, each.name) and each.name not in powers
         ]
+        for table in (each for each in needs.tables if each.name in self.weights):
+            fresh += [each.variable for each in table.state if each not in self._states_of(table)]
         if fresh:
             warn("load-state", f"{folder} has no value for {_some(fresh)}, so they start afresh")
 
@@ -260,12 +314,15 @@ class Start:
             path, shape = tensor.path, tensors.read(tensor.path).shape
             if shape[1:] != (table.width,):
                 raise _mismatch(table.name, path, str(list(shape)), str([table.rows, table.width]))
+            for state, file in self._states_of(table).items():
+                if (found := tensors.read(file.path).shape) != shape:
+                    raise _mismatch(state.variable, file.path, str(list(found)), str(list(shape)))
         else:
             return
         rows = self.rows(table.name) if table.bounded else None
         if rows is not None and rows > table.rows:
             raise _shrunk(table.name, path, rows, table.rows)
-        if rows is not None and rows < table.rows and table.seed:
+        if rows is not None and rows < table.rows and (table.seed or table.format):
             _tell_of_growth(table.name, rows, table.rows)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ctr_model import as_lod, batch, build, paddle, train_locally
+from ctr_model import AS_PADDLE_DRAWS, as_lod, batch, build, paddle, train_locally
 
 import scull
 from scull import installation
@@ -98,7 +98,7 @@ def test_steps_equal_local_ones_through_mistakes_and_a_checkpoint(tmp_path):
     main, startup, loss = build(optimizers.SGD(0.5))
     batches = [batch(seed, 3 + seed) for seed in range(8)]
     expected, first, last = train_locally(main, startup, loss, batches)
-    job = scull.transpile(main, startup, mode="sync")
+    job = scull.transpile(main, startup, mode="sync", tables=AS_PADDLE_DRAWS)
 
     def refused(words, call, *arguments, **options):
         with pytest.raises(scull.DiagnosticError, match=words):

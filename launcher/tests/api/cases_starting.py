@@ -169,9 +169,17 @@ def assert_other(ours, theirs):
 
 
 def test_the_seed_fixes_the_start_wherever_the_weights_live(tmp_path):
-    first = start_of(tmp_path / "first", 3, mode="sync", servers=1)
+    filled = {"mode": "sync", "servers": 1, "tables": {"remote": {"seed": True}}}
+    first = start_of(tmp_path / "first", 3, **filled)
     assert not np.allclose(first["frozen"], first["remote"])
     assert_same(first, start_of(tmp_path / "again", 3, mode="geo", trainers=2))
+    assert_other(first, start_of(tmp_path / "other", 4, **filled))
+
+
+@sweep
+def test_the_seed_fixes_the_rows_that_start_from_their_keys(tmp_path):
+    first = start_of(tmp_path / "first", 3, mode="sync", servers=1)
+    assert_same(first, start_of(tmp_path / "again", 3, servers=3, trainers=2))
     assert_other(first, start_of(tmp_path / "other", 4, mode="sync", servers=1))
 
 

@@ -45,15 +45,16 @@ def test_gives_a_job_and_leaves_the_programs_alone(tmp_path):
 
 
 def test_warnings_and_errors_point_at_the_line_that_built_the_op():
+    ruled = {"tables": {"ids": {"rule": "adam"}}}
     with pytest.warns(scull.ScullWarning) as caught:
-        job = scull.transpile(*build(optimizers.Adam(0.1))[:2])
+        job = scull.transpile(*build(optimizers.Adam(0.1))[:2], **ruled)
     assert {each.message.diagnostic.code for each in caught} == {"approximate"}
     assert [each.message.diagnostic for each in caught] == list(job.diagnostics)
     assert {each.filename for each in caught} == {ctr_model.__file__}
     assert all("minimize" in MODEL_LINES[each.lineno - 1] for each in caught)
 
     with pytest.raises(scull.DiagnosticError) as raised:
-        scull.transpile(*build(optimizers.Adam(0.1))[:2], strict=True)
+        scull.transpile(*build(optimizers.Adam(0.1))[:2], strict=True, **ruled)
     last = traceback.extract_tb(raised.value.__traceback__)[-1]
     assert (last.filename, last.lineno) == (ctr_model.__file__, caught[0].lineno)
     assert str(raised.value).startswith("error[approximate]: ") and "help: " in str(raised.value)

@@ -4,6 +4,7 @@ import numpy as np
 import paddle
 
 SLOTS = ["label", "user", "item", "context", "tags", "dense"]
+AS_PADDLE_DRAWS = {"ids": {"seed": True}, "tag_rows": {"seed": True}}
 
 paddle.enable_static()
 

@@ -4,7 +4,7 @@ import json
 import sys
 
 import numpy as np
-from ctr_model import batch, build, paddle, train_locally
+from ctr_model import AS_PADDLE_DRAWS, batch, build, paddle, train_locally
 
 import scull
 
@@ -12,7 +12,7 @@ mode, data = sys.argv[1:]
 pipeline = {"heter": {"auto_place": True, "costs": {"link_gigabytes_per_second": 1000}}}
 settings = {"heter": pipeline, "endless": {}}.get(mode, {"mode": mode})
 main, startup, loss = build(paddle.optimizer.SGD(0.5))
-job = scull.transpile(main, startup, **settings)
+job = scull.transpile(main, startup, tables=AS_PADDLE_DRAWS if mode == "sync" else {}, **settings)
 
 with job.role() as role:
     if not role.is_trainer:

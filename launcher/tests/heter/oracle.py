@@ -19,6 +19,7 @@ from scull.data.sources import read_lines
 from scull.data.synthetic import synthetic_lines
 from scull.manifest.job import Job
 from scull.runtime.engine import Variables, core, executor
+from scull.weights import carrying
 
 # isort: split
 from paddle.base.proto import framework_pb2
@@ -92,22 +93,31 @@ class Machine(Variables):
 
     def gradients(self):
         """What each optimizer op was given."""
-        found = {}
-        for op in (op for block in self.program.blocks for op in block.ops):
-            for weight, name in zip(arguments(op.inputs, "Param"), arguments(op.inputs, "Grad")):
-                try:
-                    found[weight] = self[name]
-                except (ValueError, RuntimeError):
-                    rows = self.scope.find_var(name).get_selected_rows()
-                    found[weight] = np.zeros_like(self[weight])
-                    np.add.at(found[weight], rows.rows(), np.array(rows.get_tensor()))
-        return found
+        return {
+            weight: self.gradient(op, position)
+            for block in self.program.blocks
+            for op in block.ops
+            for position, (weight, _) in enumerate(
+                zip(arguments(op.inputs, "Param"), arguments(op.inputs, "Grad"))
+            )
+        }
+
+    def gradient(self, op, position=0):
+        name = arguments(op.inputs, "Grad")[position]
+        try:
+            return self[name]
+        except (ValueError, RuntimeError):
+            rows = self.scope.find_var(name).get_selected_rows()
+            dense = np.zeros_like(self[arguments(op.inputs, "Param")[position]])
+            np.add.at(dense, rows.rows(), np.array(rows.get_tensor()))
+            return dense
 
 
 class Pipeline:
     def __init__(self, job, weights, samples):
         self.samples = samples
         self.tables = {table.id: table.name for table in job.sparse}
+        self.stateful = {table.id: table for table in job.sparse if table.format}
         self.dense = {table.id: table.parameters for table in job.dense}
         self.weights = weights
         self.pushed = {}
@@ -161,6 +171,10 @@ class Pipeline:
         self.bytes[f"{stage}>{target}"] = sum(machine[name].nbytes for name in names) / self.samples
 
     def distributed_lookup_table(self, _stage, machine, op):
+        if stateful := self.stateful.get(attribute(op, "table_id").i):
+            for ids, out in zip(arguments(op.inputs, "Ids"), arguments(op.outputs, "Outputs")):
+                machine[out] = self.stored(stateful, machine[ids].ravel())
+            return
         table = self.weights[self.tables[attribute(op, "table_id").i]]
         named = {each.name: each for each in op.attrs}
         padding = named["padding_idx"].l if "padding_idx" in named else -1
@@ -171,7 +185,28 @@ class Pipeline:
             rows = table[machine[ids]] * (machine[ids] != padding)[..., None]
             machine.put(out, rows if keeps_extent else rows[:, 0], machine.filled(ids).lod())
 
+    def stored(self, table, keys):
+        """Every row exists and holds whole values, so the header may say anything."""
+        weights = self.weights[table.name]
+        is_row = (keys >= 0) & (keys < len(weights))
+        (rows,) = carrying.from_tensors(table, [(keys, weights[keys * is_row])], {})
+        return rows.weights * is_row[:, None]
+
+    def note_gradient(self, table, machine, push):
+        """It is that of the optimizer op from whose result the pushed change is worked out."""
+        ops = [op for block in machine.program.blocks for op in block.ops if op.type != push.type]
+        writers = {name: op for op in ops for slot in op.outputs for name in slot.arguments}
+        columns = arguments(writers[arguments(push.outputs, "Outputs")[0]].inputs, "X")
+        keys = machine[arguments(push.inputs, "Ids")[0]].ravel()
+        total = self.pushed.setdefault(table.name, np.zeros(self.weights[table.name].shape))
+        for result in arguments(writers[columns[1]].inputs, "Y"):
+            is_row = keys < len(total)
+            total[keys[is_row]] += machine.gradient(writers[result])[is_row]
+
     def distributed_push_sparse(self, _stage, machine, op):
+        if stateful := self.stateful.get(attribute(op, "table_id").i):
+            self.note_gradient(stateful, machine, op)
+            return
         name = self.tables[attribute(op, "table_id").i]
         total = self.pushed.setdefault(name, np.zeros(self.weights[name].shape))
         # The last slot is empty.
@@ -192,6 +227,8 @@ def push_factor(whole, table, pushed, gradient):
     """Servers have a fixed rate, and start Adagrad's sum at 1, so pushes are scaled to make up."""
     ops = whole.program.blocks[0].ops
     (op,) = (op for op in ops if arguments(op.inputs, "Param") == [table.name])
+    if table.format:
+        return 1
     if table.rule.kind == "sgd":
         return whole[arguments(op.inputs, "LearningRate")[0]].item() / table.rule.rate
     if table.rule.kind == "adagrad":

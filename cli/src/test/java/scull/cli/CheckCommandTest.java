@@ -12,7 +12,6 @@ import org.junit.jupiter.api.io.TempDir;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Value;
-import scull.ir.op.RemoteOps;
 import scull.ir.testing.Fixtures;
 import scull.serialization.program.ProgramFiles;
 
@@ -39,7 +38,7 @@ final class CheckCommandTest {
     List<Op> ops =
         Lists.transform(
             program.root().ops(),
-            op -> op.type().equals(RemoteOps.PULL) ? op.with("padding_idx", Value.of(5L)) : op);
+            op -> op.type().equals("sequence_pool") ? op.with("pooltype", Value.of("MAX")) : op);
     ProgramFiles.write(program.withRoot(program.root().withOps(ops)), main);
 
     Outcome outcome = Outcome.scull("check", job, "--json");
@@ -48,10 +47,7 @@ final class CheckCommandTest {
     assertThat(outcome.out()).contains("\"ok\": false", "\"answer\": \"different\"");
     assertThat(outcome.err())
         .contains(
-            "error[check-different]",
-            "padding_idx 5",
-            "at trainer/main.pb, op ",
-            "and input/main.pb, op ");
+            "error[check-different]", "MAX", "at trainer/main.pb, op ", "and input/main.pb, op ");
   }
 
   @Test

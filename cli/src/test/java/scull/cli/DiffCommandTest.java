@@ -53,8 +53,9 @@ final class DiffCommandTest {
 
   @Test
   void seesEditedAndMissingFiles() throws IOException {
-    Path job = jobs.transpile(CTR, "", "");
-    Path other = jobs.transpile(CTR, "", "");
+    String rules = "tables: {id_emb: {rule: adam}, tag_emb: {rule: adam}}";
+    Path job = jobs.transpile(CTR, rules, "");
+    Path other = jobs.transpile(CTR, rules, "");
     ReportedJobs.replace(
         other.resolve("tables.pbtxt"), "learning_rate: 0.01", "learning_rate: 0.5");
     Files.delete(other.resolve("seeds/0.pb"));
@@ -68,7 +69,7 @@ final class DiffCommandTest {
 
   @Test
   void aJobStandsForItsTrainerAgainstAModel() throws IOException {
-    assertThat(scull("diff", CTR, jobs.transpile(CTR, "", "")).out())
+    assertThat(scull("diff", CTR, jobs.transpile(CTR, "tables: {id_emb: {rule: adam}}", "")).out())
         .contains("= distributed_lookup_table(user, item, context, id_emb)");
   }
 

@@ -78,18 +78,29 @@ final class ExplainCommandTest {
     assertThat(traffic(job, "trainer", "server-1"))
         .isEqualTo(
             Map.of(
-                "ids", ids * 12, "row gradients", ids * (8 + 4 * 11), "weight changes", 305L * 4));
+                "ids",
+                ids * 12,
+                "row changes",
+                ids * (8 + 4 * (3 + 25)),
+                "weight changes",
+                305L * 4));
     assertThat(traffic(job, "server-1", "trainer"))
-        .isEqualTo(Map.of("rows", ids * 32, "weights", 305L * 4));
+        .isEqualTo(Map.of("rows", ids * 4 * 25, "weights", 305L * 4));
     assertThat(memory(job, "trainer", "parameters")).isEqualTo(609 * 4);
     assertThat(memory(job, "server-0", "sparse tables"))
-        .isEqualTo((90 + 40) / 2 * (64 + 4 * (5 + 8 + 20)));
+        .isEqualTo((90 + 40) / 2 * (64 + 4 * (5 + 25)));
     assertThat(job.get("warnings")).isEmpty();
   }
 
   @Test
   void aSyncTrainerReadsEveryOtherTrainersGradients() throws IOException {
-    JsonNode job = explain(jobs.transpile(CTR, "", "--mode sync --trainers 4 --servers 1"), 4);
+    JsonNode job =
+        explain(
+            jobs.transpile(
+                CTR,
+                "tables: {id_emb: {rule: adam}, tag_emb: {rule: adam}}",
+                "--mode sync --trainers 4 --servers 1"),
+            4);
     long own = requireNonNull(traffic(job, "trainer", "server-0").get("own gradients"));
     assertThat(own).isBetween(609L * 4, 609L * 5);
     assertThat(traffic(job, "server-0", "trainer"))
@@ -204,11 +215,11 @@ final class ExplainCommandTest {
     Path job = jobs.transpile(CTR, "", "");
     ReportedJobs.replace(
         job.resolve("tables.pbtxt"), "max_body_size=2147483647", "max_body_size=2000");
-    assertThat(scull("explain", job, "--batch-size", 4).err()).isEmpty();
+    assertThat(scull("explain", job, "--batch-size", 1).err()).isEmpty();
     Outcome outcome = scull("explain", job);
     outcome.assertDone();
     assertThat(outcome.err())
-        .contains("warning[message-too-large]", "trainer to server-0", "row gradients");
+        .contains("warning[message-too-large]", "trainer to server-0", "row changes");
   }
 
   @Test

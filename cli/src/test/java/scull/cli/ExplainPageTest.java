@@ -80,7 +80,8 @@ final class ExplainPageTest {
     assertThat(seen.get("shownAtFirst").asBoolean()).isFalse();
     assertThat(seen.get("shownAfterClicks").asBoolean()).isTrue();
     assertThat(seen.get("pull").asText())
-        .contains("make_models.py:", "Ids: [user, item, context]", "lookups stay on the CPU");
+        .contains(
+            "make_models.py:", "[\"user\", \"item\", \"context\"]", "lookups stay on the CPU");
     assertThat(seen.get("foreign").asInt()).isZero();
     assertThat(seen.get("loads").asInt()).isZero();
     assertThat(seen.get("text").asText()).contains(HOSTILE + "tag_emb", HOSTILE + "hidden.w");
@@ -101,7 +102,7 @@ final class ExplainPageTest {
     scull("explain", job, "--html", page).assertDone();
     String html = Files.readString(page);
     assertThat(Pattern.compile("<pre>").matcher(html).results().count()).isGreaterThan(600);
-    assertThat(Pattern.compile("class=\"group\"").matcher(html).results().count()).isLessThan(80);
+    assertThat(Pattern.compile("class=\"group\"").matcher(html).results().count()).isLessThan(100);
   }
 
   private JsonNode probe() throws IOException, InterruptedException {

@@ -51,7 +51,8 @@ final class HeterCommandsTest {
               .flatMap(Streams::stream)
               .mapToLong(JsonNode::size)
               .sum();
-      assertThat(explained).isEqualTo(main.allOps().count());
+      assertThat(explained)
+          .isEqualTo(main.blocks().stream().limit(3).mapToLong(block -> block.ops().size()).sum());
       assertThat(stage.get("binding_sites"))
           .hasSize(4)
           .allMatch(

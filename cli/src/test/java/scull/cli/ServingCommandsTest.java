@@ -189,6 +189,7 @@ final class ServingCommandsTest {
         "var tag_emb: float32[40, 8] persistable\ny = lookup_table(Ids: i, W: tag_emb)";
     infer(tagsAlone, "--fetch", "y", "--job", job).assertDone();
     assertThat(ProgramFiles.read(out.resolve("test.pb")).allOps())
+        .filteredOn(op -> op.type().startsWith("distributed"))
         .singleElement()
         .matches(
             op ->

@@ -34,10 +34,10 @@ final class TranspileCommandTest {
 
   @Test
   void writesAWholeFolderAndPrintsTheVerdicts() throws IOException {
-    Outcome outcome = scull("transpile", CTR, "-o", job);
+    Outcome outcome = scull("transpile", CTR, "-o", job, "--trainers=9");
     outcome.assertDone();
     assertThat(outcome.out())
-        .contains("async, 2 servers, 1 trainer")
+        .contains("async, 2 servers, 9 trainers")
         .containsSubsequence("exact", "hidden.w", "approximate", "id_emb")
         .doesNotContain("warning");
     assertThat(outcome.err()).contains("warning[approximate]");
@@ -106,7 +106,6 @@ final class TranspileCommandTest {
       delimiter = '|',
       textBlock =
           """
-      --strict             | 1 | error[approximate]
       --feeds=user,labl    | 1 | did you mean "label"?
       --feeds=user         | 1 | feed-missing
       --mode=fl            | 2 | fl-mode
@@ -145,12 +144,14 @@ final class TranspileCommandTest {
   @Test
   void replacesItsOwnJobWholeOrNotAtAll() throws IOException {
     scull("transpile", CTR, "-o", job).assertDone();
-    scull("transpile", CTR, "-o", job, "--mode=sync", "--strict").assertFailed(1, "approximate");
+    scull("transpile", CTR, "-o", job, "--mode=half-async", "--trainers=9", "--strict")
+        .assertFailed(1, "approximate");
     assertThat(manifest().get("mode").asText()).isEqualTo("async");
-    assertThat(job.resolve("seeds")).exists();
-    scull("transpile", CTR, "-o", job, "--mode=geo").assertDone();
+    assertThat(job.resolve("trainer/trainer.pbtxt")).exists();
+
+    scull("transpile", CTR, "-o", job, "--mode=geo", "--runtime=classic").assertDone();
     assertThat(manifest().get("mode").asText()).isEqualTo("geo");
-    assertThat(job.resolve("seeds")).doesNotExist();
+    assertThat(job.resolve("trainer")).doesNotExist();
     assertThat(scratch.toFile().list()).containsExactly("job");
   }
 

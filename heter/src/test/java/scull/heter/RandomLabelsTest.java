@@ -1,6 +1,7 @@
 package scull.heter;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.common.collect.ImmutableList;
@@ -25,6 +26,7 @@ import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
+import scull.ir.op.Lookup;
 import scull.ir.op.RemoteOps;
 import scull.passes.Role;
 
@@ -39,7 +41,15 @@ final class RandomLabelsTest {
   @Property(seed = "1", tries = 200)
   void everySplitComputesWhatTheProgramDoes(@ForAll long seed) {
     Net net = randomNet(new Random(seed));
-    String yaml = "heter: {auto_place: " + (seed % 2 == 0) + "}";
+    String rules =
+        net.source()
+            .main()
+            .allOps()
+            .flatMap(op -> Lookup.forward(op).stream())
+            .map(lookup -> lookup.table() + ": {rule: sgd}")
+            .distinct()
+            .collect(joining(", "));
+    String yaml = "heter: {auto_place: " + (seed % 2 == 0) + "}\ntables: {" + rules + "}";
     Splitting split = Splitting.of(net, yaml);
     Program input = split.plan().model().main();
     Map<String, Long> expected = new TreeMap<>();

@@ -13,6 +13,7 @@ import scull.ir.Program;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.Diagnostic;
 import scull.ir.diagnostic.Diagnostics;
+import scull.ir.op.RemoteOps;
 import scull.passes.Pipeline;
 import scull.passes.Role;
 import scull.plan.Planner;
@@ -53,7 +54,12 @@ record Splitting(
   }
 
   List<Op> ops(int stage, String type) {
-    return stages.get(stage).main().allOps().filter(op -> op.type().equals(type)).toList();
+    return stages
+        .get(stage)
+        .main()
+        .allOps()
+        .filter(op -> op.type().equals(type) && !RemoteOps.makesRows(op))
+        .toList();
   }
 
   /** The variables of one message, without the runtime's own. */

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import java.util.List;
 import java.util.function.Function;
 import org.junit.jupiter.api.Test;
+import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
 
 final class SplittingTest {
@@ -28,7 +29,9 @@ final class SplittingTest {
                 .op("", "loss", "elementwise_add", "a", "b"));
     assertThat(split.devices()).containsExactly("cpu", "gpu");
     assertThat(split.sent(0, 1)).containsExactly("rows", "more");
-    assertThat(split.ops(0, RemoteOps.PULL)).hasSize(1);
+    assertThat(split.ops(0, RemoteOps.PULL))
+        .filteredOn(op -> new Pull(op).ofLookups().isPresent())
+        .hasSize(1);
     assertThat(split.ops(0, RemoteOps.PUSH)).hasSize(1);
   }
 

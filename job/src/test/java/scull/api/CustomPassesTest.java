@@ -273,7 +273,7 @@ final class CustomPassesTest {
                 .main()
                 .allOps())
         .filteredOn(op -> op.type().equals("adam"))
-        .hasSize(4)
+        .hasSize(6)
         .allMatch(Segment.UPDATE::holds);
   }
 

@@ -33,7 +33,7 @@ final class ScullTest {
         .containsEntry("servers", "5")
         .containsEntry("mode", "sync");
     assertThat(job.verdicts()).extracting(Verdict::parameter).contains("id_emb", "output.w");
-    assertThat(job.diagnostics()).extracting(Diagnostic::code).contains("approximate");
+    assertThat(job.diagnostics()).extracting(Diagnostic::code).contains("per-trainer-state");
   }
 
   @Test

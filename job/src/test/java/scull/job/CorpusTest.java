@@ -24,6 +24,7 @@ import scull.ir.Program;
 import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.Diagnostics;
+import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
 import scull.ir.testing.Fixtures;
 import scull.plan.Plan;
@@ -75,6 +76,10 @@ final class CorpusTest {
             ProgramFiles.read(Sources.require(folder.resolve("paddle-2.6.2/async"), "main"));
         for (String type : List.of(RemoteOps.PULL, RemoteOps.PUSH, RemoteOps.SEND)) {
           assertThat(ops(job.roles().get(0).main(), type))
+              .filteredOn(
+                  op ->
+                      !RemoteOps.makesRows(op)
+                          && Pull.of(op).filter(pull -> pull.ofLookups().isEmpty()).isEmpty())
               .as(name + ": " + type)
               .hasSizeLessThanOrEqualTo(ops(paddles, type).size());
         }

@@ -32,7 +32,10 @@ final class TranspilerTest {
       """)
   void theUsersRuleReachesTheServers(String type, String attributes, String fields) {
     String tables =
-        tables(transpile("", training(SGD.replace("sgd", type) + Strings.nullToEmpty(attributes))));
+        tables(
+            transpile(
+                "tables: {emb: {rule: " + type + "}}",
+                training(SGD.replace("sgd", type) + Strings.nullToEmpty(attributes))));
     assertThat(tables).contains(fields.split(";")).contains("embedx_dim: 7");
     assertThat(
             Pattern.compile("\\w+SGDRule")
@@ -61,7 +64,7 @@ final class TranspilerTest {
   void aRemoteTablesOptimizerStateLeavesTheTrainer() {
     Role trainer =
         transpile(
-                "",
+                "tables: {emb: {rule: adam}}",
                 training(
                     "ParamOut: emb, Moment1Out: state = adam(Param: emb, Grad: emb@GRAD, Moment1: state, LearningRate: lr)"))
             .roles()

@@ -28,8 +28,21 @@ record Hindrance(String why, String location) {
     return uses.stream().flatMap(use -> toRemote(use).stream()).findFirst();
   }
 
-  /** What a trainer's copy would honour, and a server's rule would not. */
-  static Optional<Hindrance> toExactness(List<TableUse> uses) {
+  /**
+   * What a trainer's copy would honour, and a remote table would not, if it matters enough to move
+   * the table. Adam's steps on absent rows alone do not.
+   */
+  static Optional<Hindrance> toExactness(List<TableUse> uses, Optional<OwnOptimizer> own) {
+    Optional<Hindrance> underRule = toExactness(uses);
+    if (own.isEmpty() || underRule.isEmpty()) {
+      return underRule;
+    }
+    return own.get().differences().stream()
+        .findFirst()
+        .map(difference -> new Hindrance(difference.how(), difference.location()));
+  }
+
+  private static Optional<Hindrance> toExactness(List<TableUse> uses) {
     long rules =
         uses.stream()
             .flatMap(use -> use.optimizer().stream())

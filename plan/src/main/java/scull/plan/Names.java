@@ -55,6 +55,21 @@ public record Names(String prefix) {
     return prefix + "even_share";
   }
 
+  /** In sync mode, the number of trainers that have a batch. The launcher sets it. */
+  public String pushers() {
+    return prefix + "pushers";
+  }
+
+  /** This trainer's place among those. The launcher sets it. */
+  public String pusher() {
+    return prefix + "pusher";
+  }
+
+  /** What steps without a gradient have made of one part of a table's rows. */
+  public String probe(String table, int part) {
+    return prefix + "probe." + part + "." + table;
+  }
+
   /** Where a dense parameter arrives from the servers. */
   public String received(String parameter) {
     return prefix + "received." + parameter;
@@ -73,6 +88,11 @@ public record Names(String prefix) {
   /** The gradient of each of {@link #batchIds}. */
   public String batchRows(String table) {
     return batchPrefix() + "rows." + table;
+  }
+
+  /** The shows and clicks of each of {@link #batchIds}. */
+  public String batchCounts(String table) {
+    return batchPrefix() + "counts." + table;
   }
 
   public boolean isJoinedAcrossTrainers(String name) {

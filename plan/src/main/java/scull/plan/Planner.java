@@ -58,8 +58,11 @@ public final class Planner {
     List<ImmutableMap<String, Schedule>> schedules = RateSchedules.bind(spec, models, diagnostics);
     diagnostics.throwIfErrors();
 
+    Names names =
+        Names.avoiding(
+            sources.stream().flatMap(source -> Stream.of(source.main(), source.startup())));
     Findings findings = new Findings(diagnostics);
-    Map<String, TablePlanner.Placed> placed = placeTables(models, schedules, spec, findings);
+    Map<String, TablePlanner.Placed> placed = placeTables(models, schedules, spec, names, findings);
     ImmutableList<SparseTable> sparse =
         placed.values().stream().map(TablePlanner.Placed::table).collect(toImmutableList());
     ImmutableList<DenseTable> dense =
@@ -70,9 +73,6 @@ public final class Planner {
             spec,
             findings);
 
-    Names names =
-        Names.avoiding(
-            sources.stream().flatMap(source -> Stream.of(source.main(), source.startup())));
     ImmutableList<ProgramPlan> programs =
         IntStream.range(0, models.size())
             .mapToObj(
@@ -101,6 +101,7 @@ public final class Planner {
       List<Model> models,
       List<ImmutableMap<String, Schedule>> schedules,
       JobSpec spec,
+      Names names,
       Findings findings) {
     ListMultimap<String, TableUse> uses =
         MultimapBuilder.linkedHashKeys().arrayListValues().build();
@@ -111,6 +112,8 @@ public final class Planner {
             new TableUse(index, models.get(index), embedding, schedules.get(index)));
       }
     }
+    boolean chanceAdmits =
+        uses.values().stream().anyMatch(use -> RemoteTablePlanner.admitsByChance(use, spec));
     Map<String, TablePlanner.Placed> placed = new LinkedHashMap<>();
     for (String name : uses.keySet()) {
       boolean usedOtherwise =
@@ -120,7 +123,7 @@ public final class Planner {
                       model.parameters().containsKey(name)
                           && !model.embeddings().containsKey(name));
       new TablePlanner(name, uses.get(name), usedOtherwise, spec, findings)
-          .place(placed.size())
+          .place(placed.size(), names, chanceAdmits)
           .ifPresent(table -> placed.put(name, table));
     }
     return placed;

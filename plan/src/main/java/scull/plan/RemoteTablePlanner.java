@@ -12,15 +12,19 @@ import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.Fill;
+import scull.ir.op.RowStart;
 import scull.plan.facts.Deviation;
 import scull.plan.facts.Holding;
+import scull.plan.facts.RowFormat;
 import scull.plan.model.Embedding;
 import scull.plan.spec.Entry;
 import scull.plan.spec.JobSpec;
+import scull.plan.spec.Mode;
 import scull.plan.spec.TableSpec;
 import scull.plan.spec.TableSpec.Accessor;
+import scull.plan.spec.WorkerFit;
 
-/** Chooses the row layout, the starting values and the pushes of a table that servers train. */
+/** Chooses the row layout, the starting values and the pushes of a remote table. */
 final class RemoteTablePlanner {
   /** Seeding a larger table takes minutes and all its memory at once, so it must be asked for. */
   private static final long SEEDED_BYTES = 2L << 30;
@@ -29,6 +33,9 @@ final class RemoteTablePlanner {
   private static final int SHARDS_PER_SERVER = 8;
 
   private static final int COUNT_COLUMNS = 2;
+
+  /** The checker computes with sample rows, so its memory grows with their width. */
+  private static final int WIDEST_WITH_STATE = 8192;
 
   static final DiagnosticType MIXED_ENTRIES =
       DiagnosticType.warning(
@@ -61,17 +68,78 @@ final class RemoteTablePlanner {
         + ", set \"bounded: true\" for the table in job.yaml";
   }
 
-  TablePlanner.Placed plan(int id) {
+  static boolean admitsByChance(TableUse use, JobSpec job) {
+    return Stream.concat(job.table(use.embedding().name()).entry().stream(), entries(use).stream())
+        .findFirst()
+        .filter(Entry.Probability.class::isInstance)
+        .isPresent();
+  }
+
+  /** Empty if job.yaml or the model asks for what only the servers' rules do. */
+  Optional<OwnOptimizer> ownOptimizer() {
+    boolean needsRule =
+        job.mode() == Mode.GEO
+            || embedding.width() > WIDEST_WITH_STATE
+            || WorkerFit.skipsOps(job)
+            || spec.rule().isPresent()
+            || spec.learningRate().isPresent()
+            || spec.embedxThreshold().orElse(0) > 0
+            || admission().isPresent()
+            || spec.accessor().map(Accessor.CTR::equals).orElseGet(this::feedsCvm);
+    return needsRule ? Optional.empty() : OwnOptimizer.of(uses, job);
+  }
+
+  TablePlanner.Placed plan(int id, Optional<OwnOptimizer> own, Names names) {
     List<TableUse> training = uses.stream().filter(use -> use.optimizer().isPresent()).toList();
-    ServerRules rules = new ServerRules(name, job, bounded, findings);
-    ServerRule rule = training.isEmpty() ? new ServerRule.Sgd(0) : rules.choose(training.get(0));
-    ImmutableMap<Integer, Push> pushes =
-        training.stream()
-            .collect(toImmutableMap(TableUse::program, use -> rules.push(use, rule, counts(use))));
-    Optional<Entry> admission =
-        entry(uses.get(0)).filter(entry -> !(entry instanceof Entry.ShowClick));
+    uses.stream()
+        .filter(use -> spec.entry().isEmpty() && entries(use).size() > 1)
+        .forEach(use -> findings.report(MIXED_ENTRIES.with(name).at(use.atLookup())));
     int threshold = spec.embedxThreshold().orElse(0);
-    boolean seeded = seeded(admission.isPresent() || threshold > 0, !training.isEmpty());
+    Optional<ServerRule> rule = Optional.empty();
+    Optional<RowFormat> format = Optional.empty();
+    ImmutableMap<Integer, Push> pushes;
+    boolean seeded;
+    if (own.isPresent()) {
+      own.get().differences().forEach(difference -> findings.add(name, difference));
+      pushes =
+          own.get().updates().stream()
+              .collect(
+                  toImmutableMap(
+                      update -> update.use().program(),
+                      update ->
+                          new Push(
+                              update.training(),
+                              counts(update.use(), update.training().merged()))));
+      Optional<RowStart> start = start().filter(found -> !spec.seed().orElse(false));
+      format =
+          Optional.of(
+              own.get()
+                  .format(
+                      start.orElse(RowStart.ZEROS),
+                      initializer().map(fill -> fill.op().integer("seed", 0)).orElse(0L),
+                      name,
+                      names));
+      seeded = start.isEmpty() && seeded(false, "its rows start as zeros");
+    } else {
+      ServerRules rules = new ServerRules(name, job, bounded, findings);
+      ServerRule chosen =
+          training.isEmpty() ? new ServerRule.Sgd(0) : rules.choose(training.get(0));
+      rule = Optional.of(chosen);
+      pushes =
+          training.stream()
+              .collect(
+                  toImmutableMap(
+                      TableUse::program,
+                      use ->
+                          rules.push(
+                              use, chosen, counts(use, !use.gradient().processing().isEmpty()))));
+      seeded =
+          seeded(
+              admission().isPresent() || threshold > 0,
+              training.isEmpty()
+                  ? "its rows read as zero unless they are loaded"
+                  : "a row reads as zero until its first gradient, which reaches only column 0; the other columns then start at random");
+    }
     spec.eviction()
         .ifPresent(
             eviction ->
@@ -89,22 +157,39 @@ final class RemoteTablePlanner {
             embedding.rows(),
             embedding.width(),
             bounded,
-            Holding.SERVER_RULE,
-            Optional.of(rule),
+            own.isPresent() ? Holding.ROW_STATE : Holding.SERVER_RULE,
+            rule,
+            format,
             accessor(!training.isEmpty()),
             seeded,
-            initializer().map(Fill::uniformRange).orElse(0.0),
+            own.isPresent() ? 0 : initializer().map(Fill::uniformRange).orElse(0.0),
             spec.shards().orElse(SHARDS_PER_SERVER * job.servers()),
             threshold,
             spec.eviction(),
-            admission),
+            admission()),
         pushes);
   }
 
+  private Optional<Entry> admission() {
+    return entry(uses.get(0)).filter(entry -> !(entry instanceof Entry.ShowClick));
+  }
+
+  private boolean feedsCvm() {
+    return embedding.width() > COUNT_COLUMNS
+        && uses.stream().allMatch(use -> use.embedding().feedsCvm());
+  }
+
+  /**
+   * Empty unless one op fills the table, and does so with a distribution that a key can draw from.
+   */
+  private Optional<RowStart> start() {
+    return initializer()
+        .filter(fill -> Dataflow.of(uses.get(0).model().startup()).writers(name).size() == 1)
+        .flatMap(fill -> RowStart.of(fill.op()));
+  }
+
   private Accessor accessor(boolean trained) {
-    boolean feedsCvm =
-        embedding.width() > COUNT_COLUMNS
-            && uses.stream().allMatch(use -> use.embedding().feedsCvm());
+    boolean feedsCvm = feedsCvm();
     Accessor accessor =
         spec.accessor().orElse(feedsCvm && trained ? Accessor.CTR : Accessor.SPARSE);
     if (accessor == Accessor.CTR && !feedsCvm) {
@@ -126,11 +211,10 @@ final class RemoteTablePlanner {
     return accessor;
   }
 
-  private boolean seeded(boolean filtersRows, boolean trained) {
-    String unseeded =
-        trained
-            ? "a row reads as zero until its first gradient, which reaches only column 0; the other columns then start at random"
-            : "its rows read as zero unless they are loaded";
+  /**
+   * @param unseeded what happens to rows if the table is not filled
+   */
+  private boolean seeded(boolean filtersRows, String unseeded) {
     String at = uses.get(0).atLookup();
     if (filtersRows) {
       findings.add(
@@ -191,15 +275,14 @@ final class RemoteTablePlanner {
   }
 
   private Optional<Entry> entry(TableUse use) {
-    List<Entry> stated =
-        use.lookups().flatMap(lookup -> Entries.of(lookup).stream()).distinct().toList();
-    if (spec.entry().isEmpty() && stated.size() > 1) {
-      findings.report(MIXED_ENTRIES.with(name).at(use.atLookup()));
-    }
-    return spec.entry().or(() -> stated.stream().findFirst());
+    return spec.entry().or(() -> entries(use).stream().findFirst());
   }
 
-  private Optional<Entry.ShowClick> counts(TableUse use) {
+  private static List<Entry> entries(TableUse use) {
+    return use.lookups().flatMap(lookup -> Entries.of(lookup).stream()).distinct().toList();
+  }
+
+  private Optional<Entry.ShowClick> counts(TableUse use, boolean merged) {
     Optional<Entry.ShowClick> counts =
         Stream.concat(
                 entry(use).stream(), use.lookups().flatMap(lookup -> Entries.of(lookup).stream()))
@@ -226,7 +309,7 @@ final class RemoteTablePlanner {
       }
     }
     boolean perSample =
-        use.gradient().processing().isEmpty()
+        !merged
             && use.lookups()
                 .allMatch(
                     lookup ->

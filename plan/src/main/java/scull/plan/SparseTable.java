@@ -3,13 +3,15 @@ package scull.plan;
 import java.util.Optional;
 import scull.plan.facts.Holding;
 import scull.plan.facts.Home;
+import scull.plan.facts.RowFormat;
 import scull.plan.spec.Entry;
 import scull.plan.spec.TableSpec;
 
 /**
  * An embedding table on the servers.
  *
- * @param rule empty for a geo table, which trainers update and servers only add up
+ * @param rule present if the servers apply the optimizer
+ * @param format present if rows hold the state of an optimizer that trainers run
  * @param seeded whether every row is filled from the user's initializer at launch
  * @param initialRange rows that are not seeded start uniformly within plus or minus this
  * @param admission a probability or a count filter
@@ -22,6 +24,7 @@ public record SparseTable(
     boolean bounded,
     Holding holding,
     Optional<ServerRule> rule,
+    Optional<RowFormat> format,
     TableSpec.Accessor accessor,
     boolean seeded,
     double initialRange,
@@ -32,6 +35,11 @@ public record SparseTable(
 
   public Home home() {
     return new Home(holding.trainersPullRows() ? Home.Kind.SPARSE_TABLE : Home.Kind.GEO_TABLE, id);
+  }
+
+  /** The values of a row on the servers. */
+  public int storedWidth() {
+    return Math.toIntExact(format.map(found -> found.storedWidth(width)).orElse((long) width));
   }
 
   public boolean countsShows() {

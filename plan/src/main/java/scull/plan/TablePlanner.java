@@ -70,8 +70,13 @@ final class TablePlanner {
     this.bounded = uses.stream().allMatch(use -> use.embedding().isBounded(job));
   }
 
-  /** Empty if the table is a dense parameter. */
-  Optional<Placed> place(int id) {
+  /**
+   * Empty if the table is a dense parameter.
+   *
+   * @param chanceAdmits whether any table of the job admits keys by chance. The servers then make
+   *     no row, in any table, for a push that is no show, so trainers could not make theirs.
+   */
+  Optional<Placed> place(int id, Names names, boolean chanceAdmits) {
     boolean pinnedToServers = spec.placement().equals(Optional.of(Placement.SERVER));
     if (!pinnedToServers && uses.stream().noneMatch(use -> use.embedding().asksToBeRemote())) {
       return dense(
@@ -86,15 +91,19 @@ final class TablePlanner {
     if (!pinnedToServers && (job.mode() == Mode.GEO || spec.placement().isPresent())) {
       return onTrainers(id);
     }
+    RemoteTablePlanner remote = new RemoteTablePlanner(name, uses, job, bounded, findings);
+    Optional<OwnOptimizer> own = chanceAdmits ? Optional.empty() : remote.ownOptimizer();
     Optional<Hindrance> inexact =
         pinnedToServers || spec.rule().isPresent() || spec.learningRate().isPresent()
             ? Optional.empty()
-            : Hindrance.toExactness(uses);
+            : Hindrance.toExactness(uses, own);
     if (inexact.isPresent() && bounded && embedding.bytes() <= ORDINARY_BYTES) {
       return dense(
           inexact.get(),
           true,
-          "this is exact; \"placement: server\" with a \"rule\" costs less traffic, but is approximate");
+          own.isPresent()
+              ? "this is exact; \"placement: server\" costs less traffic, but is approximate"
+              : "this is exact; \"placement: server\" with a \"rule\" costs less traffic, but is approximate");
     }
     findings.because(
         name,
@@ -107,7 +116,7 @@ final class TablePlanner {
                             + ", so it stays on the servers although "
                             + hindrance.why())
                 .orElse("only sparse lookups read it, so only the rows of each batch travel"));
-    return Optional.of(new RemoteTablePlanner(name, uses, job, bounded, findings).plan(id));
+    return Optional.of(remote.plan(id, own, names));
   }
 
   private Optional<Placed> besideObstacle(Hindrance obstacle, boolean pinnedToServers) {
@@ -176,6 +185,7 @@ final class TablePlanner {
                 embedding.width(),
                 true,
                 Holding.TRAINER_COPY,
+                Optional.empty(),
                 Optional.empty(),
                 TableSpec.Accessor.SPARSE,
                 true,

@@ -15,6 +15,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import scull.ir.Op;
 import scull.ir.testing.Sketch;
+import scull.plan.facts.Holding;
 import scull.plan.facts.Home;
 import scull.plan.model.Feed;
 import scull.plan.model.Model;
@@ -34,8 +35,8 @@ final class PlannerTest extends Planning {
                 new Home(Home.Kind.DENSE_TABLE, 1),
                 "ops read all of it, so each trainer holds a copy",
                 ImmutableList.of()));
-    assertThat(plan.sparse().get(0).rule()).contains(new ServerRule.Sgd(0.1));
-    assertThat(plan.sparse().get(0).seeded()).isTrue();
+    assertThat(plan.sparse().get(0).holding()).isEqualTo(Holding.ROW_STATE);
+    assertThat(plan.sparse().get(0).seeded()).isFalse();
     assertThat(told()).isEmpty();
   }
 
@@ -65,8 +66,9 @@ final class PlannerTest extends Planning {
         "state = increment(X: state) {op_role: 16}\nrate = exp(X: state) {op_role: 16}\n";
     for (Plan plan :
         List.of(
-            plan(SCHEDULE, training(SGD)),
-            plan("", training(counted + SGD.replace(": lr", ": rate"))))) {
+            plan(SCHEDULE + "\ntables: {emb: {rule: sgd}}", training(SGD)),
+            plan(
+                "tables: {emb: {rule: sgd}}", training(counted + SGD.replace(": lr", ": rate"))))) {
       assertThat(plan.sparse().get(0).rule()).contains(new ServerRule.Sgd(1));
       assertThat(plan.programs().get(0).pushes())
           .containsEntry("emb", new Push(1, true, false, Optional.empty()));

@@ -20,20 +20,21 @@ import scull.plan.facts.Home;
 final class TablePlannerTest extends Planning {
   @ParameterizedTest
   @ValueSource(strings = {"adam", "adagrad"})
-  void theNearestServerRuleIsAWarningAndUnderStrictAnError(String type) {
+  void aServerRuleIsAWarningAndUnderStrictAnError(String type) {
     String text = training(SGD.replace("sgd", type));
-    assertThat(plan("", text).verdicts())
+    String rule = "tables: {emb: {rule: " + type + "}}";
+    assertThat(plan(rule, text).verdicts())
         .map(Verdict::fidelity)
         .containsExactly(APPROXIMATE, EXACT);
     assertThat(told()).startsWith("warning[approximate]: \"emb\"");
-    assertRefused("strict: true", text, "error[approximate]: \"emb\"");
+    assertRefused("strict: true\n" + rule, text, "error[approximate]: \"emb\"");
   }
 
   @Test
   void aTableGetsItsOwnRate() {
     Plan plan =
         plan(
-            "",
+            "tables: {emb: {rule: sgd}}",
             training(
                 "own = scale(X: lr) {scale: 2.0, op_role: 2}\n" + SGD.replace(": lr", ": own")));
     assertThat(plan.sparse().get(0).rule()).contains(new ServerRule.Sgd(0.2));
@@ -42,11 +43,14 @@ final class TablePlannerTest extends Planning {
 
   static Stream<Arguments> beyondTheServers() {
     return Stream.of(
-        Arguments.of("", MOMENTUM, "no rule for momentum"),
+        Arguments.of("", MOMENTUM, "only sync mode makes up"),
+        Arguments.of("", SGD.replace("sgd", "lamb"), "no rule for lamb"),
         Arguments.of("", DECAY + SGD, "weight decay"),
         Arguments.of(
-            "", SGD.replace("sgd", "adamw") + " {with_decay: true, coeff: 0.01}", "weight decay"),
-        Arguments.of(SCHEDULE, ADAM, "cannot follow a rate schedule"),
+            "",
+            SGD.replace("sgd", "adamw") + " {with_decay: true, coeff: 0.01}",
+            "adamw also moves"),
+        Arguments.of(SCHEDULE, ADAM, "adam also moves"),
         Arguments.of("", "tied = matmul_v2(X: a, Y: emb)\n" + SGD, "matmul_v2 needs all of it"),
         Arguments.of("local_sparse: [emb]", ADAM, "places it on the trainers"));
   }
@@ -84,13 +88,13 @@ final class TablePlannerTest extends Planning {
     String text =
         withRows(1 << 30)
             + training(
-                MOMENTUM
+                SGD.replace("sgd", "lamb")
                     + " {op_callstack: [\"File \\\"/home/me/net.py\\\", line 42\", \"File \\\"/x/site-packages/paddle/a.py\\\", line 7\"]}");
     assertRefused(
         "",
         text,
         "error[unsupported]: \"emb\"",
-        "op 6 (momentum), built at net.py:42",
+        "op 6 (lamb), built at net.py:42",
         "\"rule: sgd\"");
   }
 
@@ -107,7 +111,8 @@ final class TablePlannerTest extends Planning {
 
   @Test
   void decayOnTheServersIsApproximate() {
-    assertThat(plan("remote_sparse: [emb]", training(DECAY + SGD)).verdicts().get(0).fidelity())
+    assertThat(
+            plan("tables: {emb: {rule: sgd}}", training(DECAY + SGD)).verdicts().get(0).fidelity())
         .isEqualTo(APPROXIMATE);
     assertThat(told()).contains("weight decay reaches only the rows of each batch");
   }
@@ -126,11 +131,12 @@ final class TablePlannerTest extends Planning {
   }
 
   @Test
-  void hashedKeysAreApproximateUnlessMarkedBounded() {
+  void underARuleHashedKeysAreApproximateUnlessMarkedBounded() {
     String text = training(HASHED, MEAN, SGD);
-    assertThat(plan("tables: {emb: {bounded: true}}", text).sparse().get(0).seeded()).isTrue();
+    assertThat(plan("tables: {emb: {rule: sgd, bounded: true}}", text).sparse().get(0).seeded())
+        .isTrue();
     assertThat(told()).isEmpty();
-    assertThat(plan("", text).sparse().get(0).seeded()).isFalse();
+    assertThat(plan("tables: {emb: {rule: sgd}}", text).sparse().get(0).seeded()).isFalse();
     assertThat(told()).contains("warning[approximate]", "keys are hashed", "bounded: true");
   }
 

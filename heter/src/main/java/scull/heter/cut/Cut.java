@@ -26,6 +26,8 @@ import scull.passes.lookup.FakeInitTables;
 import scull.passes.lookup.FuseLookups;
 import scull.passes.lookup.GuardIds;
 import scull.passes.prune.PruneDeadOps;
+import scull.passes.rows.ReadRows;
+import scull.passes.rows.TrainRows;
 import scull.passes.serve.PruneBlocks;
 import scull.passes.step.CountSteps;
 import scull.plan.ProgramPlan;
@@ -80,8 +82,9 @@ public record Cut(ProgramPlan plan) implements Pass {
 
   private static Role equip(Role stage, ProgramPlan own) {
     Role role = withOwnStartup(new FakeInitTables(own).apply(stage), own);
-    role = withPlacedPulls(new FuseLookups(own).apply(role), stage.main());
+    role = new FuseLookups(own).apply(role);
     role = new GuardSparseAdam(own).apply(new GuardIds(own).apply(role));
+    role = withPlacedPulls(new ReadRows(own).apply(new TrainRows(own).apply(role)), stage.main());
     role = new SendWeightChanges(own).apply(new CountSteps(own).apply(role));
 
     // Only what is not persistable is private to a microbatch.
@@ -118,8 +121,8 @@ public record Cut(ProgramPlan plan) implements Pass {
     ops.replaceAll(
         op ->
             Pull.of(op)
-                .filter(pull -> !op.role().isUpdate())
-                .map(pull -> lookups.get(pull.table()))
+                .flatMap(Pull::ofLookups)
+                .map(pull -> lookups.get(new Pull(pull).table()))
                 .flatMap(Placement::of)
                 .map(placement -> placement.mark(op, Device.parse(op.device()).orElse(Device.CPU)))
                 .orElse(op));

@@ -62,6 +62,7 @@ record JobReader(JobFiles files, JobManifest.Common common) {
         table.shards(),
         table.holding(),
         table.ruleKind(),
+        table.format(),
         table.seed().map(path -> Map.entry(path, files.program(path))));
   }
 
@@ -117,6 +118,8 @@ record JobReader(JobFiles files, JobManifest.Common common) {
     variables.put(Binding.LOSS_TOTAL, bindings.lossTotal());
     bindings.otherSteps().ifPresent(name -> variables.put(Binding.OTHER_STEPS, name));
     bindings.batchShare().ifPresent(name -> variables.put(Binding.BATCH_SHARE, name));
+    bindings.pusher().ifPresent(name -> variables.put(Binding.PUSHER, name));
+    bindings.pushers().ifPresent(name -> variables.put(Binding.PUSHERS, name));
     bindings.evenShare().ifPresent(name -> variables.put(Binding.EVEN_SHARE, name));
     return new TablesJob.Role(
         folder,

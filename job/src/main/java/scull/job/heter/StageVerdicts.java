@@ -6,15 +6,19 @@ import com.google.common.collect.SetMultimap;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import scull.ir.diagnostic.Diagnostic;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Level;
+import scull.ir.op.Optimizer;
 import scull.ir.op.RemoteOps;
 import scull.passes.Role;
 import scull.plan.Plan;
 import scull.plan.ProgramPlan;
+import scull.plan.Push;
 import scull.plan.ServerRule;
+import scull.plan.SparseTable;
 import scull.plan.Verdict;
 import scull.plan.facts.Deviation;
 import scull.plan.facts.Home;
@@ -33,6 +37,22 @@ final class StageVerdicts {
           "look the table up in one stage, or train it with SGD");
 
   private StageVerdicts() {}
+
+  /** Whether two steps on parts of a gradient equal one on their sum. */
+  private static boolean addsUp(SparseTable table, ProgramPlan plan) {
+    return table
+        .rule()
+        .map(ServerRule.Sgd.class::isInstance)
+        .orElseGet(
+            () ->
+                Optional.ofNullable(plan.pushes().get(table.name()))
+                    .flatMap(Push::training)
+                    .filter(
+                        training ->
+                            new Optimizer(training.optimizer()).isSgd()
+                                && training.decay().isEmpty())
+                    .isPresent());
+  }
 
   static ImmutableList<Verdict> of(
       Plan plan, ProgramPlan split, List<Role> stages, Diagnostics diagnostics) {
@@ -56,10 +76,7 @@ final class StageVerdicts {
           ImmutableList.<Verdict.Difference>builder().addAll(verdict.differences());
       if (split
           .remote(name)
-          .filter(
-              table ->
-                  pushers.get(table.id()).size() > 1
-                      && !(table.rule().orElseThrow() instanceof ServerRule.Sgd))
+          .filter(table -> pushers.get(table.id()).size() > 1 && !addsUp(table, split))
           .isPresent()) {
         differences.add(TWO_STEPS);
         Diagnostic warning = APPROXIMATE.with(name, TWO_STEPS.how(), TWO_STEPS.wayOut());

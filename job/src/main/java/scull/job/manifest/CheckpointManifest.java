@@ -11,6 +11,7 @@ import scull.job.json.Fields;
 import scull.plan.facts.RuleKind;
 import scull.plan.spec.TableSpec;
 import scull.serialization.checkpoint.RowLayout;
+import scull.serialization.checkpoint.UntrainedRows;
 
 /**
  * What an export needs of checkpoint.json, which only the launcher writes. Every file that it names
@@ -38,7 +39,7 @@ public record CheckpointManifest(
   public record Listed(long size, Optional<String> checksum) {}
 
   /** The rows of a table that the servers held. */
-  public record Table(RowLayout layout, List<String> shards) {}
+  public record Table(RowLayout layout, List<String> shards, Optional<UntrainedRows> untrained) {}
 
   static CheckpointManifest read(Fields manifest) {
     Optional<Fields> checksums = manifest.optional("checksums", Fields::object);
@@ -61,15 +62,28 @@ public record CheckpointManifest(
 
   private static Table table(Fields table, Map<String, Listed> files) {
     String folder = table.text("folder");
-    return new Table(
+    RowLayout layout =
         RowLayouts.of(
             table.count("width", Limit.ROW_WIDTH),
             table.constant("accessor", TableSpec.Accessor.class) == TableSpec.Accessor.CTR,
-            table.constant("rule", RuleKind.class)),
+            table.constant("rule", RuleKind.class));
+    int states = table.has("state") ? table.each("state", state -> state).size() : 0;
+    Limit.ROW_WIDTH.require((1L + states) * layout.width(), table.file());
+    return new Table(
+        new RowLayout(layout.width(), layout.countsShows(), layout.rule(), states),
         IntStream.range(0, table.count("shards", Limit.SHARDS))
             .mapToObj(shard -> String.format(Locale.ROOT, "%s/part-000-%05d", folder, shard))
             .map(name -> listed(files, name, table, "folder"))
-            .toList());
+            .toList(),
+        table
+            .optional("untrained", Fields::object)
+            .filter(rows -> rows.flag("bounded"))
+            .map(
+                rows ->
+                    new UntrainedRows(
+                        RowFormats.start(rows.object("start")),
+                        rows.size("seed"),
+                        rows.number("weights"))));
   }
 
   private static String listed(Map<String, Listed> files, String name, Fields owner, String key) {

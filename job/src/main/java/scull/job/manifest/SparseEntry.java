@@ -8,6 +8,7 @@ import scull.ir.limit.Limit;
 import scull.job.json.Fields;
 import scull.plan.ServerRule;
 import scull.plan.facts.Holding;
+import scull.plan.facts.RowFormat;
 import scull.plan.facts.RuleKind;
 import scull.plan.spec.TableSpec;
 
@@ -16,6 +17,7 @@ import scull.plan.spec.TableSpec;
  *
  * @param unreadRow the padding row, if every lookup pads with it
  * @param rule present if the servers apply the optimizer
+ * @param format present if rows hold the state of an optimizer that trainers run
  * @param seed the program that fills it at launch
  */
 public record SparseEntry(
@@ -29,6 +31,7 @@ public record SparseEntry(
     TableSpec.Accessor accessor,
     Holding holding,
     Optional<ServerRule> rule,
+    Optional<RowFormat> format,
     Optional<String> seed,
     boolean evicts) {
   static SparseEntry read(Fields table) {
@@ -45,6 +48,9 @@ public record SparseEntry(
         holding,
         holding.serversApplyOptimizer()
             ? Optional.of(rule(table.object("rule")))
+            : Optional.empty(),
+        holding == Holding.ROW_STATE
+            ? Optional.of(RowFormats.read(table.object("format"), table.count("width")))
             : Optional.empty(),
         table.optional("seed", Manifests::path),
         table.flag("evicts"));
@@ -63,6 +69,11 @@ public record SparseEntry(
 
   public Optional<RuleKind> ruleKind() {
     return rule.map(ServerRule::kind);
+  }
+
+  /** The values of a row on the servers. */
+  public int storedWidth() {
+    return format.map(found -> (int) found.storedWidth(width)).orElse(width);
   }
 
   public boolean countsShows() {
@@ -90,7 +101,10 @@ public record SparseEntry(
         "holding",
         holding,
         "rule",
-        rule.map(SparseEntry::json).orElse(object("name", "geo")),
+        rule.map(SparseEntry::json)
+            .or(() -> Optional.of(object("name", "geo")).filter(geo -> format.isEmpty())),
+        "format",
+        format.map(RowFormats::json),
         "seed",
         seed,
         "evicts",

@@ -48,6 +48,8 @@ public record Wiring(
       Optional<String> otherSteps,
       Optional<String> batchShare,
       Optional<String> evenShare,
+      Optional<String> pusher,
+      Optional<String> pushers,
       List<Marker> markers) {
     static Bindings read(Fields bindings) {
       return new Bindings(
@@ -56,6 +58,8 @@ public record Wiring(
           bindings.optional("other_steps", Fields::text),
           bindings.optional("batch_share", Fields::text),
           bindings.optional("even_share", Fields::text),
+          bindings.optional("pusher", Fields::text),
+          bindings.optional("pushers", Fields::text),
           bindings.each(
               "markers",
               marker ->
@@ -74,6 +78,10 @@ public record Wiring(
           batchShare,
           "even_share",
           evenShare,
+          "pusher",
+          pusher,
+          "pushers",
+          pushers,
           "markers",
           Lists.transform(
               markers,

@@ -1,6 +1,7 @@
 package scull.job.runtime;
 
 import java.util.List;
+import scull.ir.op.RemoteOps;
 import scull.passes.Role;
 
 /**
@@ -13,7 +14,7 @@ public record Traffic(long pulls, long pushes, long sends, String description) {
   public static long count(List<Role> roles, String type) {
     return roles.stream()
         .flatMap(role -> role.main().allOps())
-        .filter(op -> op.type().equals(type))
+        .filter(op -> op.type().equals(type) && !RemoteOps.makesRows(op))
         .count();
   }
 }

@@ -38,6 +38,7 @@ import scull.passes.lookup.FuseLookups;
 import scull.passes.lookup.GuardIds;
 import scull.passes.prune.PruneDeadOps;
 import scull.passes.prune.PruneVars;
+import scull.passes.rows.ReadRows;
 import scull.passes.serve.PruneBlocks;
 import scull.passes.serve.Signature;
 import scull.plan.ProgramPlan;
@@ -114,6 +115,7 @@ public final class Inference {
                 ImmutableList.of(
                     new FuseLookups(plan, true),
                     new GuardIds(plan),
+                    new ReadRows(plan, true),
                     new FakeInitTables(plan),
                     new PruneVars(ImmutableSet.copyOf(prediction.fetches()))))
             .run(ImmutableList.of(input), diagnostics, Pipeline.Observer.NONE)

@@ -59,14 +59,22 @@ record SavedCheckpoint(
                 table ->
                     new SavedValue.Sharded(
                         table.layout(),
-                        table.shards().stream().map(file).collect(toImmutableList())))),
+                        table.shards().stream().map(file).collect(toImmutableList()),
+                        table.untrained(),
+                        0))),
         gappy(job));
   }
 
   private static ImmutableSet<String> gappy(JobManifest job) {
     return job instanceof JobManifest.Tables tables
         ? tables.sparse().stream()
-            .filter(table -> table.rule().isPresent() && (table.seed().isEmpty() || table.evicts()))
+            .filter(
+                table ->
+                    table.holding().trainersPullRows()
+                        && (table.evicts()
+                            || (table.format().isPresent()
+                                ? !table.bounded()
+                                : table.seed().isEmpty())))
             .map(SparseEntry::name)
             .collect(toImmutableSet())
         : ImmutableSet.of();

@@ -87,6 +87,7 @@ record Servers(JobManifest.Tables manifest, ByteString description) {
         table.bounded(),
         table.holding(),
         table.rule(),
+        table.format(),
         table.accessor(),
         false,
         0,

@@ -64,7 +64,11 @@ record Stored(String name, TensorType type, SavedValue value, Origin origin, boo
 
   static Stored of(Var var, SavedCheckpoint checkpoint) {
     TensorType declared = var.tensor().orElseThrow();
-    SavedValue value = checkpoint.value(var.name());
+    SavedValue saved = checkpoint.value(var.name());
+    SavedValue value =
+        saved instanceof SavedValue.Sharded sharded && declared.rank() == 2
+            ? sharded.withRows(declared.shape().get(0))
+            : saved;
     TensorType found =
         value instanceof SavedValue.Sharded table
             ? TensorType.of(

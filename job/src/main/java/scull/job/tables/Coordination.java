@@ -1,18 +1,26 @@
 package scull.job.tables;
 
 import static com.google.common.collect.ImmutableList.toImmutableList;
+import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Streams;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
+import scull.ir.DataType;
+import scull.ir.TensorType;
 import scull.ir.VarType;
 import scull.ir.analysis.Dataflow;
+import scull.ir.op.Lookup;
 import scull.job.manifest.CoordinationEntry;
 import scull.passes.sync.Exchange;
 import scull.plan.DenseTable;
+import scull.plan.IdLayout;
 import scull.plan.Plan;
 import scull.plan.ProgramPlan;
+import scull.plan.SparseTable;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
 import scull.serialization.tables.ServerTable;
@@ -32,6 +40,8 @@ final class Coordination {
    */
   private static final long ROOM_FOR_ROWS = 1 << 16;
 
+  private static final long USUAL_BATCH = 512;
+  private static final long USUAL_SEQUENCE = 2;
   private static final long LARGEST_OUTBOX = 1 << 24;
 
   private Coordination() {}
@@ -64,12 +74,37 @@ final class Coordination {
       return ROOM_FOR_ROWS + plan.trainedDense().stream().mapToLong(DenseTable::size).sum();
     }
     Dataflow flow = Dataflow.of(trainer.role().main());
+    Map<String, Long> lists = joinedLists(plan);
     long floats = HEADER_PER_VALUE;
     for (Exchange exchange : trainer.exchanges()) {
       VarType type = flow.var(exchange.name()).orElseThrow().type();
-      long values = type.tensor().orElseThrow().elements().orElse(ROOM_FOR_ROWS);
+      long values =
+          lists.getOrDefault(
+              exchange.name(), type.tensor().orElseThrow().elements().orElse(ROOM_FOR_ROWS));
       floats +=
           HEADER_PER_VALUE + (type.kind() == VarType.Kind.SELECTED_ROWS ? ROOM_FOR_ROWS : values);
+    }
+    return floats;
+  }
+
+  /** The floats to expect in each list that trainers join. An outbox always travels whole. */
+  private static Map<String, Long> joinedLists(ProgramPlan plan) {
+    Dataflow flow = plan.model().flow();
+    Map<String, Long> floats = new HashMap<>();
+    for (SparseTable table : plan.sparse().values()) {
+      long ids = 1;
+      for (int op : requireNonNull(plan.model().embeddings().get(table.name())).lookups()) {
+        TensorType type =
+            flow.tensor(new Lookup(flow.op(op)).ids())
+                .orElse(TensorType.of(DataType.INT64, TensorType.UNKNOWN));
+        long ofSample =
+            IdLayout.columns(type).orElse(type.rank() > 1 ? USUAL_SEQUENCE : 1)
+                * (type.lodLevel() > 0 ? USUAL_SEQUENCE : 1);
+        ids = Math.min(LARGEST_OUTBOX, ids + USUAL_BATCH * Math.min(LARGEST_OUTBOX, ofSample));
+      }
+      floats.put(plan.names().batchIds(table.name()), 2 * ids);
+      floats.put(plan.names().batchCounts(table.name()), 2 * ids);
+      floats.put(plan.names().batchRows(table.name()), ids * table.width());
     }
     return floats;
   }

@@ -182,6 +182,8 @@ public final class RoleManifest {
         ifUsed.apply(names.otherSteps()),
         ifUsed.apply(names.batchShare()),
         ifUsed.apply(names.evenShare()),
+        ifUsed.apply(names.pusher()),
+        ifUsed.apply(names.pushers()),
         markers);
   }
 }

@@ -89,10 +89,11 @@ final class ServerTables {
     return new ServerTable.Sparse(
         table.id(),
         table.name(),
-        table.width(),
+        table.storedWidth(),
         table.shards(),
         table.countsShows(),
-        rule(table.rule().orElseThrow()),
+        // Without a rule, servers subtract what is pushed.
+        table.rule().map(ServerTables::rule).orElse(new RowRule.Sgd(1)),
         table.initialRange(),
         (int) Math.round(threshold * unit),
         new ServerTable.Scoring(

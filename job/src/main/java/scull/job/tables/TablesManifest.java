@@ -6,6 +6,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import scull.ir.op.Lookup;
+import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
 import scull.job.manifest.CoordinationEntry;
 import scull.job.manifest.DenseEntry;
@@ -31,7 +32,7 @@ final class TablesManifest {
     trainers.forEach(
         trainer ->
             trainer.ops(RemoteOps.PULL).stream()
-                .filter(pull -> !pull.role().isUpdate())
+                .flatMap(pull -> new Pull(pull).ofLookups().stream())
                 .forEach(
                     pull -> paddings.put(RemoteOps.tableId(pull), new Lookup(pull).padding())));
     return new JobManifest.Tables(
@@ -59,6 +60,7 @@ final class TablesManifest {
         table.accessor(),
         table.holding(),
         table.rule(),
+        table.format(),
         Optional.of(JobPaths.seed(table))
             .filter(path -> table.holding().trainersPullRows() && table.seeded()),
         table.eviction().isPresent());

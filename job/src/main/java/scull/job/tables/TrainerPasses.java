@@ -33,6 +33,8 @@ import scull.passes.lookup.GuardIds;
 import scull.passes.prune.PruneDeadOps;
 import scull.passes.prune.PruneVars;
 import scull.passes.push.PushGradients;
+import scull.passes.rows.ReadRows;
+import scull.passes.rows.TrainRows;
 import scull.passes.serve.LocalizeLookups;
 import scull.passes.serve.PruneBlocks;
 import scull.passes.step.CountSteps;
@@ -61,6 +63,8 @@ public final class TrainerPasses {
           .put(Pass.nameOf(FuseLookups.class), FuseLookups::new)
           .put(Pass.nameOf(GuardIds.class), GuardIds::new)
           .put(Pass.nameOf(GuardSparseAdam.class), GuardSparseAdam::new)
+          .put(Pass.nameOf(TrainRows.class), TrainRows::new)
+          .put(Pass.nameOf(ReadRows.class), ReadRows::new)
           .put(Pass.nameOf(FakeInitTables.class), FakeInitTables::new)
           .put(Pass.nameOf(AccumulateSummaries.class), AccumulateSummaries::new)
           .put(Pass.nameOf(SendWeightChanges.class), SendWeightChanges::new)
@@ -151,6 +155,8 @@ public final class TrainerPasses {
       passes.add(new CombineTotals(plan));
     }
     passes.add(new CountSteps(plan));
+    passes.add(new TrainRows(plan));
+    passes.add(new ReadRows(plan));
     passes.addAll(
         switch (plan.mode()) {
           case ASYNC, HALF_ASYNC -> List.<Pass>of(new SendWeightChanges(plan));
@@ -178,6 +184,7 @@ public final class TrainerPasses {
         new KeepPrediction(results),
         new FuseLookups(plan, true),
         new GuardIds(plan),
+        new ReadRows(plan, true),
         new FakeInitTables(plan),
         new PruneVars(results));
   }

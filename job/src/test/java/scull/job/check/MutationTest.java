@@ -74,6 +74,9 @@ final class MutationTest {
     for (Kind kind : Kind.values()) {
       damage(kind.transpile(kind == Kind.HETER ? onTwoDevices(ctr) : ctr), "ctr as " + kind);
     }
+    damage(
+        Kind.SYNC.transpile(ctr, "tables: {id_emb: {rule: adam}, tag_emb: {rule: adam}}"),
+        "ctr under rules");
     assertThat(escaped).isEmpty();
     assertThat(tried).containsAll(Stream.of(Damage.values()).map(Damage::name).toList());
     assertThat(tried)
@@ -111,7 +114,9 @@ final class MutationTest {
 
   @Test
   void catchesALostSeed() {
-    Job job = Kind.SYNC.transpile(Sources.read(Fixtures.project("testdata/ctr")));
+    Job job =
+        Kind.SYNC.transpile(
+            Sources.read(Fixtures.project("testdata/ctr")), "tables: {id_emb: {seed: true}}");
     damageText(
         job,
         Map.of(),

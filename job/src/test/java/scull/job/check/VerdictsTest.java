@@ -64,28 +64,34 @@ final class VerdictsTest {
     "COUNT_COLUMNS",
     "UNCOUNTED_SHOWS",
     "UNSEEDED",
+    "ABSENT_ROWS",
     "ACCUMULATED_STATISTICS"
   })
   void aDifferencePassesWithItsDeviationWhateverTheSentencesSay(Deviation.Kind kind) {
     String sgd = Sketch.training(Sketch.SGD);
-    String onServers = "tables: {emb: {placement: server}}";
+    String onServers = "tables: {emb: {rule: sgd}}";
+    String adam = "tables: {emb: {rule: adam}}";
     Job job =
         switch (kind) {
           case OTHER_RULE -> job(Sketch.training(ADAM), "tables: {emb: {rule: sgd}}");
-          case SERVERS_ADAM -> job(Sketch.training(ADAM), "");
-          case SERVERS_ADAGRAD -> job(Sketch.training(ADAM.replace("adam", "adagrad")), "");
+          case SERVERS_ADAM -> job(Sketch.training(ADAM), adam);
+          case ABSENT_ROWS -> job(Sketch.training(ADAM), "");
+          case SERVERS_ADAGRAD ->
+              job(
+                  Sketch.training(ADAM.replace("adam", "adagrad")),
+                  "tables: {emb: {rule: adagrad}}");
           case FIXED_CONSTANT ->
               job(
                   Sketch.training(
                       "state = scale(X: state)\n" + ADAM.replace("lr)", "lr, Beta1Tensor: state)")),
-                  onServers);
+                  adam);
           case FIXED_RATE -> job(sgd, "tables: {emb: {learning_rate: 0.25}}");
           case WEIGHT_DECAY -> job(Sketch.training(DECAY), onServers);
           case ADMISSION -> job(sgd, "tables: {emb: {embedx_threshold: 5}}");
           case COUNT_COLUMNS -> job(COUNTING, "");
           case UNCOUNTED_SHOWS ->
               job(Sketch.training(COUNTED, "loss = sum(X: [y, shows, clicks])", DECAY), onServers);
-          case UNSEEDED -> job(sgd, "tables: {emb: {seed: false}}");
+          case UNSEEDED -> job(sgd, "tables: {emb: {rule: sgd, seed: false}}");
           case ACCUMULATED_STATISTICS -> job(Sketch.training(NORMALISED + Sketch.SGD), "");
           default -> throw new AssertionError(kind);
         };

@@ -66,6 +66,14 @@ public record FlattenIds(ProgramPlan plan) implements RolePass {
 
   /** Writes a lookup's output from the rows of its flattened ids. */
   public static void reshapeRows(Lookup lookup, String rows, Edit edit, Emitter emit) {
+    reshapeRows(lookup, rows, edit.tensor(lookup.ids()).lodLevel() > 0, edit, emit);
+  }
+
+  /**
+   * @param sequences whether the ids have sequences, which the output then gets
+   */
+  public static void reshapeRows(
+      Lookup lookup, String rows, boolean sequences, Edit edit, Emitter emit) {
     TensorType ids = edit.tensor(lookup.ids());
     long width = edit.tensor(lookup.table()).shape().get(1);
     List<Long> shape = new ArrayList<>(lookup.rowsShape(ids.shape(), width));
@@ -75,7 +83,7 @@ public record FlattenIds(ProgramPlan plan) implements RolePass {
       shape.set(0, TensorType.UNKNOWN);
     }
     String shaped =
-        ids.lodLevel() == 0
+        !sequences
             ? lookup.output()
             : edit.temporary("rows", TensorType.of(DataType.FLOAT32, shape));
     if (Collections.frequency(shape, TensorType.UNKNOWN) <= 1) {
@@ -83,7 +91,7 @@ public record FlattenIds(ProgramPlan plan) implements RolePass {
     } else {
       emit.reshapeLikeInto(shaped, rows, lookup.ids(), extents, width);
     }
-    if (ids.lodLevel() > 0) {
+    if (sequences) {
       emit.copyLodInto(lookup.output(), shaped, lookup.ids());
     }
   }

@@ -12,7 +12,6 @@ import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
-import scull.ir.op.Lookup;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
 import scull.plan.ProgramPlan;
@@ -28,7 +27,7 @@ import scull.plan.model.TableGradient;
  */
 record BatchRows(ProgramPlan plan, SparseTable table, Dataflow flow, Edit edit) {
   /** Returns the column of ids that the rows of the processed gradient belong to. */
-  String rewrite(TableGradient gradient, List<Part> parts) {
+  String rewrite(TableGradient gradient, List<Integer> processing, List<Part> parts) {
     String allIds = plan.names().batchIds(table.name());
     String allRows = plan.names().batchRows(table.name());
     TensorType matrix = TensorType.of(DataType.FLOAT32, UNKNOWN, table.width());
@@ -48,7 +47,7 @@ record BatchRows(ProgramPlan plan, SparseTable table, Dataflow flow, Edit edit) 
     merge.sumRowsInto(total.name(), allRows, distinct);
     edit.insertAfter(total.writer(), merge.take());
 
-    for (int index : gradient.processing()) {
+    for (int index : processing) {
       Op op = flow.op(index);
       if (flow.reads(index).contains(table.name())) {
         String weights = edit.temporary("weights", matrix);
@@ -73,17 +72,8 @@ record BatchRows(ProgramPlan plan, SparseTable table, Dataflow flow, Edit edit) 
     return ids;
   }
 
-  /**
-   * A sparse gradient keeps the rows of padding ids, and they count in its norm; a dense one does
-   * not.
-   */
   private String rowsOf(Part part, Emitter emit) {
-    String rows = emit.withoutLod(emit.reshape(part.gradient(), UNKNOWN, table.width()));
-    return part.lookup().hasSparseGradient() || part.lookup().padding() == Lookup.NO_PADDING
-        ? rows
-        : emit.apply(
-            Emitter.Binary.SUBTRACT,
-            rows,
-            emit.apply(Emitter.Binary.MULTIPLY, rows, part.paddingMask(emit)));
+    return part.counted(
+        emit.withoutLod(emit.reshape(part.gradient(), UNKNOWN, table.width())), emit);
   }
 }

@@ -8,6 +8,7 @@ import scull.ir.analysis.Dataflow;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
 import scull.ir.op.Lookup;
+import scull.ir.op.RemoteOps;
 
 /** What one lookup adds to its table's gradient: its ids, and the gradient of their rows. */
 record Part(Lookup lookup, String ids, String gradient) {
@@ -29,6 +30,33 @@ record Part(Lookup lookup, String ids, String gradient) {
   /** The ids as an int64 column. */
   String idColumn(Emitter emit) {
     return emit.reshape(emit.cast(ids, DataType.INT64), TensorType.UNKNOWN, 1);
+  }
+
+  /**
+   * A matrix of its gradient, with the rows that count. A sparse gradient keeps the rows of padding
+   * ids, and they count in its norm; a dense one does not.
+   */
+  String counted(String rows, Emitter emit) {
+    return dropsPadding()
+        ? emit.apply(
+            Emitter.Binary.SUBTRACT,
+            rows,
+            emit.apply(Emitter.Binary.MULTIPLY, rows, paddingMask(emit)))
+        : rows;
+  }
+
+  /** For a push that skips no id. */
+  RemoteOps.PushedSlot slot(int width, Emitter emit) {
+    return new RemoteOps.PushedSlot(
+        ids,
+        dropsPadding()
+            ? counted(emit.reshape(gradient, TensorType.UNKNOWN, width), emit)
+            : gradient,
+        lookup.slot());
+  }
+
+  private boolean dropsPadding() {
+    return !lookup.hasSparseGradient() && lookup.padding() != Lookup.NO_PADDING;
   }
 
   /** A float column that holds 1 where the id is the padding, and 0 elsewhere. */

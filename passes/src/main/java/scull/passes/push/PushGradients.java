@@ -2,10 +2,13 @@ package scull.passes.push;
 
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.collect.ImmutableList;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
+import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
@@ -15,17 +18,19 @@ import scull.ir.edit.Emitter;
 import scull.ir.op.Lookup;
 import scull.ir.op.Optimizer;
 import scull.ir.op.RemoteOps;
+import scull.ir.op.RemoteOps.PushedSlot;
 import scull.passes.Role;
 import scull.passes.RolePass;
 import scull.plan.ProgramPlan;
 import scull.plan.Push;
+import scull.plan.RowTraining;
 import scull.plan.SparseTable;
 import scull.plan.model.Embedding;
 import scull.plan.model.TableGradient;
 import scull.plan.spec.Mode;
 
 /**
- * Hands the training of each remote table to the servers.
+ * Takes each remote table's gradient ops and optimizer out of the step, and pushes the gradient.
  *
  * <pre>
  * g0 = lookup_table_grad(Ids: x, Out@GRAD: a@GRAD)
@@ -35,7 +40,8 @@ import scull.plan.spec.Mode;
  * </pre>
  *
  * There is one push for each padding. Ops that clip or decay the gradient stay, and work on the
- * batch's rows: see {@link BatchRows}.
+ * batch's rows: see {@link BatchRows}. If rows hold their optimizer's state, there is one push,
+ * which the pass train-rows then replaces.
  */
 public record PushGradients(ProgramPlan plan) implements RolePass {
   static final DiagnosticType TOO_LATE =
@@ -80,7 +86,17 @@ public record PushGradients(ProgramPlan plan) implements RolePass {
     Push push = requireNonNull(plan.pushes().get(embedding.name()));
     TableGradient gradient = embedding.gradient();
     int optimizer = gradient.optimizer().orElseThrow();
-    boolean processed = !gradient.processing().isEmpty();
+    // The pass that runs the optimizer on the rows applies their decay too.
+    List<Op> decay = push.training().map(RowTraining::decay).orElse(ImmutableList.of());
+    List<Integer> processing = new ArrayList<>();
+    for (int op : gradient.processing()) {
+      if (decay.contains(flow.op(op))) {
+        edit.remove(op);
+      } else {
+        processing.add(op);
+      }
+    }
+    boolean processed = push.training().map(RowTraining::merged).orElse(!processing.isEmpty());
     int lastPart = Collections.max(gradient.parts());
     // Push as early as the gradient, its counts and its rate are known.
     int countsReady =
@@ -89,7 +105,10 @@ public record PushGradients(ProgramPlan plan) implements RolePass {
             .mapToInt(name -> flow.before(optimizer, name).writer())
             .max()
             .orElse(0);
-    int position = processed || push.appliesRate() ? optimizer : Math.max(lastPart, countsReady);
+    int position =
+        processed || push.appliesRate() || push.training().isPresent()
+            ? optimizer
+            : Math.max(lastPart, countsReady);
     // A sync step moves its pushes to the very end.
     int usedAfter = processed ? lastPart : plan.mode() == Mode.SYNC ? flow.size() - 1 : position;
     List<Part> parts =
@@ -99,8 +118,19 @@ public record PushGradients(ProgramPlan plan) implements RolePass {
     Optional<String> rate =
         new Optimizer(flow.op(optimizer)).rate().filter(name -> push.appliesRate());
     PushWriter.Target target = new PushWriter.Target(table, push, rate);
-    if (processed) {
-      String ids = new BatchRows(plan, table, flow, edit).rewrite(gradient, parts);
+    if (push.training().isPresent()) {
+      writer.pushToTrain(
+          emit,
+          target,
+          processed
+              ? List.of(
+                  new PushedSlot(
+                      new BatchRows(plan, table, flow, edit).rewrite(gradient, processing, parts),
+                      push.training().get().gradient(),
+                      0))
+              : parts.stream().map(part -> part.slot(table.width(), emit)).toList());
+    } else if (processed) {
+      String ids = new BatchRows(plan, table, flow, edit).rewrite(gradient, processing, parts);
       writer.pushMerged(emit, target, ids, new Optimizer(flow.op(optimizer)).gradient());
     } else {
       writer.pushParts(

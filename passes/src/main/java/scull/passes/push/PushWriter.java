@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
 import scull.ir.DataType;
+import scull.ir.Op;
 import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.edit.Edit;
@@ -69,16 +70,7 @@ final class PushWriter {
                 part.lookup().slot()));
       }
     }
-    RemoteOps.Counts counts =
-        target
-            .push()
-            .counts()
-            .map(
-                entry ->
-                    new RemoteOps.Counts(
-                        emit.cast(entry.show(), DataType.FLOAT32),
-                        emit.cast(entry.click(), DataType.FLOAT32)))
-            .orElseGet(this::shownOnce);
+    RemoteOps.Counts counts = counts(emit, target);
     if (target.push().counts().isEmpty()) {
       byPadding.putAll(Lookup.NO_PADDING, paddingRows);
     } else if (!paddingRows.isEmpty()) {
@@ -106,6 +98,35 @@ final class PushWriter {
         : Optional.empty();
   }
 
+  /**
+   * A push that stands for the optimizer's step. It names the op's other inputs, such as the rate,
+   * so that they are kept, and are at hand wherever a pipeline puts it.
+   */
+  void pushToTrain(Emitter emit, Target target, List<PushedSlot> slots) {
+    SparseTable table = target.table();
+    Op optimizer = target.push().training().orElseThrow().optimizer();
+    List<String> scalars =
+        optimizer.distinctInputs().stream().filter(name -> edit.tensor(name).rank() < 2).toList();
+    List<PushedSlot> all = new ArrayList<>(slots);
+    all.add(emptySlot(emit, table));
+    emit.add(
+        RemoteOps.push(
+                table.id(), table.width(), Lookup.NO_PADDING, false, all, counts(emit, target))
+            .withInput("Scalars", scalars));
+  }
+
+  private RemoteOps.Counts counts(Emitter emit, Target target) {
+    return target
+        .push()
+        .counts()
+        .map(
+            entry ->
+                new RemoteOps.Counts(
+                    emit.cast(entry.show(), DataType.FLOAT32),
+                    emit.cast(entry.click(), DataType.FLOAT32)))
+        .orElseGet(this::shownOnce);
+  }
+
   private void write(
       Emitter emit, Target target, long padding, List<PushedSlot> slots, RemoteOps.Counts counts) {
     SparseTable table = target.table();
@@ -117,15 +138,20 @@ final class PushWriter {
               stored(plan.names().markerRows(pushes), DataType.FLOAT32, 0, 0, table.width()),
               0));
     }
-    // The kernel multiplies gradients by the batch size, but only if all slots agree on one. An
-    // empty slot agrees with none, so the factor is 1 for every batch and every layout of ids.
-    all.add(
-        new PushedSlot(
-            stored(plan.names().prefix() + "no_ids", DataType.INT64, 0, 0, 1),
-            emit.constant(DataType.FLOAT32, 0, 0, table.width()),
-            0));
+    all.add(emptySlot(emit, table));
     emit.add(RemoteOps.push(table.id(), table.width(), padding, table.countsShows(), all, counts));
     pushes++;
+  }
+
+  /**
+   * The kernel multiplies gradients by the batch size, but only if all slots agree on one. An empty
+   * slot agrees with none, so the factor is 1 for every batch and every layout of ids.
+   */
+  private PushedSlot emptySlot(Emitter emit, SparseTable table) {
+    return new PushedSlot(
+        stored(plan.names().prefix() + "no_ids", DataType.INT64, 0, 0, 1),
+        emit.constant(DataType.FLOAT32, 0, 0, table.width()),
+        0);
   }
 
   /** The kernel walks ids by their first LoD level, and reads counts by sequence or else by id. */

@@ -1,6 +1,7 @@
 package scull.passes.step;
 
 import java.util.List;
+import scull.ir.DataType;
 import scull.ir.OpRole;
 import scull.ir.TensorType;
 import scull.ir.Var;
@@ -8,6 +9,7 @@ import scull.ir.analysis.Dataflow;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
 import scull.ir.edit.Emitter.Binary;
+import scull.ir.op.OptimizerState;
 import scull.passes.Role;
 import scull.passes.RolePass;
 import scull.passes.StoredValues;
@@ -15,6 +17,7 @@ import scull.plan.Names;
 import scull.plan.ProgramPlan;
 import scull.plan.model.Rate;
 import scull.plan.model.StepCounter;
+import scull.plan.spec.Mode;
 
 /**
  * Makes every rate schedule follow the steps of all trainers together.
@@ -31,7 +34,8 @@ public record FollowGlobalStep(ProgramPlan plan) implements RolePass {
   @Override
   public Role apply(Role role) {
     List<StepCounter> counters = StepCounter.findAll(Dataflow.of(role.main()));
-    if (counters.isEmpty() && plan.schedules().isEmpty()) {
+    List<OptimizerState.Power> powers = sharedPowers();
+    if (counters.isEmpty() && plan.schedules().isEmpty() && powers.isEmpty()) {
       return role;
     }
     Names names = plan.names();
@@ -49,6 +53,15 @@ public record FollowGlobalStep(ProgramPlan plan) implements RolePass {
           count, step, counter.stride(), Rate.initialValue(plan.model(), counter.name()).orElse(0));
       store(emit, main, counter.name(), count);
     }
+    for (OptimizerState.Power power : powers) {
+      String factor =
+          emit.apply(Binary.POWER, emit.constant(DataType.FLOAT64, power.base(), 1), step);
+      store(
+          emit,
+          main,
+          power.variable(),
+          emit.scale(factor, Rate.initialValue(plan.model(), power.variable()).orElseThrow()));
+    }
     plan.schedules()
         .forEach(
             (rate, schedule) ->
@@ -60,6 +73,21 @@ public record FollowGlobalStep(ProgramPlan plan) implements RolePass {
                         .rate(schedule, step)));
     main.prepend(emit.take());
     return role.with(main, startup);
+  }
+
+  /**
+   * All trainers add to the moments in a row, so their bias correction must count all trainers'
+   * steps. Sync trainers take every step themselves.
+   */
+  private List<OptimizerState.Power> sharedPowers() {
+    return plan.pushes().values().stream()
+        .filter(push -> plan.mode() != Mode.SYNC)
+        .flatMap(push -> push.training().stream())
+        .flatMap(training -> new OptimizerState(training.optimizer()).powers().stream())
+        .filter(
+            power ->
+                power.base() > 0 && Rate.initialValue(plan.model(), power.variable()).isPresent())
+        .toList();
   }
 
   private void store(Emitter emit, Edit main, String target, String value) {

@@ -12,7 +12,8 @@ import scull.ir.testing.Sketch;
 import scull.passes.PassAssert;
 
 final class PushGradientsTest {
-  private static final PassAssert PUSHING = assertThatPass(PushGradients::new);
+  private static final PassAssert PUSHING =
+      assertThatPass(PushGradients::new).given("tables: {emb: {rule: sgd}}");
   private static final String TWO_SLOTS =
       """
       a = lookup_table(Ids: i, W: emb) {is_sparse: true, FIRST}
@@ -152,7 +153,7 @@ final class PushGradientsTest {
   void appliesAScheduledRateBeforeThePush() {
     PassAssert.Result result =
         PUSHING
-            .given("schedule: {type: exponential, gamma: 0.5}")
+            .given("schedule: {type: exponential, gamma: 0.5}\ntables: {emb: {rule: sgd}}")
             .rewrites(Sketch.training(Sketch.SGD));
     result.toInclude(
         """

@@ -14,7 +14,8 @@ import scull.passes.push.PushGradients;
 final class SplitSyncStepTest {
   private static final PassAssert SPLITTING =
       new PassAssert(
-          plan -> List.of(new PushGradients(plan), new SplitSyncStep(plan)), "mode: sync");
+          plan -> List.of(new PushGradients(plan), new SplitSyncStep(plan)),
+          "mode: sync\ntables: {emb: {rule: sgd}}");
 
   @Test
   void weightsAMeanLossAndPushesLast() {

@@ -39,6 +39,8 @@ public record Deviation(Kind kind, ImmutableList<String> names, OptionalDouble n
     FEWER_KEYS,
     /** The optimizer moves rows that are not in the batch, and the job does so late or never. */
     ABSENT_ROWS,
+    /** Adam runs with a beta1 of 0. */
+    NO_MOMENTUM,
     /** The rate does not follow its schedule over the steps of all trainers. */
     SCHEDULE,
     /** Each trainer's batch counts otherwise than it would as a part of the combined batch. */

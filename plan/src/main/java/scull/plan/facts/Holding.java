@@ -4,13 +4,18 @@ package scull.plan.facts;
 public enum Holding {
   /** Trainers pull a batch's rows and push their gradients, to which the servers apply a rule. */
   SERVER_RULE,
+  /**
+   * Trainers pull a batch's rows with their optimizer's state, run that optimizer on them, and push
+   * the change, which the servers add.
+   */
+  ROW_STATE,
   /** Each trainer trains a whole copy, and the servers add up the changes. This is geo mode. */
   TRAINER_COPY;
 
   /** Whether trainers pull the rows of each batch, and never hold the table. */
   public boolean trainersPullRows() {
     return switch (this) {
-      case SERVER_RULE -> true;
+      case SERVER_RULE, ROW_STATE -> true;
       case TRAINER_COPY -> false;
     };
   }
@@ -19,7 +24,7 @@ public enum Holding {
   public boolean serversApplyOptimizer() {
     return switch (this) {
       case SERVER_RULE -> true;
-      case TRAINER_COPY -> false;
+      case ROW_STATE, TRAINER_COPY -> false;
     };
   }
 }

@@ -25,6 +25,16 @@ public final class WorkerFit {
     return !spec.mode().waitsBetweenSteps() && objection(spec).isEmpty();
   }
 
+  /**
+   * Whether the worker is told to leave ops out. A step would wait for ever for a push that it
+   * skips.
+   */
+  public static boolean skipsOps(JobSpec spec) {
+    return runs(spec)
+        && spec.worker().orElse(null) instanceof WorkerSpec.DownpourLite lite
+        && (lite.loop().infer() || !lite.loop().skipOps().isEmpty());
+  }
+
   /** The warning for a stated worker that the launcher must not use. */
   public static Optional<Diagnostic> objection(JobSpec spec) {
     if (spec.heter().isPresent()) {

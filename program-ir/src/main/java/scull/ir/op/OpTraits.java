@@ -52,7 +52,7 @@ public final class OpTraits {
         conv2d_transpose cos cos_sim cross_entropy cross_entropy2 cumsum cvm data_norm
         decayed_adagrad depthwise_conv2d distributed_lookup_table dot einsum elementwise_div
         elementwise_floordiv elementwise_max elementwise_min elementwise_mod elementwise_mul
-        elementwise_pow elu equal erf exp eye fake_init fill_constant floor ftrl gelu
+        elementwise_pow elu equal  erf erfinv exp  eye fake_init fill_constant floor ftrl gelu
         get_tensor_from_selected_rows greater_equal greater_than group_norm gru hard_sigmoid
         hard_swish hash huber_loss increment instance_norm kldiv_loss l1_norm label_smooth lamb
         lars_momentum layer_norm leaky_relu less_equal less_than linspace log log1p log_loss

@@ -16,6 +16,9 @@ public final class RemoteOps {
   public static final String FAKE_INIT = "fake_init";
   public static final String IS_TEST = "is_test";
 
+  /** The padding of the pulls and pushes of distinct keys. The launcher reserves it. */
+  public static final long SKIPPED_KEY = 7_391_640_528_173_998_080L;
+
   private static final String TABLE_ID = "table_id";
   private static final String SLOTS = "slots";
   private static final String OUTPUTS = Pull.OUTPUTS;
@@ -103,6 +106,31 @@ public final class RemoteOps {
   public static ImmutableList<String> gradients(Op push) {
     ImmutableList<String> all = push.output(OUTPUTS);
     return all.subList(0, Math.max(0, all.size() - 1));
+  }
+
+  /**
+   * Whether a pull or a push only serves to make new rows, which is rare once a table's keys have
+   * come. Such a push counts nothing as shown.
+   */
+  public static boolean makesRows(Op op) {
+    return new Lookup(op).padding() == SKIPPED_KEY
+        && (op.type().equals(PULL)
+            ? op.role() == OpRole.RPC
+            : op.input("Shows").equals(op.input("Clicks")));
+  }
+
+  /** The values in each row of a push. */
+  public static int width(Op push) {
+    return (int) push.integer("size", 0);
+  }
+
+  public static Counts counts(Op push) {
+    return new Counts(push.input("Shows").get(0), push.input("Clicks").get(0));
+  }
+
+  /** The number that servers store with the rows of a push's first list. */
+  public static int firstSlot(Op push) {
+    return push.integers(SLOTS).get(0).intValue();
   }
 
   /** The ids of a pull or push. */

@@ -68,12 +68,16 @@ final class Fusion {
                 .max()
                 .orElse(-1);
         // An update may pull rows too, but that serves no lookup.
-        if (op.type().equals(RemoteOps.PULL) && !op.role().isUpdate()) {
+        Op served = Pull.of(op).flatMap(Pull::ofLookups).orElse(null);
+        if (served != null) {
           Kind kind =
-              new Kind(new Lookup(op).padding(), op.text(VERSION), op.device(), part.getKey());
+              new Kind(
+                  new Lookup(served).padding(), served.text(VERSION), op.device(), part.getKey());
           pulls.add(
               new Fused(
-                  op, kind, behind < 0 ? Optional.empty() : Optional.of(pulls.get(behind).op())));
+                  served,
+                  kind,
+                  behind < 0 ? Optional.empty() : Optional.of(pulls.get(behind).op())));
           behind = pulls.size() - 1;
         }
         for (String name : op.outputNames()) {

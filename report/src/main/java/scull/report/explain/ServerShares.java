@@ -30,6 +30,7 @@ final class ServerShares {
       String name,
       double rows,
       int width,
+      int storedWidth,
       boolean bounded,
       int shards,
       Holding holding,
@@ -41,6 +42,7 @@ final class ServerShares {
           table.name(),
           (double) table.rows(),
           table.width(),
+          table.storedWidth(),
           table.bounded(),
           table.shards(),
           table.holding(),
@@ -70,7 +72,7 @@ final class ServerShares {
     }
 
     private RowLayout layout() {
-      return RowLayouts.of(width, countsShows, rule.orElse(RuleKind.SGD));
+      return RowLayouts.of(storedWidth, countsShows, rule.orElse(RuleKind.SGD));
     }
   }
 

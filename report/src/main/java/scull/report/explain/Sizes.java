@@ -19,6 +19,7 @@ import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.SourceLine;
 import scull.ir.op.Lookup;
+import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.RpcOps;
 import scull.plan.spec.HeterSpec;
@@ -87,9 +88,11 @@ final class Sizes {
 
   /** Ids that were joined or reshaped no longer show their number, but the input's do. */
   double pulledIds(Op pull, String table) {
-    boolean servesAll =
-        RemoteOps.ids(pull).size() == lookups.get(table).size() || pull.role().isUpdate();
-    return servesAll ? ids(table) : ids(pull);
+    return new Pull(pull)
+        .ofLookups()
+        .filter(served -> RemoteOps.ids(served).size() != lookups.get(table).size())
+        .map(this::ids)
+        .orElseGet(() -> ids(table));
   }
 
   /** A sparse gradient has a row and an index for each id, not the shape that it declares. */
@@ -107,7 +110,7 @@ final class Sizes {
   /** A pull has no call stack, so it takes that of a lookup that it stands for. */
   Optional<String> source(Op op) {
     return op.type().equals(RemoteOps.PULL)
-        ? lookupBehind(op).flatMap(SourceLine::of)
+        ? lookupBehind(new Pull(op).ofLookups().orElse(op)).flatMap(SourceLine::of)
         : SourceLine.of(op);
   }
 

@@ -27,6 +27,9 @@ record TableServers(
           (table.bounded() ? Wording.count((long) table.rows(), "row") : "any 64-bit key")
               + ", width "
               + table.width()
+              + (table.storedWidth() == table.width()
+                  ? ""
+                  : " (" + table.storedWidth() + " values with its state)")
               + ", "
               + Wording.count(table.shards(), "shard")
               + ", "

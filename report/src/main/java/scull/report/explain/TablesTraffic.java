@@ -44,24 +44,29 @@ record TablesTraffic(
             .filter(op -> op.type().equals(RemoteOps.PUSH))
             .map(RemoteOps::tableId)
             .collect(toImmutableMultiset());
-    for (Op op : program.allOps().toList()) {
+
+    for (Op op : program.allOps().filter(each -> !RemoteOps.makesRows(each)).toList()) {
       if (op.type().equals(RemoteOps.PULL)) {
         Sparse table = addressed(op, lane);
         double ids = table.distinct(step.pulledIds(op, table.name()));
         // Each key goes with the number of times that it occurs.
         double keys = ids * (Long.BYTES + Integer.BYTES);
-        double rows = ids * (double) table.width() * Float.BYTES;
+        double rows = ids * (double) table.storedWidth() * Float.BYTES;
         send(lane, server -> Ledger.pulledIds(table.name(), keys * share(table, server)));
         receive(lane, server -> Ledger.pulledRows(table.name(), rows * share(table, server)));
       } else if (op.type().equals(RemoteOps.PUSH)) {
         Sparse table = addressed(op, lane);
-        boolean servesAll = pushes.count(RemoteOps.tableId(op)) == 1;
+        boolean ofChanges = !table.holding().serversApplyOptimizer();
+
+        boolean servesAll = ofChanges || pushes.count(RemoteOps.tableId(op)) == 1;
         double ids = table.distinct(servesAll ? step.ids(table.name()) : step.ids(op));
         double bytes = ids * table.pushedRowBytes();
-        String why = "the servers update these rows";
-        send(
-            lane,
-            server -> message("row gradients", table.name(), why, bytes * share(table, server)));
+        String what = ofChanges ? "row changes" : "row gradients";
+        String why =
+            ofChanges
+                ? "the trainer has updated these rows and their state"
+                : "the servers update these rows";
+        send(lane, server -> message(what, table.name(), why, bytes * share(table, server)));
       }
     }
   }

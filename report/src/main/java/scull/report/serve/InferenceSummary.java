@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Locale;
 import scull.ir.Op;
 import scull.ir.diagnostic.Wording;
+import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
 import scull.job.json.Json;
 import scull.job.serve.Inference;
@@ -63,7 +64,11 @@ public record InferenceSummary(Inference inference, Path file) {
   }
 
   private List<Op> pulls() {
-    return inference.main().allOps().filter(op -> op.type().equals(RemoteOps.PULL)).toList();
+    return inference
+        .main()
+        .allOps()
+        .flatMap(op -> Pull.of(op).flatMap(Pull::ofLookups).stream())
+        .toList();
   }
 
   private Multiset<Integer> lookupsByTable() {

@@ -8,9 +8,14 @@ import java.util.Arrays;
  * that has not earned the other weights ends before them.
  *
  * @param countsShows whether a lookup gives the two counts as its first columns
+ * @param states how many parts of a trainer's optimizer end the line, each as wide as the weights
  */
-public record RowLayout(int width, boolean countsShows, Rule rule) {
+public record RowLayout(int width, boolean countsShows, Rule rule, int states) {
   private static final int FIRST_WEIGHT = 6;
+
+  public RowLayout(int width, boolean countsShows, Rule rule) {
+    this(width, countsShows, rule, 0);
+  }
 
   /** How the servers update rows, which decides how much state they keep. */
   public enum Rule {
@@ -50,7 +55,7 @@ public record RowLayout(int width, boolean countsShows, Rule rule) {
 
   /** For each column of the longest line, its place in the row, or -1 if a lookup leaves it out. */
   int[] places() {
-    int[] places = new int[shortLine() + others() + rule.stateOf(others())];
+    int[] places = new int[longLine()];
     Arrays.fill(places, -1);
     for (int place = 0; place < width; place++) {
       places[
@@ -63,7 +68,11 @@ public record RowLayout(int width, boolean countsShows, Rule rule) {
   }
 
   boolean allows(int columns) {
-    return columns == shortLine() || columns == shortLine() + others() + rule.stateOf(others());
+    return columns == shortLine() || columns == longLine();
+  }
+
+  private int longLine() {
+    return shortLine() + others() + rule.stateOf(others()) + states * width;
   }
 
   private int shortLine() {

@@ -10,6 +10,7 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 import scull.ir.DataType;
@@ -30,8 +31,26 @@ public sealed interface SavedValue {
    */
   void readRows(RowSink sink, LongConsumer progress) throws IOException;
 
-  /** A server's table: the rows that exist, in no order. */
-  record Sharded(RowLayout layout, ImmutableList<SavedFile> shards) implements SavedValue {
+  /**
+   * A server's table: the rows that exist, in no order.
+   *
+   * @param untrained what the other keys hold, if that is not zeros
+   * @param rows the keys below this get such a row
+   */
+  record Sharded(
+      RowLayout layout,
+      ImmutableList<SavedFile> shards,
+      Optional<UntrainedRows> untrained,
+      long rows)
+      implements SavedValue {
+    public Sharded(RowLayout layout, ImmutableList<SavedFile> shards) {
+      this(layout, shards, Optional.empty(), 0);
+    }
+
+    public Sharded withRows(long declared) {
+      return new Sharded(layout, shards, untrained, declared);
+    }
+
     @Override
     public long size() {
       return shards.stream().mapToLong(SavedFile::size).sum();
@@ -39,6 +58,14 @@ public sealed interface SavedValue {
 
     @Override
     public void readRows(RowSink sink, LongConsumer progress) throws IOException {
+      if (untrained.isPresent()) {
+        untrained.get().complete(saved -> readShards(saved, progress), rows, layout.width(), sink);
+      } else {
+        readShards(sink, progress);
+      }
+    }
+
+    private void readShards(RowSink sink, LongConsumer progress) throws IOException {
       for (SavedFile shard : shards) {
         new ShardReader(shard, layout).read(sink, progress);
       }

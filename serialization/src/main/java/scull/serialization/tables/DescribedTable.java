@@ -1,6 +1,7 @@
 package scull.serialization.tables;
 
 import com.google.common.collect.ImmutableList;
+import java.util.Collections;
 
 /**
  * One table as a description states it, which may be wrong.
@@ -23,7 +24,15 @@ public record DescribedTable(
     long shards,
     boolean countsShows,
     long embedxThreshold,
-    ImmutableList<ServerTable.RowRule> rowRules) {
+    ImmutableList<ServerTable.RowRule> rowRules,
+    boolean startsAsZeros) {
+  /** Whether every column of a row is the negated sum of its pushes, but for a row's first. */
+  public boolean onlySubtracts() {
+    return startsAsZeros
+        && !countsShows
+        && embedxThreshold == 0
+        && rowRules.equals(Collections.nCopies(2, new ServerTable.RowRule.Sgd(1)));
+  }
 
   /** A table class with an accessor that suits it. */
   public enum Kind {

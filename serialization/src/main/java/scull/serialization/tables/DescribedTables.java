@@ -72,7 +72,13 @@ public record DescribedTables(ImmutableList<DescribedTable> tables, Optional<Str
         accessor.hasEmbedxThreshold() ? accessor.getEmbedxThreshold() : 10,
         first.isPresent() && others.isPresent()
             ? ImmutableList.of(first.get(), others.get())
-            : ImmutableList.of());
+            : ImmutableList.of(),
+        startsAsZeros(accessor.getEmbedSgdParam()) && startsAsZeros(accessor.getEmbedxSgdParam()));
+  }
+
+  /** Paddle's default range is not 0. */
+  private static boolean startsAsZeros(TablesProto.Rule rule) {
+    return rule.getNaive().hasInitialRange() && rule.getNaive().getInitialRange() == 0;
   }
 
   private static DescribedTable.Kind kind(String table, String accessor) {

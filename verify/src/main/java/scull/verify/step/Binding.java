@@ -12,6 +12,10 @@ public enum Binding {
   BATCH_SHARE,
   /** The launcher sets it to 1 over the number of trainers that have a batch. */
   EVEN_SHARE,
+  /** The launcher sets it to the number of trainers that have a batch. */
+  PUSHERS,
+  /** The launcher sets it to this trainer's place among those. */
+  PUSHER,
   /** A classic trainer sends it to mark a step. */
   TICK
 }

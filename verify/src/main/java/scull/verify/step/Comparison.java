@@ -146,20 +146,25 @@ public final class Comparison {
 
   /** A local lookup stops at an id outside its table, so a pull of a bounded one must too. */
   public void expectGuards(Machine role, Site pull, String table) {
+    for (String name : RemoteOps.ids(pull.op())) {
+      Term ids = role.value(name);
+      // The rows of a merged gradient have been pulled before.
+      if (role.lookups().mergedFrom(ids).isEmpty()) {
+        expectGuard(role, pull, name, ids, table);
+      }
+    }
+  }
+
+  /** The same, for one list of ids. */
+  public void expectGuard(Machine role, Site pull, String name, Term ids, String table) {
     long rows =
         input.step().tensor(table).stream()
             .flatMap(type -> type.shape().stream())
             .findFirst()
             .orElse(0L);
-    for (String name : RemoteOps.ids(pull.op())) {
-      Term ids = role.value(name);
-      // The rows of a merged gradient have been pulled before.
-      if (role.lookups().mergedFrom(ids).isEmpty()) {
-        role.guards()
-            .faultOfPull(name, ids, table, rows)
-            .ifPresent(fault -> findings.different(pull.describe(), fault));
-      }
-    }
+    role.guards()
+        .faultOfPull(name, ids, table, rows)
+        .ifPresent(fault -> findings.different(pull.describe(), fault));
   }
 
   /** Compares the ops that may do more than write their outputs, such as print. Call it last. */

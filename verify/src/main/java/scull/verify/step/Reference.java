@@ -24,6 +24,7 @@ import scull.ir.op.DataNorm;
 import scull.ir.op.Lookup;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Optimizer;
+import scull.ir.op.OptimizerState;
 import scull.ir.op.Slots;
 import scull.verify.symbolic.Machine;
 import scull.verify.symbolic.Product;
@@ -35,8 +36,12 @@ import scull.verify.symbolic.Terms;
 
 /** One step of the input program, which says what a job must compute. */
 public final class Reference {
-  /** A run of an optimizer op, with what it read in each slot. */
-  public record Update(Site site, Map<String, Term> inputs) {
+  /**
+   * A run of an optimizer op, with what it read in each slot.
+   *
+   * @param sparse for a pushed table, whether its gradient still lists rows
+   */
+  public record Update(Site site, Map<String, Term> inputs, boolean sparse) {
     public Term gradient() {
       return requireNonNull(inputs.get("Grad"));
     }
@@ -60,6 +65,7 @@ public final class Reference {
   private final Map<String, Term> beforeUpdates = new HashMap<>();
   private final Map<String, List<String>> counts = new HashMap<>();
   private final Map<String, Double> strides = new HashMap<>();
+  private final Map<String, Double> bases = new HashMap<>();
   private final Map<String, Double> summaryDecays = new HashMap<>();
   private final Set<String> metrics = new LinkedHashSet<>();
   private final Set<String> readUnset = new HashSet<>();
@@ -177,14 +183,19 @@ public final class Reference {
     return product.isNumber() ? OptionalDouble.of(product.number()) : OptionalDouble.empty();
   }
 
-  /** For a step counter, its value after so many steps. */
+  /** For a step counter, or a power of one of Adam's betas, its value after so many steps. */
   Optional<DoubleUnaryOperator> counter(String name) {
     return Optional.ofNullable(strides.get(name))
-        .map(stride -> steps -> initial(name).orElse(0) + stride * steps);
+        .<DoubleUnaryOperator>map(stride -> steps -> initial(name).orElse(0) + stride * steps)
+        .or(
+            () ->
+                Optional.ofNullable(bases.get(name))
+                    .map(base -> steps -> initial(name).orElse(0) * Math.pow(base, steps)));
   }
 
   private final class Local implements Surroundings {
     private final Set<String> pushedGradients = new HashSet<>();
+    private final Set<String> sparseGradients = new HashSet<>();
 
     @Override
     public Term entry(String name) {
@@ -195,6 +206,7 @@ public final class Reference {
     public boolean runs(Machine machine, Site site) {
       Op op = site.op();
       note(machine, site);
+      noteForm(op);
       Optional<Lookup> gradient =
           Lookup.gradient(op).filter(found -> pushed.contains(found.table()));
       if (gradient.isPresent() && op.outputNames().size() == 1) {
@@ -218,6 +230,25 @@ public final class Reference {
       return changesForm;
     }
 
+    /** Paddle cannot clip sparse rows by value, so such a gradient counts as dense. */
+    private void noteForm(Op op) {
+      List<String> terms = op.type().equals("grad_add") ? op.inputNames() : op.input(Slots.X);
+      boolean sparse =
+          Lookup.gradient(op)
+              .map(Lookup::hasSparseGradient)
+              .orElseGet(
+                  () ->
+                      !terms.isEmpty()
+                          && sparseGradients.containsAll(terms)
+                          && !op.type().equals("clip")
+                          && !op.type().equals("get_tensor_from_selected_rows"));
+      if (sparse) {
+        sparseGradients.addAll(op.outputNames());
+      } else if (!sparseGradients.isEmpty()) {
+        op.outputNames().forEach(sparseGradients::remove);
+      }
+    }
+
     private void note(Machine machine, Site site) {
       Op op = site.op();
       Optimizer.of(op)
@@ -227,7 +258,14 @@ public final class Reference {
                 for (Slot slot : op.inputs()) {
                   slot.arguments().forEach(name -> inputs.put(slot.name(), machine.value(name)));
                 }
-                updates.put(optimizer.parameter(), new Update(site, inputs));
+                updates.put(
+                    optimizer.parameter(),
+                    new Update(site, inputs, sparseGradients.contains(optimizer.gradient())));
+                if (pushed.contains(optimizer.parameter())) {
+                  new OptimizerState(op)
+                      .powers()
+                      .forEach(power -> bases.put(power.variable(), power.base()));
+                }
               });
       Lookup.forward(op)
           .ifPresent(

@@ -8,6 +8,7 @@ import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Value;
 import scull.ir.op.OverTrainers;
+import scull.ir.op.Pull;
 
 /** Tells the attributes that bear on an op's results from those that only annotate it. */
 public final class Attributes {
@@ -28,7 +29,12 @@ public final class Attributes {
   private Attributes() {}
 
   public static boolean isNote(String name) {
-    return NOTES.contains(name);
+    return NOTES.contains(name) || Pull.NOTES.contains(name);
+  }
+
+  /** Whether two ops compute the same from the same inputs. */
+  public static boolean areAlike(Op some, Op other) {
+    return some.type().equals(other.type()) && meaningful(some).equals(meaningful(other));
   }
 
   /** Blocks and variables that attributes name are left out, since their contents count. */

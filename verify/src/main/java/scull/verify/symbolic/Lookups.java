@@ -13,6 +13,7 @@ import scull.ir.Op;
 import scull.ir.TensorType;
 import scull.ir.op.Lookup;
 import scull.ir.op.Slots;
+import scull.plan.facts.RowFormat;
 
 /**
  * Gives lookups and their gradients one form, however ids and rows were cast, reshaped or merged.
@@ -70,6 +71,13 @@ public final class Lookups {
     boolean sparse = lookup.hasSparseGradient();
     Term.Scatter how = new Term.Scatter(sparse ? -1 : lookup.padding(), sparse && keepsForm);
     Term ids = machine.read(site, lookup.ids());
+    Optional<Term> merged =
+        how.equals(new Term.Scatter(-1, false)) && !sparse
+            ? mergedByPosition(ids, rows)
+            : Optional.empty();
+    if (merged.isPresent()) {
+      return merged.get();
+    }
     if (rows.isConstant(0)) {
       return ids.constant().orElse(0) < 0 ? terms.spareRow() : rows;
     }
@@ -189,6 +197,31 @@ public final class Lookups {
     distinctIds.put(distinct, terms.sum(ids));
     return Optional.of(
         terms.sum(Streams.zip(ids.stream(), stacked(rows).stream(), this::scatter).toList()));
+  }
+
+  /**
+   * The same, by a gradient op. Its lists start with a key that is never sent, and zeros for it.
+   */
+  private Optional<Term> mergedByPosition(Term positions, Term all) {
+    if (!positions.is("unique", "Index") || positions.inputs(Slots.X).size() != 1) {
+      return Optional.empty();
+    }
+    List<Term> ids = stacked(positions.x().flat());
+    List<Term> rows = stacked(all);
+    if (ids.size() < 2
+        || ids.size() != rows.size()
+        || !ids.get(0).isConstant((double) RowFormat.SKIPPED_KEY)
+        || !rows.get(0).isConstant(0)) {
+      return Optional.empty();
+    }
+    distinctIds.put(distinctAt(positions), terms.sum(ids.subList(1, ids.size())));
+    return Optional.of(
+        terms.sum(Streams.zip(ids.stream(), rows.stream(), this::scatter).skip(1).toList()));
+  }
+
+  /** The distinct values that the positions from a {@code unique} op refer to. */
+  public Term distinctAt(Term positions) {
+    return terms.result(positions.argument(0), Slots.OUT, 0);
   }
 
   private static List<Term> stacked(Term term) {

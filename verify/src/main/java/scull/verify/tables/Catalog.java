@@ -84,7 +84,7 @@ final class Catalog {
         .ifPresent(
             found -> {
               agree(table.id(), "name", found.name(), table.name());
-              agree(table.id(), "width", found.width(), table.width());
+              agree(table.id(), "width", found.width(), table.storedWidth());
               agree(table.id(), "shard count", found.shards(), table.shards());
             });
   }

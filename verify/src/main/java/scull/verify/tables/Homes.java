@@ -1,13 +1,16 @@
 package scull.verify.tables;
 
 import java.util.HashSet;
+import java.util.Optional;
 import java.util.Set;
 import scull.ir.analysis.Dataflow;
+import scull.ir.op.RowStart;
 import scull.plan.facts.Deviation;
 import scull.verify.step.Comparison;
 import scull.verify.step.Programs;
 import scull.verify.step.Reference;
 import scull.verify.symbolic.Machine;
+import scull.verify.symbolic.Term;
 
 /**
  * Checks that every trained parameter has a table of its size, which starts as the input's does.
@@ -76,6 +79,20 @@ record Homes(TablesJob job, TablesJob.Training training, Catalog catalog, Compar
       String file = table.seed().get().getKey();
       comparison.expectInitial(
           name, comparison.started(file, table.seed().get().getValue()).value(name), file);
+    } else if (table.format().isPresent()) {
+      Term filled = comparison.input().startup().value(name);
+      RowStart start = table.format().get().start();
+      if (!(filled.kind() == Term.Kind.RESULT
+              && RowStart.of(filled.op()).equals(Optional.of(start)))
+          && !comparison.input().promises().allows(name, Deviation.Kind.UNSEEDED)) {
+        comparison
+            .findings()
+            .different(
+                "job.json",
+                "the rows of \""
+                    + name
+                    + "\" do not start from its initializer, and its verdict does not say so");
+      }
     } else if (table.holding().trainersPullRows()
         && !comparison.input().promises().allows(name, Deviation.Kind.UNSEEDED)
         && !comparison.input().promises().allows(name, Deviation.Kind.ADMISSION)) {

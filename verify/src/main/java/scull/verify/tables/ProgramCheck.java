@@ -10,10 +10,12 @@ import java.util.Set;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.op.Lookup;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Optimizer;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.RpcOps;
+import scull.plan.facts.RowFormat;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
 import scull.verify.step.Programs;
@@ -116,7 +118,13 @@ public final class ProgramCheck {
             .findFirst();
     if (!isTables
         || foreign.isPresent()
-        || program.main().allOps().anyMatch(op -> op.attribute(SyncStep.SEGMENT).isPresent())) {
+        || program
+            .main()
+            .allOps()
+            .anyMatch(
+                op ->
+                    op.attribute(SyncStep.SEGMENT).isPresent()
+                        || new Lookup(op).padding() == RowFormat.SKIPPED_KEY)) {
       findings.unknown(
           program.mainFile(),
           "it is one role of a job, and makes sense only with the others; check the job's folder");

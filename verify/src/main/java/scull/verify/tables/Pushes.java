@@ -1,6 +1,7 @@
 package scull.verify.tables;
 
 import com.google.common.collect.ListMultimap;
+import com.google.common.collect.Multiset;
 import com.google.common.collect.Multisets;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -13,6 +14,7 @@ import java.util.Set;
 import java.util.function.BiConsumer;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.Lookup;
+import scull.ir.op.Slots;
 import scull.plan.facts.Deviation;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
@@ -23,6 +25,7 @@ import scull.verify.symbolic.Product;
 import scull.verify.symbolic.Side;
 import scull.verify.symbolic.Site;
 import scull.verify.symbolic.Term;
+import scull.verify.symbolic.Terms;
 
 /** Gathers what all roles push to one table, and compares it with the input's gradient. */
 final class Pushes {
@@ -41,7 +44,9 @@ final class Pushes {
   }
 
   void add(Machine machine, Push push, Product factor) {
-    noteCounts(machine, push.site());
+    noteCounts(push.site(), machine.read(push.site(), push.site().op().input("Shows")));
+    Site site = push.site();
+    long padding = push.padding();
     boolean isTrained = !comparison.input().gradientIds(table).isEmpty();
     for (Push.Slot slot : push.slots()) {
       Optional<Term> merged = machine.lookups().mergedFrom(slot.ids());
@@ -50,18 +55,51 @@ final class Pushes {
             "the ids of the gradient of \"" + table + "\"",
             allIds(),
             merged.get(),
-            push.site().describe());
-        pushed.addMerged(allIds(), slot.rows(), push.padding(), factor, push.site());
+            site.describe());
+        pushed.addMerged(allIds(), slot.rows(), padding, factor, site);
       } else {
-        pushed.addSlot(slot, push.padding(), factor, push.site());
+        pushed.addSlot(slot, padding, factor, site);
       }
     }
+  }
+
+  /** The gradient that a trainer's own optimizer gets for the rows of these distinct keys. */
+  void addMerged(Machine machine, Site push, Term keys, Term gradient) {
+    noteCounts(
+        push, machine.read(push, push.op().input("Shows")).stream().map(this::ofSamples).toList());
+    // A stage of a pipeline may have only some of the lookups.
+    Multiset<Term> parts = Terms.addends(gradient);
+    boolean isPlain = parts.stream().allMatch(part -> part.kind() == Term.Kind.SCATTER);
+    Term ids =
+        isPlain
+            ? comparison.terms().sum(parts.stream().map(part -> part.argument(0)).toList())
+            : allIds();
+    comparison.expect(
+        "the ids of the gradient of \"" + table + "\"",
+        ids,
+        machine.lookups().mergedFrom(keys).orElse(keys),
+        push.describe());
+    pushed.addMerged(allIds(), gradient, Lookup.NO_PADDING, Product.ONE, push);
+  }
+
+  /** Shows are added up by key side by side with the clicks. Anything else counts no sample. */
+  private Term ofSamples(Term shows) {
+    if (!shows.is("split", Slots.OUT) || shows.inputs(Slots.X).size() != 1) {
+      return comparison.terms().unset();
+    }
+    Term part = Terms.addends(shows.x()).iterator().next();
+    Term both = part.kind() == Term.Kind.SCATTER ? part.argument(1) : part;
+    while (both.is("sequence_expand")
+        || (both.is("concat") && Set.copyOf(both.inputs(Slots.X)).size() == 1)) {
+      both = both.x().flat();
+    }
+    return both.inputs(Slots.X).stream().skip(shows.position()).findFirst().orElse(both).flat();
   }
 
   /**
    * job.yaml may name other counts than the input does, so any that vary will do, unless swapped.
    */
-  private void noteCounts(Machine machine, Site site) {
+  private void noteCounts(Site site, List<Term> counts) {
     sites.add(site);
     Optional<Term> clicks =
         comparison
@@ -69,8 +107,7 @@ final class Pushes {
             .counts(table)
             .filter(names -> !names.get(0).equals(names.get(1)))
             .map(names -> comparison.input().step().value(names.get(1)));
-    for (String name : site.op().input("Shows")) {
-      Term shows = machine.value(name);
+    for (Term shows : counts) {
       boolean swapped =
           clicks
               .filter(

@@ -19,6 +19,11 @@ record SparseTraffic(
     Optional<TablesJob.Sparse> addressed =
         addressed(site, RowOps.width(trainer.machine, site.op()));
     String table = addressed.map(TablesJob.Sparse::name).orElse(named);
+    Optional<StatefulRows> stateful = trainer.stateful.addressedBy(site.op());
+    if (stateful.isPresent()) {
+      trainer.stateful.pull(stateful.get(), site);
+      return;
+    }
     if (addressed.filter(TablesJob.Sparse::bounded).isPresent()) {
       comparison.expectGuards(trainer.machine, site, table);
     }
@@ -67,7 +72,9 @@ record SparseTraffic(
           .gradient(
               site.describe(), "a push works only on a CPU, and this stage is on another device");
     }
+    Optional<StatefulRows> stateful = trainer.stateful.addressedBy(op);
     if (mode == Mode.SYNC
+        && stateful.filter(StatefulRows::makesRowsNext).isEmpty()
         && RemoteOps.ids(op).stream()
             .noneMatch(name -> Objects.equals(trainer.role.markers().get(name), id))) {
       findings()
@@ -75,7 +82,9 @@ record SparseTraffic(
               site.describe(),
               "the push carries no marker for table " + id + ", and sync trainers wait for one");
     }
+    stateful.ifPresent(rows -> rows.push(site, push));
     addressed(site, RowOps.width(op))
+        .filter(table -> stateful.isEmpty())
         .ifPresent(
             table ->
                 deliveries
@@ -96,7 +105,7 @@ record SparseTraffic(
       findings()
           .table(
               site.describe(), "table_id is " + id + ", and the servers have no such sparse table");
-    } else if (table.get().width() != width) {
+    } else if (table.get().storedWidth() != width) {
       findings()
           .table(
               site.describe(),
@@ -107,7 +116,7 @@ record SparseTraffic(
                   + " (\""
                   + table.get().name()
                   + "\") has rows of "
-                  + table.get().width());
+                  + table.get().storedWidth());
     }
     return table;
   }

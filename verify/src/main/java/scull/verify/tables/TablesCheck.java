@@ -2,11 +2,13 @@ package scull.verify.tables;
 
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
+import com.google.common.collect.Iterables;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import scull.plan.facts.RowFormat;
 import scull.plan.facts.RuleKind;
 import scull.plan.spec.Mode;
 import scull.serialization.tables.DescribedTable;
@@ -55,7 +57,7 @@ public final class TablesCheck {
       Protocol.TABLES.check(role.programs().startupFile(), role.programs().startup(), findings);
       new LoopSettings(role, job.mode(), catalog, comparison).check();
       trainers.add(
-          new Trainer(role, trainers.isEmpty(), job.mode(), catalog, comparison, deliveries));
+          new Trainer(role, trainers.isEmpty(), job, program(), catalog, comparison, deliveries));
     }
     if (training.roles().get(0).stage().isPresent()) {
       if (!new Stages(trainers, comparison).run()) {
@@ -67,6 +69,7 @@ public final class TablesCheck {
       trainers.get(0).machine.run(0);
     }
     List<Machine> machines = trainers.stream().map(trainer -> trainer.machine).toList();
+    trainers.forEach(trainer -> trainer.stateful.finish());
     comparison.expectResults(machines);
     Set<String> done = new HashSet<>();
     catalog.sparse().forEach(table -> done.addAll(checkSparse(table)));
@@ -99,6 +102,9 @@ public final class TablesCheck {
           updates.get(1).site().describe(),
           "several optimizer ops update the remote table \"" + name + "\"");
     }
+    if (table.format().isPresent()) {
+      return checkStateful(table, table.format().get(), described);
+    }
     Optional<Product> factor =
         updates.isEmpty()
             ? Optional.empty()
@@ -112,6 +118,51 @@ public final class TablesCheck {
     return updates.stream()
         .flatMap(update -> update.site().op().outputNames().stream())
         .collect(toImmutableSet());
+  }
+
+  private int program() {
+    return Iterables.indexOf(
+        job.trainings(), each -> each.input().mainFile().equals(training.input().mainFile()));
+  }
+
+  /** Returns the stored variables that rows hold, or that follow from the step. */
+  private Set<String> checkStateful(
+      TablesJob.Sparse table, RowFormat format, Optional<DescribedTable> described) {
+    described
+        .filter(found -> !found.onlySubtracts())
+        .ifPresent(
+            found ->
+                findings.different(
+                    Catalog.place(table.id()),
+                    "the servers must only subtract what is pushed to \""
+                        + table.name()
+                        + "\", from rows that start as zeros"));
+    Set<String> done = new HashSet<>();
+    for (Reference.Update update : input.updates(table.name())) {
+      RowOptimizerCheck optimizer =
+          new RowOptimizerCheck(comparison, table.name(), format, program(), update);
+      optimizer.checkFormat(job.mode());
+      // Only sync trainers carry Adam's powers from step to step.
+      update.site().op().outputNames().stream()
+          .filter(name -> job.mode() != Mode.SYNC || optimizer.partOf(name).isPresent())
+          .forEach(done::add);
+    }
+    deliveries
+        .pushes(table.name())
+        .compare(
+            (own, pushed) -> {
+              if (!own.matches(pushed.factor())) {
+                findings.different(
+                    pushed.site().describe(),
+                    "the gradient of \""
+                        + table.name()
+                        + "\" has the factor "
+                        + pushed.factor().describe()
+                        + ", and the input's has "
+                        + own.describe());
+              }
+            });
+    return done;
   }
 
   private void expectFactor(

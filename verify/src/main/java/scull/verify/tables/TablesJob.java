@@ -5,6 +5,7 @@ import java.util.Map;
 import java.util.Optional;
 import scull.ir.Program;
 import scull.plan.facts.Holding;
+import scull.plan.facts.RowFormat;
 import scull.plan.facts.RuleKind;
 import scull.plan.spec.Mode;
 import scull.serialization.tables.DescribedTables;
@@ -41,7 +42,12 @@ public record TablesJob(
       long shards,
       Holding holding,
       Optional<RuleKind> rule,
-      Optional<Map.Entry<String, Program>> seed) {}
+      Optional<RowFormat> format,
+      Optional<Map.Entry<String, Program>> seed) {
+    long storedWidth() {
+      return format.map(found -> found.storedWidth(width)).orElse(width);
+    }
+  }
 
   /** A dense table as job.json has it. Its parameters lie in this order. */
   public record Dense(long id, String rule, long size, List<String> parameters) {

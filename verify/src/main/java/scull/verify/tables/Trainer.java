@@ -37,6 +37,8 @@ final class Trainer extends RoleRules {
   /** The user's stored variables that it reads, and that no table holds. */
   final Set<String> ownState = new LinkedHashSet<>();
 
+  final StatefulTraffic stateful;
+
   private final Comparison comparison;
   private final Terms terms;
   private final SparseTraffic rows;
@@ -48,7 +50,8 @@ final class Trainer extends RoleRules {
   Trainer(
       TablesJob.Role role,
       boolean isFed,
-      Mode mode,
+      TablesJob job,
+      int program,
       Catalog catalog,
       Comparison comparison,
       Deliveries deliveries) {
@@ -59,7 +62,13 @@ final class Trainer extends RoleRules {
     this.comparison = comparison;
 
     this.terms = comparison.terms();
-    this.rows = new SparseTraffic(this, mode, catalog, comparison, deliveries);
+    this.rows = new SparseTraffic(this, job.mode(), catalog, comparison, deliveries);
+    int pushers = job.mode() == Mode.SYNC ? Math.min(job.trainers(), 3) : 1;
+    this.stateful =
+        new StatefulTraffic(
+            this,
+            catalog,
+            table -> new StatefulRows(this, comparison, deliveries, table, program, pushers));
     this.sends = new SendTraffic(this, catalog, comparison, deliveries);
     this.remote = catalog.remote();
     Programs programs = role.programs();
@@ -103,9 +112,23 @@ final class Trainer extends RoleRules {
     if (role.binds(Binding.OTHER_STEPS, name)) {
       return new Clock(input).otherSteps();
     }
+    if (role.binds(Binding.PUSHER, name)) {
+      return RowSymbols.pusher(terms);
+    }
+    if (role.binds(Binding.PUSHERS, name)) {
+      return RowSymbols.pushers(terms);
+    }
     return role.binds(Binding.BATCH_SHARE, name)
         ? batchShare()
-        : role.binds(Binding.EVEN_SHARE, name) ? evenShare(terms) : startup.value(name);
+        : role.binds(Binding.EVEN_SHARE, name)
+            ? evenShare(terms)
+            : stateful.probe(name).orElseGet(() -> startup.value(name));
+  }
+
+  @Override
+  public Term writes(Site site, String name, Term value) {
+    stateful.trace(value);
+    return super.writes(site, name, value);
   }
 
   @Override
@@ -119,7 +142,7 @@ final class Trainer extends RoleRules {
               .findings()
               .deadlock(site.describe(), "no table of this job answers a barrier op");
       default -> {
-        return weighs(site);
+        return stateful.runs(site) || weighs(site);
       }
     }
     return true;

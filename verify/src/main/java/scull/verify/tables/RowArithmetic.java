@@ -1,0 +1,245 @@
+package scull.verify.tables;
+
+import static scull.plan.facts.RowFormat.SKIPPED_KEY;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import scull.ir.op.Lookup;
+import scull.ir.op.Slots;
+import scull.plan.facts.RowFormat;
+import scull.verify.symbolic.Evaluator;
+import scull.verify.symbolic.Matrix;
+import scull.verify.symbolic.Term;
+
+/**
+ * Runs the ops between a table's stored rows and the user's own on a {@link SampleTable}. Each
+ * method gives what is wrong, if anything is.
+ *
+ * @param firstProbes the value of each probe when training starts
+ * @param unreadRow the row that every lookup pads with, or -1
+ */
+record RowArithmetic(
+    RowSymbols symbols,
+    RowFormat format,
+    int width,
+    IdleSteps idle,
+    List<Term> firstProbes,
+    long unreadRow) {
+  /** Keys, and the rows that are pushed for them. */
+  record Sent(Term keys, Term rows) {}
+
+  /**
+   * One run of the optimizer on a block of rows, with its way to the servers.
+   *
+   * @param keys the distinct keys of the gradient
+   * @param inputs what the op reads, by the number of the part
+   * @param waits the condition of the loop that waits for new rows, at first and after each round
+   */
+  record Step(Term keys, Map<Integer, Term> inputs, Sent creation, List<Term> waits, Sent change) {}
+
+  /** Whether these are the weights of the keys, as they are now. */
+  Optional<String> faultOfRead(Term keys, Term weights) {
+    SampleTable servers = new SampleTable(format, width);
+    Matrix found = evaluator(keys, servers, term -> Optional.empty()).of(weights);
+    return faultOfPart(0, found, SampleTable.KEYS, servers);
+  }
+
+  /** Computes a term of which only the shape may depend on the keys or the probes. */
+  Matrix constant(Term keys, Term term) {
+    return evaluator(keys, new SampleTable(format, width), other -> binding(other, 0, 1)).of(term);
+  }
+
+  private Optional<Matrix> binding(Term term, int pusher, int pushers) {
+    return Optional.ofNullable(
+            Map.of(symbols.pusher(), pusher, symbols.pushers(), pushers).get(term))
+        .map(Matrix::of);
+  }
+
+  /**
+   * @param pushers how many trainers take this step on the same keys
+   */
+  Optional<String> faultOfStep(Step step, int pushers) {
+    SampleTable before = new SampleTable(format, width);
+    SampleTable after = new SampleTable(format, width);
+    List<String> faults = new ArrayList<>();
+    for (int index = 0; index < pushers && faults.isEmpty(); index++) {
+      int pusher = index;
+      Function<Term, Optional<Matrix>> given =
+          term ->
+              binding(term, pusher, pushers)
+                  .or(() -> symbols.updatedPart(term).map(part -> updated(before, part)));
+      Evaluator values = evaluator(step.keys(), before, given);
+      Matrix keys = values.of(step.change().keys());
+      step.inputs()
+          .forEach(
+              (part, term) ->
+                  faultOfPart(part, values.of(term), keys, before).ifPresent(faults::add));
+      create(step, values, given, after).ifPresent(faults::add);
+      Matrix change = values.of(step.change().rows());
+      if (!fits(keys, change)) {
+        return Optional.of("the pushed rows do not have the stored rows' shape");
+      }
+      IntStream.range(0, keys.rows()).forEach(row -> after.push(keys.at(row, 0), change.row(row)));
+    }
+    return faults.stream().findFirst().or(() -> faultOfResult(step, before, after));
+  }
+
+  private boolean fits(Matrix keys, Matrix rows) {
+    return keys.rows() == SampleTable.KEYS.rows()
+        && rows.rows() == keys.rows()
+        && rows.columns() == format.storedWidth(width);
+  }
+
+  /** Pushes the marks of new rows one by one. The loop must go on until the last has arrived. */
+  private Optional<String> create(
+      Step step, Evaluator values, Function<Term, Optional<Matrix>> given, SampleTable servers) {
+    Matrix keys = values.of(step.creation().keys());
+    Matrix marks = values.of(step.creation().rows());
+    if (!fits(keys, marks)) {
+      return Optional.of("the rows that make new keys known do not have the stored rows' shape");
+    }
+    boolean enters = !values.of(step.waits().get(0)).isAll(0);
+    for (int row = 0; row <= keys.rows(); row++) {
+      Evaluator polled =
+          evaluator(
+              step.keys(),
+              new SampleTable(format, width),
+              term ->
+                  symbols
+                      .keysOfPolled(term)
+                      .map(asked -> servers.pull(values.of(asked)))
+                      .or(() -> given.apply(term)));
+      boolean waits = enters && !polled.of(step.waits().get(1)).isAll(0);
+      boolean isPending =
+          IntStream.range(row, keys.rows())
+              .mapToDouble(later -> keys.at(later, 0))
+              .anyMatch(key -> key != (double) SKIPPED_KEY && !servers.has(key));
+      if (waits != isPending) {
+        return Optional.of(
+            isPending
+                ? "the step does not wait until every new row exists, so first changes would be lost"
+                : "the wait for new rows never ends");
+      }
+      if (row < keys.rows()) {
+        servers.push(keys.at(row, 0), marks.row(row));
+      }
+    }
+    return Optional.empty();
+  }
+
+  private Optional<String> faultOfResult(Step step, SampleTable before, SampleTable after) {
+    for (int row = 1; row < SampleTable.KEYS.rows(); row++) {
+      double key = SampleTable.KEYS.at(row, 0);
+      if (before.has(key) ? after.mark(key) != before.mark(key) : after.mark(key) < 1) {
+        return Optional.of("a row's mark does not say what the row holds after the step");
+      }
+      if (format.catchUp() != RowFormat.CatchUp.NONE && after.lastStep(key) != SampleTable.STEPS) {
+        return Optional.of("a row does not record the step of its last update");
+      }
+      Matrix old = before.values(key);
+      Matrix stored = after.values(key);
+      for (int part = 0; part < old.rows(); part++) {
+        double[] wanted =
+            step.inputs().containsKey(part) ? updated(before, part).row(row) : old.row(part);
+        if (!SampleTable.agree(wanted, stored.row(part), old.row(part))) {
+          return Optional.of(
+              "the servers do not end with the optimizer's result for " + name(part));
+        }
+      }
+    }
+    return Optional.empty();
+  }
+
+  private Optional<String> faultOfPart(int part, Matrix found, Matrix keys, SampleTable servers) {
+    boolean right =
+        found.rows() == keys.rows()
+            && IntStream.range(0, keys.rows())
+                .filter(row -> keys.at(row, 0) != (double) SKIPPED_KEY)
+                .allMatch(
+                    row -> {
+                      double key = SampleTable.KEYS.at(row, 0);
+                      double[] wanted =
+                          idle.since(servers.lastStep(key), servers.values(key)).row(part);
+                      return SampleTable.agree(wanted, found.row(row), wanted);
+                    });
+    return right
+        ? Optional.empty()
+        : Optional.of(
+            "what is read as "
+                + name(part)
+                + " is not the stored value with its start"
+                + (format.catchUp() == RowFormat.CatchUp.NONE ? "" : " and its catch-up"));
+  }
+
+  private String name(int part) {
+    return part == 0 ? "the weights" : "\"" + format.state().get(part - 1).variable() + "\"";
+  }
+
+  /** Any values will do for the optimizer's results, if no two are alike. */
+  private Matrix updated(SampleTable before, int part) {
+    return Matrix.ofRows(
+        SampleTable.KEYS.rows(),
+        width,
+        row -> {
+          double[] old = before.values(SampleTable.KEYS.at(row, 0)).row(part);
+          return IntStream.range(0, width)
+              .mapToDouble(
+                  column -> 1.5 * old[column] + 0.01 * (1 + row + Math.sin(part + 3 * column)))
+              .toArray();
+        });
+  }
+
+  /** The keys from which this term leaves out the row that nothing reads; otherwise the term. */
+  Term withPadding(Term term) {
+    if (!term.is("where", List.of("Condition", Slots.X, Slots.Y))
+        || unreadRow == Lookup.NO_PADDING) {
+      return term;
+    }
+    Term condition = term.inputs("Condition").get(0);
+    Term instead = term.x();
+    boolean skips =
+        instead.isBinary("elementwise_add")
+            && instead.x().is("fill_constant_batch_size_like")
+            && instead.x().op().number("value", 0) == 0
+            && instead.y().isConstant((double) SKIPPED_KEY);
+    return skips
+            && condition.isBinary("equal")
+            && condition.x().equals(term.y())
+            && condition.y().isConstant((double) unreadRow)
+        ? term.y()
+        : term;
+  }
+
+  private Evaluator evaluator(
+      Term keys, SampleTable servers, Function<Term, Optional<Matrix>> given) {
+    Evaluator[] itself = new Evaluator[1];
+    itself[0] =
+        new Evaluator(
+            term ->
+                withPadding(term).flat().equals(keys.flat())
+                    ? Optional.of(SampleTable.KEYS)
+                    : given
+                        .apply(term)
+                        .or(
+                            () ->
+                                symbols
+                                    .keysOfPulled(term)
+                                    .map(asked -> servers.pull(itself[0].of(asked))))
+                        .or(() -> symbols.probedPart(term).map(this::probe)));
+    return itself[0];
+  }
+
+  /** Row {@code s} is what the idle steps after step {@code s} have made of the first row. */
+  private Matrix probe(int part) {
+    Evaluator constants = new Evaluator(term -> Optional.empty());
+    List<Matrix> first = firstProbes.stream().map(constants::of).toList();
+    int columns = first.stream().mapToInt(Matrix::columns).min().orElse(0);
+    Matrix known =
+        new Matrix(first.size(), columns, (each, column) -> first.get(each).at(0, column));
+    return Matrix.ofRows(SampleTable.STEPS, columns, last -> idle.since(last, known).row(part));
+  }
+}
