@@ -114,7 +114,7 @@ public final class Bench {
     }
   }
 
-  /** Every weight is zero, and each table has one row. */
+  /** Every weight is zero, and each table has only its last row. */
   private void saveCheckpoint(Program model) throws IOException {
     Map<String, Object> weights = Json.object();
     Map<String, Object> tables = Json.object();
@@ -128,7 +128,8 @@ public final class Bench {
       String file = "dense/" + var.name();
       if (var.name().endsWith("_emb")) {
         int width = type.shape().get(1).intValue();
-        content.write(("1 0 0 0 1 0" + " 0.5".repeat(width) + "\n").getBytes(UTF_8));
+        long last = type.shape().get(0) - 1;
+        content.write((last + " 0 0 0 1 0" + " 0.5".repeat(width) + "\n").getBytes(UTF_8));
         tables.put(
             var.name(),
             Json.object(

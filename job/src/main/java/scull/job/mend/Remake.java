@@ -20,6 +20,7 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import scull.ir.Op;
 import scull.ir.Program;
+import scull.ir.analysis.Admission;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
@@ -61,6 +62,12 @@ final class Remake {
         IntStream.range(0, stored.manifest().models().size())
             .mapToObj(index -> source(stored, index))
             .toList();
+    Diagnostics damage = new Diagnostics();
+    for (Source source : sources) {
+      Admission.check(source.main()).forEach(damage::report);
+      Admission.check(source.startup()).forEach(damage::report);
+    }
+    damage.throwIfErrors();
     this.settings = StoredSettings.of(stored, sources);
     this.plain = Transpiler.transpile(sources, settings.build(), new Diagnostics());
     this.prefix = plain.plan().names().prefix();
