@@ -24,6 +24,8 @@ DEFAULT_PADDLE = "2.6.2"
 # The minor versions of Python 3 that run the launcher and for which Paddle has wheels.
 _PYTHONS = {"2.6.2": range(9, 13), "3.0.0": range(9, 14)}
 CLASSIC_PADDLE = "1.8.5"
+# The newest release that models are known to be written in. It cannot run a job's roles.
+NEWEST_PADDLE = "3.3.1"
 # What Paddle 1.8.5 imports. Its own list of requirements no longer resolves.
 _CLASSIC_NEEDS = (
     "numpy<1.22 protobuf<3.21 six decorator gast==0.3.3 astor requests Pillow scipy prettytable"
@@ -55,6 +57,12 @@ def paddle_python(version: str | None = None) -> Path:
     # Paddle imports setuptools, including parts that version 80 took out, without requiring it.
     requirements = [f"paddlepaddle=={version}", "setuptools<80"]
     return cached_python(f"paddle-{version}", requirements, "paddle", _PYTHONS[version])
+
+
+def newest_python() -> Path:
+    """A cached Python with the newest Paddle, in which to write models and serve exports."""
+    requirements = [f"paddlepaddle=={NEWEST_PADDLE}", "setuptools<80"]
+    return cached_python(f"paddle-{NEWEST_PADDLE}", requirements, "paddle", range(9, 14))
 
 
 def classic_python() -> Path:
@@ -279,10 +287,11 @@ def _failure(command: list[str]) -> str | None:
 
 def main() -> int:
     parser = argparse.ArgumentParser("python3 -m scull.environment", description=__doc__)
-    parser.add_argument("version", nargs="?", help=" or ".join([*_PYTHONS, CLASSIC_PADDLE]))
+    others = {CLASSIC_PADDLE: classic_python, NEWEST_PADDLE: newest_python}
+    parser.add_argument("version", nargs="?", help=" or ".join([*_PYTHONS, *others]))
     version = parser.parse_args().version
     try:
-        print(classic_python() if version == CLASSIC_PADDLE else paddle_python(version))
+        print(others[version]() if version in others else paddle_python(version))
     except ScullError as error:
         print(error.render(), file=sys.stderr)
         return error.exit_code

@@ -17,8 +17,12 @@ _FOR_SCRIPTS = {
 
 
 def run(*command, timeout=180, check=True, env=None, cwd=None):
-    """Runs a command to its end. At the time limit, kills its process group and fails the test."""
+    """Runs a command to its end. At the time limit, kills its process group and fails the test.
+
+    A variable of `env` that is None is unset.
+    """
     command = [str(word) for word in command]
+    variables = {**os.environ, **(env or {})}
     with subprocess.Popen(
         command,
         stdin=subprocess.DEVNULL,
@@ -26,7 +30,7 @@ def run(*command, timeout=180, check=True, env=None, cwd=None):
         stderr=subprocess.PIPE,
         text=True,
         cwd=cwd,
-        env={**os.environ, **(env or {})},
+        env={name: value for name, value in variables.items() if value is not None},
         start_new_session=True,
     ) as process:
         try:
@@ -45,6 +49,12 @@ def run(*command, timeout=180, check=True, env=None, cwd=None):
 def run_python(python, *arguments, env=None, **options):
     """With launcher/ and testdata/ importable."""
     return run(python, *arguments, env={**_FOR_SCRIPTS, **(env or {})}, **options)
+
+
+def run_unflagged(python, *arguments, env=None, **options):
+    """As users start it: with PIR on or off as that release of Paddle has it."""
+    unset = {"FLAGS_enable_pir_api": None}
+    return run_python(python, *arguments, env={**unset, **(env or {})}, **options)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from commands import ROOT, asking, give_up, run, run_python
+from commands import ROOT, asking, give_up, run, run_python, run_unflagged
 from hosts import Network
 from jobs import Workshop
 from scull import environment
@@ -59,6 +59,21 @@ def paddle_python():
 def run_paddle(paddle_python):
     """run_paddle("-c", code) runs Paddle's Python, with launcher/ and testdata/ importable."""
     return partial(run_python, paddle_python)
+
+
+@pytest.fixture(scope="session")
+def newest_python():
+    """The path of a Python that has the newest Paddle, which has PIR and no parameter server."""
+    try:
+        return environment.newest_python()
+    except ScullError as error:
+        give_up(f"Paddle {environment.NEWEST_PADDLE} is missing: {error.render()}")
+
+
+@pytest.fixture(scope="session")
+def run_newest(newest_python):
+    """As run_paddle, on the newest Paddle, with no flag set."""
+    return partial(run_unflagged, newest_python)
 
 
 @pytest.fixture(scope="session")
