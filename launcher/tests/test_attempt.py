@@ -31,7 +31,9 @@ def test_a_save_comes_between_legs_and_an_epoch_ends_after_every_program(tmp_pat
         def take_leg(self, program, batches):
             calls.append(f"leg {program}")
             lines = next(batches)
-            return LegReport(batches.epoch, program, "", bool(batches.peek()), 1, len(lines), 0, 0)
+            return LegReport(
+                batches.epoch, program, "", bool(batches.next_size()), 1, len(lines), 0, 0
+            )
 
         def save(self, epoch):
             calls.append(f"save {epoch}")

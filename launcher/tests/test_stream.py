@@ -21,14 +21,14 @@ def files(tmp_path):
 def ids(rank=0, trainers=1, **options):
     stream = Stream(DataOptions(**options), FEEDS, rank, trainers)
     return [
-        [stream.parser.batch(lines).columns["id"].values.ravel().tolist() for lines in epoch]
+        [lines.batch().columns["id"].values.ravel().tolist() for lines in epoch]
         for epoch in stream.epochs()
     ]
 
 
 def synthetic_batch(feeds):
     stream = Stream(DataOptions(synthetic=True, batch_size=200), feeds, 0, 1)
-    return stream.parser.batch(next(next(stream.epochs()))).columns
+    return next(next(stream.epochs())).batch().columns
 
 
 def test_batches_span_files_and_the_short_one_is_kept(files):

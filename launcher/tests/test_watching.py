@@ -11,9 +11,8 @@ import numpy as np
 import pytest
 
 from scull.data.feeds import Feed
-from scull.data.places import RecentBatches, place_of
+from scull.data.places import Places, RecentBatches, place_of
 from scull.data.position import Cursor, Position
-from scull.data.sources import Line
 from scull.data.stream import DataOptions, Stream, Supply
 from scull.errors import RoleDiedError, ScullError
 from scull.lifecycle.divergence import WeightWatch
@@ -107,9 +106,9 @@ def test_a_weight_that_is_not_finite_is_named():
 
 def test_places_are_ranges_of_lines():
     def lines(path, *numbers):
-        return [Line(Path(path), number, b"") for number in numbers]
+        return Places([Path(path)] * len(numbers), numbers)
 
-    assert place_of([*lines("b", 9), *lines("a", 18, 3, 17)]) == "a:3,17-18; b:9"
+    assert place_of(lines("b", 9), lines("a", 18, 3, 17)) == "a:3,17-18; b:9"
     assert place_of(lines("a", *range(1, 1000, 2))).endswith(",125,...,999")
     recent = RecentBatches(batch_size=2, threads=1)
     for step in (1, 2, 3):

@@ -42,11 +42,11 @@ def _column(feed: Feed, value: Any) -> Column:
     if hasattr(value, "lod"):
         levels = value.lod()
         if len(levels) == 1:
-            return Column(_array(feed, value), np.diff(levels[0]).tolist())
+            return Column.of_sequences(_array(feed, value), np.diff(levels[0]))
     elif isinstance(value, (list, tuple)) and all(hasattr(each, "__len__") for each in value):
         parts = [_array(feed, each) for each in value if len(each)]
         steps = np.concatenate(parts) if parts else np.zeros((0, *feed.shape[1:]), feed.dtype)
-        return Column(steps, [len(each) for each in value])
+        return Column.of_sequences(steps, [len(each) for each in value])
     raise _bad(feed.name, "has sequences", "feed a list with a sequence a sample, or a LoDTensor")
 
 

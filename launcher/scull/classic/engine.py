@@ -115,8 +115,8 @@ class Step:
             for name, column in batch.columns.items() if batch else ():
                 tensor = temporaries.var(name).get_tensor()
                 tensor.set(column.values, core.CPUPlace())
-                if column.lengths is not None:
-                    tensor.set_recursive_sequence_lengths([column.lengths])
+                if column.offsets is not None:
+                    tensor.set_lod([column.offsets.tolist()])
             self._executor.run_prepared_ctx(self._prepared, temporaries, False, False, True)
             return [read(name, temporaries.find_var(name).get_tensor()) for name in self._fetch]
         finally:

@@ -14,7 +14,7 @@ from scull.classic.engine import Engine
 from scull.classic.order import Order
 from scull.classic.probes import probe_rows
 from scull.data.places import place_of
-from scull.data.sources import Line
+from scull.data.reading import Samples
 from scull.data.stream import Pass, Stream
 from scull.lifecycle import divergence
 from scull.lifecycle.epochs import Learner, train_epochs
@@ -53,7 +53,7 @@ class Trainer(Learner):
         self._communicator: Communicator | None = None
         main = engine.read(f"{self._folder}/main.pb")
         self._main = engine.prepare(main, [job.loss, *probe_rows(main)])
-        self._last: list[Line] = []
+        self._last: Samples | None = None
 
     def run(self) -> None:
         order, engine, leads = self._order, self._engine, self._rank == 0
@@ -95,7 +95,7 @@ class Trainer(Learner):
         loops.get(self._job.mode, self._step_freely)(Leg(batches, self._pacer), tally)
         seconds = time.monotonic() - began
         self._halt_at(self._weights.fault(now=True))
-        goes_on = any(self._board.meet(len(batches.peek())))
+        goes_on = any(self._board.meet(batches.next_size()))
         return LegReport(batches.epoch, program, "python", goes_on, seconds=seconds, **vars(tally))
 
     def meet(self, value: int) -> list[int]:
@@ -112,11 +112,11 @@ class Trainer(Learner):
             sizes = self._board.meet(leg.offer())
             if PAUSE in sizes or not any(sizes):
                 return
-            lines, total = leg.take(), sum(sizes)
+            samples, total = leg.take(), sum(sizes)
             if share:
-                engine[share] = np.array([len(lines) / total], np.float32)
-            if lines:
-                self._step(lines, tally)
+                engine[share] = np.array([sizes[self._rank] / total], np.float32)
+            if samples:
+                self._step(samples, tally)
             else:
                 idle = idle or engine.prepare(engine.read(f"{self._folder}/idle.pb"))
                 idle()
@@ -125,11 +125,11 @@ class Trainer(Learner):
     def _step_freely(self, leg: Leg, tally: _Tally) -> None:
         board = self._board
         since = board.meet(board.steps()[self._rank])
-        for lines in leg:
+        for samples in leg:
             if self._job.mode == "half-async":
                 wait_until(lambda: board.lead(since) <= self._job.max_lead)
                 tally.largest_lead = max(tally.largest_lead, board.lead(since))
-            self._step(lines, tally)
+            self._step(samples, tally)
         if self._communicator:
             self._communicator.flush()
 
@@ -144,25 +144,27 @@ class Trainer(Learner):
                 return
             if share:
                 engine[share] = np.array([shares.of_round(sizes)], np.float32)
-            for lines in itertools.islice(leg, self._job.k_steps):
-                self._step(lines, tally)
+            for samples in itertools.islice(leg, self._job.k_steps):
+                self._step(samples, tally)
             exchange()
 
-    def _step(self, lines: list[Line], tally: _Tally) -> None:
-        loss, *are_rows_finite = self._main(self._stream.parser.batch(lines))
-        self._last = lines
+    def _step(self, samples: Samples, tally: _Tally) -> None:
+        loss, *are_rows_finite = self._main(samples.batch())
+        self._last = samples
         if not np.isfinite(loss).all():
             self._halt_at(divergence.LOSS)
         self._halt_at(self._weights.fault() if all(are_rows_finite) else divergence.GRADIENT)
         self._board.count_step()
         tally.steps += 1
-        tally.samples += len(lines)
+        tally.samples += len(samples)
         tally.loss_total += float(loss.mean())
         self._progress.report_if_due()
 
     def _halt_at(self, fault: str | None) -> None:
         if fault:
-            divergence.halt(self._reporter, fault, place_of(self._last))
+            divergence.halt(
+                self._reporter, fault, place_of(self._last.places()) if self._last else ""
+            )
 
     def save(self, epoch: int | None) -> None:
         """Nobody trains meanwhile, so that the weights are exactly those of the position."""

@@ -2,28 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from scull.errors import ScullError
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """One feed's values. A LoD feed has a row per step, and `lengths` steps per sample."""
+    """One feed's values, of its type and in C order."""
 
     values: NDArray[Any]
-    lengths: list[int] | None = None
+    """A row for each sample or, in a LoD feed, for each step."""
+    offsets: NDArray[np.int64] | None = None
+    """In a LoD feed, the row at which each sample starts, and then the number of rows."""
+
+    @staticmethod
+    def of_sequences(values: NDArray[Any], lengths: ArrayLike) -> Column:
+        return Column(values, np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]))
+
+    @property
+    def lengths(self) -> list[int] | None:
+        return None if self.offsets is None else list(np.diff(self.offsets).tolist())
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
     size: int
-    columns: dict[str, Column]
+    columns: Mapping[str, Column]
+
+    def by_sample(self, name: str) -> list[list[Any]]:
+        """Each sample's values of a feed, flat. Truth values are 0 and 1."""
+        column = self.columns[name]
+        values = column.values.astype(np.uint8) if column.values.dtype == bool else column.values
+        bounds = range(self.size + 1) if column.offsets is None else column.offsets.tolist()
+        return [values[first:end].ravel().tolist() for first, end in zip(bounds, bounds[1:])]
 
 
 def concatenate(batches: Iterable[Batch]) -> Batch:
@@ -44,6 +61,6 @@ def _join(name: str, columns: list[Column]) -> Column:
             "pad the slot to one length",
         )
     values = np.concatenate([column.values for column in columns])
-    if columns[0].lengths is None:
+    if columns[0].offsets is None:
         return Column(values)
-    return Column(values, [length for column in columns for length in column.lengths or ()])
+    return Column.of_sequences(values, [n for column in columns for n in column.lengths or ()])

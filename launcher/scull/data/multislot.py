@@ -162,7 +162,7 @@ def _column(slot: Slot, tokens: list[bytes], counts: list[int], lines: Sequence[
     values = slot.convert(tokens)
     if slot.feed.lod_level:
         lengths = counts if slot.width == 1 else [count // slot.width for count in counts]
-        return Column(values.reshape(-1, *slot.inner_shape), lengths)
+        return Column.of_sequences(values.reshape(-1, *slot.inner_shape), lengths)
     if not slot.is_fixed:
         _require_one_length(slot, counts, lines)
     unknown = counts[0] // slot.width if counts else 0

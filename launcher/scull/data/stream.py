@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from enum import IntEnum
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 
 from scull.data.batches import Batch, concatenate
 from scull.data.feeds import Feed
-from scull.data.multislot import Parser
 from scull.data.position import Cursor, Position
-from scull.data.sources import Line, deal, read_lines
-from scull.data.synthetic import synthetic_lines
+from scull.data.reading import Samples, Source
+from scull.data.sources import deal
+from scull.data.text import SyntheticText, TextFiles
 from scull.errors import UsageError
 
 SYNTHETIC_STEPS = 100
@@ -57,34 +57,35 @@ class Supply(IntEnum):
 
 
 class Pass:
-    """One epoch's batches, of which the next can be seen before it is taken."""
+    """One epoch's batches, of which the next one's size is known before it is taken."""
 
     def __init__(
-        self, epoch: int, batches: Iterator[list[Line]], on_take: Callable[[int], None]
+        self, epoch: int, batches: Iterator[Samples], on_take: Callable[[int], None]
     ) -> None:
         self.epoch = epoch
         self._batches = batches
         self._on_take = on_take
-        self._next: list[Line] = []
+        self._next: Samples | None = None
 
     @staticmethod
     def empty() -> Pass:
         return Pass(0, iter(()), lambda _: None)
 
-    def peek(self) -> list[Line]:
-        """Empty at the end."""
-        self._next = self._next or next(self._batches, [])
-        return self._next
+    def next_size(self) -> int:
+        """0 at the end."""
+        self._next = self._next or next(self._batches, None)
+        return len(self._next) if self._next else 0
 
     def __iter__(self) -> Pass:
         return self
 
-    def __next__(self) -> list[Line]:
-        lines, self._next = self.peek(), []
-        if not lines:
+    def __next__(self) -> Samples:
+        self.next_size()
+        samples, self._next = self._next, None
+        if not samples:
             raise StopIteration
-        self._on_take(len(lines))
-        return lines
+        self._on_take(len(samples))
+        return samples
 
 
 class Stream:
@@ -98,13 +99,13 @@ class Stream:
         trainers: int,
         program: int = 0,
     ) -> None:
-        self.parser = Parser(feeds)
+        self.feeds = tuple(feeds)
         self.cursor = options.position.cursor(program, rank)
         """Just behind the last batch that was taken."""
         self.supply = Supply.FOUND if self.cursor.steps else Supply.UNASKED
         self._options = options
         self._rank = rank
-        self._files = deal(options.files, trainers)[rank]
+        self._source = _source_of(options, feeds, rank, trainers)
 
     def epochs(self) -> Iterator[Pass]:
         """Each epoch's batches.
@@ -116,7 +117,7 @@ class Stream:
         for epoch in range(options.position.epoch, end):
             yield Pass(epoch, self._batches(epoch), self._advance)
 
-    def _batches(self, epoch: int) -> Iterator[list[Line]]:
+    def _batches(self, epoch: int) -> Iterator[Samples]:
         options = self._options
         steps = SYNTHETIC_STEPS if options.synthetic and options.steps is None else options.steps
 
@@ -127,16 +128,16 @@ class Stream:
             return
         if self.cursor.epoch < epoch:
             self.cursor = Cursor(epoch, 0, self.cursor.steps)
-        with closing(self._lines(epoch)) as lines:
-            skipped = sum(1 for _ in islice(lines, self.cursor.samples))
-            if skipped:
+        rng = random.Random(f"{options.seed}/{self._rank}/{epoch}") if options.shuffle else None
+        with closing(self._source.read(rng)) as reading:
+            if reading.skip(self.cursor.samples):
                 self.supply = Supply.FOUND
-            elif self._files and (self.cursor.samples or not self.supply):
+            elif self._source.has_files and (self.cursor.samples or not self.supply):
                 self.supply = Supply.EMPTY
             fewest = options.batch_size if options.drop_last else 1
             # After the last step, the least of a batch tells whether the epoch has ended too.
             while True:
-                batch = list(islice(lines, options.batch_size if has_steps() else fewest))
+                batch = reading.take(options.batch_size if has_steps() else fewest)
                 if len(batch) < fewest:
                     self.cursor = Cursor(epoch + 1, 0, self.cursor.steps)
                     return
@@ -149,12 +150,11 @@ class Stream:
         self.cursor = Cursor(epoch, before + samples, steps + 1)
         self.supply = Supply.FOUND
 
-    def _lines(self, epoch: int) -> Generator[Line, None, None]:
-        options = self._options
-        if options.synthetic:
-            return synthetic_lines(self.parser.feeds, options.seed, self._rank)
-        rng = random.Random(f"{options.seed}/{self._rank}/{epoch}") if options.shuffle else None
-        return read_lines(self._files, options.pipe_command, rng)
+
+def _source_of(options: DataOptions, feeds: Sequence[Feed], rank: int, trainers: int) -> Source:
+    if options.synthetic:
+        return SyntheticText(options.seed, rank, feeds)
+    return TextFiles(deal(options.files, trainers)[rank], options.pipe_command, feeds)
 
 
 def local_epochs(
@@ -165,7 +165,7 @@ def local_epochs(
 
     def batches(passes: Sequence[Pass]) -> Iterator[Batch]:
         for step in zip_longest(*passes):
-            parts = [streams[0].parser.batch(lines) for lines in step if lines]
+            parts = [samples.batch() for samples in step if samples]
             yield from [concatenate(parts)] if joined else parts
 
     return map(batches, zip(*(stream.epochs() for stream in streams)))

@@ -13,7 +13,6 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
-from scull.data.multislot import Parser
 from scull.data.stream import DataOptions, Pass, Stream
 from scull.heter import devices
 from scull.heter.layout import Layout, Seat
@@ -99,7 +98,7 @@ class _Process(Learner):
 
         self._section = Section(request, self._layout, seat, self._place)
         if seat.stage > 0:
-            self._tasks = [self._section.serve(self._turn(self._stream.parser, Pass.empty()))]
+            self._tasks = [self._section.serve(self._turn(Pass.empty()))]
         self.peers.meet()
         for neighbour in self._layout.of_stage(seat.stage + 1):
             await_listener(neighbour.name, neighbour.address)
@@ -135,14 +134,14 @@ class _Process(Learner):
         declared = own.main.block(0).all_vars()
         own.variables.scope.erase([each.name() for each in declared if not each.persistable()])
 
-    def _turn(self, parser: Parser, batches: Pass) -> Turn:
-        return Turn(self._own, parser, Leg(batches, self._pacer), self.peers, self._reporter)
+    def _turn(self, batches: Pass) -> Turn:
+        return Turn(self._own, Leg(batches, self._pacer), self.peers, self._reporter)
 
     def take_leg(self, program: int, batches: Pass) -> LegReport:
         own, peers = self._own, self.peers
         own.variables.fill(own.role.bindings.loss_total, 0)
         self._pull(every_table=True)
-        turn = self._turn(self._stream.parser, batches)
+        turn = self._turn(batches)
         peers.meet()
         began = time.monotonic()
         if self._seat.stage == 0:
@@ -172,7 +171,7 @@ class _Process(Learner):
                 halt(self._reporter, fault, last)
         return LegReport(
             epoch=batches.epoch,
-            goes_on=any(peers.meet(len(batches.peek()) if self._seat.stage == 0 else 0)),
+            goes_on=any(peers.meet(batches.next_size() if self._seat.stage == 0 else 0)),
             program=program,
             loop="pipeline",
             steps=turn.steps,

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from scull.data.sources import Line
+from scull.data.reading import Samples
 from scull.data.stream import Pass
 
 PAUSE = -1
@@ -63,16 +63,17 @@ class Leg:
 
     def offer(self) -> int:
         """The size of the next batch, 0 at the end of the pass, or PAUSE."""
-        size = len(self._batches.peek())
+        size = self._batches.next_size()
         return PAUSE if size and self._pacer.is_due() else size
 
-    def take(self) -> list[Line]:
-        """Empty at the end of the pass."""
-        lines = next(self._batches, [])
-        if lines:
+    def take(self) -> Samples | None:
+        """None at the end of the pass."""
+        samples = next(self._batches, None)
+        if samples:
             self._pacer.count_step()
-        return lines
+        return samples
 
-    def __iter__(self) -> Iterator[list[Line]]:
+    def __iter__(self) -> Iterator[Samples]:
         while self.offer() > 0:
-            yield self.take()
+            self._pacer.count_step()
+            yield next(self._batches)

@@ -24,10 +24,10 @@ def score(model: Model, data: DataOptions, run: Callable[[Batch], list[NDArray[A
     stream = Stream(data, model.feeds, rank=0, trainers=1)
     samples, loss_total = 0, 0.0
     columns: list[list[NDArray[Any]]] = [[] for _ in fetches_of(model)[1:]]
-    for lines in next(stream.epochs()):
-        loss, *values = run(stream.parser.batch(lines))
-        samples += len(lines)
-        loss_total += float(loss.sum() if model.loss_sums else loss.mean() * len(lines))
+    for part in next(stream.epochs()):
+        loss, *values = run(part.batch())
+        samples += len(part)
+        loss_total += float(loss.sum() if model.loss_sums else loss.mean() * len(part))
         for column, value in zip(columns, values):
             column.append(value.reshape(len(value), -1)[:, -1])
     if not samples:

@@ -124,8 +124,8 @@ class Variables:
         for name, column in batch.columns.items():
             tensor = self.tensor(name)
             tensor.set(column.values, core.CPUPlace())
-            if column.lengths is not None:
-                tensor.set_recursive_sequence_lengths([column.lengths])
+            if column.offsets is not None:
+                tensor.set_lod([column.offsets.tolist()])
 
     def tensor(self, name: str) -> Any:
         return (self.scope.find_var(name) or self.scope.var(name)).get_tensor()

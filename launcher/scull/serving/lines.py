@@ -25,10 +25,10 @@ def write(task: Task, step: Callable[[Batch], Sequence[list[str]]], reporter: Re
     samples, reported = 0, time.monotonic()
     try:
         with task.draft.open("w", encoding="ascii") as file:
-            for lines in next(stream.epochs()):
-                columns = step(stream.parser.batch(lines))
+            for part in next(stream.epochs()):
+                columns = step(part.batch())
                 file.writelines("\t".join(sample) + "\n" for sample in zip(*columns))
-                samples += len(lines)
+                samples += len(part)
                 if time.monotonic() - reported > SECONDS_BETWEEN_REPORTS:
                     reporter.send(Status(f"predicted {samples:,} samples"))
                     reported = time.monotonic()

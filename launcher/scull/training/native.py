@@ -89,9 +89,9 @@ def fill_pipes(turn: Turn, pipes: list[Path], *, numbered: bool = False) -> None
     """Deals batches in turn, as Paddle pulls weights only when all threads have stepped."""
     with ExitStack() as stack:
         sinks = [stack.enter_context(pipe.open("wb")) for pipe in pipes]
-        for sink, lines in zip(itertools.cycle(sinks), turn.batches()):
+        for sink, samples in zip(itertools.cycle(sinks), turn.batches()):
             first_slot = b"1 %d " % turn.steps if numbered else b""
-            sink.write(first_slot + first_slot.join(map(turn.parser.checked, lines)))
+            sink.write(first_slot + first_slot.join(samples.text(turn.replica.role.feeds)))
             sink.flush()
 
 
@@ -130,7 +130,7 @@ def piped_dataset(turn: Turn, pipes: list[Path], batch_size: int, *, numbered: b
         )
     description = data_feed_pb2.DataFeedDesc(name="MultiSlotDataFeed", batch_size=batch_size)
     first_slots = [Feed(probes.BATCH, "int64", (-1, 1))] if numbered else []
-    for feed in (*first_slots, *turn.parser.feeds):
+    for feed in (*first_slots, *turn.replica.role.feeds):
         description.multi_slot_desc.slots.add(
             name=feed.name,
             type=_SLOT_TYPES[feed.dtype],

@@ -100,14 +100,15 @@ class _Trainer(Learner):
 
     def take_leg(self, program: int, batches: Pass, feeder: Feeder | None = None) -> LegReport:
         job, peers, data = self._job, self.peers, self._data
-        replica, parser = self._replicas[program], self._streams[program].parser
+        replica = self._replicas[program]
         if job.mode != "geo":
             replica.pull_weights()
             replica.receive()
         replica.variables.fill(replica.role.bindings.loss_total, 0)
-        turn = Turn(replica, parser, Leg(batches, self._pacer), peers, self._reporter, feeder)
+        turn = Turn(replica, Leg(batches, self._pacer), peers, self._reporter, feeder)
         steps_before, began = replica.steps, time.monotonic()
-        fits = all(map(native.can_read, parser.feeds)) and data.batch_size <= native.LARGEST_BATCH
+        fits = all(map(native.can_read, replica.role.feeds))
+        fits = fits and data.batch_size <= native.LARGEST_BATCH
         is_native = job.native_loop and not feeder and fits
         if job.mode == "sync":
             take_steps = partial(step_together, turn, self._settlers[program])
@@ -136,7 +137,7 @@ class _Trainer(Learner):
         turn.require_sound(thoroughly=True)
         return LegReport(
             epoch=batches.epoch,
-            goes_on=any(peers.meet(len(batches.peek()))),
+            goes_on=any(peers.meet(batches.next_size())),
             program=replica.index,
             loop="native" if is_native else "python",
             steps=turn.steps,

@@ -7,9 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
 from scull.data.batches import Batch
-from scull.data.multislot import Parser
 from scull.data.places import RecentBatches, place_of
-from scull.data.sources import Line
+from scull.data.reading import Samples
 from scull.lifecycle.divergence import halt
 from scull.lifecycle.events import Progress
 from scull.lifecycle.pacing import Leg
@@ -42,37 +41,34 @@ class Feeder(ABC):
 
 
 class _Reader(Feeder):
-    def __init__(self, leg: Leg, parser: Parser) -> None:
+    def __init__(self, leg: Leg) -> None:
         self._leg = leg
-        self._parser = parser
-        self._last: list[Line] = []
+        self._last: Samples | None = None
 
     def offer(self) -> int:
         return self._leg.offer()
 
     def take(self) -> Batch | None:
-        lines = self._leg.take()
-        self._last = lines or self._last
-        return self._parser.batch(lines) if lines else None
+        samples = self._leg.take()
+        self._last = samples or self._last
+        return samples.batch() if samples else None
 
     def place(self) -> str:
-        return place_of(self._last)
+        return place_of(self._last.places()) if self._last else ""
 
 
 class Turn:
     def __init__(
         self,
         replica: Replica,
-        parser: Parser,
         leg: Leg,
         peers: Peers,
         reporter: Reporter,
         feeder: Feeder | None = None,
     ) -> None:
-        """A `feeder` takes the place of the leg's lines."""
-        self.feeder = feeder or _Reader(leg, parser)
+        """A `feeder` takes the place of the leg's samples."""
+        self.feeder = feeder or _Reader(leg)
         self.replica = replica
-        self.parser = parser
         self.peers = peers
         self.steps = 0
         """The batches handed out so far, which in Paddle's own loop is ahead of the steps taken."""
@@ -95,14 +91,13 @@ class Turn:
     def has_batch(self) -> bool:
         return self.steps < self.last_step and self.feeder.offer() > 0
 
-    def batches(self) -> Iterator[list[Line]]:
+    def batches(self) -> Iterator[Samples]:
         """For Paddle's own reader."""
-        while self.has_batch():
-            lines = self._leg.take()
-            self._count(len(lines))
+        while self.has_batch() and (samples := self._leg.take()):
+            self._count(len(samples))
             if self.recent:
-                self.recent.add(self.steps, lines)
-            yield lines
+                self.recent.add(self.steps, samples.places())
+            yield samples
 
     def take(self) -> Batch | None:
         """None at the end of the pass."""

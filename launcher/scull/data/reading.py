@@ -1,0 +1,59 @@
+"""What every format of data gives: samples in order, which become batches when asked."""
+
+from __future__ import annotations
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from scull.data.batches import Batch
+from scull.data.feeds import Feed
+from scull.data.places import Places
+
+
+class Samples(ABC):
+    """Those of one step. A fault in them is raised only when their values are asked for."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def places(self) -> Places: ...
+
+    @abstractmethod
+    def batch(self) -> Batch:
+        """Checked against the feeds. Another thread may call this, ahead of the step."""
+
+    def text(self, feeds: Sequence[Feed]) -> list[bytes]:
+        """A checked line of MultiSlot text for each sample, for Paddle's own workers."""
+        batch = self.batch()
+        slots = [
+            [" ".join(map(str, [len(each), *each])) for each in batch.by_sample(feed.name)]
+            for feed in feeds
+        ]
+        return [" ".join(line).encode() + b"\n" for line in zip(*slots)]
+
+
+class Reading(ABC):
+    """One pass over a trainer's share of the data. One thread at a time uses it."""
+
+    @abstractmethod
+    def skip(self, count: int) -> int:
+        """Passes over up to `count` samples, and says how many there were."""
+
+    @abstractmethod
+    def take(self, count: int) -> Samples:
+        """Fewer only at the end."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Source(ABC):
+    """A trainer's share of the data, for one program's feeds."""
+
+    has_files: bool
+
+    @abstractmethod
+    def read(self, shuffle: random.Random | None) -> Reading:
+        """The same state of `shuffle` must give the same order, since a resumed run skips."""
