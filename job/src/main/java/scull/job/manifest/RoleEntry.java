@@ -20,7 +20,8 @@ public record RoleEntry(
     String input,
     Wiring wiring,
     List<Exchange> exchanges,
-    Map<String, ScheduleEntry> schedules) {
+    Map<String, ScheduleEntry> schedules,
+    List<PassEntry> passes) {
   /**
    * @param combine {@code sum}, {@code join} or {@code first}
    */
@@ -34,7 +35,8 @@ public record RoleEntry(
         Wiring.read(role),
         role.each(
             "exchanges", exchange -> new Exchange(exchange.text("name"), exchange.text("combine"))),
-        role.named("schedules", ScheduleEntry::read));
+        role.named("schedules", ScheduleEntry::read),
+        role.has("passes") ? role.each("passes", PassEntry::read) : List.of());
   }
 
   Map<String, Object> json() {
@@ -46,6 +48,7 @@ public record RoleEntry(
         Lists.transform(
             exchanges, exchange -> object("name", exchange.name(), "combine", exchange.combine())));
     role.put("schedules", Maps.transformValues(schedules, ScheduleEntry::json));
+    role.put("passes", Lists.transform(passes, PassEntry::json));
     return role;
   }
 }

@@ -18,6 +18,7 @@ import scull.plan.spec.Device;
 import scull.plan.spec.HeterSpec;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
+import scull.plan.spec.Speedup;
 import scull.plan.spec.WorkerSpec;
 
 /**
@@ -67,6 +68,12 @@ final class StoredSettings {
                 role.schedules()
                     .forEach(
                         (rate, schedule) -> spec.schedule(rate, StoredSchedules.of(schedule))));
+    for (Speedup pass : Speedup.values()) {
+      if (job.roles().get(0).passes().stream()
+          .noneMatch(ran -> ran.on() && ran.name().equals(pass.label()))) {
+        spec.skip(pass);
+      }
+    }
     job.pipeline().map(StoredSettings::pipeline).ifPresent(spec::heter);
     if (job.common().mode() == Mode.GEO) {
       spec.kSteps(job.geoSteps());

@@ -63,9 +63,7 @@ record Servers(JobManifest.Tables manifest, ByteString description) {
             ImmutableList.of(),
             ImmutableList.of());
     Role idle = new Role("", Program.empty(), Program.empty());
-    Trainer reader =
-        new Trainer(
-            plan.programs().get(0), idle, Program.empty(), ImmutableList.of(), ImmutableList.of());
+    Trainer reader = Trainer.bare(plan.programs().get(0), idle);
     TablesFolder folder = new TablesFolder(plan, List.of(reader), 1);
     return new Servers(folder.manifest(Optional.empty(), aboutTraining), folder.description());
   }

@@ -3,7 +3,6 @@ package scull.job.tables;
 import static com.google.common.collect.ImmutableMap.toImmutableMap;
 
 import com.google.common.base.Ascii;
-import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ListMultimap;
 import com.google.common.collect.Lists;
 import com.google.common.collect.Multimaps;
@@ -14,7 +13,6 @@ import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.function.Function;
 import scull.ir.Op;
-import scull.ir.Program;
 import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
@@ -58,13 +56,13 @@ public final class RoleManifest {
                     rate ->
                         ScheduleManifest.of(
                             rate.getValue(),
-                            Rate.initialValue(plan.model(), rate.getKey()).orElseThrow()))));
+                            Rate.initialValue(plan.model(), rate.getKey()).orElseThrow()))),
+        trainer.passes());
   }
 
   /** For a program that is only a part of the model: a stage, or a test program. */
   public static Wiring ofPart(ProgramPlan plan, Role part) {
-    Trainer trainer =
-        new Trainer(plan, part, Program.empty(), ImmutableList.of(), ImmutableList.of());
+    Trainer trainer = Trainer.bare(plan, part);
     return wiring(
         trainer, trainer.ops(RemoteOps.PULL).stream().map(RemoteOps::tableId).distinct().toList());
   }

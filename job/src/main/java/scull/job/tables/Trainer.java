@@ -14,9 +14,9 @@ import scull.ir.Program;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
+import scull.job.manifest.PassEntry;
 import scull.job.runtime.CustomPasses;
 import scull.job.worker.WorkerFacts;
-import scull.passes.Pipeline;
 import scull.passes.Role;
 import scull.passes.sync.Exchange;
 import scull.plan.ProgramPlan;
@@ -34,38 +34,47 @@ public record Trainer(
     Role role,
     Program evaluation,
     ImmutableList<Losses.Scored> scored,
-    ImmutableList<Exchange> exchanges) {
+    ImmutableList<Exchange> exchanges,
+    ImmutableList<PassEntry> passes) {
   static Trainer of(ProgramPlan plan, CustomPasses custom, Diagnostics diagnostics) {
     ForkJoinTask<Program> evaluation =
         ForkJoinTask.adapt(() -> evaluation(plan, new Diagnostics())).fork();
-    Role own =
-        TrainerPasses.run(plan, TrainerPasses.training(plan), diagnostics, Pipeline.Observer.NONE);
+    Savings savings = new Savings(plan.spec(), diagnostics);
+    Role own = savings.run(TrainerPasses.training(plan), TrainerPasses.input(plan));
     boolean segmented = plan.mode() == Mode.SYNC && !custom.passes().isEmpty();
     CustomPasses all = segmented ? custom.then(new JoinSegments()) : custom;
-    return of(plan, all.apply(own, diagnostics), evaluation.join());
+    // Custom passes come first, so that they find the model's ops as they were written.
+    Role fast = savings.run(TrainerPasses.arithmetic(plan), all.apply(own, diagnostics));
+    return of(plan, fast, evaluation.join(), savings.entries());
+  }
+
+  /** A role that is only described, and never evaluated. */
+  public static Trainer bare(ProgramPlan plan, Role role) {
+    return new Trainer(
+        plan, role, Program.empty(), ImmutableList.of(), ImmutableList.of(), ImmutableList.of());
   }
 
   /** Adds the evaluation to a role that is already rewritten. */
   public static Trainer of(ProgramPlan plan, Role role, Diagnostics diagnostics) {
-    return of(plan, role, evaluation(plan, diagnostics));
+    return of(plan, role, evaluation(plan, diagnostics), ImmutableList.of());
   }
 
   private static Program evaluation(ProgramPlan plan, Diagnostics diagnostics) {
-    return TrainerPasses.run(
-            plan, TrainerPasses.evaluation(plan), diagnostics, Pipeline.Observer.NONE)
+    return new Savings(plan.spec(), diagnostics)
+        .run(TrainerPasses.evaluation(plan), TrainerPasses.input(plan))
         .main();
   }
 
-  private static Trainer of(ProgramPlan plan, Role role, Program evaluation) {
+  private static Trainer of(
+      ProgramPlan plan, Role role, Program evaluation, ImmutableList<PassEntry> passes) {
     ImmutableList<Losses.Scored> scored = Losses.scored(plan.model().flow());
     return new Trainer(
         plan,
         role,
         evaluation,
         scored,
-        plan.mode() == Mode.SYNC
-            ? Exchange.findAll(role.main(), plan.names())
-            : ImmutableList.of());
+        plan.mode() == Mode.SYNC ? Exchange.findAll(role.main(), plan.names()) : ImmutableList.of(),
+        passes);
   }
 
   /** The ops of one type, in the order in which they run. */

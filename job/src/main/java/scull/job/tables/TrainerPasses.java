@@ -37,6 +37,8 @@ import scull.passes.rows.ReadRows;
 import scull.passes.rows.TrainRows;
 import scull.passes.serve.LocalizeLookups;
 import scull.passes.serve.PruneBlocks;
+import scull.passes.speed.ReuseResults;
+import scull.passes.speed.Scope;
 import scull.passes.step.CountSteps;
 import scull.passes.step.FollowGlobalStep;
 import scull.passes.sync.CombineTotals;
@@ -71,6 +73,7 @@ public final class TrainerPasses {
           .put(Pass.nameOf(CountSteps.class), CountSteps::new)
           .put(Pass.nameOf(CombineTotals.class), CombineTotals::new)
           .put(Pass.nameOf(SplitSyncStep.class), SplitSyncStep::new)
+          .put(Pass.nameOf(ReuseResults.class), plan -> new ReuseResults(scope(plan)))
           .put(Pass.nameOf(KeepPrediction.class), plan -> new KeepPrediction(plan.model().kept()))
           .put(Pass.nameOf(LocalizeLookups.class), plan -> new LocalizeLookups())
           .put(Pass.nameOf(PruneBlocks.class), plan -> new PruneBlocks())
@@ -122,9 +125,12 @@ public final class TrainerPasses {
   /** Like {@link #run}, for passes that may split the program. */
   public static ImmutableList<Role> runAll(
       ProgramPlan plan, List<Pass> passes, Diagnostics diagnostics, Pipeline.Observer observer) {
-    Role input = new Role(JobPaths.role(plan), plan.model().main(), plan.model().startup());
     return new Pipeline(ImmutableList.copyOf(passes))
-        .run(ImmutableList.of(input), diagnostics, observer);
+        .run(ImmutableList.of(input(plan)), diagnostics, observer);
+  }
+
+  static Role input(ProgramPlan plan) {
+    return new Role(JobPaths.role(plan), plan.model().main(), plan.model().startup());
   }
 
   /** The launcher reads and writes every dense parameter, even one that no op still uses. */
@@ -166,6 +172,19 @@ public final class TrainerPasses {
         });
     passes.add(new PruneVars(kept(plan)));
     return passes;
+  }
+
+  /** What speeds up the model's own ops. It runs last, on a trainer that is otherwise complete. */
+  static List<Pass> arithmetic(ProgramPlan plan) {
+    Scope scope = scope(plan);
+    return List.of(new ReuseResults(scope));
+  }
+
+  private static Scope scope(ProgramPlan plan) {
+    return new Scope(
+        plan.model().main(),
+        ImmutableSet.<String>builder().addAll(kept(plan)).addAll(evaluated(plan.model())).build(),
+        plan.names().prefix());
   }
 
   /** What evaluation computes: the loss, and what is scored. */

@@ -25,6 +25,7 @@ import java.util.Set;
  * @param schedules by the name of the rate variable that each drives, or {@link #ONLY_RATE}
  * @param communicator only the flags that job.yaml sets; {@link CommunicatorFlags} adds the rest
  * @param worker empty for the mode's own
+ * @param skipped the passes that are turned off
  * @param stated the counts that the user chose, as opposed to defaults
  * @param locations where each key was stated, such as {@code job.yaml:7} for the path {@code
  *     [tables, emb, width]}
@@ -48,6 +49,7 @@ public record JobSpec(
     ImmutableMap<String, Schedule> schedules,
     ImmutableMap<CommunicatorFlag, Integer> communicator,
     Optional<WorkerSpec> worker,
+    ImmutableSet<Speedup> skipped,
     ImmutableSet<Count> stated,
     ImmutableMap<ImmutableList<String>, String> locations) {
   /** The key of a schedule that names no variable: it drives the program's only rate. */
@@ -59,6 +61,10 @@ public record JobSpec(
 
   public TableSpec table(String name) {
     return tables.getOrDefault(name, TableSpec.DEFAULTS);
+  }
+
+  public boolean runs(Speedup pass) {
+    return !skipped.contains(pass);
   }
 
   /** Where a key of job.yaml was stated; empty if it was not. */
@@ -88,6 +94,7 @@ public record JobSpec(
     private final Map<CommunicatorFlag, Integer> communicator =
         new EnumMap<>(CommunicatorFlag.class);
     private Optional<WorkerSpec> worker = Optional.empty();
+    private final Set<Speedup> skipped = EnumSet.noneOf(Speedup.class);
     private final Set<Count> stated = EnumSet.noneOf(Count.class);
     private ImmutableMap<String, String> environment = ImmutableMap.of();
 
@@ -194,6 +201,11 @@ public record JobSpec(
       return this;
     }
 
+    public Builder skip(Speedup pass) {
+      skipped.add(pass);
+      return this;
+    }
+
     /** Lets CPU_NUM give the number of threads, unless {@link #threads} is called at any time. */
     public Builder environment(Map<String, String> value) {
       environment = ImmutableMap.copyOf(value);
@@ -227,6 +239,7 @@ public record JobSpec(
           ImmutableMap.copyOf(schedules),
           ImmutableMap.copyOf(communicator),
           worker,
+          Sets.immutableEnumSet(skipped),
           Sets.immutableEnumSet(stated),
           ImmutableMap.copyOf(locations));
     }

@@ -16,6 +16,7 @@ import scull.ir.limit.Limit;
 import scull.plan.spec.CommunicatorFlag;
 import scull.plan.spec.Count;
 import scull.plan.spec.JobSpec;
+import scull.plan.spec.Speedup;
 
 /**
  * Reads job.yaml into a builder, on which flags can then override it. Names of variables and tables
@@ -69,6 +70,16 @@ public final class JobYaml {
     ScheduleKeys.read(keys, job);
     keys.get("communicator").flatMap(Mapping::of).ifPresent(flags -> readCommunicator(flags, job));
     keys.get("worker").flatMap(WorkerKeys::read).ifPresent(job::worker);
+    keys.get("passes").flatMap(Mapping::of).ifPresent(passes -> readPasses(passes, job));
+    keys.reportUnknownKeys();
+  }
+
+  private static void readPasses(Mapping keys, JobSpec.Builder job) {
+    for (Speedup pass : Speedup.values()) {
+      if (!keys.get(pass.label()).flatMap(Setting::bool).orElse(true)) {
+        job.skip(pass);
+      }
+    }
     keys.reportUnknownKeys();
   }
 

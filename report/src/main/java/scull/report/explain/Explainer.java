@@ -13,6 +13,7 @@ import scull.report.explain.Explanation.Batch;
 import scull.report.explain.Explanation.Lane;
 import scull.report.explain.Explanation.Link;
 import scull.report.explain.Explanation.Parameter;
+import scull.report.explain.Explanation.Saving;
 
 /** Explains a job from its folder alone. */
 public final class Explainer {
@@ -74,9 +75,18 @@ public final class Explainer {
         manifest.common().perTrainer(),
         ledger.tables(),
         Fusion.of(account.steps(), parameters),
+        passes(manifest),
         lanes,
         links,
         ledger.assumptions(),
         Stream.concat(mending.diagnostics().stream(), Warnings.of(lanes, links).stream()).toList());
+  }
+
+  private static List<Saving> passes(JobManifest manifest) {
+    return manifest instanceof JobManifest.Tables tables
+        ? tables.roles().stream()
+            .flatMap(role -> role.passes().stream().map(pass -> new Saving(role.folder(), pass)))
+            .toList()
+        : List.of();
   }
 }

@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Optional;
 import scull.ir.Op;
 import scull.ir.diagnostic.Diagnostic;
+import scull.job.manifest.PassEntry;
 
 /**
  * What a job does and why. Every size is an estimate, under the assumptions.
@@ -21,6 +22,7 @@ public record Explanation(
     List<String> perTrainer,
     List<Table> tables,
     List<Lookups> lookups,
+    List<Saving> passes,
     List<Lane> lanes,
     List<Link> links,
     List<String> assumptions,
@@ -43,6 +45,19 @@ public record Explanation(
 
   /** An embedding's lookups, the pulls that serve them, and why there is not exactly one. */
   public record Lookups(String table, int lookups, int pulls, List<String> reasons) {}
+
+  /** What a pass that only makes a job faster did to one role's program. */
+  public record Saving(String role, PassEntry pass) {
+    public String ops() {
+      return pass.saving().isEmpty() ? "" : pass.opsBefore() + " -> " + pass.opsAfter() + " ops";
+    }
+
+    public String outcome() {
+      return !pass.on()
+          ? "off"
+          : pass.saving().isEmpty() ? "found nothing to do" : "saves " + pass.saving();
+    }
+  }
 
   /** Processes that run the same program, or servers that hold the same shares. */
   public record Lane(

@@ -4,6 +4,7 @@ import static scull.job.json.Json.object;
 
 import com.google.common.collect.Lists;
 import java.util.List;
+import java.util.Map;
 import scull.job.json.Json;
 import scull.report.explain.Explanation.Lane;
 import scull.report.explain.Explanation.Link;
@@ -11,6 +12,7 @@ import scull.report.explain.Explanation.Lookups;
 import scull.report.explain.Explanation.Message;
 import scull.report.explain.Explanation.OpGroup;
 import scull.report.explain.Explanation.Parameter;
+import scull.report.explain.Explanation.Saving;
 import scull.report.explain.Explanation.Section;
 import scull.report.explain.Explanation.Table;
 import scull.report.text.DiagnosticJson;
@@ -44,6 +46,8 @@ public final class ExplanationJson {
             Lists.transform(job.tables(), ExplanationJson::table),
             "lookups",
             Lists.transform(job.lookups(), ExplanationJson::lookups),
+            "passes",
+            Lists.transform(job.passes(), ExplanationJson::saving),
             "roles",
             Lists.transform(job.lanes(), ExplanationJson::lane),
             "links",
@@ -92,6 +96,12 @@ public final class ExplanationJson {
         lookups.pulls(),
         "not_fused",
         lookups.reasons());
+  }
+
+  private static Object saving(Saving saving) {
+    Map<String, Object> pass = object("role", saving.role());
+    pass.putAll(saving.pass().json());
+    return pass;
   }
 
   private static Object lane(Lane lane) {

@@ -45,6 +45,7 @@ public final class ExplanationText {
                         row.first().layout()))
             .toList());
     lookups();
+    job.lanes().forEach(this::passes);
     job.lanes().stream().filter(lane -> lane.kind() == Lane.Kind.STAGE).forEach(this::stage);
     job.links().forEach(this::link);
     for (Lane lane : job.lanes()) {
@@ -82,6 +83,15 @@ public final class ExplanationText {
       row.first().reasons().forEach(why -> rows.add(List.of("  not fused: " + why)));
     }
     section("Lookups", rows);
+  }
+
+  private void passes(Lane lane) {
+    section(
+        "Passes of " + lane.name(),
+        job.passes().stream()
+            .filter(saving -> saving.role().equals(lane.name()))
+            .map(saving -> List.of(saving.pass().name(), saving.ops(), saving.outcome()))
+            .toList());
   }
 
   private void stage(Lane lane) {

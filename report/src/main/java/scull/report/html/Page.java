@@ -64,6 +64,10 @@ public final class Page {
                 "Lookups",
                 List.of("Table", "Pulls", "Why not fused"),
                 Lists.transform(Folding.lookups(job), Page::lookupsRow)),
+            table(
+                "Passes",
+                List.of("Role", "Pass", "Ops", "Outcome"),
+                Lists.transform(job.passes(), Page::passRow)),
             tag("h2", "Assumptions"),
             tag("ul", job.assumptions().stream().map(line -> tag("li", line))));
     return FRAME.formatted(tag("title", job.job() + " · Scull"), style(), body);
@@ -113,6 +117,10 @@ public final class Page {
         reasons.isEmpty()
             ? tag("p.note", "one pull serves all")
             : reasons.stream().map(why -> tag("p", why)).toList());
+  }
+
+  private static List<Object> passRow(Explanation.Saving saving) {
+    return List.of(saving.role(), saving.pass().name(), saving.ops(), saving.outcome());
   }
 
   private static List<Html> table(String title, List<String> headings, List<List<Object>> rows) {

@@ -1,0 +1,107 @@
+package scull.passes.speed;
+
+import com.google.common.collect.ImmutableSet;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import scull.ir.Op;
+import scull.ir.Program;
+import scull.ir.Slot;
+import scull.ir.Var;
+import scull.ir.analysis.Dataflow;
+import scull.ir.op.OpTraits;
+import scull.ir.op.Optimizer;
+import scull.ir.op.OverTrainers;
+import scull.ir.op.RemoteOps;
+import scull.passes.Role;
+import scull.passes.sync.Segment;
+
+/**
+ * What the passes that speed up a model's arithmetic may touch.
+ *
+ * @param model the program as the user wrote it
+ * @param kept variables that are read from outside the program
+ * @param prefix starts the names of Scull's own variables
+ */
+public record Scope(Program model, ImmutableSet<String> kept, String prefix) {
+  /** Whether only its inputs decide an op's results, so that its place in the step is free. */
+  static boolean isMovable(Op op) {
+    return OpTraits.isPure(op)
+        && !OpTraits.has(op, OpTraits.Trait.RANDOM)
+        && !op.type().equals(RemoteOps.PULL)
+        && op.referringAttributes().isEmpty()
+        && op.attribute(OverTrainers.UNLESS_EMPTY).isEmpty();
+  }
+
+  /** Whether this is a result of the model's that is written once, and may go by another name. */
+  boolean isTemporary(Dataflow flow, String name) {
+    return !name.startsWith(prefix) && isPrivate(flow, name);
+  }
+
+  /**
+   * Whether one op writes a variable, and only plain ops of the same segment read it afterwards.
+   */
+  boolean isPrivate(Dataflow flow, String name) {
+    List<Integer> writers = flow.writers(name);
+    if (writers.size() != 1
+        || kept.contains(name)
+        || flow.isPersistable(name)
+        || flow.isFeed(name)) {
+      return false;
+    }
+    for (int reader : flow.readers(name)) {
+      Op op = flow.op(reader);
+      if (reader <= writers.get(0)
+          || !isMovable(op)
+          || Optimizer.of(op).isPresent()
+          || !segment(op).equals(segment(flow.op(writers.get(0))))) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** Between the segments of a sync step, the launcher replaces values by their names. */
+  static String segment(Op op) {
+    return op.text(Segment.ATTRIBUTE);
+  }
+
+  /** The op, reading other variables in place of some. */
+  static Op reading(Op op, Map<String, String> others) {
+    if (!others.isEmpty()) {
+      for (String name : op.distinctInputs()) {
+        if (others.containsKey(name)) {
+          return op.renameInputs(input -> others.getOrDefault(input, input));
+        }
+      }
+    }
+    return op;
+  }
+
+  static int arguments(List<Slot> slots) {
+    int count = 0;
+    for (Slot slot : slots) {
+      count += slot.arguments().size();
+    }
+    return count;
+  }
+
+  /** The role with these ops, and without the declarations of the results that have gone. */
+  Role with(Role role, List<Op> ops) {
+    return with(role, role.main().withRootOps(ops));
+  }
+
+  Role with(Role role, Program main) {
+    Dataflow before = Dataflow.of(role.main());
+    Dataflow after = Dataflow.of(main);
+    List<Var> vars = new ArrayList<>(main.root().vars());
+    boolean fewer =
+        vars.removeIf(
+            var ->
+                !after.isMentioned(var.name())
+                    && !var.persistable()
+                    && !kept.contains(var.name())
+                    && (!before.writers(var.name()).isEmpty() || before.var(var.name()).isEmpty()));
+    return role.withMain(fewer ? main.withRootVars(vars) : main);
+  }
+}

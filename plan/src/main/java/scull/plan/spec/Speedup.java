@@ -1,0 +1,13 @@
+package scull.plan.spec;
+
+import com.google.common.base.Ascii;
+
+/** A pass that only makes a job faster, so that job.yaml may turn it off. */
+public enum Speedup {
+  REUSE_RESULTS;
+
+  /** The name of the pass. */
+  public String label() {
+    return Ascii.toLowerCase(name()).replace('_', '-');
+  }
+}
