@@ -14,6 +14,8 @@ _FOR_SCRIPTS = {
     "PYTHONPATH": os.pathsep.join([str(ROOT / "launcher"), str(ROOT / "testdata")]),
     "FLAGS_enable_pir_api": "0",
 }
+# Containers often set this, and then each of some thousand launches compiles the launcher anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def run(*command, timeout=180, check=True, env=None, cwd=None):
