@@ -20,6 +20,7 @@
   <modules>
     <module>program-ir</module>
     <module>serialization</module>
+    <module>training</module>
     <module>verify</module>
     <module>plan</module>
     <module>passes</module>
@@ -81,6 +82,11 @@
         <groupId>org.snakeyaml</groupId>
         <artifactId>snakeyaml-engine</artifactId>
         <version>3.2</version>
+      </dependency>
+      <dependency>
+        <groupId>net.razorvine</groupId>
+        <artifactId>pickle</artifactId>
+        <version>1.5</version>
       </dependency>
       <dependency>
         <groupId>com.tngtech.archunit</groupId>

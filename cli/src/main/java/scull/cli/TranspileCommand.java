@@ -25,7 +25,7 @@ final class TranspileCommand extends Subcommand implements Runnable {
       paramLabel = "MODEL",
       arity = "0..*",
       description =
-          "A folder with main.pb and startup.pb. Several share their parameters by name, and train in turn.")
+          "A folder with main.pb and startup.pb, or the prefix of what paddle.jit.save wrote. Several share their parameters by name, and train in turn.")
   private List<Path> models = List.of();
 
   @Option(
@@ -55,20 +55,20 @@ final class TranspileCommand extends Subcommand implements Runnable {
   public void run() {
     JobSpec spec = options.spec();
     Diagnostics diagnostics = new Diagnostics();
-    Job job = Transpiler.transpile(sources(), spec, diagnostics);
+    Job job = Transpiler.transpile(sources(diagnostics), spec, diagnostics);
     job.write(output);
     tell(diagnostics.all());
     JobSummary summary = new JobSummary(job, output);
     print(json.isSet() ? summary.json(diagnostics.all()) : summary.text());
   }
 
-  private List<Source> sources() {
+  private List<Source> sources(Diagnostics notes) {
     if (main != null && startup != null && models.isEmpty()) {
       return List.of(Sources.read(main, startup, Optional.empty()));
     }
     if (main != null || startup != null || models.isEmpty()) {
       throw wrongUsage("give either MODEL, or both --main and --startup");
     }
-    return models.stream().map(Sources::read).toList();
+    return models.stream().map(model -> Sources.read(model, notes)).toList();
   }
 }

@@ -4,14 +4,17 @@ import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.ImmutableList;
 import java.nio.file.Path;
+import java.util.List;
 import scull.ir.Program;
 import scull.ir.diagnostic.Diagnostic;
+import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.UsageException;
 import scull.job.Sources;
 import scull.job.mend.Mending;
 import scull.plan.model.Source;
 import scull.serialization.program.ProgramFiles;
+import scull.train.TrainingStep;
 import scull.verify.step.Report;
 
 /**
@@ -28,12 +31,14 @@ public final class Scull {
   /**
    * Starts from a saved model.
    *
-   * @param folder holds a main and a startup program in any format, and perhaps a model.json
+   * @param folder holds a main and a startup program in any format, and perhaps a model.json; or is
+   *     the prefix of what {@code paddle.jit.save} wrote
    * @return a transpilation with the default settings
    * @throws UsageException if the folder cannot be read
    */
   public static Transpilation model(Path folder) {
-    return new Transpilation(Sources.read(folder));
+    Diagnostics notes = new Diagnostics();
+    return new Transpilation(Sources.read(folder, notes), notes.all());
   }
 
   /**
@@ -44,7 +49,18 @@ public final class Scull {
    * @return a transpilation with the default settings
    */
   public static Transpilation model(Program main, Program startup) {
-    return new Transpilation(Source.of(requireNonNull(main), requireNonNull(startup)));
+    return new Transpilation(Source.of(requireNonNull(main), requireNonNull(startup)), List.of());
+  }
+
+  /**
+   * Starts from a model that was built in Java. The job follows its optimizer's schedules.
+   *
+   * @param step what {@code minimize} or {@code derive} gave
+   * @return a transpilation with the default settings
+   */
+  public static Transpilation model(TrainingStep step) {
+    return model(step.main(), step.startup())
+        .with(spec -> step.schedules().forEach(spec::schedule));
   }
 
   /**

@@ -9,8 +9,10 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
+import scull.ir.diagnostic.Diagnostic;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
+import scull.job.Derivation;
 import scull.job.Job;
 import scull.job.Transpiler;
 import scull.job.runtime.CustomPasses;
@@ -27,13 +29,18 @@ import scull.plan.yaml.JobYaml;
  */
 public final class Transpilation {
   private final Source source;
+  private final List<Diagnostic> notes;
   private final List<Consumer<JobSpec.Builder>> overrides = new ArrayList<>();
   private Supplier<JobSpec.Builder> config = JobSpec::builder;
   private CustomPasses modelPasses = CustomPasses.NONE;
   private CustomPasses rolePasses = CustomPasses.NONE;
 
-  Transpilation(Source source) {
+  /**
+   * @param notes what reading the model turned up
+   */
+  Transpilation(Source source, List<Diagnostic> notes) {
     this.source = source;
+    this.notes = notes;
   }
 
   /**
@@ -187,14 +194,18 @@ public final class Transpilation {
   public CheckedJob transpile() {
     JobSpec.Builder settings = config.get().environment(System.getenv());
     overrides.forEach(override -> override.accept(settings));
-    JobSpec spec = settings.build();
     Diagnostics diagnostics = new Diagnostics();
-    Source input = ModelPasses.apply(modelPasses, source, spec.strict(), diagnostics);
+    notes.forEach(diagnostics::report);
+    Derivation derived = Derivation.of(List.of(source), settings.build(), diagnostics);
+    JobSpec spec = derived.spec();
+    Source input =
+        ModelPasses.apply(modelPasses, derived.sources().get(0), spec.strict(), diagnostics);
     Job job = Transpiler.transpile(List.of(input), spec, rolePasses, diagnostics);
     return new CheckedJob(job, diagnostics.all());
   }
 
-  private Transpilation with(Consumer<JobSpec.Builder> override) {
+  @CanIgnoreReturnValue
+  Transpilation with(Consumer<JobSpec.Builder> override) {
     overrides.add(override);
     return this;
   }

@@ -2,6 +2,7 @@ package scull.job;
 
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.io.ByteSource;
 import com.google.common.io.MoreFiles;
 import com.google.common.io.RecursiveDeleteOption;
 import com.google.protobuf.ByteString;
@@ -39,7 +40,8 @@ public final class JobFolder {
 
   private JobFolder() {}
 
-  public static void write(Path folder, Map<String, ByteString> files, Map<String, Path> copies) {
+  public static void write(
+      Path folder, Map<String, ByteString> files, Map<String, ByteSource> copies) {
     for (String name : files.keySet()) {
       if (!InnerPaths.staysInside(name)) {
         throw new UsageException(UNWRITABLE.with(folder, name + " would lie outside it"));
@@ -65,10 +67,10 @@ public final class JobFolder {
             file.getValue().writeTo(out);
           }
         }
-        for (Map.Entry<String, Path> copy : copies.entrySet()) {
+        for (Map.Entry<String, ByteSource> copy : copies.entrySet()) {
           Path path = draft.resolve(copy.getKey());
           Files.createDirectories(path.getParent());
-          Files.copy(copy.getValue(), path);
+          copy.getValue().copyTo(MoreFiles.asByteSink(path));
         }
         swap(draft, target, scratch.resolve("old"));
       } finally {

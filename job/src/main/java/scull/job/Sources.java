@@ -4,7 +4,6 @@ import static com.google.common.collect.ImmutableList.toImmutableList;
 
 import com.google.common.base.Splitter;
 import com.google.common.collect.ImmutableList;
-import com.google.common.collect.ImmutableMap;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
@@ -13,10 +12,12 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
 import scull.job.json.Json;
 import scull.job.runtime.GivenValues;
 import scull.plan.model.Source;
+import scull.plan.model.StartingTensors;
 import scull.serialization.program.ProgramFiles;
 
 /** Reads training programs from where users keep them. */
@@ -36,6 +37,15 @@ public final class Sources {
   private static final String DESCRIPTION = "model.json";
 
   private Sources() {}
+
+  /**
+   * A model folder, or the prefix of what Paddle saved for inference.
+   *
+   * @param notes receives what the saved files leave open
+   */
+  public static Source read(Path model, Diagnostics notes) {
+    return SavedForward.find(model).map(saved -> saved.read(notes)).orElseGet(() -> read(model));
+  }
 
   /** A folder with a main and a startup program in any format, and perhaps a model.json. */
   public static Source read(Path folder) {
@@ -92,7 +102,7 @@ public final class Sources {
             .flatMap(key -> Json.strings(facts.get(key)).stream())
             .collect(toImmutableList()),
         Json.strings(facts.get("lr_scheduler")).stream().findFirst(),
-        folder.map(GivenValues::read).orElse(ImmutableMap.of()));
+        folder.map(GivenValues::read).orElse(StartingTensors.NONE));
   }
 
   private static ImmutableList<String> feeds(@Nullable Object stated, Optional<Path> folder) {

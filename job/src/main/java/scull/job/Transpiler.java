@@ -42,7 +42,7 @@ public final class Transpiler {
       DiagnosticType.error(
           "not-training",
           "program \"%s\" %s",
-          "save the main program after optimizer.minimize(loss), and before any Fleet rewrite");
+          "save the main program after optimizer.minimize(loss), and before any Fleet rewrite; or, for a forward program, state \"optimizer\" in job.yaml");
   static final DiagnosticType UNORDERED =
       DiagnosticType.notice(
           "feeds-unordered",
@@ -63,7 +63,10 @@ public final class Transpiler {
 
   /** Also runs custom passes on each role, before the check. */
   public static Job transpile(
-      List<Source> sources, JobSpec spec, CustomPasses custom, Diagnostics diagnostics) {
+      List<Source> given, JobSpec stated, CustomPasses custom, Diagnostics diagnostics) {
+    Derivation derived = Derivation.of(given, stated, diagnostics);
+    List<Source> sources = derived.sources();
+    JobSpec spec = derived.spec();
     JobSpecChecks.check(spec, diagnostics);
     sources.forEach(source -> requireLocalTraining(source, diagnostics));
     sources.forEach(source -> Unrunnable.refuse(source, diagnostics));
@@ -129,12 +132,15 @@ public final class Transpiler {
    * @throws UsageException if there is no such pass
    */
   public static ImmutableList<Role> optimize(
-      Source source,
-      JobSpec spec,
+      Source given,
+      JobSpec stated,
       List<String> passes,
       Diagnostics diagnostics,
       Pipeline.Observer observer) {
     TrainerPasses.requireKnown(passes);
+    Derivation derived = Derivation.of(List.of(given), stated, diagnostics);
+    Source source = derived.sources().get(0);
+    JobSpec spec = derived.spec();
     JobSpecChecks.check(spec, diagnostics);
     diagnostics.throwIfErrors();
     Optional<List<Pass>> planless = TrainerPasses.withoutPlan(passes);

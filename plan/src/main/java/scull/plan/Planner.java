@@ -23,7 +23,7 @@ import scull.plan.model.Parameter;
 import scull.plan.model.Source;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
-import scull.plan.spec.Schedule;
+import scull.train.Schedule;
 
 /** Makes the {@link Plan} of a job from its programs and its specification. */
 public final class Planner {

@@ -10,7 +10,7 @@ import scull.plan.model.Model;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
 import scull.plan.spec.RuntimeKind;
-import scull.plan.spec.Schedule;
+import scull.train.Schedule;
 
 /**
  * The part of a {@link Plan} that concerns one program. This is what passes work from.

@@ -21,7 +21,7 @@ import scull.ir.op.Optimizer;
 import scull.plan.model.Model;
 import scull.plan.model.Rate;
 import scull.plan.spec.JobSpec;
-import scull.plan.spec.Schedule;
+import scull.train.Schedule;
 
 /** Ties each schedule of job.yaml to the rate variable that it drives. */
 public final class RateSchedules {

@@ -266,7 +266,7 @@ final class RemoteTablePlanner {
   }
 
   private boolean isGiven() {
-    return uses.stream().anyMatch(use -> use.model().source().values().containsKey(name));
+    return uses.stream().anyMatch(use -> use.model().source().values().names().contains(name));
   }
 
   private Optional<Fill> initializer() {

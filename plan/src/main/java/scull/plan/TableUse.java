@@ -12,7 +12,7 @@ import scull.plan.model.Embedding;
 import scull.plan.model.Model;
 import scull.plan.model.Rate;
 import scull.plan.model.TableGradient;
-import scull.plan.spec.Schedule;
+import scull.train.Schedule;
 
 /**
  * One program's use of one embedding table.

@@ -6,6 +6,8 @@ import com.google.common.collect.LinkedHashMultimap;
 import com.google.common.collect.Maps;
 import com.google.common.collect.SetMultimap;
 import com.google.common.collect.Sets;
+import com.google.common.io.ByteSource;
+import com.google.common.io.MoreFiles;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -125,8 +127,10 @@ public record Mending(StoredJob job, ImmutableList<Diagnostic> diagnostics) {
   /** Writes the job as {@link Job#write} does. */
   public void write(Path folder) {
     Set<String> files = new LinkedHashSet<>(job.manifest().common().files());
-    Map<String, Path> values =
-        Maps.toMap(Sets.filter(files, GivenValues::holds), job.folder()::resolve);
+    Map<String, ByteSource> values =
+        Maps.toMap(
+            Sets.filter(files, GivenValues::holds),
+            file -> MoreFiles.asByteSource(job.folder().resolve(file)));
     files.removeAll(values.keySet());
     JobFolder.write(folder, Maps.toMap(files, job::bytes), values);
   }

@@ -18,7 +18,7 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.op.Slots;
 import scull.job.manifest.ScheduleEntry;
-import scull.plan.spec.Schedule;
+import scull.train.Schedule;
 
 /** Reads back the seven kinds of schedule that a job of format version 1 can have. */
 final class StoredSchedules {

@@ -2,14 +2,18 @@ package scull.job.runtime;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
+import com.google.common.io.ByteSource;
+import com.google.common.io.MoreFiles;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
 import scull.job.json.Json;
 import scull.plan.model.Source;
+import scull.plan.model.StartingTensors;
 
 /**
  * The starting values that a model brings along. They lie in the folder {@code values} beside its
@@ -27,27 +31,27 @@ public final class GivenValues {
 
   private GivenValues() {}
 
-  /** By variable. Empty if the model brings none. */
-  public static ImmutableMap<String, Path> read(Path model) {
+  /** Empty if the model brings none. */
+  public static StartingTensors read(Path model) {
     Path listing = model.resolve(FOLDER).resolve(NAMES);
     if (!Files.exists(listing)) {
-      return ImmutableMap.of();
+      return StartingTensors.NONE;
     }
     Object listed = Json.read(listing).get("names");
     ImmutableList<String> names = Json.strings(listed);
     if (!names.equals(listed) || names.stream().distinct().count() < names.size()) {
       throw new UsageException(DAMAGED.with(listing + " has no list of distinct names"));
     }
-    ImmutableMap.Builder<String, Path> values = ImmutableMap.builder();
+    ImmutableMap.Builder<String, ByteSource> values = ImmutableMap.builder();
     for (int index = 0; index < names.size(); index++) {
       Path file = listing.resolveSibling(Integer.toString(index));
       if (!Files.isRegularFile(file)) {
         throw new UsageException(
             DAMAGED.with(file + ", the value of \"" + names.get(index) + "\", is missing"));
       }
-      values.put(names.get(index), file);
+      values.put(names.get(index), MoreFiles.asByteSource(file));
     }
-    return values.buildOrThrow();
+    return new StartingTensors(values.buildOrThrow(), Optional.of(MoreFiles.asByteSource(listing)));
   }
 
   /** Whether this path in a job is that of such a file. */
@@ -56,15 +60,23 @@ public final class GivenValues {
   }
 
   /** The files to copy, by their path in the job. They may be larger than memory. */
-  public static Map<String, Path> copies(Source source, String input) {
-    List<Path> files = source.values().values().asList();
+  public static Map<String, ByteSource> copies(Source source, String input) {
+    List<ByteSource> files = source.values().files().values().asList();
     if (files.isEmpty()) {
       return Map.of();
     }
     String folder = input + "/" + FOLDER + "/";
-    ImmutableMap.Builder<String, Path> copies = ImmutableMap.builder();
-    copies.put(folder + NAMES, files.get(0).resolveSibling(NAMES));
-    files.forEach(file -> copies.put(folder + file.getFileName(), file));
+    ImmutableMap.Builder<String, ByteSource> copies = ImmutableMap.builder();
+    Object listing = Json.object("names", source.values().names().asList());
+    copies.put(
+        folder + NAMES,
+        source
+            .values()
+            .listing()
+            .orElseGet(() -> ByteSource.wrap(Json.encode(listing).toByteArray())));
+    for (int index = 0; index < files.size(); index++) {
+      copies.put(folder + index, files.get(index));
+    }
     return copies.buildOrThrow();
   }
 }

@@ -1,6 +1,6 @@
 package scull.job.tables;
 
-import java.nio.file.Path;
+import com.google.common.io.ByteSource;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import scull.job.runtime.GivenValues;
@@ -22,8 +22,8 @@ public final class JobPaths {
   }
 
   /** The starting values that the programs bring along: each file, by the path of its copy. */
-  public static Map<String, Path> givenValues(Plan plan) {
-    Map<String, Path> copies = new LinkedHashMap<>();
+  public static Map<String, ByteSource> givenValues(Plan plan) {
+    Map<String, ByteSource> copies = new LinkedHashMap<>();
     plan.programs()
         .forEach(each -> copies.putAll(GivenValues.copies(each.model().source(), input(each))));
     return copies;

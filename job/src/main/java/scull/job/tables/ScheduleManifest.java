@@ -5,7 +5,7 @@ import static scull.job.json.Json.object;
 import java.util.Map;
 import java.util.Optional;
 import scull.job.manifest.ScheduleEntry;
-import scull.plan.spec.Schedule;
+import scull.train.Schedule;
 
 /** A rate schedule's entry in job.json. */
 final class ScheduleManifest {

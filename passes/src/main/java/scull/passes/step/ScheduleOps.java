@@ -15,7 +15,8 @@ import java.util.Map;
 import scull.ir.DataType;
 import scull.ir.edit.Emitter;
 import scull.plan.facts.Expression;
-import scull.plan.spec.Schedule;
+import scull.plan.spec.FormulaParser;
+import scull.train.Schedule;
 
 /**
  * Writes a schedule's formula as ops, in double precision as Python would compute it.
@@ -57,7 +58,7 @@ public record ScheduleOps(Emitter emit, double base) {
           cosine.minimum(), times((cosine.base().orElse(base) - cosine.minimum()) / 2, wave));
     }
     if (schedule instanceof Schedule.Formula formula) {
-      return value(formula.expression(), step, new HashMap<>());
+      return value(FormulaParser.of(formula), step, new HashMap<>());
     }
     return warmup((Schedule.Warmup) schedule, step);
   }

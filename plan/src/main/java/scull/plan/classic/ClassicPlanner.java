@@ -33,8 +33,8 @@ import scull.plan.model.Model;
 import scull.plan.model.Source;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
-import scull.plan.spec.Schedule;
 import scull.plan.spec.TableSpec;
+import scull.train.Schedule;
 
 /** Makes the {@link ClassicPlan} of a job. */
 public final class ClassicPlanner {

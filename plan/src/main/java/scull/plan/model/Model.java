@@ -134,7 +134,7 @@ public record Model(
         diagnostics.report(read.diagnostic());
       }
     }
-    uninitialized.removeAll(source.values().keySet());
+    uninitialized.removeAll(source.values().names());
     if (!uninitialized.isEmpty() && !startup.root().ops().isEmpty()) {
       diagnostics.report(UNINITIALIZED.with(Wording.list(uninitialized)));
     }

@@ -1,8 +1,6 @@
 package scull.plan.model;
 
 import com.google.common.collect.ImmutableList;
-import com.google.common.collect.ImmutableMap;
-import java.nio.file.Path;
 import java.util.Optional;
 import scull.ir.Program;
 
@@ -23,7 +21,7 @@ public record Source(
     ImmutableList<String> feeds,
     ImmutableList<String> fetches,
     Optional<String> scheduler,
-    ImmutableMap<String, Path> values) {
+    StartingTensors values) {
   /** A model that starts from its initializers alone. */
   public Source(
       String name,
@@ -33,7 +31,7 @@ public record Source(
       ImmutableList<String> feeds,
       ImmutableList<String> fetches,
       Optional<String> scheduler) {
-    this(name, main, startup, loss, feeds, fetches, scheduler, ImmutableMap.of());
+    this(name, main, startup, loss, feeds, fetches, scheduler, StartingTensors.NONE);
   }
 
   public static Source of(Program main, Program startup) {

@@ -6,6 +6,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import scull.plan.facts.Expression;
 import scull.plan.facts.Expression.Operator;
+import scull.train.Schedule;
 
 /**
  * Reads a schedule's formula, which is written as in Python: {@code 0.1 * 0.5 ** floor(step / 9)}.
@@ -27,6 +28,15 @@ public final class FormulaParser {
 
   private FormulaParser(String text) {
     this.tokens = TOKEN.matcher(text);
+  }
+
+  /** For a formula that {@link JobSpecChecks} has passed. */
+  public static Expression of(Schedule.Formula formula) {
+    try {
+      return parse(formula.text());
+    } catch (ParseException e) {
+      throw new IllegalArgumentException(e);
+    }
   }
 
   public static Expression parse(String text) throws ParseException {

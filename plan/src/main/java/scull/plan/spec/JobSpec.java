@@ -11,6 +11,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import scull.train.Optimizer;
+import scull.train.Schedule;
 
 /**
  * Everything the user decides about a job, from job.yaml and flags.
@@ -20,6 +22,7 @@ import java.util.Set;
  * @param kSteps in geo mode, the steps between exchanges
  * @param maxLead in half-async mode, how many steps a trainer may be ahead of the slowest
  * @param feeds the order of the slots in the data; empty if it is not stated
+ * @param optimizer makes a training program of one that has only forward ops
  * @param keep variables that pruning must keep
  * @param strict whether an approximate verdict is an error
  * @param schedules by the name of the rate variable that each drives, or {@link #ONLY_RATE}
@@ -42,6 +45,7 @@ public record JobSpec(
     int maxLead,
     ImmutableList<String> feeds,
     Optional<String> loss,
+    Optional<Optimizer> optimizer,
     ImmutableList<String> keep,
     boolean strict,
     boolean denseTablePerParameter,
@@ -67,6 +71,33 @@ public record JobSpec(
     return !skipped.contains(pass);
   }
 
+  /** These settings once the optimizer has become ops, and its rates have their names. */
+  public JobSpec afterDeriving(ImmutableMap<String, Schedule> allSchedules) {
+    return new JobSpec(
+        runtime,
+        classic,
+        heter,
+        mode,
+        servers,
+        trainers,
+        threads,
+        kSteps,
+        maxLead,
+        feeds,
+        loss,
+        Optional.empty(),
+        keep,
+        strict,
+        denseTablePerParameter,
+        tables,
+        allSchedules,
+        communicator,
+        worker,
+        skipped,
+        stated,
+        locations);
+  }
+
   /** Where a key of job.yaml was stated; empty if it was not. */
   public String location(String... path) {
     return locations.getOrDefault(ImmutableList.copyOf(path), "");
@@ -85,6 +116,7 @@ public record JobSpec(
     private int maxLead = 3;
     private ImmutableList<String> feeds = ImmutableList.of();
     private Optional<String> loss = Optional.empty();
+    private Optional<Optimizer> optimizer = Optional.empty();
     private ImmutableList<String> keep = ImmutableList.of();
     private boolean strict;
     private boolean denseTablePerParameter;
@@ -166,6 +198,11 @@ public record JobSpec(
       return this;
     }
 
+    public Builder optimizer(Optimizer value) {
+      optimizer = Optional.of(value);
+      return this;
+    }
+
     public Builder keep(List<String> value) {
       keep = ImmutableList.copyOf(value);
       return this;
@@ -232,6 +269,7 @@ public record JobSpec(
           maxLead,
           feeds,
           loss,
+          optimizer,
           keep,
           strict,
           denseTablePerParameter,

@@ -1,7 +1,9 @@
 package scull.plan.spec;
 
+import java.text.ParseException;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
+import scull.train.Schedule;
 
 /** Checks that a job's settings agree with each other, once flags have overridden job.yaml. */
 public final class JobSpecChecks {
@@ -32,6 +34,10 @@ public final class JobSpecChecks {
           "heter.replicas starts with %d, but trainers is %d",
           "the trainers are the first stage: make the two agree, or state only one");
 
+  private static final DiagnosticType BAD_FORMULA =
+      DiagnosticType.error(
+          "config-schedule", "the formula %s", "write it like 0.1 * 0.5 ** floor(step / 1000)");
+
   private JobSpecChecks() {}
 
   public static void check(JobSpec spec, Diagnostics diagnostics) {
@@ -43,6 +49,7 @@ public final class JobSpecChecks {
             COUNT_RANGE.with(count.key(), value, most).at(spec.location(count.key())));
       }
     }
+    spec.schedules().values().forEach(schedule -> checkFormulas(schedule, diagnostics));
     onlyIn(Mode.GEO, Count.K_STEPS, spec, diagnostics);
     onlyIn(Mode.HALF_ASYNC, Count.MAX_LEAD, spec, diagnostics);
     spec.heter().ifPresent(heter -> checkPipeline(spec, heter, diagnostics));
@@ -62,6 +69,18 @@ public final class JobSpecChecks {
               .at(spec.location(Count.THREADS.key())));
     }
     WorkerFit.objection(spec).ifPresent(diagnostics::report);
+  }
+
+  private static void checkFormulas(Schedule schedule, Diagnostics diagnostics) {
+    if (schedule instanceof Schedule.Warmup warmup) {
+      warmup.after().ifPresent(after -> checkFormulas(after, diagnostics));
+    } else if (schedule instanceof Schedule.Formula formula) {
+      try {
+        FormulaParser.parse(formula.text());
+      } catch (ParseException e) {
+        diagnostics.report(BAD_FORMULA.with(String.valueOf(e.getMessage())));
+      }
+    }
   }
 
   private static void checkPipeline(JobSpec spec, HeterSpec heter, Diagnostics diagnostics) {

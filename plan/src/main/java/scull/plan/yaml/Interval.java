@@ -4,7 +4,9 @@ package scull.plan.yaml;
 enum Interval {
   NOT_NEGATIVE("a number that is 0 or more"),
   POSITIVE("a number above 0"),
-  FRACTION("a number above 0 and at most 1");
+  FRACTION("a number above 0 and at most 1"),
+  BELOW_ONE("a number that is 0 or more, and below 1"),
+  ANY("a number");
 
   private final String description;
 
@@ -22,6 +24,8 @@ enum Interval {
       case NOT_NEGATIVE -> value >= 0 && Float.isFinite(stored);
       case POSITIVE -> stored > 0 && Float.isFinite(stored);
       case FRACTION -> stored > 0 && value <= 1;
+      case BELOW_ONE -> value >= 0 && stored < 1;
+      case ANY -> Float.isFinite(stored);
     };
   }
 }

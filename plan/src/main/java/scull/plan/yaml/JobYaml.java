@@ -61,6 +61,7 @@ public final class JobYaml {
     count(keys, Count.MAX_LEAD).ifPresent(job::maxLead);
     keys.get("feeds").flatMap(Setting::names).ifPresent(job::feeds);
     keys.get("loss").flatMap(Setting::text).ifPresent(job::loss);
+    keys.get("optimizer").flatMap(OptimizerKeys::read).ifPresent(job::optimizer);
     keys.get("keep").flatMap(Setting::names).ifPresent(job::keep);
     keys.get("strict").flatMap(Setting::bool).ifPresent(job::strict);
     keys.get("dense_tables")

@@ -10,7 +10,7 @@ import java.util.OptionalDouble;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.plan.spec.FormulaParser;
 import scull.plan.spec.JobSpec;
-import scull.plan.spec.Schedule;
+import scull.train.Schedule;
 
 /**
  * Reads {@code schedule} and {@code schedules}, by the argument names of {@code
@@ -67,7 +67,7 @@ final class ScheduleKeys {
     }
   }
 
-  private static Optional<Schedule> schedule(Setting setting) {
+  static Optional<Schedule> schedule(Setting setting) {
     // Aliases can chain schedules deeper than the text nests.
     if (setting.path().size() > YamlSyntax.MOST_LEVELS) {
       setting.report(BAD_SCHEDULE.with("the schedule", "nests too deeply", "use fewer warm-ups"));
@@ -117,9 +117,11 @@ final class ScheduleKeys {
                       + " values, but has "
                       + values.get().size(),
                   "give one value more than there are boundaries"));
+      return ONE;
     }
-    return new Schedule.Piecewise(
-        boundaries.orElse(ImmutableList.of()), values.orElse(ImmutableList.of()));
+    return boundaries.isPresent() && values.isPresent()
+        ? new Schedule.Piecewise(boundaries.get(), values.get())
+        : ONE;
   }
 
   private static Optional<ImmutableList<Long>> boundaries(Setting list) {
@@ -149,9 +151,10 @@ final class ScheduleKeys {
   private static Optional<Schedule> formula(Setting rate) {
     Optional<String> text = rate.text();
     try {
-      return text.isEmpty()
-          ? Optional.empty()
-          : Optional.of(new Schedule.Formula(text.get(), FormulaParser.parse(text.get())));
+      if (text.isPresent()) {
+        FormulaParser.parse(text.get());
+      }
+      return text.map(Schedule.Formula::new);
     } catch (ParseException e) {
       rate.report(
           BAD_SCHEDULE.with(

@@ -26,10 +26,10 @@ import scull.plan.spec.CommunicatorFlag;
 import scull.plan.spec.Entry;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
-import scull.plan.spec.Schedule;
 import scull.plan.spec.TableSpec;
 import scull.plan.spec.TableSpec.Placement;
 import scull.plan.spec.WorkerSpec;
+import scull.train.Schedule;
 
 class JobYamlTest {
   private static final String FULL =

@@ -1,5 +1,6 @@
 package scull.ir.build;
 
+import scull.ir.Internal;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.TensorType;
@@ -54,7 +55,13 @@ public record Initializer(Op template) {
             .with("seed", Value.of(seed)));
   }
 
-  Op filling(String name, TensorType type) {
+  /**
+   * The op that fills a variable.
+   *
+   * @hidden
+   */
+  @Internal
+  public Op filling(String name, TensorType type) {
     if (type.shape().stream().anyMatch(extent -> extent < 0)) {
       throw new UsageException(UNKNOWN_EXTENT.with(name, type.shape()));
     }

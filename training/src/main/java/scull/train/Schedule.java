@@ -1,9 +1,8 @@
-package scull.plan.spec;
+package scull.train;
 
 import com.google.common.collect.ImmutableList;
 import java.util.Optional;
 import java.util.OptionalDouble;
-import scull.plan.facts.Expression;
 
 /**
  * A learning rate as a function of the global step, which starts at 0. Each follows the class of
@@ -30,8 +29,8 @@ public sealed interface Schedule {
   /** CosineAnnealingDecay: from base to {@code minimum} in {@code period} steps, and back. */
   record Cosine(OptionalDouble base, long period, double minimum) implements Schedule {}
 
-  /** Any other rate, which follows no class. */
-  record Formula(String text, Expression expression) implements Schedule {}
+  /** Any other rate, written as in Python: {@code 0.1 * 0.5 ** floor(step / 1000)}. */
+  record Formula(String text) implements Schedule {}
 
   /**
    * LinearWarmup: from start to end in {@code steps}; then {@code after} from its step 0, or end.

@@ -1,0 +1,5 @@
+/** Optimizers, and the training step that one makes of a forward program. */
+@Api
+package scull.train;
+
+import scull.ir.Api;
