@@ -129,6 +129,36 @@ def for_any_mode():
     )
 
 
+@model
+def counted():
+    """Each table has a loss of its own: the square of its features' sum, less the label."""
+    feeds = [
+        steps := data("steps", [-1, 1], "int64", lod_level=1),
+        counts := data("counts", [-1, 2], "float32"),
+        label := data("label", [-1, 1], "float32"),
+    ]
+    names = ["cvm", "cvm_filtered", "cvm_momentum", "cvm_clipped", "plain", "chance"]
+    names += ["filtered", "filtered_momentum", "filtered_clipped", "sure", "sure_momentum"]
+    losses, optimizer_of = [], {}
+    for name in names:
+        attributes = paddle.ParamAttr(f"{name}.emb", STARTS[1])
+        rows = nn.embedding(steps, [ROWS, 4], is_sparse=True, param_attr=attributes)
+        features = nn.sequence_pool(paddle.reshape(rows, [-1, 4]), "sum")
+        if "cvm" in name:
+            features = nn.continuous_value_model(features, counts)
+        losses.append((paddle.sum(features, axis=1, keepdim=True) - label) ** 2)
+        clip = paddle.nn.ClipGradByNorm(0.01) if "clipped" in name else None
+        optimizer_of[f"{name}."] = (
+            optimizers.Momentum(0.01, 0.9)
+            if "momentum" in name
+            else optimizers.Adagrad(0.1, initial_accumulator_value=0.1, grad_clip=clip)
+        )
+    squares = paddle.static.default_main_program().global_block().create_var(name="errors")
+    paddle.assign(paddle.add_n(losses), squares)
+    minimize_each(loss := paddle.mean(squares), optimizer_of)
+    return feeds, loss
+
+
 if __name__ == "__main__":
     for build in MODELS:
         save_model(Path(sys.argv[1]) / build.__name__, build)

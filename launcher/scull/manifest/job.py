@@ -64,9 +64,15 @@ class SparseTable:
         """The table as the servers know it. Rows with state are just wider rows to them."""
         if not self.format:
             return self
-        width = self.format.leading_columns + self.width * (1 + len(self.format.state))
-        rule = Rule(RuleKind.SGD, 1)
-        return replace(self, width=width, rule=rule, holding=Holding.SERVER_RULE, format=None)
+        counts = self.format.counting.stored_columns
+        return replace(
+            self,
+            width=counts + self.format.leading_columns + self.width * (1 + len(self.format.state)),
+            accessor="ctr" if counts else "sparse",
+            rule=Rule(RuleKind.SGD, 1),
+            holding=Holding.SERVER_RULE,
+            format=None,
+        )
 
 
 @dataclass(frozen=True)

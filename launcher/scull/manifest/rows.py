@@ -41,8 +41,34 @@ class RowState:
 
 
 @dataclass(frozen=True)
+class Counting:
+    """What the counts of shows and clicks decide."""
+
+    as_columns: bool = False
+    """Whether lookups give them in the place of the first two weights, as cvm expects."""
+    least_shows: int = 0
+    chance: float = 0
+    """A key is admitted by one of these two, unless both are 0. Until then it has no mark."""
+
+    @property
+    def admits(self) -> bool:
+        return bool(self.least_shows or self.chance)
+
+    @property
+    def stored_columns(self) -> int:
+        """How many of them a pull gives."""
+        return 2 if self.as_columns or self.least_shows else 0
+
+    @staticmethod
+    def read(fields: Field) -> Counting:
+        return Counting(
+            fields["as_columns"].flag(), fields["least_shows"].whole(), fields["chance"].number()
+        )
+
+
+@dataclass(frozen=True)
 class RowFormat:
-    """A stored row has a mark, a last step if it catches up, the weights, and each state."""
+    """After any counts, a stored row has a mark, any last step, the weights, and each state."""
 
     start: RowStart
     seed: int
@@ -52,6 +78,11 @@ class RowFormat:
     """Adam's variables that every step multiplies by a base."""
     catch_up: str
     probes: tuple[str, ...]
+    counting: Counting = Counting()
+
+    @property
+    def is_plain(self) -> bool:
+        return self.counting == Counting()
 
     @property
     def leading_columns(self) -> int:
@@ -67,6 +98,7 @@ class RowFormat:
             tuple(powers),
             fields["catch_up"].one_of(("none", "linear", "adam")),
             tuple(fields["probes"].texts()),
+            Counting.read(fields["counting"]),
         )
 
 
@@ -77,7 +109,7 @@ class Untrained:
     start: RowStart
     seed: int
     bounded: bool
-    """Otherwise they read as zeros when predicting."""
+    """Otherwise they read as zeros when predicting, as do keys that are not admitted."""
     weights: float = 1.0
     velocity: float = 0.0
     """How much of its start a row holds in these two. Only weight decay changes them."""

@@ -35,7 +35,7 @@ def _has(saved: shards.Layout, state: RowState) -> bool:
     # The servers' Adagrad counts from 1, in units of the start of the user's sum.
     is_sum = saved.rule == RuleKind.ADAGRAD and state.slot == "Moment" and state.initial > 0
     is_moment = saved.rule == RuleKind.ADAM and state.slot in _ADAM_SLOTS
-    return not saved.counts and (is_sum or is_moment)
+    return is_sum or is_moment
 
 
 def _position(saved: shards.Layout, state: RowState) -> int | None:
@@ -50,25 +50,40 @@ def from_lines(
 ) -> Iterator[shards.KeyedLine]:
     """Lines for the servers, with the counts that the saved ones have."""
     layout = stored_rows.format_of(table)
-    if saved == shards.Layout.of(table):
-        yield from shards.with_leading(lines, saved, b"-1" + b" 0" * (layout.leading_columns - 1))
-        return
+    least_shows = layout.counting.least_shows
+    is_alike = saved == shards.Layout.of(table) and not saved.counts
     for part in shards.in_parts(lines, table.on_servers.width):
-        columns = shards.columns(part, saved)
-        (rows,) = shards.parse(part, saved)
-        states = [_state(saved, each, columns) for each in layout.state]
-        parts = np.stack([rows.weights, *states], axis=1)
-        yield from shards.joined(part, stored_rows.whole(table, parts))
+        alike, others = [], []
+        for key, line in part:
+            if shards.is_waiting(line, saved, least_shows):
+                # Without a filter, the key is simply new.
+                if least_shows:
+                    yield key, line
+            elif is_alike and shards.is_whole(line, saved):
+                alike.append((key, line))
+            else:
+                others.append((key, line))
+        yield from shards.with_leading(alike, b"-1" + b" 0" * (layout.leading_columns - 1))
+        if others:
+            columns = shards.columns(others, saved)
+            (rows,) = shards.parse(others, saved)
+            states = [_state(saved, each, columns) for each in layout.state]
+            parts = np.stack([rows.weights, *states], axis=1)
+            yield from shards.joined(others, stored_rows.whole(table, parts))
 
 
 def _state(saved: shards.Layout, state: RowState, columns: NDArray[np.float32]) -> NDArray[Any]:
+    """A rule keeps none for the columns that are counts."""
+    values = np.full((len(columns), saved.width), state.initial, np.float32)
     if not _has(saved, state):
-        return np.full((len(columns), saved.width), state.initial, np.float32)
+        return values
     if saved.state:
         return columns[:, saved.state_columns(_position(saved, state) or 0)]
     if saved.rule == RuleKind.ADAM:
-        return columns[:, saved.state_columns(_ADAM_SLOTS.index(state.slot))]
-    return np.float32(state.initial) * (1 + columns[:, saved.state_columns(0)])
+        values[:, saved.counts :] = columns[:, saved.state_columns(_ADAM_SLOTS.index(state.slot))]
+    else:
+        values[:, saved.counts :] *= 1 + columns[:, saved.state_columns(0)]
+    return values
 
 
 def from_tensors(
@@ -76,6 +91,7 @@ def from_tensors(
 ) -> Iterator[shards.Rows]:
     """Stored rows from weights, and from those of the states that there is a tensor for."""
     wanted: Sequence[RowState] = stored_rows.format_of(table).state
+    counts = stored_rows.format_of(table).counting.stored_columns
     step = max(1, _VALUES_AT_ONCE // table.on_servers.width)
     for keys, weights in rows:
         for first in range(0, len(keys), step):
@@ -84,4 +100,5 @@ def from_tensors(
                 states[each][some] if each in states else np.full_like(own, each.initial)
                 for each in wanted
             ]
-            yield shards.Rows(some, stored_rows.whole(table, np.stack([own, *others], axis=1)))
+            stored = stored_rows.whole(table, np.stack([own, *others], axis=1))
+            yield shards.Rows(some, np.pad(stored, ((0, 0), (counts, 0))))

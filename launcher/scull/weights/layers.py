@@ -77,7 +77,7 @@ class SavedTable(NamedTuple):
 
     def all_lines(self) -> Iterator[shards.KeyedLine]:
         """With those of a bounded table's untrained rows, which are not saved."""
-        if not (self.untrained and self.declared_rows):
+        if not (self.untrained and self.untrained.bounded and self.declared_rows):
             yield from self.lines()
             return
         is_saved = np.zeros(self.declared_rows, bool)
@@ -88,7 +88,9 @@ class SavedTable(NamedTuple):
             keys = (first + np.flatnonzero(~is_saved[first : first + _ROWS_AT_ONCE])).astype("u8")
             if len(keys):
                 parts = starts.parts(self.untrained, self.layout.state, keys, self.layout.width)
-                yield from shards.uncounted(keys, parts.reshape(len(keys), -1))
+                yield from shards.uncounted(
+                    keys, parts.reshape(len(keys), -1)[:, self.layout.counts :]
+                )
 
     def rows(self, state: int | None = None) -> Iterator[shards.Rows]:
         """The weights, or one of the layout's states."""

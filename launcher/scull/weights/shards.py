@@ -74,7 +74,8 @@ class Layout(NamedTuple):
     def state_columns(self, part: int) -> list[int]:
         """Where among those one part of the state is, for each weight."""
         if self.state:
-            return list(range((1 + part) * self.width, (2 + part) * self.width))
+            first = (1 + part) * self.width - self.counts
+            return list(range(first, first + self.width))
         others = self.width - self.counts - 1
         first = 1 + self.state_size(1) + (1 + part) * others
         return [1 + part, *range(first, first + others)]
@@ -156,6 +157,8 @@ def columns(saved: Sequence[KeyedLine], layout: Layout) -> NDArray[np.float32]:
     values = np.zeros((len(saved), layout.values), np.float32)
     for row, (_, line) in zip(values, saved):
         fields = line.split()[_COUNTS_AT + 2 :]
+        if len(fields) not in (1 + layout.state_size(1), layout.values):
+            raise _malformed(line, "a shard")
         try:
             row[: len(fields)] = [float(value) for value in fields]
         except ValueError:
@@ -169,17 +172,47 @@ def joined(saved: Iterable[KeyedLine], values: NDArray[np.float32]) -> Iterator[
         yield key, b" ".join(line.split(None, _COUNTS_AT + 2)[: _COUNTS_AT + 2]) + text.data + b"\n"
 
 
+def have_shows(saved: Iterable[KeyedLine], shows: NDArray[np.float32]) -> bool:
+    """As far as the servers' six digits tell."""
+    written = [float(line.split(None, _COUNTS_AT + 1)[_COUNTS_AT]) for _, line in saved]
+    return np.allclose(written, shows, rtol=1e-4, atol=0)
+
+
+def recounted(saved: Iterable[KeyedLine], counts: NDArray[np.float32]) -> Iterator[KeyedLine]:
+    """Each line as far as its counts, with these in their place."""
+    for (key, line), pair in zip(saved, counts.tolist()):
+        yield key, b" ".join(line.split(None, _COUNTS_AT)[:_COUNTS_AT]) + b" %.9g %.9g" % (*pair,)
+
+
+def waiting(line: bytes) -> bytes:
+    """The line of a key that is being counted, and has no weights yet."""
+    return b" ".join(line.split(None, _COUNTS_AT + 2)[: _COUNTS_AT + 2]) + b" 0\n"
+
+
+def is_waiting(line: bytes, layout: Layout, least_shows: int) -> bool:
+    """Where a whole row has just one value, only its shows tell the two apart."""
+    if line.count(b" ") != _COUNTS_AT + 2:
+        return False
+    try:
+        shows, _, weight = map(float, line.split()[_COUNTS_AT:])
+    except ValueError:
+        raise _malformed(line, "a shard") from None
+    return weight == 0 and (layout.values > 1 or shows < least_shows)
+
+
 def uncounted(keys: NDArray[np.uint64], values: NDArray[np.float32]) -> Iterator[KeyedLine]:
     """The lines of rows that no sample has shown."""
     return joined(((key, b"%d 0 0 0 0 0" % key) for key in keys.tolist()), values)
 
 
-def with_leading(saved: Iterable[KeyedLine], layout: Layout, text: bytes) -> Iterator[KeyedLine]:
+def is_whole(line: bytes, layout: Layout) -> bool:
+    return line.count(b" ") == _COUNTS_AT + 1 + layout.values
+
+
+def with_leading(saved: Iterable[KeyedLine], text: bytes) -> Iterator[KeyedLine]:
     """Each line, with more columns between its counts and its weights."""
     for key, line in saved:
         *head, rest = line.split(None, _COUNTS_AT + 2)
-        if rest.count(b" ") != layout.values - 1:
-            raise _malformed(line, "a shard")
         yield key, b" ".join((*head, text, rest))
 
 

@@ -1,7 +1,8 @@
 """Rows that hold their optimizer's state, as the servers store them.
 
 A mark of 0 is a key without a row. Above 0 the row holds changes from its start, and below 0 whole
-values. `parts` are whole values: for each key, its weights and then each state.
+values. `parts` are whole values: for each key, its weights and then each state. Stored rows come
+here without their counts.
 """
 
 from __future__ import annotations
@@ -43,7 +44,8 @@ def untrained_of(table: SparseTable, header_row: NDArray[np.float32]) -> Untrain
     layout = format_of(table)
     weights, *others = header_row[layout.leading_columns :: table.width].tolist()
     velocity = sum(it for it, each in zip(others, layout.state) if each.slot == starts.VELOCITY)
-    return Untrained(layout.start, int(header_row[0]), table.bounded, weights, float(velocity))
+    has_all = table.bounded and not layout.counting.admits
+    return Untrained(layout.start, int(header_row[0]), has_all, weights, float(velocity))
 
 
 def whole(table: SparseTable, parts: NDArray[np.float32]) -> NDArray[np.float32]:

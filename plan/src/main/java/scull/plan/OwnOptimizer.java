@@ -11,6 +11,7 @@ import java.util.stream.IntStream;
 import scull.ir.op.OptimizerState;
 import scull.ir.op.OptimizerState.Average;
 import scull.ir.op.RowStart;
+import scull.plan.facts.Counting;
 import scull.plan.facts.Deviation;
 import scull.plan.facts.RowFormat;
 import scull.plan.facts.RowFormat.CatchUp;
@@ -33,7 +34,7 @@ record OwnOptimizer(
    */
   private static final double MOST_FORGOTTEN = 0.801;
 
-  /** Empty if they cannot, or if nothing trains the table. */
+  /** Empty if they cannot. */
   static Optional<OwnOptimizer> of(List<TableUse> uses, JobSpec job) {
     List<RowUpdate> updates = new ArrayList<>();
     List<Verdict.Difference> differences = new ArrayList<>();
@@ -62,9 +63,7 @@ record OwnOptimizer(
       }
     }
     return Optional.of(
-            new OwnOptimizer(
-                ImmutableList.copyOf(updates), catchUp, ImmutableList.copyOf(differences)))
-        .filter(own -> !updates.isEmpty());
+new OwnOptimizer(ImmutableList.copyOf(updates), catchUp, ImmutableList.copyOf(differences)));
   }
 
   /** The loops that may update one row at the same time. */
@@ -124,7 +123,7 @@ record OwnOptimizer(
         "use SGD, Adagrad, or Adam with lazy_mode=True, without decay; or, if the table fits on a trainer, set \"placement: trainer\" for it in job.yaml");
   }
 
-  RowFormat format(RowStart start, long seed, String table, Names names) {
+  RowFormat format(RowStart start, long seed, Counting counting, String table, Names names) {
     ImmutableList<RowFormat.State> state =
         updates.stream().flatMap(update -> update.state().stream()).collect(toImmutableList());
     return new RowFormat(
@@ -138,6 +137,6 @@ record OwnOptimizer(
         catchUp,
         IntStream.range(0, catchUp == CatchUp.NONE ? 0 : 1 + state.size())
             .mapToObj(part -> names.probe(table, part))
-            .collect(toImmutableList()));
+            .collect(toImmutableList()), counting);
   }
 }

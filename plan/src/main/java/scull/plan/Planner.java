@@ -113,7 +113,8 @@ public final class Planner {
       }
     }
     boolean chanceAdmits =
-        uses.values().stream().anyMatch(use -> RemoteTablePlanner.admitsByChance(use, spec));
+        uses.keySet().stream()
+            .anyMatch(name -> TablePlanner.needsServersChance(name, uses.get(name), spec, findings));
     Map<String, TablePlanner.Placed> placed = new LinkedHashMap<>();
     for (String name : uses.keySet()) {
       boolean usedOtherwise =

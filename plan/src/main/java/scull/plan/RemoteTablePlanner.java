@@ -13,6 +13,7 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.Fill;
 import scull.ir.op.RowStart;
+import scull.plan.facts.Counting;
 import scull.plan.facts.Deviation;
 import scull.plan.facts.Holding;
 import scull.plan.facts.RowFormat;
@@ -31,8 +32,6 @@ final class RemoteTablePlanner {
 
   /** A server gives each shard a task for every request, so Paddle's 1,000 only cost time. */
   private static final int SHARDS_PER_SERVER = 8;
-
-  private static final int COUNT_COLUMNS = 2;
 
   /** The checker computes with sample rows, so its memory grows with their width. */
   private static final int WIDEST_WITH_STATE = 8192;
@@ -68,11 +67,9 @@ final class RemoteTablePlanner {
         + ", set \"bounded: true\" for the table in job.yaml";
   }
 
-  static boolean admitsByChance(TableUse use, JobSpec job) {
-    return Stream.concat(job.table(use.embedding().name()).entry().stream(), entries(use).stream())
-        .findFirst()
-        .filter(Entry.Probability.class::isInstance)
-        .isPresent();
+  /** Whether it would be the servers that admit the table's keys by chance. */
+  boolean needsServersChance() {
+    return isTrained() && counting().chance() > 0 && ownOptimizer().isEmpty();
   }
 
   /** Empty if job.yaml or the model asks for what only the servers' rules do. */
@@ -83,10 +80,33 @@ final class RemoteTablePlanner {
             || WorkerFit.skipsOps(job)
             || spec.rule().isPresent()
             || spec.learningRate().isPresent()
-            || spec.embedxThreshold().orElse(0) > 0
-            || admission().isPresent()
-            || spec.accessor().map(Accessor.CTR::equals).orElseGet(this::feedsCvm);
-    return needsRule ? Optional.empty() : OwnOptimizer.of(uses, job);
+            || spec.embedxThreshold().orElse(0) > 0;
+    return needsRule || !(isTrained() || startsFromKeys())
+        ? Optional.empty()
+        : OwnOptimizer.of(uses, job);
+  }
+
+  private boolean isTrained() {
+    return uses.stream().anyMatch(use -> use.optimizer().isPresent());
+  }
+
+  /**
+   * Whether a frozen table has more to gain than a slower pull. A hashed one would read its starts
+   * in training, but zeros when predicting, since no key ever gets a row.
+   */
+  private boolean startsFromKeys() {
+    return bounded
+        && start().isPresent()
+        && counting().isPlain()
+        && !spec.seed().orElse(isGiven());
+  }
+
+  Counting counting() {
+    Entry admission = admission().orElse(null);
+    return new Counting(
+        accessor() == Accessor.CTR,
+        admission instanceof Entry.CountFilter filter ? filter.count() : 0,
+        admission instanceof Entry.Probability chance ? chance.probability() : 0);
   }
 
   TablePlanner.Placed plan(int id, Optional<OwnOptimizer> own, Names names) {
@@ -116,10 +136,16 @@ final class RemoteTablePlanner {
               own.get()
                   .format(
                       start.orElse(RowStart.ZEROS),
-                      initializer().map(fill -> fill.op().integer("seed", 0)).orElse(0L),
+                      initializer().map(fill -> fill.op().integer("seed", 0)).orElse(0L), counting(),
                       name,
                       names));
-      seeded = start.isEmpty() && seeded(false, "its rows start as zeros");
+      seeded =
+          counting().admits()
+              ? seeded(
+                  true,
+                  "a key reads as zeros until then"
+                      + (start.isEmpty() ? "; its row then starts as zeros too" : ""))
+              : start.isEmpty() && seeded(false, "its rows start as zeros");
     } else {
       ServerRules rules = new ServerRules(name, job, bounded, findings);
       ServerRule chosen =
@@ -150,6 +176,7 @@ final class RemoteTablePlanner {
                         "rows that are evicted start afresh",
                         job.location("tables", name, "eviction"),
                         "remove \"eviction\"")));
+    judgeAccessor();
     return new TablePlanner.Placed(
         new SparseTable(
             id,
@@ -160,7 +187,7 @@ final class RemoteTablePlanner {
             own.isPresent() ? Holding.ROW_STATE : Holding.SERVER_RULE,
             rule,
             format,
-            accessor(!training.isEmpty()),
+            accessor(),
             seeded,
             own.isPresent() ? 0 : initializer().map(Fill::uniformRange).orElse(0.0),
             spec.shards().orElse(SHARDS_PER_SERVER * job.servers()),
@@ -175,7 +202,7 @@ final class RemoteTablePlanner {
   }
 
   private boolean feedsCvm() {
-    return embedding.width() > COUNT_COLUMNS
+    return embedding.width() > Counting.COLUMNS
         && uses.stream().allMatch(use -> use.embedding().feedsCvm());
   }
 
@@ -188,11 +215,13 @@ final class RemoteTablePlanner {
         .flatMap(fill -> RowStart.of(fill.op()));
   }
 
-  private Accessor accessor(boolean trained) {
-    boolean feedsCvm = feedsCvm();
-    Accessor accessor =
-        spec.accessor().orElse(feedsCvm && trained ? Accessor.CTR : Accessor.SPARSE);
-    if (accessor == Accessor.CTR && !feedsCvm) {
+  private Accessor accessor() {
+    return spec.accessor().orElse(feedsCvm() && isTrained() ? Accessor.CTR : Accessor.SPARSE);
+  }
+
+  private void judgeAccessor() {
+    Accessor accessor = accessor();
+    if (accessor == Accessor.CTR && !feedsCvm()) {
       findings.add(
           name,
           unsupported(
@@ -208,7 +237,6 @@ final class RemoteTablePlanner {
               uses.get(0).atLookup(),
               "set \"accessor: sparse\" to train them as weights"));
     }
-    return accessor;
   }
 
   /**

@@ -45,4 +45,9 @@ public record SparseTable(
   public boolean countsShows() {
     return accessor == TableSpec.Accessor.CTR;
   }
+
+  /** Whether the counts of shows and clicks are the first columns of a row on the wire. */
+  public boolean sendsCounts() {
+    return format.map(found -> found.counting().travels()).orElse(countsShows());
+  }
 }

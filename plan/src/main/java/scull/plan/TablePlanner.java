@@ -70,10 +70,15 @@ final class TablePlanner {
     this.bounded = uses.stream().allMatch(use -> use.embedding().isBounded(job));
   }
 
+  static boolean needsServersChance(
+      String name, List<TableUse> uses, JobSpec job, Findings findings) {
+    return new RemoteTablePlanner(name, uses, job, false, findings).needsServersChance();
+  }
+
   /**
    * Empty if the table is a dense parameter.
    *
-   * @param chanceAdmits whether any table of the job admits keys by chance. The servers then make
+   * @param chanceAdmits whether the servers admit any table's keys by chance. They then make
    *     no row, in any table, for a push that is no show, so trainers could not make theirs.
    */
   Optional<Placed> place(int id, Names names, boolean chanceAdmits) {
@@ -93,8 +98,10 @@ final class TablePlanner {
     }
     RemoteTablePlanner remote = new RemoteTablePlanner(name, uses, job, bounded, findings);
     Optional<OwnOptimizer> own = chanceAdmits ? Optional.empty() : remote.ownOptimizer();
+    // A trainer's copy would count no shows, and admit every key.
+    boolean needsCounts = own.isPresent() && !remote.counting().isPlain();
     Optional<Hindrance> inexact =
-        pinnedToServers || spec.rule().isPresent() || spec.learningRate().isPresent()
+        pinnedToServers || needsCounts || spec.rule().isPresent() || spec.learningRate().isPresent()
             ? Optional.empty()
             : Hindrance.toExactness(uses, own);
     if (inexact.isPresent() && bounded && embedding.bytes() <= ORDINARY_BYTES) {

@@ -82,12 +82,26 @@ final class OwnOptimizerTest extends Planning {
       strings = {
         "rule: adam",
         "learning_rate: 0.5",
-        "embedx_threshold: 3",
-        "entry: {count_filter: 2}"
+        "embedx_threshold: 3"
       })
   void someSettingsAskForARuleOfTheServers(String setting) {
     Plan plan = plan("tables: {emb: {" + setting + "}}", training(LAZY_ADAM));
     assertThat(plan.sparse().get(0).holding()).isEqualTo(Holding.SERVER_RULE);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"count_filter: 2", "probability: 0.5"})
+  void admissionIsAllThatDiffersUnderAnEntry(String entry) {
+    Plan plan = plan("tables: {emb: {entry: {" + entry + "}}}", training(LAZY_ADAM));
+    assertThat(format(plan).counting().admits()).isTrue();
+    assertThat(deviations(plan)).containsExactly(Deviation.Kind.ADMISSION);
+  }
+
+  @Test
+  void anEntryKeepsASmallTableOnTheServers() {
+    Plan plan = plan("tables: {emb: {entry: {count_filter: 2}}}", training(DECAY + SGD));
+    assertThat(deviations(plan))
+        .containsExactly(Deviation.Kind.ABSENT_ROWS, Deviation.Kind.ADMISSION);
   }
 
   @Test

@@ -8,6 +8,7 @@ import scull.ir.limit.Limit;
 import scull.ir.op.OptimizerState;
 import scull.ir.op.RowStart;
 import scull.job.json.Fields;
+import scull.plan.facts.Counting;
 import scull.plan.facts.RowFormat;
 
 /** Reads and writes the {@code format} of a table whose rows hold their optimizer's state. */
@@ -31,13 +32,21 @@ final class RowFormats {
                 "powers",
                 power -> new OptimizerState.Power(power.text("variable"), power.number("base"))),
             fields.constant("catch_up", RowFormat.CatchUp.class),
-            fields.texts("probes"));
+            fields.texts("probes"), counting(fields.object("counting")));
     int probes = format.catchUp() == RowFormat.CatchUp.NONE ? 0 : 1 + format.state().size();
     if (format.probes().size() != probes) {
       throw fields.wrong("probes", "a list of " + probes);
     }
+    if (format.counting().asColumns() && width <= Counting.COLUMNS) {
+      throw fields.wrong("counting", "without columns, in so narrow a table");
+    }
     Limit.ROW_WIDTH.require(format.storedWidth(width), fields.file());
     return format;
+  }
+
+  private static Counting counting(Fields counting) {
+    return new Counting(
+        counting.flag("as_columns"), counting.index("least_shows"), counting.number("chance"));
   }
 
   static RowStart start(Fields start) {
@@ -49,6 +58,7 @@ final class RowFormats {
 
   static Map<String, Object> json(RowFormat format) {
     RowStart start = format.start();
+    Counting counting = format.counting();
     return object(
         "start",
         object("kind", start.kind(), "center", start.center(), "spread", start.spread()),
@@ -69,6 +79,6 @@ final class RowFormats {
         "catch_up",
         format.catchUp(),
         "probes",
-        format.probes());
+        format.probes(), "counting", object("as_columns", counting.asColumns(), "least_shows", counting.leastShows(), "chance", counting.chance()));
   }
 }

@@ -76,8 +76,9 @@ public record SparseEntry(
     return format.map(found -> (int) found.storedWidth(width)).orElse(width);
   }
 
-  public boolean countsShows() {
-    return accessor == TableSpec.Accessor.CTR;
+  /** Whether the counts of shows and clicks are the first columns of a row on the wire. */
+  public boolean sendsCounts() {
+    return format.map(found -> found.counting().travels()).orElse(accessor == TableSpec.Accessor.CTR);
   }
 
   public Map<String, Object> json() {

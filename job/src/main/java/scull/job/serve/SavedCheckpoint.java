@@ -73,7 +73,7 @@ record SavedCheckpoint(
                     table.holding().trainersPullRows()
                         && (table.evicts()
                             || (table.format().isPresent()
-                                ? !table.bounded()
+                                ? !table.bounded() || table.format().get().counting().admits()
                                 : table.seed().isEmpty())))
             .map(SparseEntry::name)
             .collect(toImmutableSet())

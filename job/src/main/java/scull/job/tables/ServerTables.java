@@ -23,7 +23,9 @@ final class ServerTables {
   private ServerTables() {}
 
   static TablesDescription of(Plan plan, CoordinationEntry coordination) {
+    // Trainers that run the optimizer also draw the lots, and the servers must then make every row.
     boolean admitsByChance =
+        plan.sparse().stream().allMatch(table -> table.format().isEmpty()) &&
         plan.sparse().stream()
             .anyMatch(table -> table.admission().orElse(null) instanceof Entry.Probability);
     return new TablesDescription(
@@ -91,7 +93,7 @@ final class ServerTables {
         table.name(),
         table.storedWidth(),
         table.shards(),
-        table.countsShows(),
+        table.sendsCounts(),
         // Without a rule, servers subtract what is pushed.
         table.rule().map(ServerTables::rule).orElse(new RowRule.Sgd(1)),
         table.initialRange(),

@@ -111,6 +111,21 @@ final class StatefulRowsTest {
     assertEveryChangeIsRefused(job, "trainer/main.pb", job.roles().get(0).main(), 15);
   }
 
+  @ParameterizedTest
+  @CsvSource({
+    "count_filter: 3, '\"least_shows\": 3', '\"least_shows\": 2'",
+    "probability: 0.25, '\"chance\": 0.25', '\"chance\": 0.3'"
+  })
+  void refusesAnyChangeToAdmission(String entry, String stated, String other) {
+    Job job =
+        Kind.SYNC.transpile(Sources.read(Fixtures.project("testdata/ctr")),
+            "tables: {id_emb: {entry: {" + entry + "}}}");
+    assertEveryChangeIsRefused(job, "trainer/main.pb", job.roles().get(0).main(), 20);
+    String text = requireNonNull(job.files().get("job.json")).toStringUtf8();
+    assertThat(text).contains(stated);
+    assertThat(passes(job, "job.json", ByteString.copyFromUtf8(text.replace(stated, other)))).isFalse();
+  }
+
   @Test
   void refusesAStepThatDoesNotWaitForItsNewRows() {
     Job job = Kind.ASYNC.transpile(Sources.read(Fixtures.project("testdata/ctr")));

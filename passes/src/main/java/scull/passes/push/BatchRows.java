@@ -4,6 +4,7 @@ import static scull.ir.TensorType.UNKNOWN;
 
 import java.util.Collections;
 import java.util.List;
+import java.util.Optional;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.OpRole;
@@ -26,8 +27,13 @@ import scull.plan.model.TableGradient;
  * ids' weights in place of the table.
  */
 record BatchRows(ProgramPlan plan, SparseTable table, Dataflow flow, Edit edit) {
-  /** Returns the column of ids that the rows of the processed gradient belong to. */
-  String rewrite(TableGradient gradient, List<Integer> processing, List<Part> parts) {
+  /**
+   * @param ids the column of those that the rows of the processed gradient belong to
+   * @param counts a column of shows and one of clicks, if the table's rows hold their state
+   */
+  record Merged(String ids, Optional<RemoteOps.Counts> counts) {}
+
+  Merged rewrite(TableGradient gradient, List<Integer> processing, List<Part> parts) {
     String allIds = plan.names().batchIds(table.name());
     String allRows = plan.names().batchRows(table.name());
     TensorType matrix = TensorType.of(DataType.FLOAT32, UNKNOWN, table.width());
@@ -45,6 +51,8 @@ record BatchRows(ProgramPlan plan, SparseTable table, Dataflow flow, Edit edit) 
     Dataflow.Definition total = gradient.total().orElseThrow();
     edit.declare(Var.of(total.name(), matrix));
     merge.sumRowsInto(total.name(), allRows, distinct);
+    Optional<RemoteOps.Counts> counts =
+        table.format().map(format -> counts(total.name(), allIds, distinct, merge));
     edit.insertAfter(total.writer(), merge.take());
 
     for (int index : processing) {
@@ -69,7 +77,19 @@ record BatchRows(ProgramPlan plan, SparseTable table, Dataflow flow, Edit edit) 
                           .equals(List.of(table.rows(), (long) table.width())))
           .forEach(name -> edit.declare(Var.of(name, matrix)));
     }
-    return ids;
+    return new Merged(ids, counts);
+  }
+
+  /** They are taken before clipping, which would shrink those in the gradient of cvm. */
+  private RemoteOps.Counts counts(
+      String gradient, String allIds, Emitter.Distinct distinct, Emitter emit) {
+    if (table.countsShows()) {
+      List<String> columns = emit.splitColumns(gradient, List.of(1, 1, table.width() - 2));
+      return new RemoteOps.Counts(columns.get(0), columns.get(1));
+    }
+    String shows = edit.temporary("shows", TensorType.of(DataType.FLOAT32, UNKNOWN, 1));
+    emit.sumRowsInto(shows, emit.filled(allIds, DataType.FLOAT32, 1, 1), distinct);
+    return new RemoteOps.Counts(shows, emit.filled(shows, DataType.FLOAT32, 1, 0));
   }
 
   private String rowsOf(Part part, Emitter emit) {

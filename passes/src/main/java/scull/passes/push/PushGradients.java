@@ -118,20 +118,18 @@ public record PushGradients(ProgramPlan plan) implements RolePass {
     Optional<String> rate =
         new Optimizer(flow.op(optimizer)).rate().filter(name -> push.appliesRate());
     PushWriter.Target target = new PushWriter.Target(table, push, rate);
-    if (push.training().isPresent()) {
-      writer.pushToTrain(
-          emit,
-          target,
-          processed
-              ? List.of(
-                  new PushedSlot(
-                      new BatchRows(plan, table, flow, edit).rewrite(gradient, processing, parts),
-                      push.training().get().gradient(),
-                      0))
-              : parts.stream().map(part -> part.slot(table.width(), emit)).toList());
-    } else if (processed) {
-      String ids = new BatchRows(plan, table, flow, edit).rewrite(gradient, processing, parts);
-      writer.pushMerged(emit, target, ids, new Optimizer(flow.op(optimizer)).gradient());
+    if (processed) {
+      BatchRows.Merged merged =
+          new BatchRows(plan, table, flow, edit).rewrite(gradient, processing, parts);
+      if (push.training().isPresent()) {
+        PushedSlot slot = new PushedSlot(merged.ids(), push.training().get().gradient(), 0);
+        writer.pushToTrain(emit, target, List.of(slot), merged.counts());
+      } else {
+        writer.pushMerged(emit, target, merged.ids(), new Optimizer(flow.op(optimizer)).gradient());
+      }
+    } else if (push.training().isPresent()) {
+      List<PushedSlot> slots = parts.stream().map(part -> part.slot(table.width(), emit)).toList();
+      writer.pushToTrain(emit, target, slots, Optional.empty());
     } else {
       writer.pushParts(
           emit,

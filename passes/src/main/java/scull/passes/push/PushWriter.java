@@ -101,8 +101,10 @@ final class PushWriter {
   /**
    * A push that stands for the optimizer's step. It names the op's other inputs, such as the rate,
    * so that they are kept, and are at hand wherever a pipeline puts it.
+   *
+   * @param ofKeys the counts of a merged gradient's rows
    */
-  void pushToTrain(Emitter emit, Target target, List<PushedSlot> slots) {
+  void pushToTrain(Emitter emit, Target target, List<PushedSlot> slots, Optional<RemoteOps.Counts> ofKeys) {
     SparseTable table = target.table();
     Op optimizer = target.push().training().orElseThrow().optimizer();
     List<String> scalars =
@@ -111,7 +113,7 @@ final class PushWriter {
     all.add(emptySlot(emit, table));
     emit.add(
         RemoteOps.push(
-                table.id(), table.width(), Lookup.NO_PADDING, false, all, counts(emit, target))
+                table.id(), table.width(), Lookup.NO_PADDING, false, all, ofKeys.orElseGet(() -> counts(emit, target)))
             .withInput("Scalars", scalars));
   }
 

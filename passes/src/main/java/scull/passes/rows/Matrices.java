@@ -100,19 +100,23 @@ record Matrices(Edit edit, Emitter emit) {
         edit.tensor(x));
   }
 
-  /** One row of equal values for each row of {@code like}. */
   String filled(String like, DataType type, long width, double value) {
-    return yielding(
-        Op.of("fill_constant_batch_size_like")
-            .withInput("Input", like)
-            .with("shape", Value.ints(List.of(-1, Math.toIntExact(width))))
-            .with("dtype", Value.of(type.code()))
-            .with("value", Value.of((float) value)),
-        TensorType.of(type, UNKNOWN, width));
+    return emit.filled(like, type, width, value);
   }
 
   String zeros(String like, long width) {
     return filled(like, DataType.FLOAT32, width, 0);
+  }
+
+  /** A random number from 0 to 1 for each row of {@code like}. */
+  String lots(String like) {
+    return yielding(
+        Op.of("uniform_random_batch_size_like")
+            .withInput("Input", zeros(like, 1))
+            .with("shape", Value.ints(List.of(-1, 1)))
+            .with("min", Value.of(0f))
+            .with("max", Value.of(1f)),
+        floats(1));
   }
 
   /** A single integer, once for each row of {@code like}. */
@@ -154,15 +158,7 @@ record Matrices(Edit edit, Emitter emit) {
   }
 
   List<String> columns(String x, List<Integer> widths) {
-    List<String> parts =
-        widths.stream().map(width -> edit.temporary("columns", floats(width))).toList();
-    emit.add(
-        Op.of("split")
-            .withInput(X, x)
-            .withOutput(OUT, parts)
-            .with("sections", Value.ints(widths))
-            .with(AXIS, Value.of(1)));
-    return parts;
+    return emit.splitColumns(x, widths);
   }
 
   List<String> eachColumn(String x) {

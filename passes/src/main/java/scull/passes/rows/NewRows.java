@@ -30,7 +30,7 @@ record NewRows(SparseTable table, String keys) {
         ops.sideBySide(
             List.of(
                 ops.filled(keys, DataType.FLOAT32, 1, -1),
-                ops.zeros(keys, table.storedWidth() - 1L)));
+                ops.zeros(keys, push.width() - 1L)));
     push.uncounted(keys, mark);
     return new NewRows(table, keys);
   }
@@ -49,8 +49,8 @@ record NewRows(SparseTable table, String keys) {
     Edit inner = new Edit(Program.empty(), prefix + "loop" + index + ".");
     List.of(keys, isNew, waits).forEach(name -> inner.declare(ops.edit().var(name)));
     Matrices body = Matrices.of(inner, OpRole.RPC, "");
-    String rows = new StoredRows(table, body).pull(List.of(keys)).get(0);
-    String marks = body.columns(rows, List.of(1, table.storedWidth() - 1)).get(0);
+    StoredRows rows = new StoredRows(table, body);
+    String marks = rows.marks(rows.pull(List.of(keys)).get(0));
     String missing = body.times(body.indicator(body.equal(marks, body.number(0))), isNew);
     body.emit().applyInto(waits, Binary.AT_LEAST, body.total(missing), body.number(1));
     List<Op> polling = body.emit().take();

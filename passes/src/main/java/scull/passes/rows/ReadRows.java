@@ -59,10 +59,12 @@ public record ReadRows(ProgramPlan plan, boolean isTest) implements RolePass {
   private String weights(SparseTable table, String keys, Matrices ops, Edit startup) {
     StoredRows rows = new StoredRows(table, ops);
     if (isTest || rows.format().catchUp() == CatchUp.NONE) {
-      return rows.read(keys, List.of(), !isTest || table.bounded()).parts().get(0);
+      StoredRows.Block block = rows.read(keys, List.of(), !isTest || table.bounded());
+      return rows.visible(block, block.parts().get(0));
     }
     RowOptimizer optimizer = RowOptimizer.of(plan, table, ops);
     optimizer.probes().declare(ops.edit(), startup);
-    return optimizer.current(rows.read(keys, rows.format().state(), true), 1).get(0);
+    StoredRows.Block block = rows.read(keys, rows.format().state(), true);
+    return rows.visible(block, optimizer.current(block, 1).get(0));
   }
 }

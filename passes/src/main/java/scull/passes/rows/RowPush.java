@@ -20,14 +20,20 @@ import scull.plan.spec.Mode;
  * @param slot the number that servers store with each row
  */
 record RowPush(ProgramPlan plan, SparseTable table, int slot, Matrices ops, Edit startup) {
+  /** The columns that callers give. Any counts are put in front of them. */
+  int width() {
+    return table.storedWidth() - table.format().orElseThrow().counting().storedColumns();
+  }
+
   /** A push that is no show of its keys, and for which no sync trainer looks at a marker. */
   void uncounted(String keys, String rows) {
     String none = ops.zeros(keys, 1);
-    write(List.of(new PushedSlot(keys, rows, slot)), new RemoteOps.Counts(none, none));
+    RemoteOps.Counts counts = new RemoteOps.Counts(none, none);
+    write(List.of(slotOf(keys, rows, counts)), counts);
   }
 
   void counted(String keys, String rows, RemoteOps.Counts counts) {
-    List<PushedSlot> slots = new ArrayList<>(List.of(new PushedSlot(keys, rows, slot)));
+    List<PushedSlot> slots = new ArrayList<>(List.of(slotOf(keys, rows, counts)));
     if (plan.mode() == Mode.SYNC) {
       int free = 0;
       while (startup.declares(plan.names().markerIds(free))) {
@@ -42,6 +48,13 @@ record RowPush(ProgramPlan plan, SparseTable table, int slot, Matrices ops, Edit
     write(slots, counts);
   }
 
+  private PushedSlot slotOf(String keys, String rows, RemoteOps.Counts counts) {
+    return new PushedSlot(
+        keys,
+        table.sendsCounts() ? ops.sideBySide(List.of(counts.shows(), counts.clicks(), rows)) : rows,
+        slot);
+  }
+
   /** The empty slot at the end keeps the kernel from multiplying by the number of keys. */
   private void write(List<PushedSlot> slots, RemoteOps.Counts counts) {
     List<PushedSlot> all = new ArrayList<>(slots);
@@ -51,7 +64,7 @@ record RowPush(ProgramPlan plan, SparseTable table, int slot, Matrices ops, Edit
             ops.emit().constant(DataType.FLOAT32, 0, 0, table.storedWidth()),
             0));
     ops.emit()
-        .add(RemoteOps.push(table.id(), table.storedWidth(), SKIPPED_KEY, false, all, counts));
+        .add(RemoteOps.push(table.id(), table.storedWidth(), SKIPPED_KEY, table.sendsCounts(), all, counts));
   }
 
   private String stored(String name, DataType type, long width) {

@@ -13,6 +13,7 @@ import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.RowStart;
 import scull.plan.SparseTable;
+import scull.plan.facts.Counting;
 import scull.plan.facts.RowFormat;
 import scull.plan.facts.RowFormat.CatchUp;
 
@@ -21,10 +22,11 @@ record StoredRows(SparseTable table, Matrices ops) {
   /**
    * The rows of some keys, as their last update left them.
    *
+   * @param counts the columns of shows and clicks, if they travel
    * @param leading the column of marks, and any of last steps
    * @param parts the weights, and then the states that were asked for
    */
-  record Block(String keys, List<String> leading, List<String> parts) {
+  record Block(String keys, List<String> counts, List<String> leading, List<String> parts) {
     String marks() {
       return leading.get(0);
     }
@@ -50,10 +52,11 @@ record StoredRows(SparseTable table, Matrices ops) {
         pull(start.isRandom() || decays ? List.of(keys, ops.key(HEADER_KEY)) : List.of(keys));
     List<String> stored = split(pulled.get(0));
     List<String> header = pulled.size() > 1 ? split(pulled.get(1)) : List.of();
-    int first = format.leadingColumns();
+    int mark = format.counting().storedColumns();
+    int first = mark + format.leadingColumns();
     String isChange =
         ops.indicator(
-            ops.emit().apply(Binary.AT_LEAST, stored.get(0), ops.number(startsUnknown ? 0 : 1)));
+            ops.emit().apply(Binary.AT_LEAST, stored.get(mark), ops.number(startsUnknown ? 0 : 1)));
 
     List<String> parts = new ArrayList<>();
     String starts = "";
@@ -62,7 +65,7 @@ record StoredRows(SparseTable table, Matrices ops) {
     } else {
       starts =
           start.isRandom()
-              ? ops.times(drawn(keys, header.get(0)), isChange)
+              ? ops.times(drawn(keys, header.get(mark)), isChange)
               : ops.affine(isChange, start.center(), 0);
       parts.add(
           ops.plus(stored.get(first), decays ? ops.times(starts, header.get(first)) : starts));
@@ -79,7 +82,33 @@ record StoredRows(SparseTable table, Matrices ops) {
       }
       parts.add(part);
     }
-    return new Block(keys, stored.subList(0, first), parts);
+    return new Block(keys, stored.subList(0, mark), stored.subList(mark, first), parts);
+  }
+
+  /** What lookups give for a block with these weights. */
+  String visible(Block block, String weights) {
+    Counting counting = format().counting();
+    String admitted = counting.admits() ? ops.times(weights, isMarked(block)) : weights;
+    if (!counting.asColumns()) {
+      return admitted;
+    }
+    List<String> columns = new ArrayList<>(block.counts());
+    columns.add(
+        ops.columns(admitted, List.of(Counting.COLUMNS, table.width() - Counting.COLUMNS)).get(1));
+    return ops.sideBySide(columns);
+  }
+
+  /** 1 for each key that has a mark, and 0 for the others. */
+  String isMarked(Block block) {
+    return ops.affine(ops.indicator(ops.equal(block.marks(), ops.number(0))), -1, 1);
+  }
+
+  /** Those of rows that were pulled. */
+  String marks(String stored) {
+    int counts = format().counting().storedColumns();
+    List<Integer> widths = new ArrayList<>(Collections.nCopies(counts + 1, 1));
+    widths.add(table.storedWidth() - widths.size());
+    return ops.columns(stored, widths).get(counts);
   }
 
   /** A pull reads nothing of its table's variable but the width. */
@@ -94,7 +123,8 @@ record StoredRows(SparseTable table, Matrices ops) {
   }
 
   private List<String> split(String stored) {
-    List<Integer> widths = new ArrayList<>(Collections.nCopies(format().leadingColumns(), 1));
+    int single = format().counting().storedColumns() + format().leadingColumns();
+    List<Integer> widths = new ArrayList<>(Collections.nCopies(single, 1));
     widths.addAll(Collections.nCopies(1 + format().state().size(), table.width()));
     return ops.columns(stored, widths);
   }

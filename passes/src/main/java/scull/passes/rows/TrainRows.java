@@ -66,9 +66,9 @@ public record TrainRows(ProgramPlan plan) implements RolePass {
       SparseTable table =
           op.type().equals(RemoteOps.PUSH) ? tables.get(RemoteOps.tableId(op)) : null;
       if (table != null && table.format().isPresent() && RemoteOps.width(op) == table.width()) {
-        loops.add(
-            new Update(plan, table, flow, index, main, startup)
-                .write(pulls.get(table.name()), role.main().blocks().size() + loops.size()));
+        new Update(plan, table, flow, index, main, startup)
+            .write(pulls.get(table.name()), role.main().blocks().size() + loops.size())
+            .ifPresent(loops::add);
       }
     }
     Program program = main.apply();
@@ -107,8 +107,8 @@ public record TrainRows(ProgramPlan plan) implements RolePass {
       this.sending = Matrices.of(main, OpRole.RPC, device);
     }
 
-    /** Gives the block of the loop that waits for new rows. */
-    Block write(List<Integer> pulls, int block) {
+    /** Gives the block of the loop that waits for new rows, unless the table admits them. */
+    Optional<Block> write(List<Integer> pulls, int block) {
       Gradients written = Gradients.of(flow.op(index));
       RowOptimizer optimizer = RowOptimizer.of(plan, table, updating);
       optimizer.probes().declare(main, startup);
@@ -121,17 +121,16 @@ public record TrainRows(ProgramPlan plan) implements RolePass {
 
       Emitter.Distinct keys;
       StoredRows.Block rows;
-      NewRows created;
+      Optional<NewRows> created;
       if (asPulled.isPresent()) {
         Op pull = flow.op(pulls.get(0));
         Matrices forward = Matrices.of(main, pull.role(), pull.device());
         BatchRead read = BatchRead.of(forward, RemoteOps.ids(pull));
         keys = read.keys();
-        rows =
-            new StoredRows(table, forward)
-                .read(trained(forward, keys.values()), optimizer.state(), true);
-        created = NewRows.create(table, rows, forward, pushing(forward));
-        read.spread(flow, pulls.get(0), rows.parts().get(0));
+        StoredRows stored = new StoredRows(table, forward);
+        rows = stored.read(trained(forward, keys.values()), optimizer.state(), true);
+        created = create(rows, forward);
+        read.spread(flow, pulls.get(0), stored.visible(rows, rows.parts().get(0)));
         main.replace(pulls.get(0), read.inPlaceOf(pull));
       } else {
         keys =
@@ -144,7 +143,7 @@ public record TrainRows(ProgramPlan plan) implements RolePass {
         rows =
             new StoredRows(table, updating)
                 .read(own(trained(updating, keys.values())), optimizer.state(), true);
-        created = NewRows.create(table, rows, sending, pushing(sending));
+        created = create(rows, sending);
       }
 
       Gradients gradients = asPulled.orElse(written);
@@ -159,18 +158,27 @@ public record TrainRows(ProgramPlan plan) implements RolePass {
                   keys.positions(),
                   weights,
                   false);
-      RemoteOps.Counts counts = merged ? written.counts() : counts(gradients, keys);
+      RemoteOps.Counts counts = merged ? written.counts() : counts(gradients, keys, gradient);
       String change = change(optimizer, rows, gradient);
       List<Op> ops = new ArrayList<>();
       List.of(listing, updating, sending).forEach(each -> ops.addAll(each.emit().take()));
       main.replace(index, ops);
 
       // By the end of the step, the new rows of all its tables are on their way.
-      Block loop = created.await(sending, plan.names().prefix(), block);
-      pushing(sending).counted(rows.keys(), change, counts);
-
+      Optional<Block> loop = created.map(each -> each.await(sending, plan.names().prefix(), block));
+      if (loop.isPresent()) {
+        pushing(sending).counted(rows.keys(), change, counts);
+      } else {
+        new Admission(new StoredRows(table, sending), pushing(sending)).write(rows, change, counts);
+      }
       main.append(sending.emit().take());
       return loop;
+    }
+
+    private Optional<NewRows> create(StoredRows.Block rows, Matrices ops) {
+      return table.format().orElseThrow().counting().admits()
+          ? Optional.empty()
+          : Optional.of(NewRows.create(table, rows, ops, pushing(ops)));
     }
 
     private RowPush pushing(Matrices ops) {
@@ -216,8 +224,15 @@ public record TrainRows(ProgramPlan plan) implements RolePass {
           updating.repeated(updating.key(SKIPPED_KEY), keys));
     }
 
-    /** Without an entry that names them, each id is one show and no click. */
-    private RemoteOps.Counts counts(Gradients gradients, Emitter.Distinct keys) {
+    /**
+     * The gradient of cvm has the counts in its first columns. Otherwise, and without an entry that
+     * names them, each id is one show and no click.
+     */
+    private RemoteOps.Counts counts(Gradients gradients, Emitter.Distinct keys, String gradient) {
+      if (table.countsShows()) {
+        List<String> columns = updating.columns(gradient, List.of(1, 1, table.width() - 2));
+        return new RemoteOps.Counts(columns.get(0), columns.get(1));
+      }
       if (push.counts().isEmpty()) {
         String ones = updating.filled(keys.positions(), DataType.FLOAT32, 1, 1);
         String none = updating.zeros(keys.values(), 1);

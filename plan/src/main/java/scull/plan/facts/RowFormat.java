@@ -7,7 +7,8 @@ import scull.ir.op.RowStart;
 
 /**
  * What a row holds on servers that only add: a mark, the step of its last update if it catches up,
- * its weights, and each part of its optimizer's state.
+ * its weights, and each part of its optimizer's state. Its counts come first, if trainers need
+ * them.
  *
  * <p>The mark is 0 for a key that has no row. Above 0, the other columns hold what training has
  * added to the row's start. Below 0 they hold whole values, as after a load.
@@ -24,7 +25,8 @@ public record RowFormat(
     ImmutableList<State> state,
     ImmutableList<OptimizerState.Power> powers,
     CatchUp catchUp,
-    ImmutableList<String> probes) {
+    ImmutableList<String> probes,
+    Counting counting) {
   /**
    * A key that pulls and pushes skip. Like the next, it is among those that the launcher reserves,
    * and a double holds it, which is how Paddle reads a constant.
@@ -53,13 +55,13 @@ public record RowFormat(
     ADAM
   }
 
-  /** The columns ahead of the weights. */
+  /** The columns between any counts and the weights. */
   public int leadingColumns() {
     return catchUp == CatchUp.NONE ? 1 : 2;
   }
 
   /** The values of a stored row, for lookups of this width. */
   public long storedWidth(long width) {
-    return leadingColumns() + width * (1 + state.size());
+    return counting.storedColumns() + leadingColumns() + width * (1 + state.size());
   }
 }

@@ -277,21 +277,37 @@ public final class Emitter {
 
   /** Adds up the rows that belong to each distinct value. */
   public void sumRowsInto(String target, String rows, Distinct groups) {
-    TensorType type = TensorType.of(DataType.FLOAT32, UNKNOWN, edit.tensor(rows).shape().get(1));
-    String zeros =
-        yielding(
-            Op.of("fill_constant_batch_size_like")
-                .withInput("Input", groups.values())
-                .with(SHAPE, Value.ints(type.shape().stream().map(Long::intValue).toList()))
-                .with(DTYPE, Value.of(type.dataType().code()))
-                .with("value", Value.of(0f)),
-            type);
+    String zeros = filled(groups.values(), DataType.FLOAT32, edit.tensor(rows).shape().get(1), 0);
     add(
         Op.of("scatter_nd_add")
             .withInput(X, zeros)
             .withInput("Index", reshape(groups.positions(), UNKNOWN, 1))
             .withInput("Updates", rows)
             .withOutput(OUT, target));
+  }
+
+  /** One row of equal values for each row of {@code like}. */
+  public String filled(String like, DataType type, long width, double value) {
+    return yielding(
+        Op.of("fill_constant_batch_size_like")
+            .withInput("Input", like)
+            .with(SHAPE, Value.ints(List.of(-1, Math.toIntExact(width))))
+            .with(DTYPE, Value.of(type.code()))
+            .with("value", Value.of((float) value)),
+        TensorType.of(type, UNKNOWN, width));
+  }
+
+  /** Cuts a matrix of floats into parts of these widths. */
+  public List<String> splitColumns(String x, List<Integer> widths) {
+    List<String> parts =
+        widths.stream().map(width -> edit.temporary("columns", TensorType.of(DataType.FLOAT32, UNKNOWN, width))).toList();
+    add(
+        Op.of("split")
+            .withInput(X, x)
+            .withOutput(OUT, parts)
+            .with("sections", Value.ints(widths))
+            .with("axis", Value.of(1)));
+    return parts;
   }
 
   /** The first extents of a tensor's shape at run time. */

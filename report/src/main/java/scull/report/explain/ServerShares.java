@@ -47,7 +47,7 @@ final class ServerShares {
           table.shards(),
           table.holding(),
           table.ruleKind(),
-          table.countsShows());
+          table.sendsCounts());
     }
 
     /** Each server takes a run of shards, rounded up, so the last may get fewer or none. */

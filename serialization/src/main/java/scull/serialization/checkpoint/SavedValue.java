@@ -59,7 +59,7 @@ public sealed interface SavedValue {
     @Override
     public void readRows(RowSink sink, LongConsumer progress) throws IOException {
       if (untrained.isPresent()) {
-        untrained.get().complete(saved -> readShards(saved, progress), rows, layout.width(), sink);
+        untrained.get().complete(saved -> readShards(saved, progress), rows, layout, sink);
       } else {
         readShards(sink, progress);
       }

@@ -23,7 +23,7 @@ public record UntrainedRows(RowStart start, long seed, double share) {
   private record Started(long key, float[] values) implements Row {}
 
   /** Gives the saved rows, and then one for each other key below {@code rows}. */
-  void complete(Saved saved, long rows, int width, RowSink sink) throws IOException {
+  void complete(Saved saved, long rows, RowLayout layout, RowSink sink) throws IOException {
     Map<Long, BitSet> seen = new HashMap<>();
     saved.read(
         row -> {
@@ -32,10 +32,11 @@ public record UntrainedRows(RowStart start, long seed, double share) {
           }
           sink.accept(row);
         });
-    float[] values = new float[width];
+    float[] values = new float[layout.width()];
+    int counts = RowLayout.leadingColumns(layout.countsShows()) - 1;
     for (long key = 0; key < rows; key++) {
       if (!page(seen, key).get((int) (key % KEYS_PER_PAGE))) {
-        for (int column = 0; column < width; column++) {
+        for (int column = counts; column < values.length; column++) {
           values[column] = (float) (share * start.value(key, seed, column));
         }
         sink.accept(new Started(key, values));

@@ -26,11 +26,9 @@ public record DescribedTable(
     long embedxThreshold,
     ImmutableList<ServerTable.RowRule> rowRules,
     boolean startsAsZeros) {
-  /** Whether every column of a row is the negated sum of its pushes, but for a row's first. */
+  /** Whether every weight of a row is the negated sum of its pushes, once the row is whole. */
   public boolean onlySubtracts() {
     return startsAsZeros
-        && !countsShows
-        && embedxThreshold == 0
         && rowRules.equals(Collections.nCopies(2, new ServerTable.RowRule.Sgd(1)));
   }
 

@@ -84,7 +84,8 @@ record Homes(TablesJob job, TablesJob.Training training, Catalog catalog, Compar
       RowStart start = table.format().get().start();
       if (!(filled.kind() == Term.Kind.RESULT
               && RowStart.of(filled.op()).equals(Optional.of(start)))
-          && !comparison.input().promises().allows(name, Deviation.Kind.UNSEEDED)) {
+          && !comparison.input().promises().allows(name, Deviation.Kind.UNSEEDED)
+          && !(table.format().get().counting().admits() && RowStart.of(filled.op()).isEmpty())) {
         comparison
             .findings()
             .different(

@@ -3,13 +3,16 @@ package scull.verify.tables;
 import static scull.plan.facts.RowFormat.SKIPPED_KEY;
 
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 import scull.ir.op.Lookup;
 import scull.ir.op.Slots;
+import scull.plan.facts.Counting;
 import scull.plan.facts.RowFormat;
 import scull.verify.symbolic.Evaluator;
 import scull.verify.symbolic.Matrix;
@@ -29,23 +32,73 @@ record RowArithmetic(
     IdleSteps idle,
     List<Term> firstProbes,
     long unreadRow) {
-  /** Keys, and the rows that are pushed for them. */
-  record Sent(Term keys, Term rows) {}
+  /** Samples of a step's counts. */
+  private static final Matrix SHOWS = column(row -> 1 + row / 4);
+  private static final Matrix CLICKS = column(row -> row % 2);
+
+  /** Keys, and the rows and the counts that are pushed for them. */
+  record Sent(Term keys, Term rows, Term shows, Term clicks) {}
 
   /**
    * One run of the optimizer on a block of rows, with its way to the servers.
    *
    * @param keys the distinct keys of the gradient
    * @param inputs what the op reads, by the number of the part
+   * @param creation empty if the table admits its keys
    * @param waits the condition of the loop that waits for new rows, at first and after each round
    */
-  record Step(Term keys, Map<Integer, Term> inputs, Sent creation, List<Term> waits, Sent change) {}
+  record Step(Term keys, Map<Integer, Term> inputs, Optional<Sent> creation, List<Term> waits, Sent change) {}
 
-  /** Whether these are the weights of the keys, as they are now. */
+  private static Matrix column(IntUnaryOperator value) {
+    return new Matrix(SampleTable.KEYS.rows(), 1, (row, column) -> value.applyAsInt(row));
+  }
+
+  /** Some are just too large for their shows, and the others just small enough. */
+  private Matrix lots() {
+    return new Matrix(
+        SHOWS.rows(),
+        1,
+        (row, column) ->
+            SHOWS.at(row, 0) * format.counting().chance() * (row % 2 == 0 ? 0.99 : 1.01));
+  }
+
+  /** The counts of a push are judged elsewhere, so any will do. */
+  private Optional<Matrix> sample(Term term, Sent change) {
+    if (term.is("uniform_random_batch_size_like")
+        && term.op().number("min", -1) == 0
+        && term.op().number("max", 1) == 1
+        && term.op().integer("seed", 0) == 0) {
+      return Optional.of(lots());
+    }
+    boolean isFilled = term.is("fill_constant_batch_size_like");
+    return term.equals(change.shows())
+        ? Optional.of(SHOWS)
+        : Optional.of(CLICKS).filter(any -> term.equals(change.clicks()) && !isFilled);
+  }
+
+  /** Whether these are what lookups should now give for the keys. */
   Optional<String> faultOfRead(Term keys, Term weights) {
     SampleTable servers = new SampleTable(format, width);
     Matrix found = evaluator(keys, servers, term -> Optional.empty()).of(weights);
-    return faultOfPart(0, found, SampleTable.KEYS, servers);
+    Counting counting = format.counting();
+    int counts = counting.asColumns() ? Counting.COLUMNS : 0;
+    boolean right =
+        found.rows() == SampleTable.KEYS.rows()
+            && found.columns() == width
+            && IntStream.range(1, found.rows())
+                .allMatch(
+                    row -> {
+                      double key = SampleTable.KEYS.at(row, 0);
+                      double[] wanted =
+                          counting.admits() && servers.mark(key) == 0
+                              ? new double[width]
+                              : idle.since(servers.lastStep(key), servers.values(key)).row(0);
+                      double[] trained = Arrays.copyOfRange(wanted, counts, width);
+                      return Arrays.equals(found.row(row), 0, counts, servers.counts(key), 0, counts)
+                          && SampleTable.agree(
+                              trained, Arrays.copyOfRange(found.row(row), counts, width), trained);
+                    });
+    return right ? Optional.empty() : Optional.of(misread(0));
   }
 
   /** Computes a term of which only the shape may depend on the keys or the probes. */
@@ -70,7 +123,7 @@ record RowArithmetic(
       int pusher = index;
       Function<Term, Optional<Matrix>> given =
           term ->
-              binding(term, pusher, pushers)
+              binding(term, pusher, pushers).or(() -> sample(term, step.change()))
                   .or(() -> symbols.updatedPart(term).map(part -> updated(before, part)));
       Evaluator values = evaluator(step.keys(), before, given);
       Matrix keys = values.of(step.change().keys());
@@ -78,7 +131,7 @@ record RowArithmetic(
           .forEach(
               (part, term) ->
                   faultOfPart(part, values.of(term), keys, before).ifPresent(faults::add));
-      create(step, values, given, after).ifPresent(faults::add);
+      step.creation().flatMap(sent -> create(step, sent, values, given, after)).ifPresent(faults::add);
       Matrix change = values.of(step.change().rows());
       if (!fits(keys, change)) {
         return Optional.of("the pushed rows do not have the stored rows' shape");
@@ -96,9 +149,9 @@ record RowArithmetic(
 
   /** Pushes the marks of new rows one by one. The loop must go on until the last has arrived. */
   private Optional<String> create(
-      Step step, Evaluator values, Function<Term, Optional<Matrix>> given, SampleTable servers) {
-    Matrix keys = values.of(step.creation().keys());
-    Matrix marks = values.of(step.creation().rows());
+      Step step, Sent creation, Evaluator values, Function<Term, Optional<Matrix>> given, SampleTable servers) {
+    Matrix keys = values.of(creation.keys());
+    Matrix marks = values.of(creation.rows());
     if (!fits(keys, marks)) {
       return Optional.of("the rows that make new keys known do not have the stored rows' shape");
     }
@@ -134,8 +187,17 @@ record RowArithmetic(
   private Optional<String> faultOfResult(Step step, SampleTable before, SampleTable after) {
     for (int row = 1; row < SampleTable.KEYS.rows(); row++) {
       double key = SampleTable.KEYS.at(row, 0);
-      if (before.has(key) ? after.mark(key) != before.mark(key) : after.mark(key) < 1) {
+      boolean isNew = before.mark(key) == 0;
+      boolean isMarked = !isNew || isAdmitted(row, before);
+      if (isNew && isMarked ? after.mark(key) < 1 : after.mark(key) != before.mark(key)) {
         return Optional.of("a row's mark does not say what the row holds after the step");
+      }
+      boolean hasRow = isMarked || format.counting().leastShows() > 0;
+      if (after.has(key) != hasRow || (hasRow && !isCounted(step, row, before, after))) {
+        return Optional.of("the servers do not count the step's shows and clicks");
+      }
+      if (isNew && format.counting().admits()) {
+        continue;
       }
       if (format.catchUp() != RowFormat.CatchUp.NONE && after.lastStep(key) != SampleTable.STEPS) {
         return Optional.of("a row does not record the step of its last update");
@@ -154,6 +216,24 @@ record RowArithmetic(
     return Optional.empty();
   }
 
+  private boolean isAdmitted(int row, SampleTable servers) {
+    Counting counting = format.counting();
+    double shows = SHOWS.at(row, 0);
+    return counting.chance() > 0
+        ? shows * counting.chance() >= lots().at(row, 0)
+        : !counting.admits()
+            || servers.counts(SampleTable.KEYS.at(row, 0))[0] + shows >= counting.leastShows();
+  }
+
+  private boolean isCounted(Step step, int row, SampleTable before, SampleTable after) {
+    double key = SampleTable.KEYS.at(row, 0);
+    double clicks = sample(step.change().clicks(), step.change()).map(all -> all.at(row, 0)).orElse(0.0);
+    return !format.counting().travels()
+        || Arrays.equals(
+            after.counts(key),
+            new double[] {before.counts(key)[0] + SHOWS.at(row, 0), before.counts(key)[1] + clicks});
+  }
+
   private Optional<String> faultOfPart(int part, Matrix found, Matrix keys, SampleTable servers) {
     boolean right =
         found.rows() == keys.rows()
@@ -166,13 +246,14 @@ record RowArithmetic(
                           idle.since(servers.lastStep(key), servers.values(key)).row(part);
                       return SampleTable.agree(wanted, found.row(row), wanted);
                     });
-    return right
-        ? Optional.empty()
-        : Optional.of(
-            "what is read as "
+    return right ? Optional.empty() : Optional.of(misread(part));
+  }
+
+  private String misread(int part) {
+    return "what is read as "
                 + name(part)
                 + " is not the stored value with its start"
-                + (format.catchUp() == RowFormat.CatchUp.NONE ? "" : " and its catch-up"));
+                + (format.catchUp() == RowFormat.CatchUp.NONE ? "" : " and its catch-up");
   }
 
   private String name(int part) {

@@ -32,13 +32,20 @@ final class SampleTable {
 
   private final RowFormat format;
   private final int width;
+  private final int counts;
   private final Map<Double, double[]> rows = new HashMap<>();
 
   SampleTable(RowFormat format, int width) {
     this.format = format;
     this.width = width;
+    this.counts = format.counting().storedColumns();
     rows.put((double) HEADER_KEY, row(SEED, 0, (part, column) -> shareOfStart(part)));
-    // The first three keys after the skipped one are unknown.
+    // The first three keys after the skipped one have no mark. A filter has counted two of them.
+    for (int index = 2; index < 4 && format.counting().leastShows() > 0; index++) {
+      double[] waiting = new double[(int) format.storedWidth(width)];
+      waiting[0] = Math.max(0, format.counting().leastShows() - index + 1);
+      rows.put(KEYS.at(index, 0), waiting);
+    }
     for (int index = 4; index < KEYS.rows(); index++) {
       int sample = index;
       rows.put(
@@ -52,9 +59,9 @@ final class SampleTable {
 
   private double[] row(double mark, double last, Matrix.Cells values) {
     int first = format.leadingColumns();
-    return IntStream.range(0, (int) format.storedWidth(width))
+    return IntStream.range(-counts, (int) format.storedWidth(width) - counts)
         .mapToDouble(
-            at ->
+            at -> at < 0 ? last + 5 - at * at :
                 at == 0
                     ? mark
                     : at < first ? last : values.at((at - first) / width, (at - first) % width))
@@ -96,26 +103,32 @@ final class SampleTable {
         keys.rows(), (int) format.storedWidth(width), row -> stored(keys.at(row, 0)));
   }
 
-  /** Servers subtract what is pushed, but give a new row only its first column. */
+  /** Servers add counts and subtract all else, of which a row without a mark gets only that. */
   void push(double key, double[] values) {
     if (key != (double) SKIPPED_KEY) {
       double[] row = stored(key);
-      IntStream.range(0, has(key) ? row.length : 1).forEach(at -> row[at] -= values[at]);
+      IntStream.range(0, mark(key) != 0 ? row.length : counts + 1)
+          .forEach(at -> row[at] += at < counts ? values[at] : -values[at]);
       rows.put(key, row);
     }
   }
 
   double mark(double key) {
-    return stored(key)[0];
+    return stored(key)[counts];
+  }
+
+  /** Its shows and clicks, if they travel. */
+  double[] counts(double key) {
+    return Arrays.copyOf(stored(key), counts);
   }
 
   int lastStep(double key) {
-    return format.catchUp() == CatchUp.NONE ? 0 : (int) stored(key)[1];
+    return format.catchUp() == CatchUp.NONE ? 0 : (int) stored(key)[counts + 1];
   }
 
   /** A row for the weights and for each state, as the key's last update left them. */
   Matrix values(double key) {
-    double[] row = Arrays.copyOfRange(stored(key), format.leadingColumns(), stored(key).length);
+    double[] row = Arrays.copyOfRange(stored(key), counts + format.leadingColumns(), stored(key).length);
     return new Matrix(
         1 + format.state().size(),
         width,

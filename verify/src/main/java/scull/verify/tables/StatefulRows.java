@@ -27,6 +27,7 @@ import scull.verify.symbolic.Matrix;
 import scull.verify.symbolic.Side;
 import scull.verify.symbolic.Site;
 import scull.verify.symbolic.Term;
+import scull.verify.symbolic.Terms;
 
 /**
  * Follows one role's work on one table whose rows hold their optimizer's state. Ids, gradients and
@@ -244,34 +245,45 @@ final class StatefulRows {
 
   /** The step itself waits for that push, so it needs no marker. */
   boolean makesRowsNext() {
-    return pushes.isEmpty();
+    return pushes.size() < pushesPerStep() - 1;
   }
 
-  /** The first push makes the new rows, and the second carries the change. */
+  private int pushesPerStep() {
+    return format.counting().admits() ? 1 : 2;
+  }
+
+  /** The last push carries the change. One before it makes the new rows, unless that admits them. */
   void push(Site site, Push push) {
     requireSkip(site);
     if (push.slots().size() != 1 || push.scalesByBatch() || isPolling) {
       differs(site, "a push of stored rows takes one list of keys, and an empty one");
       return;
     }
-    pushes.add(new RowArithmetic.Sent(push.slots().get(0).ids(), push.slots().get(0).rows()));
-    if (pushes.size() == 1) {
+    RowArithmetic.Sent change =
+        new RowArithmetic.Sent(
+            push.slots().get(0).ids(),
+            push.slots().get(0).rows(),
+            machine().value(site.op().firstInput("Shows").orElse("")),
+            machine().value(site.op().firstInput("Clicks").orElse("")));
+    Optional<RowArithmetic.Sent> creation = pushes.stream().findFirst();
+    pushes.add(change);
+    if (pushes.size() < pushesPerStep()) {
       return;
     }
     RowOptimizerCheck.Inputs inputs = step;
-    if (pushes.size() > 2 || waits.isEmpty() || inputs == null) {
+    if (pushes.size() > pushesPerStep() || waits.isEmpty() == creation.isPresent() || inputs == null) {
       differs(
           site,
           "a step must make its new rows, run the optimizer, wait for those rows, and push once");
       return;
     }
-    Term own = pushes.get(1).keys();
-    boolean isShare = pushers > 1 && own.is("where");
-    Term keys =
-        arithmetic()
-            .withPadding(isShare ? own.inputs(Slots.X).stream().findFirst().orElse(own) : own);
+    Term own = format.counting().chance() > 0 ? unfiltered(change.keys()) : change.keys();
+    Term keys = arithmetic().withPadding(pushers > 1 ? unfiltered(own) : own);
     RowArithmetic.Step whole =
-        new RowArithmetic.Step(keys, inputs.parts(), pushes.get(0), waits, pushes.get(1));
+        new RowArithmetic.Step(keys, inputs.parts(), creation, waits, change);
+    if (format.counting().asColumns() && !areCountsOfGradient(change)) {
+      differs(site, "its counts are not the first two columns of its gradient");
+    }
     judge(site, () -> arithmetic().faultOfStep(whole, pushers));
     judge(
         site,
@@ -280,6 +292,21 @@ final class StatefulRows {
                 ? Optional.empty()
                 : Optional.of("a momentum that no row holds is not zero"));
     judge(site, () -> deliver(site, keys, inputs.gradient()));
+  }
+
+  /** The keys, if the term skips some of them. */
+  private static Term unfiltered(Term keys) {
+    return keys.is("where") ? keys.inputs(Slots.X).stream().findFirst().orElse(keys) : keys;
+  }
+
+  private static boolean areCountsOfGradient(RowArithmetic.Sent push) {
+    List<Term> counts = List.of(push.shows(), push.clicks());
+    return IntStream.range(0, counts.size())
+            .allMatch(at -> counts.get(at).is("split", Slots.OUT) && counts.get(at).position() == at)
+        && push.shows().argument(0).equals(push.clicks().argument(0))
+        && push.shows().inputs(Slots.X).size() == 1
+        && Terms.addends(push.shows().x()).stream()
+            .allMatch(part -> part.kind() == Term.Kind.SCATTER);
   }
 
   /** Hands on the gradient that the optimizer got, to be compared with the input's. */
@@ -309,7 +336,7 @@ final class StatefulRows {
 
   /** Checks what the step leaves for the next. */
   void finish() {
-    if (pushes.size() == 1 || (step != null && pushes.isEmpty())) {
+    if (pushes.size() < pushesPerStep() && (step != null || !pushes.isEmpty())) {
       comparison
           .findings()
           .different(machine().file(), "the change of \"" + table.name() + "\" is never pushed");

@@ -8,6 +8,8 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import scull.plan.facts.Counting;
+import scull.plan.facts.Deviation;
 import scull.plan.facts.RowFormat;
 import scull.plan.facts.RuleKind;
 import scull.plan.spec.Mode;
@@ -137,6 +139,7 @@ public final class TablesCheck {
                     "the servers must only subtract what is pushed to \""
                         + table.name()
                         + "\", from rows that start as zeros"));
+    described.ifPresent(found -> checkCounting(found, format.counting()));
     Set<String> done = new HashSet<>();
     for (Reference.Update update : input.updates(table.name())) {
       RowOptimizerCheck optimizer =
@@ -163,6 +166,22 @@ public final class TablesCheck {
               }
             });
     return done;
+  }
+
+  private void checkCounting(DescribedTable table, Counting counting) {
+    if (table.countsShows() != counting.travels()
+        || table.embedxThreshold() != counting.leastShows()) {
+      findings.table(
+          Catalog.place(table.id()),
+          "the accessor or the threshold of \"" + table.name() + "\" does not suit its rows");
+    }
+    if ((counting.admits() && !input.promises().allows(table.name(), Deviation.Kind.ADMISSION))
+        || (counting.asColumns()
+            && !input.promises().allows(table.name(), Deviation.Kind.COUNT_COLUMNS))) {
+      findings.different(
+          "job.json",
+          "counts decide what \"" + table.name() + "\" reads as, and its verdict does not say so");
+    }
   }
 
   private void expectFactor(
