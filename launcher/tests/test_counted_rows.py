@@ -24,7 +24,7 @@ ENTRIES = {
 TABLES = {
     f"{name}.emb": {
         "bounded": "momentum" in name,
-        **{"entry": ENTRIES[word] for word in name.split("_") if word in ENTRIES},
+        **next(({"entry": ENTRIES[word]} for word in name.split("_") if word in ENTRIES), {}),
     }
     for name in (*FOLLOWED, "cvm_clipped", "filtered_clipped", "chance")
 }

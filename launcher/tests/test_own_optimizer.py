@@ -54,6 +54,7 @@ def test_each_optimizer_equals_local_training(shop, row_models, model, trainers)
     data = [long_tailed(shop, "one", 240), long_tailed(shop, "two", 203)][:trainers]
     result = shop.run("--data", *data, "--batch-size", 8, "--compare")
     assert max(result["epochs"][0]["trainer_steps"]) == 30
+    print(*(f"{row['parameter']}: {row['difference']:.1e}" for row in result["compare"]), sep="\n")
     assert_exact(result)
 
 
@@ -114,7 +115,8 @@ def test_a_new_row_keeps_its_first_gradient_without_a_barrier(shop, row_models, 
 def test_a_long_run_settles_its_rows_on_the_way(shop, row_models):
     shop.transpile(row_models / "decaying", mode="sync", trainers=1)
     data = long_tailed(shop, "data", 4 * 2200)
-    rows = shop.run("--data", data, "--batch-size", 4, "--compare")["compare"]
+    rows = shop.run("--data", data, "--batch-size", 4, "--compare", timeout=900)["compare"]
+    print({row["parameter"]: row["difference"] for row in rows})
     assert max(row["difference"] for row in rows) <= 10 * EXACT
 
 

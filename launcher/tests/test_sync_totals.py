@@ -17,6 +17,7 @@ FURTHER = [
     ("mixed", 3),
     ("steps", 3),
     ("masked_sum", 2),
+    ("masked_ids", 2),
     ("unreduced", 3),
     ("branch_on_mean", 2),
     ("after_loop", 2),

@@ -77,6 +77,13 @@ def masked_sum():
     return trained([ids, label], paddle.masked_select(each, label > 0).sum())
 
 
+def masked_ids():
+    """One trainer's mask leaves it no id to look up."""
+    ids, label = inputs()
+    chosen = label.flatten() > 0
+    return trained([ids, label], errors(layer(table(ids[chosen]), "hidden"), label[chosen]).mean())
+
+
 def unreduced():
     ids, label = inputs()
     each = errors(ids.astype("float32") / ROWS, label)
@@ -133,7 +140,8 @@ def mean_loss(build, batches):
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     models = {}
-    for build in (masks, mixed, steps, masked_sum, unreduced, branch_on_mean, after_loop, plain):
+    masking = (masks, masked_sum, masked_ids)
+    for build in (*masking, mixed, steps, unreduced, branch_on_mean, after_loop, plain):
         save_model(folder / build.__name__, build)
         models[build.__name__] = build
     cases = json.loads((folder / "cases.json").read_text())

@@ -26,6 +26,7 @@ from scull.weights import finite
 from scull.weights.growth import with_new_rows
 
 _PULL = "distributed_lookup_table"
+_SERVED_TABLE = "scull_table"
 _LIVE = "the trained model"
 
 
@@ -40,7 +41,7 @@ def predict(
             variables[variable.name] = with_new_rows(value, variable, variables)
     program = admit_every_key(read_program(inference.folder / "main.pb"), inference.sparse)
     pulls = [op for op in ops_of(program.block(0)) if op.type() == _PULL]
-    tables = {rows: op.input("W")[0] for op in pulls for rows in op.output("Outputs")}
+    tables = {rows: table for op in pulls for rows, table in _rows_of(op)}
     main = Runner(program, kept=[*inference.fetches, *tables])
     limits = unsigned_limits(program, inference.feeds, inference.sparse)
 
@@ -56,6 +57,13 @@ def predict(
             ]
 
     lines.write(task, step, reporter)
+
+
+def _rows_of(pull: Any) -> list[tuple[str, str]]:
+    """Each output that has the model's rows, with their table. A row with its seed may follow."""
+    if pull.has_attr(_SERVED_TABLE):
+        return [(pull.output("Outputs")[0], pull.attr(_SERVED_TABLE))]
+    return [(rows, pull.input("W")[0]) for rows in pull.output("Outputs")]
 
 
 def predict_from(task: Task, trained: Variables, reporter: Reporter) -> None:

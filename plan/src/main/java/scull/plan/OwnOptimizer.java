@@ -63,7 +63,8 @@ record OwnOptimizer(
       }
     }
     return Optional.of(
-new OwnOptimizer(ImmutableList.copyOf(updates), catchUp, ImmutableList.copyOf(differences)));
+        new OwnOptimizer(
+            ImmutableList.copyOf(updates), catchUp, ImmutableList.copyOf(differences)));
   }
 
   /** The loops that may update one row at the same time. */
@@ -137,6 +138,7 @@ new OwnOptimizer(ImmutableList.copyOf(updates), catchUp, ImmutableList.copyOf(di
         catchUp,
         IntStream.range(0, catchUp == CatchUp.NONE ? 0 : 1 + state.size())
             .mapToObj(part -> names.probe(table, part))
-            .collect(toImmutableList()), counting);
+            .collect(toImmutableList()),
+        counting);
   }
 }

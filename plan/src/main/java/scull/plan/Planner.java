@@ -114,7 +114,8 @@ public final class Planner {
     }
     boolean chanceAdmits =
         uses.keySet().stream()
-            .anyMatch(name -> TablePlanner.needsServersChance(name, uses.get(name), spec, findings));
+            .anyMatch(
+                name -> TablePlanner.needsServersChance(name, uses.get(name), spec, findings));
     Map<String, TablePlanner.Placed> placed = new LinkedHashMap<>();
     for (String name : uses.keySet()) {
       boolean usedOtherwise =

@@ -95,10 +95,7 @@ final class RemoteTablePlanner {
    * in training, but zeros when predicting, since no key ever gets a row.
    */
   private boolean startsFromKeys() {
-    return bounded
-        && start().isPresent()
-        && counting().isPlain()
-        && !spec.seed().orElse(isGiven());
+    return bounded && start().isPresent() && counting().isPlain() && !spec.seed().orElse(isGiven());
   }
 
   Counting counting() {
@@ -136,7 +133,8 @@ final class RemoteTablePlanner {
               own.get()
                   .format(
                       start.orElse(RowStart.ZEROS),
-                      initializer().map(fill -> fill.op().integer("seed", 0)).orElse(0L), counting(),
+                      initializer().map(fill -> fill.op().integer("seed", 0)).orElse(0L),
+                      counting(),
                       name,
                       names));
       seeded =

@@ -78,8 +78,8 @@ final class TablePlanner {
   /**
    * Empty if the table is a dense parameter.
    *
-   * @param chanceAdmits whether the servers admit any table's keys by chance. They then make
-   *     no row, in any table, for a push that is no show, so trainers could not make theirs.
+   * @param chanceAdmits whether the servers admit any table's keys by chance. They then make no
+   *     row, in any table, for a push that is no show, so trainers could not make theirs.
    */
   Optional<Placed> place(int id, Names names, boolean chanceAdmits) {
     boolean pinnedToServers = spec.placement().equals(Optional.of(Placement.SERVER));

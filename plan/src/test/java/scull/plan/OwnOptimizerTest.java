@@ -78,12 +78,7 @@ final class OwnOptimizerTest extends Planning {
   }
 
   @ParameterizedTest
-  @ValueSource(
-      strings = {
-        "rule: adam",
-        "learning_rate: 0.5",
-        "embedx_threshold: 3"
-      })
+  @ValueSource(strings = {"rule: adam", "learning_rate: 0.5", "embedx_threshold: 3"})
   void someSettingsAskForARuleOfTheServers(String setting) {
     Plan plan = plan("tables: {emb: {" + setting + "}}", training(LAZY_ADAM));
     assertThat(plan.sparse().get(0).holding()).isEqualTo(Holding.SERVER_RULE);

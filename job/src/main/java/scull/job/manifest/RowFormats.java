@@ -32,7 +32,8 @@ final class RowFormats {
                 "powers",
                 power -> new OptimizerState.Power(power.text("variable"), power.number("base"))),
             fields.constant("catch_up", RowFormat.CatchUp.class),
-            fields.texts("probes"), counting(fields.object("counting")));
+            fields.texts("probes"),
+            counting(fields.object("counting")));
     int probes = format.catchUp() == RowFormat.CatchUp.NONE ? 0 : 1 + format.state().size();
     if (format.probes().size() != probes) {
       throw fields.wrong("probes", "a list of " + probes);
@@ -79,6 +80,14 @@ final class RowFormats {
         "catch_up",
         format.catchUp(),
         "probes",
-        format.probes(), "counting", object("as_columns", counting.asColumns(), "least_shows", counting.leastShows(), "chance", counting.chance()));
+        format.probes(),
+        "counting",
+        object(
+            "as_columns",
+            counting.asColumns(),
+            "least_shows",
+            counting.leastShows(),
+            "chance",
+            counting.chance()));
   }
 }

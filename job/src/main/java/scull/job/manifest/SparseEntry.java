@@ -78,7 +78,9 @@ public record SparseEntry(
 
   /** Whether the counts of shows and clicks are the first columns of a row on the wire. */
   public boolean sendsCounts() {
-    return format.map(found -> found.counting().travels()).orElse(accessor == TableSpec.Accessor.CTR);
+    return format
+        .map(found -> found.counting().travels())
+        .orElse(accessor == TableSpec.Accessor.CTR);
   }
 
   public Map<String, Object> json() {

@@ -25,9 +25,9 @@ final class ServerTables {
   static TablesDescription of(Plan plan, CoordinationEntry coordination) {
     // Trainers that run the optimizer also draw the lots, and the servers must then make every row.
     boolean admitsByChance =
-        plan.sparse().stream().allMatch(table -> table.format().isEmpty()) &&
-        plan.sparse().stream()
-            .anyMatch(table -> table.admission().orElse(null) instanceof Entry.Probability);
+        plan.sparse().stream().allMatch(table -> table.format().isEmpty())
+            && plan.sparse().stream()
+                .anyMatch(table -> table.admission().orElse(null) instanceof Entry.Probability);
     return new TablesDescription(
         plan.spec().servers(),
         flags(plan.spec(), admitsByChance),

@@ -118,12 +118,14 @@ final class StatefulRowsTest {
   })
   void refusesAnyChangeToAdmission(String entry, String stated, String other) {
     Job job =
-        Kind.SYNC.transpile(Sources.read(Fixtures.project("testdata/ctr")),
+        Kind.SYNC.transpile(
+            Sources.read(Fixtures.project("testdata/ctr")),
             "tables: {id_emb: {entry: {" + entry + "}}}");
     assertEveryChangeIsRefused(job, "trainer/main.pb", job.roles().get(0).main(), 20);
     String text = requireNonNull(job.files().get("job.json")).toStringUtf8();
     assertThat(text).contains(stated);
-    assertThat(passes(job, "job.json", ByteString.copyFromUtf8(text.replace(stated, other)))).isFalse();
+    assertThat(passes(job, "job.json", ByteString.copyFromUtf8(text.replace(stated, other))))
+        .isFalse();
   }
 
   @Test

@@ -104,7 +104,8 @@ final class PushWriter {
    *
    * @param ofKeys the counts of a merged gradient's rows
    */
-  void pushToTrain(Emitter emit, Target target, List<PushedSlot> slots, Optional<RemoteOps.Counts> ofKeys) {
+  void pushToTrain(
+      Emitter emit, Target target, List<PushedSlot> slots, Optional<RemoteOps.Counts> ofKeys) {
     SparseTable table = target.table();
     Op optimizer = target.push().training().orElseThrow().optimizer();
     List<String> scalars =
@@ -113,7 +114,12 @@ final class PushWriter {
     all.add(emptySlot(emit, table));
     emit.add(
         RemoteOps.push(
-                table.id(), table.width(), Lookup.NO_PADDING, false, all, ofKeys.orElseGet(() -> counts(emit, target)))
+                table.id(),
+                table.width(),
+                Lookup.NO_PADDING,
+                false,
+                all,
+                ofKeys.orElseGet(() -> counts(emit, target)))
             .withInput("Scalars", scalars));
   }
 

@@ -28,9 +28,7 @@ record NewRows(SparseTable table, String keys) {
     String keys = ops.where(ops.equal(block.marks(), ops.number(0)), block.keys(), skipped);
     String mark =
         ops.sideBySide(
-            List.of(
-                ops.filled(keys, DataType.FLOAT32, 1, -1),
-                ops.zeros(keys, push.width() - 1L)));
+            List.of(ops.filled(keys, DataType.FLOAT32, 1, -1), ops.zeros(keys, push.width() - 1L)));
     push.uncounted(keys, mark);
     return new NewRows(table, keys);
   }

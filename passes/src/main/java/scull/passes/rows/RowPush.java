@@ -64,7 +64,9 @@ record RowPush(ProgramPlan plan, SparseTable table, int slot, Matrices ops, Edit
             ops.emit().constant(DataType.FLOAT32, 0, 0, table.storedWidth()),
             0));
     ops.emit()
-        .add(RemoteOps.push(table.id(), table.storedWidth(), SKIPPED_KEY, table.sendsCounts(), all, counts));
+        .add(
+            RemoteOps.push(
+                table.id(), table.storedWidth(), SKIPPED_KEY, table.sendsCounts(), all, counts));
   }
 
   private String stored(String name, DataType type, long width) {

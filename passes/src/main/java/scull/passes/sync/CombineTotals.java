@@ -11,6 +11,7 @@ import scull.ir.analysis.Dataflow;
 import scull.ir.batch.BatchAnalysis;
 import scull.ir.batch.Total;
 import scull.ir.edit.Edit;
+import scull.ir.op.IdGuard;
 import scull.ir.op.OverTrainers;
 import scull.passes.Role;
 import scull.passes.RolePass;
@@ -62,7 +63,12 @@ public record CombineTotals(ProgramPlan plan) implements RolePass {
           edit.insertBefore(index, List.of(sum.withRole(op.role())));
         }
       }
-      String guard = analysis.guards().of(op).orElse(null);
+      String guard =
+          IdGuard.of(op)
+              .filter(check -> !analysis.guards().byOutput().isEmpty())
+              .map(IdGuard::ids)
+              .or(() -> analysis.guards().of(op))
+              .orElse(null);
       // Zeros in place of a sparse gradient would move every row.
       if (guard != null
           && op.outputNames().stream()

@@ -300,7 +300,10 @@ public final class Emitter {
   /** Cuts a matrix of floats into parts of these widths. */
   public List<String> splitColumns(String x, List<Integer> widths) {
     List<String> parts =
-        widths.stream().map(width -> edit.temporary("columns", TensorType.of(DataType.FLOAT32, UNKNOWN, width))).toList();
+        widths.stream()
+            .map(
+                width -> edit.temporary("columns", TensorType.of(DataType.FLOAT32, UNKNOWN, width)))
+            .toList();
     add(
         Op.of("split")
             .withInput(X, x)

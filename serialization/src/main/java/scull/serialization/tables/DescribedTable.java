@@ -28,8 +28,7 @@ public record DescribedTable(
     boolean startsAsZeros) {
   /** Whether every weight of a row is the negated sum of its pushes, once the row is whole. */
   public boolean onlySubtracts() {
-    return startsAsZeros
-        && rowRules.equals(Collections.nCopies(2, new ServerTable.RowRule.Sgd(1)));
+    return startsAsZeros && rowRules.equals(Collections.nCopies(2, new ServerTable.RowRule.Sgd(1)));
   }
 
   /** A table class with an accessor that suits it. */

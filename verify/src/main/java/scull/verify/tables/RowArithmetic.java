@@ -34,6 +34,7 @@ record RowArithmetic(
     long unreadRow) {
   /** Samples of a step's counts. */
   private static final Matrix SHOWS = column(row -> 1 + row / 4);
+
   private static final Matrix CLICKS = column(row -> row % 2);
 
   /** Keys, and the rows and the counts that are pushed for them. */
@@ -47,7 +48,12 @@ record RowArithmetic(
    * @param creation empty if the table admits its keys
    * @param waits the condition of the loop that waits for new rows, at first and after each round
    */
-  record Step(Term keys, Map<Integer, Term> inputs, Optional<Sent> creation, List<Term> waits, Sent change) {}
+  record Step(
+      Term keys,
+      Map<Integer, Term> inputs,
+      Optional<Sent> creation,
+      List<Term> waits,
+      Sent change) {}
 
   private static Matrix column(IntUnaryOperator value) {
     return new Matrix(SampleTable.KEYS.rows(), 1, (row, column) -> value.applyAsInt(row));
@@ -94,7 +100,8 @@ record RowArithmetic(
                               ? new double[width]
                               : idle.since(servers.lastStep(key), servers.values(key)).row(0);
                       double[] trained = Arrays.copyOfRange(wanted, counts, width);
-                      return Arrays.equals(found.row(row), 0, counts, servers.counts(key), 0, counts)
+                      return Arrays.equals(
+                              found.row(row), 0, counts, servers.counts(key), 0, counts)
                           && SampleTable.agree(
                               trained, Arrays.copyOfRange(found.row(row), counts, width), trained);
                     });
@@ -123,7 +130,8 @@ record RowArithmetic(
       int pusher = index;
       Function<Term, Optional<Matrix>> given =
           term ->
-              binding(term, pusher, pushers).or(() -> sample(term, step.change()))
+              binding(term, pusher, pushers)
+                  .or(() -> sample(term, step.change()))
                   .or(() -> symbols.updatedPart(term).map(part -> updated(before, part)));
       Evaluator values = evaluator(step.keys(), before, given);
       Matrix keys = values.of(step.change().keys());
@@ -131,7 +139,9 @@ record RowArithmetic(
           .forEach(
               (part, term) ->
                   faultOfPart(part, values.of(term), keys, before).ifPresent(faults::add));
-      step.creation().flatMap(sent -> create(step, sent, values, given, after)).ifPresent(faults::add);
+      step.creation()
+          .flatMap(sent -> create(step, sent, values, given, after))
+          .ifPresent(faults::add);
       Matrix change = values.of(step.change().rows());
       if (!fits(keys, change)) {
         return Optional.of("the pushed rows do not have the stored rows' shape");
@@ -149,7 +159,11 @@ record RowArithmetic(
 
   /** Pushes the marks of new rows one by one. The loop must go on until the last has arrived. */
   private Optional<String> create(
-      Step step, Sent creation, Evaluator values, Function<Term, Optional<Matrix>> given, SampleTable servers) {
+      Step step,
+      Sent creation,
+      Evaluator values,
+      Function<Term, Optional<Matrix>> given,
+      SampleTable servers) {
     Matrix keys = values.of(creation.keys());
     Matrix marks = values.of(creation.rows());
     if (!fits(keys, marks)) {
@@ -189,7 +203,7 @@ record RowArithmetic(
       double key = SampleTable.KEYS.at(row, 0);
       boolean isNew = before.mark(key) == 0;
       boolean isMarked = !isNew || isAdmitted(row, before);
-      if (isNew && isMarked ? after.mark(key) < 1 : after.mark(key) != before.mark(key)) {
+      if ((isNew && isMarked) ? after.mark(key) < 1 : after.mark(key) != before.mark(key)) {
         return Optional.of("a row's mark does not say what the row holds after the step");
       }
       boolean hasRow = isMarked || format.counting().leastShows() > 0;
@@ -227,11 +241,14 @@ record RowArithmetic(
 
   private boolean isCounted(Step step, int row, SampleTable before, SampleTable after) {
     double key = SampleTable.KEYS.at(row, 0);
-    double clicks = sample(step.change().clicks(), step.change()).map(all -> all.at(row, 0)).orElse(0.0);
+    double clicks =
+        sample(step.change().clicks(), step.change()).map(all -> all.at(row, 0)).orElse(0.0);
     return !format.counting().travels()
         || Arrays.equals(
             after.counts(key),
-            new double[] {before.counts(key)[0] + SHOWS.at(row, 0), before.counts(key)[1] + clicks});
+            new double[] {
+              before.counts(key)[0] + SHOWS.at(row, 0), before.counts(key)[1] + clicks
+            });
   }
 
   private Optional<String> faultOfPart(int part, Matrix found, Matrix keys, SampleTable servers) {
@@ -251,9 +268,9 @@ record RowArithmetic(
 
   private String misread(int part) {
     return "what is read as "
-                + name(part)
-                + " is not the stored value with its start"
-                + (format.catchUp() == RowFormat.CatchUp.NONE ? "" : " and its catch-up");
+        + name(part)
+        + " is not the stored value with its start"
+        + (format.catchUp() == RowFormat.CatchUp.NONE ? "" : " and its catch-up");
   }
 
   private String name(int part) {

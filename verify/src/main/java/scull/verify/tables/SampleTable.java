@@ -61,10 +61,12 @@ final class SampleTable {
     int first = format.leadingColumns();
     return IntStream.range(-counts, (int) format.storedWidth(width) - counts)
         .mapToDouble(
-            at -> at < 0 ? last + 5 - at * at :
-                at == 0
-                    ? mark
-                    : at < first ? last : values.at((at - first) / width, (at - first) % width))
+            at ->
+                at < 0
+                    ? last + 5 - at * at
+                    : at == 0
+                        ? mark
+                        : at < first ? last : values.at((at - first) / width, (at - first) % width))
         .toArray();
   }
 
@@ -128,7 +130,8 @@ final class SampleTable {
 
   /** A row for the weights and for each state, as the key's last update left them. */
   Matrix values(double key) {
-    double[] row = Arrays.copyOfRange(stored(key), counts + format.leadingColumns(), stored(key).length);
+    double[] row =
+        Arrays.copyOfRange(stored(key), counts + format.leadingColumns(), stored(key).length);
     return new Matrix(
         1 + format.state().size(),
         width,

@@ -18,6 +18,7 @@ import scull.ir.batch.BatchAnalysis;
 import scull.ir.batch.Seeds;
 import scull.ir.batch.Total;
 import scull.ir.op.DataOps;
+import scull.ir.op.IdGuard;
 import scull.ir.op.OverTrainers;
 import scull.ir.op.Slots;
 import scull.plan.facts.Deviation;
@@ -169,7 +170,9 @@ final class SharedTotals {
 
   private void checkGuard(Site site) {
     String guard = site.op().text(OverTrainers.UNLESS_EMPTY);
-    if (!guard.isEmpty() && !analysis.guards().of(site.op()).equals(Optional.of(guard))) {
+    Optional<String> needed =
+        IdGuard.of(site.op()).map(IdGuard::ids).or(() -> analysis.guards().of(site.op()));
+    if (!guard.isEmpty() && !needed.equals(Optional.of(guard))) {
       findings.different(
           site.describe(),
           "the op is skipped while \"" + guard + "\" is empty, but may have a result even then");

@@ -252,7 +252,9 @@ final class StatefulRows {
     return format.counting().admits() ? 1 : 2;
   }
 
-  /** The last push carries the change. One before it makes the new rows, unless that admits them. */
+  /**
+   * The last push carries the change. One before it makes the new rows, unless that admits them.
+   */
   void push(Site site, Push push) {
     requireSkip(site);
     if (push.slots().size() != 1 || push.scalesByBatch() || isPolling) {
@@ -271,7 +273,9 @@ final class StatefulRows {
       return;
     }
     RowOptimizerCheck.Inputs inputs = step;
-    if (pushes.size() > pushesPerStep() || waits.isEmpty() == creation.isPresent() || inputs == null) {
+    if (pushes.size() > pushesPerStep()
+        || waits.isEmpty() == creation.isPresent()
+        || inputs == null) {
       differs(
           site,
           "a step must make its new rows, run the optimizer, wait for those rows, and push once");
@@ -302,7 +306,8 @@ final class StatefulRows {
   private static boolean areCountsOfGradient(RowArithmetic.Sent push) {
     List<Term> counts = List.of(push.shows(), push.clicks());
     return IntStream.range(0, counts.size())
-            .allMatch(at -> counts.get(at).is("split", Slots.OUT) && counts.get(at).position() == at)
+            .allMatch(
+                at -> counts.get(at).is("split", Slots.OUT) && counts.get(at).position() == at)
         && push.shows().argument(0).equals(push.clicks().argument(0))
         && push.shows().inputs(Slots.X).size() == 1
         && Terms.addends(push.shows().x()).stream()
