@@ -21,6 +21,7 @@
     <module>program-ir</module>
     <module>serialization</module>
     <module>training</module>
+    <module>pir</module>
     <module>verify</module>
     <module>plan</module>
     <module>passes</module>

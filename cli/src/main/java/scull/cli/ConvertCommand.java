@@ -7,6 +7,7 @@ import picocli.CommandLine.Parameters;
 import scull.ir.Program;
 import scull.ir.analysis.Admission;
 import scull.ir.diagnostic.Diagnostics;
+import scull.job.input.UserProgram;
 import scull.serialization.program.ProgramFiles;
 
 @Command(name = "convert", description = "Writes a program in another format, without loss.")
@@ -25,8 +26,8 @@ final class ConvertCommand extends Subcommand implements Runnable {
 
   @Override
   public void run() {
-    Program program = ProgramFiles.read(input);
     Diagnostics diagnostics = new Diagnostics();
+    Program program = UserProgram.read(input, diagnostics).program();
     Admission.warnOfDamage(program, input.toString(), diagnostics);
     ProgramFiles.write(program, output);
     tell(diagnostics.all());

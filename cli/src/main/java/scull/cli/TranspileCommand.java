@@ -64,7 +64,7 @@ final class TranspileCommand extends Subcommand implements Runnable {
 
   private List<Source> sources(Diagnostics notes) {
     if (main != null && startup != null && models.isEmpty()) {
-      return List.of(Sources.read(main, startup, Optional.empty()));
+      return List.of(Sources.read(main, startup, Optional.empty(), notes));
     }
     if (main != null || startup != null || models.isEmpty()) {
       throw wrongUsage("give either MODEL, or both --main and --startup");

@@ -11,6 +11,7 @@ import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.UsageException;
 import scull.job.Sources;
+import scull.job.input.UserProgram;
 import scull.job.mend.Mending;
 import scull.plan.model.Source;
 import scull.serialization.program.ProgramFiles;
@@ -66,12 +67,12 @@ public final class Scull {
   /**
    * Reads a program.
    *
-   * @param file binary, protobuf text or Scull's text form, gzipped or not
-   * @return the program, with nothing lost
+   * @param file binary, protobuf text, Scull's text form or PIR, gzipped or not
+   * @return the program, with nothing lost; a PIR program comes in the ops of Paddle 2.6
    * @throws UsageException if the file holds no program, or is beyond a limit
    */
   public static Program read(Path file) {
-    return ProgramFiles.read(file);
+    return UserProgram.read(file, new Diagnostics()).program();
   }
 
   /**

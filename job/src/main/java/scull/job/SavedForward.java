@@ -22,9 +22,9 @@ import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.DataOps;
 import scull.ir.op.Lookup;
+import scull.job.input.UserProgram;
 import scull.plan.model.Source;
 import scull.plan.model.StartingTensors;
-import scull.serialization.program.ProgramFiles;
 import scull.serialization.tensor.CombinedWeights;
 import scull.serialization.tensor.WeightNotes;
 
@@ -44,13 +44,14 @@ record SavedForward(String prefix, Path program) {
           "there is no %s to say which weights are frozen, so all of them are trained",
           "copy that file too, or list those to train under \"parameters\" of the optimizer");
 
-  private static final ImmutableList<String> PROGRAM_SUFFIXES = ImmutableList.of(".pdmodel");
+  private static final ImmutableList<String> PROGRAM_SUFFIXES =
+      ImmutableList.of(".pdmodel", UserProgram.PIR_SUFFIX);
   private static final String WEIGHTS = ".pdiparams";
   private static final String NOTES = WEIGHTS + ".info";
 
   /** By its prefix, or by the path of its program. A folder with a model in it comes first. */
   static Optional<SavedForward> find(Path model) {
-    if (Files.isDirectory(model) && ProgramFiles.find(model, "main").isPresent()) {
+    if (Files.isDirectory(model) && UserProgram.find(model, "main").isPresent()) {
       return Optional.empty();
     }
     String path = model.toString();
@@ -67,7 +68,7 @@ record SavedForward(String prefix, Path program) {
   }
 
   Source read(Diagnostics notes) {
-    Program saved = ProgramFiles.read(program);
+    Program saved = UserProgram.read(program, notes).program();
     Diagnostics faults = new Diagnostics();
     Admission.damage(saved, program.toString()).forEach(faults::report);
     faults.throwIfErrors();

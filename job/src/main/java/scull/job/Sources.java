@@ -4,6 +4,7 @@ import static com.google.common.collect.ImmutableList.toImmutableList;
 
 import com.google.common.base.Splitter;
 import com.google.common.collect.ImmutableList;
+import com.google.common.collect.Iterables;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
@@ -13,12 +14,14 @@ import org.jspecify.annotations.Nullable;
 import scull.ir.Program;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.UsageException;
+import scull.job.input.UserProgram;
 import scull.job.json.Json;
 import scull.job.runtime.GivenValues;
+import scull.pir.Imported;
 import scull.plan.model.Source;
 import scull.plan.model.StartingTensors;
-import scull.serialization.program.ProgramFiles;
 
 /** Reads training programs from where users keep them. */
 public final class Sources {
@@ -26,7 +29,7 @@ public final class Sources {
       DiagnosticType.error(
           "not-a-model",
           "%s %s",
-          "name a folder that holds main.pb and startup.pb, or give --main and --startup");
+          "name a folder that holds main.pb and startup.pb, or main.json and startup.json; or give --main and --startup");
 
   static final DiagnosticType BAD_FEEDS =
       DiagnosticType.error(
@@ -44,64 +47,104 @@ public final class Sources {
    * @param notes receives what the saved files leave open
    */
   public static Source read(Path model, Diagnostics notes) {
-    return SavedForward.find(model).map(saved -> saved.read(notes)).orElseGet(() -> read(model));
+    return SavedForward.find(model)
+        .map(saved -> saved.read(notes))
+        .orElseGet(() -> readFolder(model, notes));
   }
 
   /** A folder with a main and a startup program in any format, and perhaps a model.json. */
   public static Source read(Path folder) {
+    return readFolder(folder, new Diagnostics());
+  }
+
+  private static Source readFolder(Path folder, Diagnostics notes) {
     if (!Files.isDirectory(folder)) {
       if (Files.exists(folder)) {
         // Whatever is wrong with the file itself says more than that it is no folder.
-        ProgramFiles.read(folder);
+        UserProgram.read(folder, notes);
       }
       throw new UsageException(
           NO_MODEL.with(
               folder,
               Files.exists(folder) ? "is one program, and a model is two" : "does not exist"));
     }
-    return read(require(folder, "main"), require(folder, "startup"), Optional.of(folder));
+    return read(require(folder, "main"), require(folder, "startup"), Optional.of(folder), notes);
   }
 
   /**
    * @param folder where model.json may be
    */
+  public static Source read(Path main, Path startup, Optional<Path> folder, Diagnostics notes) {
+    UserProgram step;
+    try {
+      step = UserProgram.read(main, notes);
+    } catch (UsageException unreadable) {
+      throw unreadable;
+    } catch (ScullException refused) {
+      throw withRefusalsOf(startup, refused);
+    }
+    return described(step, UserProgram.read(startup, notes).bare(), folder);
+  }
+
+  /** The same, for a caller that has no use for the warnings of an import. */
   public static Source read(Path main, Path startup, Optional<Path> folder) {
-    return described(ProgramFiles.read(main), ProgramFiles.read(startup), folder);
+    return read(main, startup, folder, new Diagnostics());
+  }
+
+  /** So that the user learns at once of all that cannot be imported. */
+  private static ScullException withRefusalsOf(Path startup, ScullException first) {
+    try {
+      UserProgram.read(startup, new Diagnostics());
+      return first;
+    } catch (ScullException second) {
+      return new ScullException(
+          ImmutableList.copyOf(Iterables.concat(first.diagnostics(), second.diagnostics())));
+    }
   }
 
   /** A model folder, or a lone program, which then has an empty startup program. */
   public static Source readLoosely(Path fileOrFolder) {
     return Files.isDirectory(fileOrFolder)
         ? read(fileOrFolder)
-        : Source.of(ProgramFiles.read(fileOrFolder), Program.empty());
+        : Source.of(UserProgram.read(fileOrFolder, new Diagnostics()).program(), Program.empty());
   }
 
   /** The file of a model folder's {@code main} or {@code startup} program. */
   public static Path require(Path folder, String program) {
-    return ProgramFiles.find(folder, program)
-        .orElseThrow(() -> new UsageException(NO_MODEL.with(folder, "has no " + program + ".pb")));
+    return UserProgram.find(folder, program)
+        .orElseThrow(
+            () ->
+                new UsageException(
+                    NO_MODEL.with(folder, "has no " + program + ".pb or " + program + ".json")));
   }
 
-  private static Source described(Program main, Program startup, Optional<Path> folder) {
+  private static Source described(UserProgram main, Program startup, Optional<Path> folder) {
     Map<String, Object> facts =
         folder
             .map(found -> found.resolve(DESCRIPTION))
             .filter(Files::exists)
             .map(Json::read)
             .orElse(Map.of());
+    ImmutableList<String> results = main.results();
+    ImmutableList<String> fetches =
+        Stream.of("fetches", "predictions", "prediction")
+            .flatMap(key -> Json.strings(facts.get(key)).stream())
+            .collect(toImmutableList());
     return new Source(
         folder
             .map(found -> found.toAbsolutePath().normalize().getFileName())
             .map(Path::toString)
             .orElse("main"),
-        main,
+        main.bare(),
         startup,
-        Json.strings(facts.get("loss")).stream().findFirst(),
+        Json.strings(facts.get("loss")).stream()
+            .findFirst()
+            .or(() -> results.stream().findFirst().filter(only -> results.size() == 1)),
         feeds(facts.get("feeds"), folder),
-        Stream.of("fetches", "predictions", "prediction")
-            .flatMap(key -> Json.strings(facts.get(key)).stream())
-            .collect(toImmutableList()),
-        Json.strings(facts.get("lr_scheduler")).stream().findFirst(),
+        fetches.isEmpty() ? results : fetches,
+        Json.strings(facts.get("lr_scheduler")).stream()
+            .findFirst()
+            .or(() -> main.pir().filter(Imported::hasScheduler).map(found -> "LRScheduler")),
         folder.map(GivenValues::read).orElse(StartingTensors.NONE));
   }
 

@@ -15,10 +15,10 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.UsageException;
+import scull.job.input.UserProgram;
 import scull.job.manifest.JobManifest;
 import scull.job.manifest.Manifests;
 import scull.job.manifest.StoredJob;
-import scull.serialization.program.ProgramFiles;
 import scull.verify.classic.ClassicCheck;
 import scull.verify.step.Programs;
 import scull.verify.step.Report;
@@ -105,12 +105,14 @@ public final class Checker {
     boolean isFolder = Files.isDirectory(path);
     Path main =
         isFolder
-            ? ProgramFiles.find(path, "main")
+            ? UserProgram.find(path, "main")
                 .orElseThrow(() -> new UsageException(NOTHING.with(path)))
             : path;
-    Optional<Path> startup = isFolder ? ProgramFiles.find(path, "startup") : startupBeside(main);
+    Optional<Path> startup = isFolder ? UserProgram.find(path, "startup") : startupBeside(main);
     Function<Path, Program> read =
-        file -> JobFiles.wellFormed(ProgramFiles.read(file), file.toString(), warnings);
+        file ->
+            JobFiles.wellFormed(
+                UserProgram.read(file, warnings).program(), file.toString(), warnings);
     return new Programs(
         main.toString(),
         read.apply(main),

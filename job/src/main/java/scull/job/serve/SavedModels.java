@@ -2,7 +2,9 @@ package scull.job.serve;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.stream.Stream;
 import scull.job.Sources;
+import scull.job.input.UserProgram;
 import scull.plan.model.Source;
 
 /** Finds the program of a model in any of the layouts that Paddle saves. */
@@ -17,10 +19,14 @@ public final class SavedModels {
    * __model__}.
    */
   public static Source read(Path model) {
-    Path prefixed = Path.of(model + PROGRAM_SUFFIX);
     if (Files.isRegularFile(model.resolve(LEGACY_PROGRAM))) {
       return Sources.readLoosely(model.resolve(LEGACY_PROGRAM));
     }
-    return Sources.readLoosely(!Files.exists(model) && Files.exists(prefixed) ? prefixed : model);
+    return Sources.readLoosely(
+        Stream.of("", PROGRAM_SUFFIX, UserProgram.PIR_SUFFIX)
+            .map(suffix -> Path.of(model + suffix))
+            .filter(Files::exists)
+            .findFirst()
+            .orElse(model));
   }
 }

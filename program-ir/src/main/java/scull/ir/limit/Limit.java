@@ -14,6 +14,7 @@ public enum Limit {
   OPS(5_000_000, "ops"),
   OP_RUNS(5_000_000, "ops, if a block's ops are counted for each op that runs it"),
   VARIABLES(10_000_000, "variables"),
+  OPERANDS(20_000_000, "operands, if a list's entries are counted for each op that reads it"),
   BLOCKS(1_000_000, "blocks"),
   BLOCK_LEVELS(256, "levels of nested blocks"),
   SCOPE_LINKS(20_000_000, "paths from a block to one whose variables it sees"),

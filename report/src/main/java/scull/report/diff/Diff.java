@@ -15,9 +15,9 @@ import scull.ir.Program;
 import scull.ir.analysis.Admission;
 import scull.ir.diagnostic.Diagnostics;
 import scull.job.Sources;
+import scull.job.input.UserProgram;
 import scull.job.manifest.Manifests;
 import scull.job.runtime.GivenValues;
-import scull.serialization.program.ProgramFiles;
 
 /** How B differs from A, apart from order that has no meaning. It takes near-linear time. */
 public record Diff(ImmutableList<Change> changes) {
@@ -104,7 +104,7 @@ public record Diff(ImmutableList<Change> changes) {
   }
 
   private static Program read(Path file, Diagnostics diagnostics) {
-    Program program = ProgramFiles.read(file);
+    Program program = UserProgram.read(file, diagnostics).program();
     Admission.warnOfDamage(program, file.toString(), diagnostics);
     return program;
   }

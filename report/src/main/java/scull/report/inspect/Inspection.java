@@ -20,7 +20,7 @@ import scull.ir.TensorType;
 import scull.ir.analysis.Admission;
 import scull.ir.diagnostic.Diagnostics;
 import scull.job.Sources;
-import scull.serialization.program.ProgramFiles;
+import scull.job.input.UserProgram;
 
 /**
  * What a program holds. It takes nothing for granted, so it also describes an ill-formed one.
@@ -67,7 +67,7 @@ public record Inspection(
   public static Inspection of(Path fileOrFolder, Diagnostics diagnostics) {
     Path file =
         Files.isDirectory(fileOrFolder) ? Sources.require(fileOrFolder, "main") : fileOrFolder;
-    Program program = ProgramFiles.read(file);
+    Program program = UserProgram.read(file, diagnostics).program();
     Admission.warnOfDamage(program, file.toString(), diagnostics);
     return of(program);
   }

@@ -26,8 +26,8 @@ final class ForeignFiles {
   private static final DiagnosticType PIR =
       DiagnosticType.error(
           "pir-program",
-          "%s is a Paddle 3 PIR program in JSON, and Scull reads only ProgramDesc",
-          "build and save the model again with FLAGS_enable_pir_api=0 in the environment");
+          "%s is a Paddle 3 PIR program in JSON, where only a ProgramDesc will do",
+          "import it first, with scull convert or Scull.read");
 
   private static final DiagnosticType SUMMARY =
       DiagnosticType.error(

@@ -51,9 +51,17 @@ public final class ProgramFiles {
    * @throws UsageException if the file cannot be read or holds no program
    */
   public static Program read(Path file) {
-    String source = file.toString();
-    byte[] content = InputFiles.read(file, head -> ForeignFiles.refuseWeights(head, source));
-    return ProgramReader.read(content, source);
+    return ProgramReader.read(content(file), file.toString());
+  }
+
+  /**
+   * The bytes of a file that should hold a program, unzipped.
+   *
+   * @hidden
+   */
+  @Internal
+  public static byte[] content(Path file) {
+    return InputFiles.read(file, head -> ForeignFiles.refuseWeights(head, file.toString()));
   }
 
   /** Like {@link #read}, from the content of a file. */
