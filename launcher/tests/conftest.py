@@ -21,6 +21,14 @@ def _shared(path):
     return found
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        kept = item.get_closest_marker("sweep_except")
+        if kept and item.callspec.id not in kept.args:
+            item.add_marker("sweep")
+
+
 @pytest.fixture(autouse=True)
 def _honour_markers(request):
     for marker in request.node.iter_markers("shared"):

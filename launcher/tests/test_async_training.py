@@ -35,6 +35,7 @@ def assert_learns_like_local(shop, run_paddle, root, train, test, *flags):
     ],
     ids=["async", "threads", "half-async", "sync", "geo", "geo-with-remote"],
 )
+@pytest.mark.sweep_except("async", "threads", "geo")
 def test_the_testdata_model_learns_as_it_does_locally(shop, run_paddle, root, settings, loop):
     model = root / "testdata/ctr"
     shop.transpile(model, **settings)
@@ -62,6 +63,7 @@ def criteo_like(feeds, count, rng):
 
 
 @pytest.mark.parametrize("name", ["dnn", "wide_deep", "deepfm", "dnn_lod_sparse_embedding"])
+@pytest.mark.sweep_except("dnn")
 def test_corpus_models_learn_as_they_do_locally(shop, shared, run_paddle, root, name):
     shop.transpile(shared(f"corpus/models/{name}"))
     feeds = json.loads((shop.job / "job.json").read_text())["roles"][0]["feeds"]
@@ -105,6 +107,7 @@ def test_half_async_trainers_stay_close(shop, models):
 
 
 @pytest.mark.parametrize("mode", ["async", "half-async"])
+@pytest.mark.sweep_except("async")
 def test_schedules_count_the_steps_of_all_trainers(shop, models, mode):
     """The rate is zero for 70 steps. Each trainer takes only 30 in an epoch."""
     schedule = {"type": "piecewise", "boundaries": [70], "values": [0, 0.1]}

@@ -30,6 +30,7 @@ def test_a_resumed_run_equals_one_that_never_stopped(shop, models):
         np.testing.assert_allclose(as_matrix(weights), as_matrix(expected[name]), atol=1e-5)
 
 
+@pytest.mark.sweep
 def test_tensor_files_warm_start_a_job_and_bad_loads_are_refused(shop, models, scull, run_paddle):
     files, saved = shop.folder / "files", shop.folder / "saved"
     write = f"""

@@ -21,6 +21,7 @@ def largest_difference(first, second):
     return max(np.abs(as_matrix(first[name]) - as_matrix(second[name])).max() for name in first)
 
 
+@pytest.mark.sweep
 def test_a_sync_run_that_saves_on_request_and_is_killed_resumes_as_if_never_stopped(
     shop, models, root, scull
 ):
@@ -66,6 +67,7 @@ def test_a_sync_run_that_saves_on_request_and_is_killed_resumes_as_if_never_stop
         pytest.param("--mode half-async --runtime classic", marks=SWEEP),
     ],
 )
+@pytest.mark.sweep
 def test_a_crashed_run_resumes_and_has_every_sample_once(shop, root, scull, flags):
     """The AUC's histograms are state that each trainer keeps, and they count its samples."""
     lines = (root / "testdata/ctr/train-0.txt").read_text().splitlines(keepends=True)

@@ -34,6 +34,7 @@ def model(paddle_python, tmp_path_factory):
         pytest.param("mode: geo\nk_steps: 4", [SAMPLES], id="geo", marks=pytest.mark.sweep),
     ],
 )
+@pytest.mark.sweep
 def test_weights_and_state_equal_local_training(
     scull, paddle_python, model, tmp_path, config, sizes
 ):

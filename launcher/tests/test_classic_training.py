@@ -46,6 +46,7 @@ def assert_equals_local(scull, model, folder, sizes, mode):
     [("sync", [BATCH * STEPS]), ("sync", [BATCH * STEPS, BATCH * 9 + 1]), ("async", [36])],
     ids=["one-trainer", "two-trainers-of-which-one-runs-out", "async-alone"],
 )
+@pytest.mark.sweep_except("two-trainers-of-which-one-runs-out")
 def test_every_rule_equals_local_training(scull, every_rule, tmp_path, mode, sizes):
     assert_equals_local(scull, every_rule, tmp_path, sizes, mode)
 
@@ -58,6 +59,7 @@ def test_each_rule_alone_equals_local_training(scull, tmp_path, rule, trainers):
     assert_equals_local(scull, model, tmp_path, [BATCH * STEPS] * trainers, "sync")
 
 
+@pytest.mark.sweep
 def test_a_resumed_run_equals_one_that_never_stopped(scull, every_rule, tmp_path):
     whole = write_data(tmp_path / "whole.txt", BATCH * STEPS, 0)
     lines = whole.read_text().splitlines(keepends=True)
@@ -103,6 +105,7 @@ def test_a_schedule_of_job_yaml_equals_the_same_one_built_of_ops(scull, tmp_path
     ],
     ids=["async", "half-async", "geo", "communicator"],
 )
+@pytest.mark.sweep_except("async", "geo")
 def test_two_trainers_learn_without_barriers(scull, tmp_path, config):
     old_python()
     job = transpile(scull, CTR, tmp_path / "job", "--trainers", 2, config=SLICED + config)

@@ -34,6 +34,7 @@ def manifest(checkpoint):
     return json.loads((checkpoint / "checkpoint.json").read_text())
 
 
+@pytest.mark.sweep
 def test_a_killed_server_fails_the_trainers_and_the_job_resumes(shop, network, models):
     """Through the real launcher, and to the weights of a run on one machine that never stopped."""
     shop.transpile(models / "plain", mode="sync", tables=bounded("emb"))
@@ -71,6 +72,7 @@ def test_a_killed_server_fails_the_trainers_and_the_job_resumes(shop, network, m
         assert np.abs(as_matrix(found[name]) - midway[name]).max() > 1e-3
 
 
+@pytest.mark.sweep
 def test_a_pipeline_trains_under_the_old_launcher(shop, network, root):
     shop.transpile(root / "testdata/ctr", trainers=1, servers=1, heter=HETER)
     lists = ["--servers", endpoint(0), "--workers", endpoint(1)]
@@ -184,6 +186,7 @@ def test_saves_on_request_and_names_whoever_is_lost(shop, network, root, blow):
 @pytest.mark.parametrize(
     "mode", ["sync", *(pytest.param(m, marks=sweep) for m in ("async", "half-async", "geo"))]
 )
+@pytest.mark.sweep
 def test_classic_jobs(scull, network, tmp_path, root, mode):
     python = classic_jobs.old_python()
     model = classic_jobs.make_model(tmp_path, "every_rule")
@@ -267,6 +270,7 @@ def test_hosts_that_disagree_are_refused(shop, network, root):
     assert f"--data gives trainer-1 ({endpoint(2)}) other data" in refusal([], "--data", "part")
 
 
+@pytest.mark.sweep
 def test_an_impossible_program_is_refused_where_there_is_java(shop, network, root, scull):
     shop.transpile(root / "testdata/ctr", servers=1, trainers=1)
     program, text = shop.job / "trainer/eval.pb", shop.folder / "eval.pbtxt"

@@ -18,6 +18,7 @@ from commands import run
         ("cases", "padding_differs", "e-0"),
     ],
 )
+@pytest.mark.sweep_except("cases-lookup_in_while-e-0", "models-word2vec-yes")
 def test_the_corpus_script_finds_no_fault(root, kind, name, last_cell):
     done = run(sys.executable, root / "scripts/corpus.py", kind, name, timeout=600)
     row = done.stdout.splitlines()[1].split()

@@ -107,6 +107,7 @@ def test_names_the_paddle_that_has_a_wheel_for_this_python(monkeypatch):
     assert caught.value.help.startswith("set SCULL_PADDLE=3.0.0, which has a wheel")
 
 
+@pytest.mark.sweep
 def test_reports_a_missing_wheel(tmp_path, monkeypatch):
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     with pytest.raises(ScullError, match="has no wheel"):

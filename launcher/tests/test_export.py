@@ -58,6 +58,7 @@ def assert_exports_equal_the_job(shop, locally, run, *forms):
     ],
     ids=["async", "sync", "geo", "classic"],
 )
+@pytest.mark.sweep_except("async", "classic")
 def test_an_export_predicts_as_the_live_job(shop, locally, root, settings, forms):
     if "classic" in settings:
         old_python()

@@ -86,6 +86,7 @@ def lines_named(message, path):
         ("classic async", "row"),
     ),
 )
+@pytest.mark.sweep_except("threads-loss", "sync-row")
 def test_divergence_ends_the_run_and_names_the_batch(shop, fragile, job, poison):
     transpile(shop, fragile / "fragile", job)
     first, second = write_data(shop, poison)

@@ -29,6 +29,7 @@ def tallies(shop, *counts):
     ],
     ids=["sparse", "dense", "classic", "threads"],
 )
+@pytest.mark.sweep_except("sparse", "classic")
 def test_trainers_with_data_share_each_round(shop, models, model, settings):
     """As on the combined batch, a sample counts half until the second trainer has run out."""
     shop.transpile(models / model, mode="geo", k_steps=10, strict=True, **settings)
@@ -47,6 +48,7 @@ def test_rounds_of_one_step_equal_local_training(shop, models):
 
 
 @pytest.mark.parametrize("settings", [{}, CLASSIC], ids=["tables", "classic"])
+@pytest.mark.sweep_except("tables")
 def test_changes_add_up_under_a_summed_loss_and_sgd(shop, counters, settings):
     shop.transpile(counters / "large", mode="geo", k_steps=4, **settings)
     files = [shop.write(f"part-{n}", [[[n + key], [1]] for key in range(30)]) for n in (0, 30)]
@@ -73,6 +75,7 @@ def test_one_trainer_loses_no_change(shop, models):
     assert_exact(result, frozen=["frozen", "unread"])
 
 
+@pytest.mark.sweep
 def test_tables_start_from_their_initializer(shop, models):
     shop.transpile(models / "awkward_ids", mode="geo", k_steps=2, tables=bounded("keys"))
     shop.run("--synthetic", "--steps", 0, "--save", shop.folder / "geo")

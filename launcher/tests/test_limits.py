@@ -156,6 +156,7 @@ def test_damaged_tensors_and_shards_are_read_or_refused(tmp_path):
 
 
 @pytest.mark.parametrize("runtime", ["tables", "classic"])
+@pytest.mark.sweep_except("tables")
 def test_paddle_saves_and_loads_names_that_look_like_paths(shop, root, tmp_path, runtime):
     if runtime == "classic":
         old_python()

@@ -55,6 +55,7 @@ time.sleep(1)
     ],
     ids=str,
 )
+@pytest.mark.sweep_except("{}-3", "{'runtime': 'classic'}-1")
 def test_a_run_listens_on_loopback(shop, settings, count):
     shop.transpile(CTR, servers=1, **settings)
     flags = ("--data", DATA, DATA, "--steps", 5)

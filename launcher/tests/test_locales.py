@@ -69,6 +69,7 @@ def test_a_run_without_a_locale(scull, tmp_path, monkeypatch, runtime):
 
 @pytest.mark.paddle
 @pytest.mark.parametrize("runtime", [pytest.param("tables", marks=SWEEP), "classic"])
+@pytest.mark.sweep
 def test_a_run_in_a_latin_locale(scull, tmp_path, latin, runtime):
     assert train(scull, tmp_path, {**latin, "LC_ALL": "latin"}, runtime) == "latin latin é\n"
 

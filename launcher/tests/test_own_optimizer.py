@@ -47,6 +47,7 @@ def largest_difference(first, second):
 
 @pytest.mark.parametrize("trainers", [1, 2])
 @pytest.mark.parametrize("model", ["row_by_row", "every_row"])
+@pytest.mark.sweep_except("row_by_row-2", "every_row-2")
 def test_each_optimizer_equals_local_training(shop, row_models, model, trainers):
     """The second trainer runs out of data, and then leaves its keys to the first."""
     job = shop.transpile(row_models / model, mode="sync", trainers=trainers, strict=True)

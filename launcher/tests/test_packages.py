@@ -153,6 +153,7 @@ def test_the_wheel_trains_on_the_paddle_beside_it(installed, user, version, padd
 
 
 @pytest.mark.parametrize("runtime", ["tables", pytest.param("classic", marks=pytest.mark.sweep)])
+@pytest.mark.sweep
 def test_the_wheels_roles_run_in_another_python_without_its_neighbours(
     installed, user, network, root, runtime
 ):

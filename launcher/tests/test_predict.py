@@ -118,6 +118,7 @@ def test_a_fetch_is_divided_among_the_samples():
         for name in CASES
     ],
 )
+@pytest.mark.sweep
 def test_predictions_against_servers_equal_local_ones(case, shop, shared, locally, scull):
     """Against the live servers of the run, and against new ones that load its checkpoint."""
     model, output = shared(f"corpus/cases/{case}"), shop.folder / "out"

@@ -63,6 +63,7 @@ def local(paddle_python, tmp_path_factory):
     ("name", "trainers"),
     [*QUICK, *(pytest.param(*case, marks=pytest.mark.sweep) for case in FURTHER)],
 )
+@pytest.mark.sweep_except("masks-3", "steps-2")
 def test_weights_and_loss_are_those_of_local_training(shop, local, name, trainers):
     models, losses = local
     shop.transpile(models / name, mode="sync", trainers=trainers, tables={"emb": {"seed": True}})

@@ -60,6 +60,7 @@ def test_clipping_decay_and_rates_are_exact(shop, models):
 @pytest.mark.parametrize(
     "name", ["plain", "summed_loss", "self_averaging_loss", "two_losses", "branching"]
 )
+@pytest.mark.sweep_except("plain", "two_losses", "branching")
 def test_unequal_data_neither_hangs_nor_skews(shop, models, name):
     shop.transpile(models / name, a_sync=False, trainers=3, servers=3)
     data = shop.regression_data(11, 43)

@@ -53,6 +53,7 @@ def test_rows_that_stay_unseen_are_evicted(shop, models):
 
 
 @pytest.mark.parametrize("mode", ["async", "sync"])
+@pytest.mark.sweep_except("sync")
 def test_data_norm_counts_the_samples_of_all_trainers(shop, models, mode):
     shop.transpile(models / "normalised", mode=mode)
     shop.run("--data", *shop.regression_data(100, 60), "--save", shop.folder / "saved")

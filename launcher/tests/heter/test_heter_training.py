@@ -59,6 +59,7 @@ def marked_processes(mark):
     ],
     ids=["two-stages", "three-stages", "replicated"],
 )
+@pytest.mark.sweep_except("two-stages")
 def test_a_pipeline_learns_as_well_as_one_machine(train, local_loss, model, config):
     result, progress = train(model, config, "--epochs", 2, "--compare")
     print(result["eval"], local_loss)
