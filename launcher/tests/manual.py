@@ -1,6 +1,7 @@
 """Follows a page of the manual as a reader would.
 
-A block that starts with `# NAME.EXTENSION` is a file. An sh block is typed into a shell. A text
+A block that starts with `# NAME.EXTENSION` is a file, and so is `// NAME.java`.
+An sh block is typed into a shell. A text
 block is what the sh block before it prints. A block with no language is only shown.
 
 As a script, this rewrites the text blocks that are out of date:
@@ -54,7 +55,7 @@ class Reader:
         programs.mkdir()
         (programs / "python").write_text(f'#!/bin/sh\nexec {shlex.quote(str(python))} "$@"\n')
         (programs / "python").chmod(0o755)
-        for link in (programs / "scull", folder / "scull", folder / "testdata"):
+        for link in (programs / "scull", folder / "scull", folder / "testdata", folder / "cli"):
             link.symlink_to(ROOT / link.name)
         path = f"{programs}{os.pathsep}{os.environ['PATH']}"
         self._variables = {**os.environ, "PATH": path, "PYTHONPATH": str(ROOT / "launcher")}
@@ -62,7 +63,7 @@ class Reader:
             self._save(block.text)
 
     def _save(self, text):
-        if name := re.match(r"# (\w+\.\w+)\n", text):
+        if name := re.match(r"(?:#|//) (\w+\.\w+)\n", text):
             (self.folder / name[1]).write_text(text, "utf-8")
 
     def type(self, commands):

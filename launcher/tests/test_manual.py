@@ -8,7 +8,7 @@ import pytest
 from manual import PAGES, ROOT, Reader, blocks, prose, script
 
 # Each of these trains several times, or needs the classic runtime.
-SLOW = {"checkpoints.md", "classic.md", "python.md"}
+SLOW = {"gradients.md", "layers.md", "checkpoints.md", "classic.md", "python.md"}
 EXAMPLES = [
     pytest.param(page, id=page.name, marks=[pytest.mark.sweep] * (page.name in SLOW))
     for page in PAGES

@@ -93,6 +93,7 @@ final class WholeModelFindings {
     }
     Set<String> told = new HashSet<>();
     program.batchUse().random().stream()
+        .filter(op -> !flow.op(op).flag("is_test"))
         .filter(op -> told.add(flow.op(op).type()))
         .forEach(op -> findings.report(RANDOM.with(flow.op(op).type()).at(op, flow.op(op))));
   }

@@ -13,6 +13,8 @@ import scull.ir.Program;
 import scull.ir.Var;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.ScullException;
+import scull.ir.diagnostic.Wording;
+import scull.ir.op.Lookup;
 import scull.train.gradient.Backward;
 
 /**
@@ -27,6 +29,11 @@ public record TrainingStep(
           "optimizer-twice",
           "an optimizer is stated, but the program has gradient or update ops of its own",
           "remove the stated optimizer, or save the program before minimize");
+  static final DiagnosticType LAZY_ADAMW =
+      DiagnosticType.error(
+          "optimizer-setting",
+          "Paddle has no lazy AdamW for the sparse rows of %s",
+          "turn lazy_mode off, or give the tables a group of their own with lazy Adam");
 
   /**
    * Adds gradient and update ops to a forward program. It trains each parameter that the loss
@@ -53,7 +60,32 @@ public record TrainingStep(
     requireForward(forward);
     Assignment assignment = Assignment.of(optimizer, Sets.union(parametersOf(forward), elsewhere));
     List<String> trained = Backward.trainable(forward).stream().filter(assignment::trains).toList();
-    return Updates.append(Backward.of(forward, loss, trained), startup, loss, assignment);
+    Set<String> dense = underAdamW(forward, trained, assignment);
+    return Updates.append(Backward.of(forward, loss, trained, dense), startup, loss, assignment);
+  }
+
+  /** Paddle's AdamW crashes on sparse rows. It moves every row anyway, and so takes them all. */
+  private static Set<String> underAdamW(
+      Program forward, List<String> trained, Assignment assignment) {
+    Set<String> names =
+        trained.stream()
+            .filter(name -> assignment.optimizerOf(name).kind() == Optimizer.Kind.ADAMW)
+            .collect(toImmutableSet());
+    List<String> lazy =
+        forward
+            .allOps()
+            .flatMap(op -> Lookup.forward(op).stream())
+            .filter(Lookup::hasSparseGradient)
+            .map(Lookup::table)
+            .filter(
+                name ->
+                    names.contains(name) && assignment.optimizerOf(name).get(Hyper.LAZY_MODE) != 0)
+            .distinct()
+            .toList();
+    if (!lazy.isEmpty()) {
+      throw new ScullException(LAZY_ADAMW.with(Wording.list(lazy)));
+    }
+    return names;
   }
 
   /**

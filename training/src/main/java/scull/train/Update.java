@@ -97,6 +97,7 @@ record Update(StepWriter out, String parameter, Optimizer optimizer) {
 
   private Op adamW(Op op) {
     return adam(op)
+        .with("lazy_mode", Value.of(false))
         .with("coeff", value(Hyper.DECOUPLED_DECAY))
         .with("with_decay", Value.of(optimizer.get(Hyper.DECOUPLED_DECAY) != 0))
         .with("lr_ratio", Value.of(1f));

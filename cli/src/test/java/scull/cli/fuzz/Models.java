@@ -3,6 +3,8 @@ package scull.cli.fuzz;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.Maps;
+import java.util.List;
+import scull.ir.OpRole;
 import scull.ir.testing.Fixtures;
 import scull.job.Sources;
 import scull.plan.model.Source;
@@ -29,6 +31,25 @@ final class Models {
 
   static Source named(String name) {
     return BY_NAME.get(name);
+  }
+
+  /** Without its gradient and update ops. */
+  static Source forward(Source source) {
+    return new Source(
+        source.name(),
+        source
+            .main()
+            .mapOps(op -> op.role().isBackward() || op.role().isUpdate() ? List.of() : List.of(op)),
+        source.startup(),
+        source
+            .main()
+            .allOps()
+            .filter(op -> op.role() == OpRole.LOSS)
+            .flatMap(op -> op.outputNames().stream())
+            .findFirst(),
+        source.feeds(),
+        source.fetches(),
+        source.scheduler());
   }
 
   private static Source read(String name) {

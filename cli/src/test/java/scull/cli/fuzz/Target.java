@@ -42,6 +42,8 @@ import scull.serialization.checkpoint.RowLayout;
 import scull.serialization.checkpoint.SavedFile;
 import scull.serialization.checkpoint.SavedValue;
 import scull.serialization.program.ProgramFiles;
+import scull.train.Clip;
+import scull.train.Optimizer;
 
 /** What is fuzzed. Each takes any bytes, and throws only if Scull has a bug. */
 enum Target {
@@ -71,7 +73,8 @@ enum Target {
             JobSpec spec = JobYaml.read(config).build();
             // Thousands of roles are allowed, and would only slow the search.
             if (spec.servers() < 20 && spec.trainers() < 20) {
-              transpile(Models.named("counted_rate"), spec, bench);
+              Source model = Models.named("counted_rate");
+              transpile(spec.optimizer().isPresent() ? Models.forward(model) : model, spec, bench);
             }
           });
     }
@@ -182,6 +185,8 @@ enum Target {
               .limit(1)
               .toList();
       attempt(() -> transpile(source, spec.build(), bench));
+      JobSpec deriving = spec.optimizer(Optimizer.adam(0.1).clip(Clip.globalNorm(1))).build();
+      attempt(() -> transpile(Models.forward(source), deriving, bench));
       attempt(() -> Inference.alone(source, loss, new Diagnostics()));
       assertThat(InspectionText.render(Inspection.of(main))).isNotEmpty();
     }

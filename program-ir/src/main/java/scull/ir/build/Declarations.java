@@ -3,6 +3,7 @@ package scull.ir.build;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
@@ -28,7 +29,10 @@ final class Declarations {
           "build-out-of-scope",
           "%s names \"%s\", which belongs to block %d and cannot be seen from block %d",
           "declare it in a block that encloses both");
+  private static final DiagnosticType NO_TENSOR =
+      DiagnosticType.error("build-no-tensor", "\"%s\" is no tensor", "name a variable that is one");
 
+  private final Map<String, TensorType> types = new HashMap<>();
   private final Map<String, Integer> declaringBlock = new LinkedHashMap<>();
   private final Map<String, Integer> issued = new HashMap<>();
 
@@ -42,6 +46,16 @@ final class Declarations {
       throw new UsageException(DUPLICATE.with(name, earlier));
     }
     block.vars().add(variable);
+    variable.tensor().ifPresent(type -> types.put(name, type));
+  }
+
+  TensorType type(String name, BlockDraft from) {
+    requireVisible(name, from, "the call");
+    TensorType type = types.get(name);
+    if (type == null) {
+      throw new UsageException(NO_TENSOR.with(name));
+    }
+    return type;
   }
 
   String fresh(String hint) {

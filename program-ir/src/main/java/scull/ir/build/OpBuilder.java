@@ -2,6 +2,7 @@ package scull.ir.build;
 
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Stream;
 import scull.ir.Attribute;
 import scull.ir.Op;
@@ -123,6 +124,16 @@ public final class OpBuilder {
     requireVisible(probe.inputNames(), part);
     probe.subBlocks().forEach(index -> program.requireChild(index, block, part));
     op = op.with(name, value);
+    return this;
+  }
+
+  /** Marks the op's outputs as results of the model, which a job keeps. */
+  @CanIgnoreReturnValue
+  public OpBuilder target() {
+    requireUnfinished();
+    op =
+        new Op(
+            op.type(), op.inputs(), op.outputs(), op.attributes(), Optional.of(true), op.residue());
     return this;
   }
 

@@ -86,6 +86,11 @@ public final class ProgramBuilder {
     return variable.name();
   }
 
+  /** The type with which a tensor was declared. */
+  public TensorType type(String name) {
+    return declarations.type(name, scope.block());
+  }
+
   /** A name such as {@code hint@tmp_0} that is not declared and was not given out before. */
   public String freshName(String hint) {
     return declarations.fresh(hint);

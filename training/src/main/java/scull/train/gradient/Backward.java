@@ -5,6 +5,7 @@ import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.ListMultimap;
 import com.google.common.collect.Lists;
 import com.google.common.collect.MultimapBuilder;
+import com.google.common.collect.Sets;
 import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
@@ -48,6 +49,14 @@ public record Backward(Program program, ImmutableMap<String, String> gradients) 
    * @throws ScullException if the loss is unfit, or with every op type in its way that has no rule
    */
   public static Backward of(Program forward, String loss, Collection<String> parameters) {
+    return of(forward, loss, parameters, ImmutableSet.of());
+  }
+
+  /**
+   * @param dense parameters that get a whole gradient, even from a sparse lookup
+   */
+  public static Backward of(
+      Program forward, String loss, Collection<String> parameters, Set<String> dense) {
     Diagnostics faults = new Diagnostics();
     Admission.check(forward).forEach(faults::report);
     faults.throwIfErrors();
@@ -63,7 +72,7 @@ public record Backward(Program program, ImmutableMap<String, String> gradients) 
               "check that the weights are not all frozen, and that nothing detaches the loss from them"));
     }
     requireRules(flow, paths);
-    return new Sweep(flow, paths).run(loss, distinct);
+    return new Sweep(flow, paths, Sets.difference(distinct, dense)).run(loss, distinct);
   }
 
   /** The weights that are not frozen, in the order of their declarations. */

@@ -8,15 +8,24 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.TensorType;
 import scull.ir.Var;
 import scull.ir.VarType;
+import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.diagnostic.ScullException;
 
 /** The declarations of a program's block 0, as they grow. */
 public final class Draft {
+  private static final DiagnosticType NO_TENSOR =
+      DiagnosticType.error(
+          "no-gradient",
+          "a gradient needs \"%s\", which is not declared as a tensor",
+          "save the program again");
+
   private final Program program;
   private final Map<String, Var> vars = new LinkedHashMap<>();
   private final Set<String> taken = new HashSet<>();
@@ -47,7 +56,9 @@ public final class Draft {
   }
 
   public TensorType type(String name) {
-    return var(name).tensor().orElseThrow();
+    return Optional.ofNullable(vars.get(name))
+        .flatMap(Var::tensor)
+        .orElseThrow(() -> new ScullException(NO_TENSOR.with(name)));
   }
 
   /** Declares a variable, or declares it anew. */

@@ -56,7 +56,7 @@ final class Paths {
     return new Definition(parameter, Dataflow.ENTRY);
   }
 
-  boolean isParameter(String name) {
+  private boolean isParameter(String name) {
     return parameters.contains(name);
   }
 

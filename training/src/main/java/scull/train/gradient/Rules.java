@@ -60,6 +60,10 @@ public final class Rules {
     refine(rules, "dropout", Rules::dropout);
     refine(rules, "batch_norm", Rules::batchNorm);
     refine(rules, "rnn", Rules::recurrent);
+    refine(rules, "gru", Rules::inTraining);
+    refine(rules, "lstm", Rules::inTraining);
+    refine(rules, "nce", Rules::denseWeights);
+    refine(rules, "hierarchical_sigmoid", Rules::denseWeights);
     refine(rules, "norm", Rules::inTraining);
     refine(rules, "sequence_pool", Rules::inTraining);
     rules.put("assign", Rule.of(X, OUT, site -> mirror(site, site.like("assign"))));
@@ -85,12 +89,17 @@ public final class Rules {
   private static void lookup(Site site, Kernel kernel) {
     Lookup lookup = new Lookup(site.op());
     Op gradient = kernel.gradient(site);
-    if (lookup.hasSparseGradient() && site.isParameter(lookup.table())) {
+    if (lookup.hasSparseGradient() && site.takesSparseRows(lookup.table())) {
       gradient.outputNames().forEach(site::makeSparse);
       site.emit(gradient);
     } else {
       site.emit(new Lookup(gradient).withDenseGradient());
     }
+  }
+
+  /** No table is planned for these ops' weights, so nothing would gain from sparse rows. */
+  private static void denseWeights(Site site, Kernel kernel) {
+    site.emit(kernel.gradient(site).with("is_sparse", Value.of(false)));
   }
 
   /** Frozen, it draws no mask. */
@@ -107,8 +116,11 @@ public final class Rules {
 
   private static void batchNorm(Site site, Kernel kernel) {
     Op op = site.op();
-    Op gradient = kernel.gradient(site);
     boolean isFrozen = op.flag(IS_TEST) && !op.flag("trainable_statistics");
+    if (!isFrozen) {
+      site.requireOutput("ReserveSpace");
+    }
+    Op gradient = kernel.gradient(site);
     site.emit(
         isFrozen || op.flag("use_global_stats")
             ? gradient

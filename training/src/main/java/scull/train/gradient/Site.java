@@ -51,8 +51,8 @@ final class Site {
     return sweep.draft.type(name);
   }
 
-  boolean isParameter(String name) {
-    return sweep.paths.isParameter(name);
+  boolean takesSparseRows(String name) {
+    return sweep.sparse.contains(name);
   }
 
   void makeSparse(String name) {

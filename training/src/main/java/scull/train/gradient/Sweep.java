@@ -9,6 +9,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.TensorType;
@@ -23,6 +24,9 @@ final class Sweep {
   final Paths paths;
   final Draft draft;
 
+  /** The parameters whose gradients may be sparse. */
+  final Set<String> sparse;
+
   private final List<Op> forward;
   private final List<Op> backward = new ArrayList<>();
   private final ListMultimap<Definition, String> parts = ArrayListMultimap.create();
@@ -32,7 +36,8 @@ final class Sweep {
   /** By the index of the forward op that they precede. */
   private final ListMultimap<Integer, Op> copying = ArrayListMultimap.create();
 
-  Sweep(Dataflow flow, Paths paths) {
+  Sweep(Dataflow flow, Paths paths, Set<String> sparse) {
+    this.sparse = sparse;
     this.flow = flow;
     this.paths = paths;
     this.draft = new Draft(flow.program());
