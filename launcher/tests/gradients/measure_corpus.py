@@ -22,8 +22,7 @@ from scull.data.synthetic import synthetic_lines
 from scull.manifest.job import Job
 from scull.training.compare import local_program
 
-# The models whose code fixes the size of a batch, or of a sequence.
-SAMPLES = {"match_pyramid": 128}
+SAMPLES = 4
 
 
 def content(model, name):
@@ -61,7 +60,7 @@ def compare(folder):
     weights = [name for name, var in programs[0].global_block().vars.items() if var.persistable]
     # Few keys, so that rows repeat.
     feeds = [replace(feed, limit=min(feed.limit or feed.rows or 2, 50)) for feed in own.feeds]
-    lines = itertools.islice(synthetic_lines(feeds, 1), SAMPLES.get(folder.name, 4))
+    lines = itertools.islice(synthetic_lines(feeds, 1), SAMPLES)
     feed = feed_of(Parser(feeds).batch(list(lines)))
     expected, found = (deriving.gradients(each, weights, feed, scope) for each in programs)
     return {"difference": deriving.difference(expected, found), "gradients": len(expected)}

@@ -73,6 +73,10 @@ OWN = {
     "frozen_gru": lambda b: (
         nn.GRU(4, 3, 2) if b.is_reference else in_eval(nn.GRU(4, 3, 2, dropout=0.5))
     )(b.cube())[0],
+    "shared_gru": lambda b: (lambda gru: gru(b.cube())[0] * gru(b.values(2, 4))[0][:, :1])(
+        nn.GRU(4, 3, 2)
+    ),
+    "gru_with_dropout": lambda b: nn.GRU(4, 3, 2, dropout=0.5)(b.cube())[0],
     "lstm_cell_state": lambda b: nn.LSTM(4, 3)(b.cube())[1][1],
     "learnt_first_state": lambda b: nn.GRU(4, 3)(b.cube(), b.values(3).unsqueeze(0))[0],
     "data_norm_of_values": lambda b: layers.data_norm(b.rows()),
