@@ -15,6 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from scull.api.findings import Diagnostic, DiagnosticError, ScullNotice, ScullWarning
     from scull.api.job import Job
+    from scull.api.predictor import Predictor
     from scull.api.role import Role, Score, Training
     from scull.api.transpiling import save_model, transpile
     from scull.errors import ScullError
@@ -23,6 +24,7 @@ __all__ = [
     "Diagnostic",
     "DiagnosticError",
     "Job",
+    "Predictor",
     "Role",
     "Score",
     "ScullError",
@@ -42,7 +44,7 @@ if not TYPE_CHECKING:
         """The API loads on first use, since the launcher must start without NumPy."""
         if name in __all__:
             # NumPy comes with the last.
-            for part in ("findings", "job", "transpiling", "role"):
+            for part in ("findings", "job", "transpiling", "predictor", "role"):
                 module = importlib.import_module(f"scull.api.{part}")
                 if hasattr(module, name):
                     return getattr(module, name)

@@ -13,10 +13,14 @@ from pathlib import Path
 
 from scull.classic.command import run_classic
 from scull.cluster import is_launched
+from scull.data.columns import Csv
+from scull.data.tabular.library import prepare
 from scull.environment import has_own_paddle, paddle_python
 from scull.errors import ScullError, UsageError
 from scull.locales import require_utf8
 from scull.manifest.classic import ClassicJob
+from scull.manifest.export import export_at
+from scull.manifest.job import is_job
 from scull.manifest.runtimes import read_job
 from scull.mending import mended
 from scull.options import LaunchOptions, PredictOptions, RunOptions, parse
@@ -90,6 +94,7 @@ def _run(options: RunOptions) -> None:
         run_classic(job, options)
         return
     _enter_paddle_python()
+    prepare(options, [*options.data, *options.eval, *options.predict], job.roles[0].csv)
     if not is_launched():
         isolate()
     # Only now: NumPy starts threads, after which a process cannot enter a user namespace.
@@ -105,10 +110,19 @@ def _predict(options: PredictOptions) -> None:
         # That interpreter is meant for a classic job's roles. Tables serve its checkpoints too.
         os.environ.pop("SCULL_PYTHON", None)
     _enter_paddle_python()
+    prepare(options, options.data, _csv_setting(options.model))
     isolate(network=not options.servers)
     from scull.serving.command import predict
 
     predict(options)
+
+
+def _csv_setting(model: Path) -> Csv | None:
+    if is_job(model):
+        job = read_job(model)
+        return job.csv if isinstance(job, ClassicJob) else job.roles[0].csv
+    export = export_at(model)
+    return export.csv if export else None
 
 
 def _enter_paddle_python() -> None:

@@ -93,23 +93,23 @@ def has_own_paddle() -> bool:
     """
     if sys.version_info.minor < 9 or importlib.util.find_spec("paddle") is None:
         return False
-    version = _installed("paddlepaddle") or _installed("paddlepaddle-gpu")
+    version = installed_version("paddlepaddle") or installed_version("paddlepaddle-gpu")
     release = [int(number) for number in re.findall(r"\d+", version)[:2]]
     return not any(release) or [2, 6] <= release <= [3, 0]
 
 
 def _own_paddle() -> str | None:
     """The version of this Python's Paddle, if that is supported and has what it imports."""
-    version = _installed("paddlepaddle")
+    version = installed_version("paddlepaddle")
     if sys.version_info.minor not in _PYTHONS.get(version, ()):
         return None
     # A trial import takes seconds, so it is made only in doubt.
-    setuptools = _installed("setuptools").partition(".")[0]
+    setuptools = installed_version("setuptools").partition(".")[0]
     is_sure = setuptools.isdigit() and int(setuptools) < 80
     return version if is_sure or not _failure([sys.executable, "-c", "import paddle"]) else None
 
 
-def _installed(distribution: str) -> str:
+def installed_version(distribution: str) -> str:
     """Its version, or nothing. The classic runtime's Python 3.7 has no importlib.metadata."""
     with suppress(ImportError):
         from importlib import metadata

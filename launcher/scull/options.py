@@ -62,9 +62,11 @@ class LaunchOptions:
     data: tuple[str, ...] = _option((), used_by=UsedBy.TRAINERS)
     batch_size: int = _option(32, Agreement.VALUE, type=int)
     pipe_command: str | None = _option(None)
+    sample_id: bool = _option(False, Agreement.VALUE)
     inference: Path | None = _option(None, type=Path)
     """The folder of the test program, which the Java side makes of --fetch and --program."""
     output: Path | None = _option(None, type=Path)
+    keep: tuple[str, ...] = _option((), used_by=UsedBy.LEADER, nargs=1)
     log_dir: Path | None = _option(None, type=Path)
     json: bool = _option(False)
     debug: bool = _option(False)

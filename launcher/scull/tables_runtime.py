@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 from pathlib import Path
 
-from scull.data.multislot import Parser
 from scull.lifecycle.attempt import Assignment, Cast, Runtime
 from scull.lifecycle.venue import Venue
 from scull.manifest.checkpoint import Team
@@ -19,14 +18,10 @@ class TablesRuntime(Runtime):
     servers_load = False
 
     def __init__(self, job: Job) -> None:
-        for role in job.roles:
-            Parser(role.feeds)
         self._job = job
         self.team = Team.of(job)
         self.servers = job.servers
-        self.programs = [role.program for role in job.roles]
-        is_ordered = all(role.feeds_ordered for role in job.roles)
-        self.feeds = [role.feeds for role in job.roles] if is_ordered else None
+        self.models = job.roles
 
     def read_start(self, folder: Path | None) -> Start:
         return Start.read(Needs.of(self._job), folder)

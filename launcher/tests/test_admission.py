@@ -17,6 +17,7 @@ from commands import ROOT
 from jobs import saved_weights
 from scull.data import admission
 from scull.data.admission import Admission
+from scull.data.columns import Csv
 from scull.data.feeds import Feed
 from scull.data.finding import find_files
 from scull.errors import ScullError, UsageError
@@ -133,7 +134,21 @@ def test_files_to_score_must_hold_a_sample(tmp_path):
     with pytest.raises(UsageError, match="the files for evaluation hold no samples"):
         scoring("evaluation", [str(tmp_path)])
     other = write(tmp_path / "b")
-    assert scoring("evaluation", [str(tmp_path)]) == (blank, other)
+    assert scoring("evaluation", [str(tmp_path)]).files == (blank, other)
+
+
+def test_a_name_tells_a_table_from_text(tmp_path):
+    def are_tables(*paths, pipe_command=None, csv=None):
+        return Admission([FEEDS], pipe_command, csv=csv).are_tables(list(map(str, paths)))
+
+    table, bare = write(tmp_path / "a.CSV", b"id\n7\n"), write(tmp_path / "b", b"id\n7\n")
+    assert are_tables(table, write(tmp_path / "part-0", b"PAR1"))
+    assert are_tables(bare, csv=Csv())
+    assert not are_tables(bare)
+    assert not are_tables(table, pipe_command="cat")
+    assert not are_tables(write(tmp_path / "slots.tsv", b"1\t7\n"))
+    with pytest.raises(UsageError, match="is not named so"):
+        are_tables(table, bare)
 
 
 def test_cr_line_ends_are_named_without_splitting_the_whole_file(tmp_path):
@@ -171,7 +186,7 @@ FOREIGN = {
     "with gzip once more": gzip.compress(gzip.compress(CLEAN.encode())),
     "zip archive": archive("zip"),
     "tar archive": archive("tar"),
-    "Parquet": b"PAR1\x15\x04",
+    "ORC": b"ORC\x00",
     "binary data": b"\x00\x00\x01\x00\x00\x00\x00\x20",
     "header row": f"label ids\n{CLEAN}".encode(),
     "header row or": f"标签 特征\n{CLEAN}".encode(),

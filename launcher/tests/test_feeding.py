@@ -33,3 +33,13 @@ def test_python_integers_from_2_to_the_63_keep_their_bits(lod_level):
 def test_other_values_are_named(value, limit, words):
     with pytest.raises(ScullError, match=words):
         column(value, limit=limit)
+
+
+def test_nested_sequences_keep_every_level():
+    feed = Feed("ids", "int64", (-1, 1), 2)
+    batch = batch_of({"ids": [[[1, 2], [], [3]], []]}, [feed], ["ids"])
+    nested = batch.columns["ids"]
+    assert (batch.size, nested.values.ravel().tolist()) == (2, [1, 2, 3])
+    assert [each.tolist() for each in (*nested.outer, nested.offsets)] == [[0, 3, 3], [0, 2, 2, 3]]
+    with pytest.raises(ScullError, match="has sequences"):
+        batch_of({"ids": [[1, 2], [3]]}, [feed], ["ids"])

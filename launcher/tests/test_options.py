@@ -34,7 +34,7 @@ def test_java_declares_the_launchers_flags_and_defaults(scull, command, options)
 def test_job_run_takes_the_launchers_flags_and_defaults():
     """It has no predictions and no cluster, and the lack of data stands for --synthetic."""
     keywords = list(inspect.signature(Job.run).parameters.values())[1:]
-    lacking = {"predict", "output", "wait", "json", "debug", "synthetic", *LAUNCHER_ONLY}
+    lacking = {"predict", "keep", "output", "wait", "json", "debug", "synthetic", *LAUNCHER_ONLY}
     own = {name: value for name, value in flags_of(RunOptions).items() if name not in lacking}
     assert {each.name: each.default for each in keywords} == {
         name: None if value == () else value for name, value in own.items()

@@ -40,14 +40,28 @@ def _column(feed: Feed, value: Any) -> Column:
     if not feed.lod_level:
         return Column(_array(feed, value))
     if hasattr(value, "lod"):
-        levels = value.lod()
-        if len(levels) == 1:
-            return Column.of_sequences(_array(feed, value), np.diff(levels[0]))
-    elif isinstance(value, (list, tuple)) and all(hasattr(each, "__len__") for each in value):
-        parts = [_array(feed, each) for each in value if len(each)]
-        steps = np.concatenate(parts) if parts else np.zeros((0, *feed.shape[1:]), feed.dtype)
-        return Column.of_sequences(steps, [len(each) for each in value])
-    raise _bad(feed.name, "has sequences", "feed a list with a sequence a sample, or a LoDTensor")
+        levels = [np.array(level, np.int64) for level in value.lod()]
+        if len(levels) == feed.lod_level:
+            return Column(_array(feed, value), levels[-1], tuple(levels[:-1]))
+    elif isinstance(value, (list, tuple)):
+        items, levels = value, []
+        while len(levels) < feed.lod_level and all(map(_is_sequence, items)):
+            levels.append(np.cumsum([0, *map(len, items)], dtype=np.int64))
+            if len(levels) == feed.lod_level:
+                parts = [_array(feed, each) for each in items if len(each)]
+                none = np.zeros((0, *feed.shape[1:]), feed.dtype)
+                steps = np.concatenate(parts) if parts else none
+                return Column(steps, levels[-1], tuple(levels[:-1]))
+            items = [inner for each in items for inner in each]
+    sequence = "a list of " * (feed.lod_level - 1) + (
+        "sequences" if feed.lod_level > 1 else "a sequence"
+    )
+    remedy = f"feed a list with {sequence} a sample, or a LoDTensor"
+    raise _bad(feed.name, "has sequences", remedy)
+
+
+def _is_sequence(value: Any) -> bool:
+    return hasattr(value, "__len__")
 
 
 def _array(feed: Feed, value: Any) -> NDArray[Any]:

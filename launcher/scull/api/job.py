@@ -89,6 +89,7 @@ class Job:
         seed: int = 0,
         drop_last: bool = False,
         pipe_command: str | None = None,
+        sample_id: bool = False,
         load: PathName | None = None,
         rewind: bool = False,
         save: PathName | None = None,
@@ -117,6 +118,7 @@ class Job:
                 seed=seed,
                 drop_last=bool(drop_last),
                 pipe_command=pipe_command,
+                sample_id=bool(sample_id),
                 load=load and spelt(load),
                 rewind=bool(rewind),
                 save=save and spelt(save),
@@ -137,10 +139,10 @@ class Job:
         fetch: Any,
         prefix: PathName,
         *,
-        lookups: str = "local",
+        lookups: str = "auto",
         program: str | None = None,
     ) -> dict[str, Any]:
-        """Writes a model for `paddle.static.load_inference_model`, and gives its export.json."""
+        """Writes a model for `scull.Predictor` or stock Paddle, and gives its export.json."""
         with explaining():
             flags = tool.flags(
                 checkpoint=spelt(checkpoint),

@@ -18,6 +18,7 @@ from scull.api.paths import Files, PathName, path_of, paths_of, require_some, sp
 from scull.api.programs import names_of
 from scull.cluster import is_launched
 from scull.cluster.roster import Member, Roster
+from scull.data.tabular import library
 from scull.errors import UsageError
 from scull.manifest.checkpoint import Team
 from scull.manifest.job import Job
@@ -100,7 +101,7 @@ class Role:
         pipe_command: str | None = None,
         deal: bool = True,
     ) -> Training:
-        """Trains on MultiSlot files, folders or globs, as `scull run` does.
+        """Trains on files, folders or globs, as `scull run` does.
 
         All trainers name the same files, which are dealt to them in turn. With `deal=False`, each
         reads all that it names.
@@ -110,6 +111,7 @@ class Role:
             options = _reading(
                 pipe_command, batch_size=batch_size, epochs=epochs, steps=steps, seed=seed
             )
+            self._prepare(patterns, pipe_command)
             options.update(shuffle=bool(shuffle), drop_last=bool(drop_last))
             return Training(**self._order("train", patterns=patterns, options=options, deal=deal))
 
@@ -119,7 +121,15 @@ class Role:
         """The first trainer scores the servers' model on its files, and all get the result."""
         with explaining():
             options = _reading(pipe_command, batch_size=batch_size)
-            return Score(**self._order("evaluate", patterns=paths_of(files), options=options))
+            patterns = paths_of(files)
+            self._prepare(patterns, pipe_command)
+            return Score(**self._order("evaluate", patterns=patterns, options=options))
+
+    def _prepare(self, patterns: Sequence[str], pipe_command: str | None) -> None:
+        if self._job.roles[0].csv:
+            library.arrow_python()
+        elif not pipe_command:
+            library.prepare_for(patterns)
 
     def switch(self, program: str) -> None:
         """In a job of several programs, chooses the one that `step` and `evaluate` run."""

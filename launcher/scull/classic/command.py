@@ -8,6 +8,7 @@ import sys
 from dataclasses import replace
 
 from scull.cluster import is_launched
+from scull.data.tabular.library import prepare
 from scull.environment import cached_python, classic_python
 from scull.manifest.classic import ClassicJob
 from scull.mending import mended
@@ -24,6 +25,7 @@ def run_classic(job: ClassicJob, options: RunOptions) -> None:
     if minor < 9 or importlib.util.find_spec("numpy") is None:
         supervisor = cached_python("supervisor", ["numpy"], "numpy", range(9, 20))
         os.execv(supervisor, [str(supervisor), *sys.argv])
+    prepare(options, [*options.data, *options.eval, *options.predict], job.csv)
     if not is_launched():
         isolate()
     # Only now: NumPy starts threads, after which a process cannot enter a user namespace.

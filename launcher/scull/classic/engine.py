@@ -13,6 +13,7 @@ from scull.classic.native import DecodeError, core, framework_pb2
 from scull.classic.order import Order
 from scull.data.batches import Batch
 from scull.manifest.job import unreadable_program
+from scull.runtime import pooling
 from scull.weights import growth
 
 
@@ -103,6 +104,7 @@ class Step:
         self._fetch = fetch
         self._scope = scope.new_scope()
         self._prepared = executor.prepare(program, 0, list(fetch), False)
+        self._spare: tuple[Any, Any] | None = None
 
     def __call__(self, batch: Batch | None = None) -> list[NDArray[Any]]:
         return self.reading(batch, lambda _, tensor: np.array(tensor))
@@ -113,14 +115,21 @@ class Step:
         try:
             self._executor.create_variables(self._program, temporaries, 0)
             for name, column in batch.columns.items() if batch else ():
-                tensor = temporaries.var(name).get_tensor()
-                tensor.set(column.values, core.CPUPlace())
-                if column.offsets is not None:
-                    tensor.set_lod([column.offsets.tolist()])
-            self._executor.run_prepared_ctx(self._prepared, temporaries, False, False, True)
+                pooling.feed(temporaries.var(name).get_tensor(), column, core.CPUPlace())
+            lacks_rows = batch and pooling.lacks_rows(batch)
+            prepared = self._with_spare_rows(temporaries) if lacks_rows else self._prepared
+            self._executor.run_prepared_ctx(prepared, temporaries, False, False, True)
             return [read(name, temporaries.find_var(name).get_tensor()) for name in self._fetch]
         finally:
             self._scope.drop_kids()
+
+    def _with_spare_rows(self, temporaries: Any) -> Any:
+        for name in pooling.NAMES:
+            temporaries.var(name).get_tensor()
+        if not self._spare:
+            program = pooling.with_spare_rows(self._program)
+            self._spare = program, self._executor.prepare(program, 0, list(self._fetch), False)
+        return self._spare[1]
 
 
 def _described(program: Any) -> Any:

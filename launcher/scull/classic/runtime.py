@@ -12,7 +12,6 @@ from typing import Any
 
 from scull.classic import checkpoints
 from scull.classic.order import Order, path_of
-from scull.data.multislot import Parser
 from scull.lifecycle.attempt import Assignment, Cast, Runtime
 from scull.lifecycle.events import Dumped
 from scull.lifecycle.pacing import Period
@@ -28,16 +27,15 @@ _LAUNCHER = Path(__file__).parents[2]
 
 class ClassicRuntime(Runtime):
     servers_load = True
+    predicts_with_labels = True
 
     def __init__(self, job: ClassicJob, python: Path) -> None:
         """The roles run on `python`, which has Paddle 1.8.5."""
-        Parser(job.feeds)
         self._job = job
         self._python = python
         self.team = Team(job.mode, 1, [job.trainers])
         self.servers = job.servers
-        self.programs = [job.program]
-        self.feeds = [job.feeds] if job.feeds_ordered else None
+        self.models = [job]
 
     def read_start(self, folder: Path | None) -> Start:
         return checkpoints.read_start(self._job, folder)

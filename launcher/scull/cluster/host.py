@@ -17,16 +17,17 @@ from scull.cluster.preflight import require_possible
 from scull.cluster.pulse import Pulse
 from scull.cluster.roster import Roster
 from scull.cluster.shipping import Shipper, keep_desk
-from scull.data.feeds import Feed
+from scull.data.columns import Encoding
 from scull.data.stream import DataOptions
 from scull.errors import ScullError, notice, warn
 from scull.lifecycle.attempt import Runtime, attempt
-from scull.lifecycle.checkpointing import Saving, arrange, reading_of, taking_requests
+from scull.lifecycle.checkpointing import Saving, reading_of, taking_requests
 from scull.lifecycle.pacing import request_file
 from scull.lifecycle.results import Results
-from scull.lifecycle.venue import Arrangement, Venue, admission_of, held_out_data, training_data
+from scull.lifecycle.venue import Arrangement, Venue, admission_of, arranged, training_data
 from scull.lifecycle.watchdog import Watchdog
 from scull.manifest.checkpoint import MANIFEST, Reading, Team
+from scull.manifest.job import Model
 from scull.options import RunOptions
 from scull.process.supervisor import Listener, Reporter, Role, supervise
 from scull.weights.courier import Courier
@@ -77,24 +78,21 @@ class _Host(Venue):
         self,
         options: RunOptions,
         team: Team,
-        feeds: Sequence[Sequence[Feed]] | None,
+        models: Sequence[Model],
         read_start: Callable[[Path | None], Start],
     ) -> Arrangement:
-        roster = self._roster
-        admission, trainers = admission_of(options, feeds), team.replicas[0]
-        data = training_data(options, trainers, admission, slice(roster.me.rank, None, trainers))
-        gathered = self._crew.gather(reading_of(data, team))
+        roster, admission = self._roster, admission_of(options, models)
+        share = slice(roster.me.rank, None, team.replicas[0])
+        training = admission.for_training(options.data, share)
+        gathered = self._crew.gather(reading_of(training_data(options, training), team))
         readings = {name: Reading(*values) for name, values in gathered.items()}
         agreement.require_same_data(roster, readings)
-        arranged = Arrangement(DataOptions(), None, Start(), None)
+        own = Arrangement(DataOptions(), None, Start(), None, Encoding())
         if self._loads:
-            held_out = held_out_data(options, data, admission)
             reading = readings[roster.leader.name]
-            start = read_start(options.load)
-            data, start, saving = arrange(options, team, data, start, reading, self.leads)
-            arranged = Arrangement(data, held_out, start, saving)
+            own = arranged(options, team, admission, training, read_start, reading, self.leads)
         self._warn_unless_shared(options.save if self._loads else None)
-        return arranged
+        return own
 
     def _warn_unless_shared(self, folder: Path | None) -> None:
         with agreement.probe_beside(folder if self.leads else None) as own:

@@ -20,6 +20,8 @@ class Column:
     """A row for each sample or, in a LoD feed, for each step."""
     offsets: NDArray[np.int64] | None = None
     """In a LoD feed, the row at which each sample starts, and then the number of rows."""
+    outer: tuple[NDArray[np.int64], ...] = ()
+    """The levels above, if sequences are nested. Only a Python loop feeds those."""
 
     @staticmethod
     def of_sequences(values: NDArray[Any], lengths: ArrayLike) -> Column:
@@ -27,7 +29,9 @@ class Column:
 
     @property
     def lengths(self) -> list[int] | None:
-        return None if self.offsets is None else list(np.diff(self.offsets).tolist())
+        if self.offsets is None:
+            return None
+        return list(np.diff(self.outer[0] if self.outer else self.offsets).tolist())
 
 
 @dataclass(frozen=True, eq=False)

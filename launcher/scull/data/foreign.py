@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 _EXAMINED_BYTES = 1 << 16
 _CONVERT = "convert it to MultiSlot text, or give a --pipe-command that does"
+_NAME_AS_CSV = 'end the name of a CSV file in .csv, or state "csv: {}" in job.yaml'
 _COMPRESSIONS = (
     (rb"BZh[1-9]", "bzip2", "bzip2 -dc"),
     (rb"\xfd7zXZ", "xz", "xz -dc"),
@@ -90,10 +91,10 @@ _FORMS = (
         Form(
             "the line looks like a header row or a title",
             "MultiSlot text has none: remove it, or leave the file out if it is not data;"
-            f" to skip each file's first line, {_piping('tail -n +2')}",
+            f" to skip each file's first line, {_piping('tail -n +2')}; or {_NAME_AS_CSV}",
         ),
     ),
-    (rb"[^\s,;|]+[,;|]", Form("the values are separated as in CSV", _CONVERT)),
+    (rb"[^\s,;|]+[,;|]", Form("the values are separated as in CSV", _NAME_AS_CSV)),
 )
 
 

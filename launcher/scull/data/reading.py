@@ -9,6 +9,19 @@ from collections.abc import Sequence
 from scull.data.batches import Batch
 from scull.data.feeds import Feed
 from scull.data.places import Places
+from scull.errors import ScullError
+
+
+class EmptySequenceError(ScullError):
+    """Paddle's own workers cannot read one."""
+
+    def __init__(self, feed: str, location: str) -> None:
+        super().__init__(
+            "empty-sequence",
+            f'feed "{feed}" gets an empty sequence, which a pipeline cannot read',
+            'write a padding value; for a column, give the feed "missing" in job.yaml',
+            location=location,
+        )
 
 
 class Samples(ABC):
@@ -31,6 +44,12 @@ class Samples(ABC):
             [" ".join(map(str, [len(each), *each])) for each in batch.by_sample(feed.name)]
             for feed in feeds
         ]
+        for feed in feeds:
+            lengths = batch.columns[feed.name].lengths or []
+            if 0 in lengths:
+                paths, numbers, _ = self.places()
+                at = lengths.index(0)
+                raise EmptySequenceError(feed.name, f"{paths[at]}, row {numbers[at]}")
         return [" ".join(line).encode() + b"\n" for line in zip(*slots)]
 
 

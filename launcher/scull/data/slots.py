@@ -146,7 +146,7 @@ def _require_supported(feed: Feed) -> None:
     elif feed.lod_level > 1:
         problem = (
             f"has lod_level {feed.lod_level}",
-            "a slot is one sequence: pad the inner sequences, and declare lod_level 1",
+            "feed it with role.step, or pad the inner sequences and declare lod_level 1",
         )
     elif unknown_extents + feed.lod_level > 1 or 0 in feed.shape[1:]:
         problem = (

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from scull.data.content import opened, unreadable, without_bom
 from scull.data.foreign import foreign_form
 from scull.data.piping import piped
-from scull.errors import UsageError
+from scull.errors import ScullError, UsageError
 from scull.process.roles import show_life
 
 SHUFFLE_BUFFER_LINES = 10_000
@@ -29,6 +29,7 @@ class Line(NamedTuple):
     number: int
     text: bytes
     piped: bool = False
+    sample_id: bytes = b""
 
     @property
     def location(self) -> str:
@@ -87,6 +88,21 @@ def lines_of(
                 if is_piped:
                     show_life()
                 yield Line(path, number, text, is_piped)
+
+
+def without_ids(lines: Generator[Line, None, None]) -> Generator[Line, None, None]:
+    """Each line starts with a slot that holds one word, as under Paddle's `parse_ins_id`."""
+    with closing(lines):
+        for line in lines:
+            count, *rest = line.text.split(None, 2)
+            if count != b"1" or len(rest) < 2:
+                raise ScullError(
+                    "data-malformed",
+                    "the line does not start with a sample's id, which --sample-id promises",
+                    "write a count of 1 and the id before the slots, as in: 1 req-7",
+                    location=line.location,
+                )
+            yield line._replace(text=rest[1], sample_id=rest[0])
 
 
 def _too_long(line: Line) -> UsageError:

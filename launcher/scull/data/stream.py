@@ -11,11 +11,13 @@ from itertools import zip_longest
 from pathlib import Path
 
 from scull.data.batches import Batch, concatenate
+from scull.data.columns import Tabular
 from scull.data.feeds import Feed
 from scull.data.position import Cursor, Position
 from scull.data.reading import Samples, Source
 from scull.data.sources import deal
-from scull.data.text import SyntheticText, TextFiles
+from scull.data.tabular.source import TableFiles
+from scull.data.text import NoFiles, SyntheticText, TextFiles
 from scull.errors import UsageError
 
 SYNTHETIC_STEPS = 100
@@ -34,6 +36,10 @@ class DataOptions:
     drop_last: bool = False
     """Whether an epoch ends with a trainer's last whole batch."""
     pipe_command: str | None = None
+    sample_id: bool = False
+    """Whether each line starts with a text id."""
+    tabular: Tabular | None = None
+    """None unless the files are CSV or Parquet."""
     position: Position = field(default_factory=Position)
     """Where an earlier run left off."""
 
@@ -154,7 +160,12 @@ class Stream:
 def _source_of(options: DataOptions, feeds: Sequence[Feed], rank: int, trainers: int) -> Source:
     if options.synthetic:
         return SyntheticText(options.seed, rank, feeds)
-    return TextFiles(deal(options.files, trainers)[rank], options.pipe_command, feeds)
+    if not options.files:
+        return NoFiles()
+    if options.tabular:
+        return TableFiles(options.files, options.tabular, feeds, rank, trainers)
+    own = deal(options.files, trainers)[rank]
+    return TextFiles(own, options.pipe_command, feeds, options.sample_id)
 
 
 def local_epochs(

@@ -13,7 +13,7 @@ from scull.data.feeds import Feed
 from scull.data.multislot import Parser
 from scull.data.places import Places
 from scull.data.reading import Reading, Samples, Source
-from scull.data.sources import Line, read_lines
+from scull.data.sources import Line, read_lines, without_ids
 from scull.data.synthetic import synthetic_lines
 
 _PIPED = " (in the output of pipe_command)"
@@ -55,15 +55,30 @@ class _LineReading(Reading):
 
 class TextFiles(Source):
     def __init__(
-        self, files: Sequence[Path], pipe_command: str | None, feeds: Sequence[Feed]
+        self,
+        files: Sequence[Path],
+        pipe_command: str | None,
+        feeds: Sequence[Feed],
+        has_ids: bool = False,
     ) -> None:
+        self._has_ids = has_ids
         self.has_files = bool(files)
         self._files = files
         self._pipe_command = pipe_command
         self._parser = Parser(feeds)
 
     def read(self, shuffle: random.Random | None) -> Reading:
-        return _LineReading(read_lines(self._files, self._pipe_command, shuffle), self._parser)
+        lines = read_lines(self._files, self._pipe_command, shuffle)
+        return _LineReading(without_ids(lines) if self._has_ids else lines, self._parser)
+
+
+class NoFiles(Source):
+    """For a process that gets its batches in another way, so its feeds may be of any kind."""
+
+    has_files = False
+
+    def read(self, shuffle: random.Random | None) -> Reading:
+        return _LineReading(read_lines(()), Parser([Feed("none", "int64", (-1, 1))]))
 
 
 class SyntheticText(Source):

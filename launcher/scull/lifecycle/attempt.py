@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from scull.data.feeds import Feed
 from scull.data.stream import DataOptions
 from scull.lifecycle.checkpointing import Saving
 from scull.lifecycle.inference import Task, task_of
@@ -19,6 +18,7 @@ from scull.lifecycle.venue import Venue
 from scull.lifecycle.watchdog import Watchdog
 from scull.lifecycle.workspace import workspace
 from scull.manifest.checkpoint import Team
+from scull.manifest.job import Model
 from scull.options import RunOptions
 from scull.process.supervisor import Event, Listener, Role
 from scull.weights.start import Start
@@ -56,9 +56,9 @@ class Runtime(ABC):
 
     team: Team
     servers: int
-    programs: Sequence[str]
-    feeds: Sequence[Sequence[Feed]] | None
-    """Of each program, in the order of the data's slots. None if the job does not know that."""
+    models: Sequence[Model]
+    predicts_with_labels = False
+    """Whether --predict runs the program of --eval, which needs every feed."""
     servers_load: bool
     """Whether servers read --load themselves, and are not filled by a trainer."""
 
@@ -76,14 +76,18 @@ def attempt(runtime: Runtime, options: RunOptions, venue: Venue) -> Results:
     Either way no process is left, so it can be called again.
     """
     team = runtime.team
-    data, held_out, start, saving = venue.arrange(options, team, runtime.feeds, runtime.read_start)
-    results = Results(team.mode, team.replicas[0], runtime.programs)
-    listeners: list[Listener] = [results, ProgressPrinter(team.replicas[0], runtime.programs)]
+    arrangement = venue.arrange(options, team, runtime.models, runtime.read_start)
+    data, held_out, start, saving, encoding = arrangement
+    programs = [model.program for model in runtime.models]
+    results = Results(team.mode, team.replicas[0], programs)
+    listeners: list[Listener] = [results, ProgressPrinter(team.replicas[0], programs)]
     with (
         workspace(options) as (scratch, logs),
         naming_full_disk(scratch),
         venue.taking_requests(saving, scratch),
-        task_of(options, options.predict) as task,
+        task_of(
+            options, options.predict, encoding, every_feed=runtime.predicts_with_labels
+        ) as task,
     ):
         orders = options.orders[0] if options.orders else None
         assignment = Assignment(

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from scull.data.columns import Encoding
 from scull.data.position import Cursor, Position
 from scull.data.sources import fingerprint
 from scull.data.stream import DataOptions
@@ -17,6 +18,7 @@ from scull.errors import UsageError, notice, warn
 from scull.lifecycle.events import Published
 from scull.lifecycle.pacing import Period, request_file
 from scull.manifest.checkpoint import Bookmark, Reading, Team
+from scull.manifest.columns import encoding_text
 from scull.options import RunOptions
 from scull.weights import checkpoint, publishing, replacing, saved
 from scull.weights.start import Start
@@ -33,6 +35,11 @@ class Saving:
     team: Team
     reading: Reading
     first_epoch: int
+    encoding: str | None = None
+    """The content of the checkpoint's encoding.json."""
+
+    def with_encoding(self, encoding: Encoding) -> Saving:
+        return replace(self, encoding=encoding_text(encoding) if encoding.codes else None)
 
     def writer(self, cursors: Sequence[Sequence[Cursor]], epoch: int | None) -> checkpoint.Writer:
         """`epoch` is the one under way, or None at the end of the run."""
@@ -47,6 +54,7 @@ class Saving:
             finished=epoch is None,
             team=self.team,
             bookmark=Bookmark(self.reading, position),
+            encoding=self.encoding,
         )
 
     def event(self, steps: int, epoch: int | None) -> Published:

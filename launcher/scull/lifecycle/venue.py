@@ -8,13 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from scull.data.admission import Admission
-from scull.data.feeds import Feed
+from scull.data.admission import Admission, Admitted
+from scull.data.columns import Encoding
+from scull.data.position import Position
 from scull.data.stream import DataOptions
-from scull.errors import UsageError, warn
+from scull.errors import warn
 from scull.lifecycle.checkpointing import Saving, arrange, taking_requests
 from scull.lifecycle.watchdog import Watchdog
-from scull.manifest.checkpoint import Team
+from scull.manifest.checkpoint import Reading, Team
+from scull.manifest.job import Model
 from scull.options import RunOptions
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Listener, Role, supervise
@@ -27,6 +29,7 @@ class Arrangement(NamedTuple):
     held_out: DataOptions | None
     start: Start
     saving: Saving | None
+    encoding: Encoding
 
 
 class Venue:
@@ -37,15 +40,12 @@ class Venue:
         self,
         options: RunOptions,
         team: Team,
-        feeds: Sequence[Sequence[Feed]] | None,
+        models: Sequence[Model],
         read_start: Callable[[Path | None], Start],
     ) -> Arrangement:
-        """`feeds` has each program's in the order of the data's slots, if that is known."""
-        admission = admission_of(options, feeds)
-        data = training_data(options, team.replicas[0], admission)
-        held_out = held_out_data(options, data, admission)
-        data, start, saving = arrange(options, team, data, read_start(options.load))
-        return Arrangement(data, held_out, start, saving)
+        admission = admission_of(options, models)
+        training = admission.for_training(options.data)
+        return arranged(options, team, admission, training, read_start)
 
     def taking_requests(self, saving: Saving | None, scratch: Path) -> AbstractContextManager[None]:
         return taking_requests(saving, scratch)
@@ -78,28 +78,60 @@ class Venue:
         supervise(roles, logs, [*listeners, watchdog], goes_on)
 
 
-def admission_of(options: RunOptions, feeds: Sequence[Sequence[Feed]] | None) -> Admission:
-    if (options.data or options.eval) and feeds is None:
-        raise UsageError(
-            "feeds-unordered",
-            "the job does not say in which order the data has its slots",
-            "transpile it again with --feeds",
-        )
-    return Admission(feeds or (), options.pipe_command)
+def admission_of(options: RunOptions, models: Sequence[Model]) -> Admission:
+    return Admission(
+        [model.feeds for model in models],
+        options.pipe_command,
+        csv=models[0].csv,
+        are_ordered=all(model.feeds_ordered for model in models),
+        sample_id=options.sample_id,
+    )
 
 
-def training_data(
-    options: RunOptions, trainers: int, admission: Admission, share: slice = slice(None)
-) -> DataOptions:
-    files = admission.for_training(options.data, share)
-    if 0 < len(files) < trainers:
+def arranged(
+    options: RunOptions,
+    team: Team,
+    admission: Admission,
+    training: Admitted,
+    read_start: Callable[[Path | None], Start],
+    reading: Reading | None = None,
+    writes: bool = True,
+) -> Arrangement:
+    """On a cluster, the first trainer says what the `reading` is, and it alone `writes`."""
+    trainers = team.replicas[0]
+    if not training.finish and 0 < len(training.files) < trainers:
         warn(
             "idle-trainers",
-            f"only {len(files)} of the {trainers} trainers get a file",
+            f"only {len(training.files)} of the {trainers} trainers get a file",
             "split the data into at least one file for each trainer",
         )
+    if options.synthetic:
+        admission.require_slots()
+    scoring = admission.for_scoring("evaluation", options.eval) if options.eval else None
+    data = training_data(options, training)
+    data, start, saving = arrange(options, team, data, read_start(options.load), reading, writes)
+    encoding = start.encoding()
+    if tabular := training.tabular(encoding):
+        data, encoding = replace(data, tabular=tabular), tabular.encoding
+    held_out = None
+    if scoring:
+        held_out = replace(
+            data,
+            files=scoring.files,
+            tabular=scoring.tabular(encoding),
+            synthetic=False,
+            epochs=1,
+            steps=None,
+            shuffle=False,
+            drop_last=False,
+            position=Position(),
+        )
+    return Arrangement(data, held_out, start, saving and saving.with_encoding(encoding), encoding)
+
+
+def training_data(options: RunOptions, training: Admitted) -> DataOptions:
     return DataOptions(
-        files=files,
+        files=training.files,
         synthetic=options.synthetic,
         batch_size=options.batch_size,
         drop_last=options.drop_last,
@@ -108,15 +140,5 @@ def training_data(
         shuffle=options.shuffle,
         seed=options.seed,
         pipe_command=options.pipe_command,
-    )
-
-
-def held_out_data(
-    options: RunOptions, data: DataOptions, admission: Admission
-) -> DataOptions | None:
-    if not options.eval:
-        return None
-    files = admission.for_scoring("evaluation", options.eval)
-    return replace(
-        data, files=files, synthetic=False, epochs=1, steps=None, shuffle=False, drop_last=False
+        sample_id=options.sample_id,
     )

@@ -8,9 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from scull.data.columns import Csv
 from scull.data.feeds import Feed
 from scull.errors import UsageError
 from scull.manifest import limits, upgrade
+from scull.manifest.columns import csv_of, recipe_of
 from scull.manifest.facts import Holding, RuleKind
 from scull.manifest.fields import Field, GarbledError, open_manifest
 from scull.manifest.rows import RowFormat, RowState
@@ -190,6 +192,7 @@ class Model:
     program: str
     feeds: list[Feed]
     feeds_ordered: bool
+    csv: Csv | None
     loss: str
     loss_sums: bool
     scored: list[Scored]
@@ -349,6 +352,7 @@ def model_of(fields: Field) -> Model:
         program=fields["program"].text(),
         feeds=fields["feeds"].each(feed_of),
         feeds_ordered=fields["feeds_ordered"].flag(),
+        csv=fields.get("csv", csv_of, None),
         loss=fields["loss"].text(),
         loss_sums=fields["loss_sums"].flag(),
         scored=fields["scored"].each(lambda s: Scored(s["prediction"].text(), s["label"].text())),
@@ -363,6 +367,10 @@ def feed_of(fields: Field) -> Feed:
         lod_level=fields["lod_level"].whole(),
         limit=fields.get("limit", Field.whole, None),
         rows=fields.get("rows", Field.whole, None),
+        tables=tuple(fields.get("tables", lambda each: each["shared"].texts(), ())),
+        bound=fields.get("tables", lambda each: each.get("bound", Field.count, None), None),
+        padding=tuple(fields.get("tables", lambda each: each["padding"].wholes(), ())),
+        column=fields.get("column", recipe_of, None),
     )
 
 

@@ -21,7 +21,7 @@ with warnings.catch_warnings():
     import paddle
     from paddle.base import core
 
-    from scull.runtime import dialect
+    from scull.runtime import dialect, pooling
 
 __all__ = [
     "DENSE_TENSOR",
@@ -99,6 +99,8 @@ class Variables:
 
     def __init__(self, scope: Any = None) -> None:
         self.scope = core.Scope() if scope is None else scope
+        self.lacks_rows = False
+        """Whether the batch that was fed has too many empty sequences for Paddle's own ops."""
 
     def is_set(self, name: str) -> bool:
         variable = self.scope.find_var(name)
@@ -122,10 +124,8 @@ class Variables:
 
     def feed(self, batch: Batch) -> None:
         for name, column in batch.columns.items():
-            tensor = self.tensor(name)
-            tensor.set(column.values, core.CPUPlace())
-            if column.offsets is not None:
-                tensor.set_lod([column.offsets.tolist()])
+            pooling.feed(self.tensor(name), column, core.CPUPlace())
+        self.lacks_rows = pooling.lacks_rows(batch)
 
     def tensor(self, name: str) -> Any:
         return (self.scope.find_var(name) or self.scope.var(name)).get_tensor()
@@ -138,7 +138,9 @@ class Runner:
         """Paddle frees every temporary that is not `kept` after its last use."""
         self._program = program
         self._executor = executor()
-        self._prepared = self._executor.prepare(program, block, list(kept), False)
+        self._block, self._kept = block, list(kept)
+        self._prepared = self._executor.prepare(program, block, self._kept, False)
+        self._spare: tuple[Any, Any] | None = None
 
     @contextmanager
     def step(self, stored: Variables) -> Iterator[Variables]:
@@ -151,7 +153,16 @@ class Runner:
             stored.scope.drop_kids()
 
     def run(self, step: Variables) -> None:
-        self._executor.run_prepared_ctx(self._prepared, step.scope, False, False, True)
+        prepared = self._with_spare_rows(step) if step.lacks_rows else self._prepared
+        self._executor.run_prepared_ctx(prepared, step.scope, False, False, True)
+
+    def _with_spare_rows(self, step: Variables) -> Any:
+        for name in pooling.NAMES:
+            step.tensor(name)
+        if not self._spare:
+            program = pooling.with_spare_rows(self._program)
+            self._spare = program, self._executor.prepare(program, self._block, self._kept, False)
+        return self._spare[1]
 
     def run_on(
         self, stored: Variables, batch: Batch | None = None, fetch: Sequence[str] = ()

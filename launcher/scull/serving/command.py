@@ -7,18 +7,22 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from scull.data.admission import Admission
+from scull.data.columns import Encoding
 from scull.errors import UsageError
-from scull.lifecycle.inference import Task, task_of
+from scull.lifecycle.inference import Inference, Task, task_of
 from scull.lifecycle.printing import ProgressPrinter
 from scull.lifecycle.results import Predictions
 from scull.lifecycle.room import naming_full_disk
 from scull.lifecycle.workspace import workspace
+from scull.manifest.checkpoint import CheckpointManifest
+from scull.manifest.export import export_at
 from scull.manifest.job import Job, is_job
 from scull.manifest.runtimes import read_job
 from scull.mending import mended
 from scull.options import PredictOptions
 from scull.process.supervisor import Role, supervise
-from scull.weights import given
+from scull.weights import given, saved
 from scull.weights.start import Start
 
 
@@ -28,15 +32,39 @@ def predict(options: PredictOptions) -> None:
             "no-weights", "a job holds no trained weights", "give --checkpoint or --servers"
         )
     results = Predictions()
+    inference, encoding = _with_columns(options)
     with (
         workspace(options) as (scratch, logs),
         naming_full_disk(scratch),
-        task_of(options, options.data, options.feeds) as task,
+        task_of(options, options.data, encoding, options.feeds, inference=inference) as task,
         _as_served(options) as served,
     ):
         assert task
         supervise(_roles(served, task, scratch), logs, [results, ProgressPrinter()])
     print(results.json() if options.json else results.text(), end="", flush=True)
+
+
+def _with_columns(options: PredictOptions) -> tuple[Inference, Encoding]:
+    """The test program, and how its weights expect a table's columns to be encoded."""
+    assert options.inference
+    inference, encoding = Inference.read(options.inference), Encoding()
+    export = None if is_job(options.model) else export_at(options.model)
+    if export:
+        slots = {feed.name: feed for feed in export.slots}
+        feeds = [slots.get(feed.name, feed) for feed in inference.feeds]
+        inference, encoding = replace(inference, feeds=feeds, csv=export.csv), export.encoding
+        admission = Admission([feeds], options.pipe_command, csv=export.csv)
+        if export.takes_vectors and admission.are_tables(options.data):
+            raise UsageError(
+                "tables-beside",
+                f"{options.model} has its tables beside it, which predict does not read",
+                "use scull.Predictor, or predict with the job and --checkpoint",
+            )
+    if options.checkpoint and saved.exists(options.checkpoint):
+        encoding = saved.encoding_of(
+            options.checkpoint, CheckpointManifest.read(options.checkpoint)
+        )
+    return inference, encoding
 
 
 @contextmanager

@@ -10,10 +10,12 @@ import numpy as np
 
 from scull.data.batches import Batch
 from scull.data.stream import Stream
+from scull.data.text import Lines
 from scull.errors import ScullError, UsageError
 from scull.lifecycle.events import SECONDS_BETWEEN_REPORTS, Predicted, Status
 from scull.lifecycle.inference import Task
 from scull.process.roles import Reporter
+from scull.serving.samples import sample_bounds
 
 LEAST_SIGNED = -(2**32)
 """Data that is no table's key may have -1 for "unknown", or a hash, such as a sample's id."""
@@ -24,9 +26,12 @@ def write(task: Task, step: Callable[[Batch], Sequence[list[str]]], reporter: Re
     stream = Stream(task.data, task.feeds, rank=0, trainers=1)
     samples, reported = 0, time.monotonic()
     try:
-        with task.draft.open("w", encoding="ascii") as file:
+        with task.draft.open("w", encoding="utf-8", errors="surrogateescape") as file:
             for part in next(stream.epochs()):
-                columns = step(part.batch())
+                columns = list(step(part.batch()))
+                if task.data.sample_id and isinstance(part, Lines):
+                    ids = [each.sample_id.decode(errors="surrogateescape") for each in part.lines]
+                    columns.insert(0, ids)
                 file.writelines("\t".join(sample) + "\n" for sample in zip(*columns))
                 samples += len(part)
                 if time.monotonic() - reported > SECONDS_BETWEEN_REPORTS:
@@ -50,21 +55,7 @@ def texts(name: str, tensor: Any, samples: int, unsigned_below: int | None = Non
     An int64 below `unsigned_below` is taken for a key from 2^63 up.
     """
     values = np.array(tensor)
-    rows = len(values) if values.ndim else 0
-    levels = tensor.lod()
-    if levels and len(levels[0]) == samples + 1:
-        bounds = np.arange(samples + 1)
-        for level in levels:
-            bounds = np.array(level)[bounds]
-    elif rows and rows % samples == 0:
-        bounds = np.arange(samples + 1) * (rows // samples)
-    else:
-        raise UsageError(
-            "not-per-sample",
-            f'"{name}" has shape {list(values.shape)} for a batch of {samples},'
-            " so it has no value for each sample",
-            "fetch a prediction; scull run --eval reports the loss and the AUC",
-        )
+    bounds = sample_bounds(name, values.shape, tensor.lod(), samples)
     form = "%.9g" if values.dtype.kind == "f" else "%d"
     if values.dtype == np.int64 and unsigned_below is not None:
         values = np.where(values < unsigned_below, values.astype(object) + 2**64, values)

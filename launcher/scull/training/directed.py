@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,8 +10,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Protocol
 
-from scull.data.admission import Admission
+from scull.data.admission import Admission, Admitted
 from scull.data.batches import Batch
+from scull.data.columns import Encoding
 from scull.data.position import Position
 from scull.data.stream import DataOptions
 from scull.errors import ScullError, UsageError
@@ -19,6 +21,7 @@ from scull.lifecycle.epochs import NoSamplesError
 from scull.lifecycle.events import Evaluated, LegReport
 from scull.lifecycle.pacing import Period
 from scull.manifest.checkpoint import Team
+from scull.manifest.columns import encoding_text
 from scull.process.roles import show_life
 from scull.runtime.engine import Variables, blocks_of, ops_of
 from scull.runtime.peers import Peers
@@ -157,7 +160,8 @@ class _Session:
         self._leads = trainer.peers.rank == 0
         self._team = Team.of(request.job)
         self._epochs = 0
-        self._files: tuple[Any, ...] = ()
+        self._data = DataOptions()
+        self._encoding = request.start.encoding()
         self.has_stopped = False
 
     def carry_out(self, order: Order | None) -> dict[str, Any]:
@@ -170,7 +174,7 @@ class _Session:
             return self._train(agreed["options"], agreed["deal"])
         if agreed["call"] == "evaluate":
             self._trainer.settle()
-            data = DataOptions(self._files, **agreed["options"])
+            data = replace(self._data, **agreed["options"])
             return self._share(lambda: self._leads and self._score(data))[0]
         if agreed["call"] == "save":
             self._save(Path(order["folder"]) if order else self._request.scratch)
@@ -183,29 +187,27 @@ class _Session:
         terms: dict[str, Any] = {
             key: order[key] for key in ("call", "options", "deal", "program") if key in order
         }
-        self._files = ()
+        self._data = DataOptions()
         if call == "save" and self._leads:
             checkpoint.require_writable(Path(order["folder"]))
             replacing.require_own(Path(order["folder"]), self._request.start)
         if call == "train" or (call == "evaluate" and self._leads):
-            if not all(role.feeds_ordered for role in self._request.job.roles):
-                raise UsageError(
-                    "feeds-unordered",
-                    "the job does not say in which order the data has its slots",
-                    "transpile it again with feeds=[...]",
-                )
-            self._files = self._admit(order)
-            data = DataOptions(self._files, **order["options"])
+            admitted = self._admit(order)
+            tabular = admitted.tabular(self._encoding)
+            self._data = DataOptions(admitted.files, tabular=tabular, **order["options"])
             if order.get("deal"):
-                terms["files"] = reading_of(data, self._team).data[:16]
+                terms["files"] = reading_of(self._data, self._team).data[:16]
+            if call == "train":
+                terms["encoding"] = _learnt(tabular.encoding if tabular else self._encoding)
         return terms
 
-    def _admit(self, order: Order) -> tuple[Path, ...]:
+    def _admit(self, order: Order) -> Admitted:
         assert self._orders
         job, trains = self._request.job, order["call"] == "train"
         readers = job.roles if trains else [job.roles[self._orders.program]]
         pipe_command = order["options"]["pipe_command"]
-        admission = Admission([role.feeds for role in readers], pipe_command, self._orders.say)
+        feeds, are_ordered = [role.feeds for role in readers], all(r.feeds_ordered for r in readers)
+        admission = Admission(feeds, pipe_command, self._orders.say, readers[0].csv, are_ordered)
         if not trains:
             return admission.for_scoring("evaluation", order["patterns"])
         share = (
@@ -216,7 +218,9 @@ class _Session:
     def _train(self, options: dict[str, Any], deals: bool) -> dict[str, Any]:
         """Epochs are numbered on from call to call, so that each is shuffled anew."""
         first = self._epochs
-        data = DataOptions(self._files, position=Position(first, first), **options)
+        data = replace(self._data, position=Position(first, first), **options)
+        if data.tabular:
+            self._encoding = data.tabular.encoding
         self._epochs += data.epochs
         try:
             legs = self._trainer.train(data, deals)
@@ -240,6 +244,7 @@ class _Session:
         # Only the loop knows where it is in its data.
         reading = reading_of(DataOptions(), self._team)._replace(data="a Python loop")
         saving = Saving(folder, "full", None, Period(), self._team, reading, 0)
+        saving = saving.with_encoding(self._encoding)
         self._trainer.save(None, replace(self._request, saving=saving))
 
     def _share(self, compute: Callable[[], Any]) -> list[dict[str, Any]]:
@@ -252,6 +257,13 @@ class _Session:
         return [json.loads(each) for each in self._trainer.peers.share(text.encode())]
 
 
+def _learnt(encoding: Encoding) -> str | None:
+    """Trainers that read files of their own would each learn another."""
+    if not any(code.recipe.is_learnt for code in encoding.codes.values()):
+        return None
+    return hashlib.sha256(encoding_text(encoding).encode()).hexdigest()[:16]
+
+
 def _refusal(proposals: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
     for rank, proposal in enumerate(proposals):
         if error := proposal.get("error"):
@@ -259,6 +271,13 @@ def _refusal(proposals: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
             return {"error": {**error, "message": whose + error["message"]}}
     first = proposals[0]["result"]
     for rank, other in enumerate(each["result"] for each in proposals):
+        if other != first and other == {**first, "encoding": other.get("encoding")}:
+            error = UsageError(
+                "role-disagreement",
+                f"trainers 0 and {rank} would learn other encodings from their own files",
+                "first call train with the same files on every trainer; steps=0 only learns",
+            )
+            return {"error": vars(error)}
         if other != first:
             how = "files" if other.get("files") != first.get("files") else "arguments"
             other_call = f"it with other {how}" if other["call"] == first["call"] else other["call"]

@@ -23,6 +23,7 @@ from scull.manifest.checkpoint import (
     Team,
     WeightChange,
 )
+from scull.manifest.columns import ENCODING_FILE
 from scull.manifest.job import SparseTable
 from scull.manifest.rows import Untrained
 from scull.weights import finite, layers, publishing, saved, shards, tensors
@@ -69,7 +70,9 @@ class Writer:
         finished: bool = True,
         team: Team | None = None,
         bookmark: Bookmark | None = None,
+        encoding: str | None = None,
     ) -> None:
+        self._encoding = encoding
         self._folder = folder.resolve()
         self._parent = parent
         self._manifest = CheckpointManifest(kind, finished, team, bookmark)
@@ -174,6 +177,8 @@ class Writer:
             ) from None
 
     def _write_manifest(self) -> None:
+        if self._encoding:
+            (self._draft / ENCODING_FILE).write_text(self._encoding)
         for path in sorted(path for path in self._draft.rglob("*") if path.is_file()):
             name = str(path.relative_to(self._draft))
             self._manifest.files[name] = path.stat().st_size

@@ -6,8 +6,10 @@ import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from scull.data.columns import Encoding
 from scull.errors import UsageError
 from scull.manifest.checkpoint import MANIFEST, REMEDY, CheckpointManifest, Parent, damaged
+from scull.manifest.columns import ENCODING_FILE, read_encoding
 from scull.weights import publishing, shards
 from scull.weights.layers import Layer, Patch, SavedTable, SavedTensor
 
@@ -29,6 +31,12 @@ class Saved:
     weights: dict[str, SavedTensor] = field(default_factory=dict)
     tables: dict[str, SavedTable] = field(default_factory=dict)
     programs: list[SavedProgram] = field(default_factory=list)
+
+    def encoding(self) -> Encoding:
+        try:
+            return encoding_of(self.folder, self.manifest)
+        finally:
+            self.require_unchanged()
 
     def require_unchanged(self) -> None:
         """A running job may put a newer checkpoint in this one's place at any time."""
@@ -55,6 +63,14 @@ def read(folder: Path) -> Saved:
             saved.require_unchanged()
     assert saved is not None
     return saved
+
+
+def encoding_of(folder: Path, manifest: CheckpointManifest) -> Encoding:
+    if ENCODING_FILE not in manifest.files:
+        return Encoding()
+    if checksum(folder / ENCODING_FILE) != manifest.checksums.get(ENCODING_FILE):
+        raise damaged(folder, f"{ENCODING_FILE} does not match its checksum")
+    return read_encoding(folder / ENCODING_FILE)
 
 
 def exists(folder: Path) -> bool:

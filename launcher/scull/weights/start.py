@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scull.data.columns import Encoding
 from scull.errors import ScullError, UsageError, notice, warn
 from scull.manifest.checkpoint import MANIFEST, damaged
 from scull.manifest.job import Held, Job, SparseTable
@@ -85,6 +86,10 @@ class Start:
         lacking = [name for name in (*needs.parameters, *constants) if name not in self.tables]
         found = {name: tensor for name in lacking if (tensor := self.given_weight(name))}
         return replace(self, weights={**found, **self.weights})
+
+    def encoding(self) -> Encoding:
+        """How the data's columns were encoded for these weights."""
+        return self.saved.encoding() if self.saved else Encoding()
 
     def given_weight(self, name: str) -> SavedTensor | None:
         """Where programs share a parameter, the first one's value counts."""

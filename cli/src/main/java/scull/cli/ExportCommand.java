@@ -20,6 +20,7 @@ import scull.report.serve.ExportSummary;
 final class ExportCommand extends Subcommand implements Runnable {
   /** The kinds of lookups, as the command line spells them. */
   enum LookupsName {
+    auto(Export.Lookups.AUTO),
     local(Export.Lookups.LOCAL),
     feeds(Export.Lookups.FEEDS);
 
@@ -59,8 +60,8 @@ final class ExportCommand extends Subcommand implements Runnable {
       names = "--lookups",
       paramLabel = "KIND",
       description =
-          "local (the default): the model holds its tables. feeds: it takes embedding vectors, and each table is a key-to-vector file.")
-  private LookupsName lookups = LookupsName.local;
+          "local: the model holds its tables. feeds: it takes embedding vectors, and each table is a key-to-vector file. auto (the default): local, unless hashed keys need feeds.")
+  private LookupsName lookups = LookupsName.auto;
 
   @Option(names = "--legacy", description = "Write PREFIX/__model__ and PREFIX/__params__ instead.")
   private boolean legacy;

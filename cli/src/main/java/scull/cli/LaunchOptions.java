@@ -18,6 +18,11 @@ final class LaunchOptions {
   private String pipeCommand;
 
   @Option(
+      names = "--sample-id",
+      description = "Each MultiSlot line starts with a text id, which its prediction also gets.")
+  private boolean sampleId;
+
+  @Option(
       names = "--log-dir",
       paramLabel = "DIR",
       description = "Keep each process's log here. Default: kept only after a failure.")

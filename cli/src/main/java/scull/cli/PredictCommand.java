@@ -44,15 +44,22 @@ final class PredictCommand extends Subcommand implements Callable<Integer> {
       required = true,
       arity = "1..*",
       paramLabel = "FILE",
-      description = "MultiSlot files, folders or globs.")
+      description = "CSV, Parquet or MultiSlot files, folders or globs.")
   private List<String> data;
 
   @Option(
       names = {"-o", "--output"},
       required = true,
       paramLabel = "FILE",
-      description = "Gets a line for each sample, with a tab between the fetches.")
+      description = "A .csv, .tsv or .parquet file, or else lines with a tab between the fetches.")
   private String output;
+
+  @Option(
+      names = "--keep",
+      split = ",",
+      paramLabel = "COLUMN",
+      description = "Columns of the data to write beside the predictions, such as an id.")
+  private List<String> keep = List.of();
 
   @Option(
       names = "--feeds",

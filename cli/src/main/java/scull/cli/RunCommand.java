@@ -31,7 +31,8 @@ final class RunCommand extends Subcommand implements Callable<Integer> {
       names = "--data",
       arity = "1..*",
       paramLabel = "FILE",
-      description = "MultiSlot files, folders or globs, dealt to the trainers in turn.")
+      description =
+          "CSV, Parquet or MultiSlot files, folders or globs, dealt to the trainers in turn.")
   private List<String> data;
 
   @Option(names = "--synthetic", description = "Make up batches from the feeds.")
@@ -112,6 +113,13 @@ final class RunCommand extends Subcommand implements Callable<Integer> {
   private @Nullable String output;
 
   @Option(
+      names = "--keep",
+      split = ",",
+      paramLabel = "COLUMN",
+      description = "Columns of the data to write beside the predictions, such as an id.")
+  private List<String> keep = List.of();
+
+  @Option(
       names = "--compare",
       description = "Also train the input locally, and report each parameter's largest difference.")
   private boolean compare;
@@ -145,6 +153,9 @@ final class RunCommand extends Subcommand implements Callable<Integer> {
   public Integer call() {
     if (predict.isEmpty() != fetch.names().isEmpty() || predict.isEmpty() != (output == null)) {
       throw wrongUsage("--predict, --fetch and -o go together");
+    }
+    if (predict.isEmpty() && !keep.isEmpty()) {
+      throw wrongUsage("--keep goes with --predict");
     }
     LauncherCall call = new LauncherCall(this, job);
     if (preflightOnly) {

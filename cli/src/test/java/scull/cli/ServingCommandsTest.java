@@ -96,6 +96,24 @@ final class ServingCommandsTest {
   }
 
   @Test
+  void aHashedTableGetsTheFormThatItsKeysNeed() throws IOException {
+    Path config = Files.writeString(folder.resolve("job.yaml"), "tables: {emb: {bounded: false}}");
+    Path job = folder.resolve("job");
+    scull("transpile", folder.resolve("model"), "--feeds", "i", "--config", config, "-o", job)
+        .assertDone();
+    assertThat(export().err()).contains("hashed-keys");
+    assertThat(opsOf("m.pdmodel")).contains("lookup_table");
+    assertThat(opsOf("m.mapped.pdmodel")).doesNotContain("lookup_table");
+
+    save(ROWS + HASHED, "full");
+    assertThat(export().err()).contains("tables-beside");
+    assertThat(opsOf("m.pdmodel")).doesNotContain("lookup_table");
+    assertThat(out.resolve("m.table-0.rows")).hasSize(3 * (8 + 8 * 4));
+    assertThat(out.resolve("m.mapped.pdmodel")).doesNotExist();
+    export("--lookups", "local").assertFailed(1, "keys-beyond-rows");
+  }
+
+  @Test
   void theFirstKeyBeyondTheRowsIsRefused() throws IOException {
     save(ROWS.replace("99", "100"), "full");
     export().assertFailed(1, "keys-beyond-rows");
@@ -107,7 +125,13 @@ final class ServingCommandsTest {
     Files.writeString(folder.resolve("saved/" + SHARD), ROWS.replace("0.5", "0.6"));
     export().assertFailed(2, SHARD + " does not match its checksum");
     assertThat(out.toFile().list())
-        .containsOnly("m.pdmodel", "m.pdiparams", "m.table-0.tsv", "m.export.json");
+        .containsOnly(
+            "m.pdmodel",
+            "m.pdiparams",
+            "m.table-0.tsv",
+            "m.table-0.rows",
+            "m.table-0.index",
+            "m.export.json");
     assertThat(out.resolve("m.pdiparams")).hasBinaryContent(weight(8));
     save(ROWS, "full");
     export().assertDone();

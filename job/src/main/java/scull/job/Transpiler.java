@@ -81,7 +81,7 @@ public final class Transpiler {
             NOT_TRAINING.with(
                 model.source().name(),
                 model.loss().isEmpty() ? "has no loss" : "updates no parameter"));
-      } else if (!model.feedsAreOrdered()) {
+      } else if (!model.feedsAreOrdered() && spec.columns().isEmpty() && spec.csv().isEmpty()) {
         diagnostics.report(
             UNORDERED.with(Wording.list(model.feeds().stream().map(Feed::name).toList())));
       }

@@ -81,6 +81,7 @@ public final class SpecAgainstModel {
                                 diagnostics));
               }
             });
+    ColumnChecks.check(spec, models, diagnostics);
     List<String> undeclared =
         spec.keep().stream()
             .filter(name -> models.stream().noneMatch(model -> model.kept().contains(name)))

@@ -9,6 +9,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import scull.job.json.Fields;
+import scull.plan.model.FeedTables;
+import scull.plan.spec.ColumnSpec;
+import scull.plan.spec.CsvSpec;
 
 /**
  * What a program reads and what it is judged by, on either runtime.
@@ -21,6 +24,7 @@ public record ModelEntry(
     boolean lossSums,
     boolean feedsOrdered,
     List<Feed> feeds,
+    Optional<CsvSpec> csv,
     List<Scored> scored) {
   /**
    * One slot of the data.
@@ -34,7 +38,9 @@ public record ModelEntry(
       List<Long> shape,
       int lodLevel,
       Optional<Long> limit,
-      Optional<Long> rows) {
+      Optional<Long> rows,
+      FeedTables tables,
+      Optional<ColumnSpec> column) {
     static Feed read(Fields feed) {
       return new Feed(
           feed.text("name"),
@@ -42,7 +48,16 @@ public record ModelEntry(
           feed.integers("shape"),
           feed.index("lod_level"),
           feed.optional("limit", Fields::integer),
-          feed.optional("rows", Fields::integer));
+          feed.optional("rows", Fields::integer),
+          feed.optional("tables", Fields::object).map(Feed::tables).orElse(FeedTables.NONE),
+          feed.optional("column", Fields::object).map(ColumnEntries::column));
+    }
+
+    private static FeedTables tables(Fields tables) {
+      return new FeedTables(
+          tables.texts("shared"),
+          tables.optional("bound", Fields::integer),
+          tables.integers("padding"));
     }
 
     public Map<String, Object> json() {
@@ -58,7 +73,15 @@ public record ModelEntry(
           "limit",
           limit,
           "rows",
-          rows);
+          rows,
+          "tables",
+          Optional.of(tables)
+              .filter(it -> !it.equals(FeedTables.NONE))
+              .map(
+                  it ->
+                      object("shared", it.shared(), "bound", it.bound(), "padding", it.padding())),
+          "column",
+          column.map(ColumnEntries::json));
     }
   }
 
@@ -72,6 +95,7 @@ public record ModelEntry(
         model.flag("loss_sums"),
         model.flag("feeds_ordered"),
         model.each("feeds", Feed::read),
+        model.optional("csv", Fields::object).map(ColumnEntries::csv),
         model.each("scored", pair -> new Scored(pair.text("prediction"), pair.text("label"))));
   }
 
@@ -91,6 +115,8 @@ public record ModelEntry(
         feedsOrdered,
         "feeds",
         Lists.transform(feeds, Feed::json),
+        "csv",
+        csv.map(ColumnEntries::json),
         "scored",
         Lists.transform(
             scored, pair -> object("prediction", pair.prediction(), "label", pair.label())));

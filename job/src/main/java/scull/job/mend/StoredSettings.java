@@ -9,6 +9,7 @@ import java.util.function.Predicate;
 import scull.heter.step.Placement;
 import scull.job.manifest.DenseEntry;
 import scull.job.manifest.JobManifest;
+import scull.job.manifest.ModelEntry;
 import scull.job.manifest.PipelineEntry;
 import scull.job.manifest.StageEntry;
 import scull.job.manifest.StoredJob;
@@ -43,6 +44,10 @@ final class StoredSettings {
           .ifPresent(value -> spec.communicator(flag, value));
     }
     StoredTables.of(job, sources).forEach(spec::table);
+    for (ModelEntry model : job.manifest().models()) {
+      model.csv().ifPresent(spec::csv);
+      model.feeds().forEach(feed -> feed.column().ifPresent(it -> spec.column(feed.name(), it)));
+    }
     if (job.manifest() instanceof JobManifest.Classic classic) {
       spec.kSteps(classic.kSteps()).classic(classic.slicing());
       classic

@@ -45,6 +45,11 @@ final class Draft implements Closeable {
     return scratch.resolve(".spare");
   }
 
+  /** Where a file that has been created is, until it is published. */
+  Path path(String name) {
+    return scratch.resolve(name);
+  }
+
   OutputStream create(String name) throws IOException {
     if (Files.isDirectory(folder.resolve(name))) {
       throw new IOException(name + " is a folder");

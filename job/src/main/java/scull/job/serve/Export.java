@@ -7,6 +7,7 @@ import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.MultimapBuilder;
 import com.google.common.collect.SetMultimap;
+import com.google.common.collect.Sets;
 import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.List;
@@ -24,11 +25,15 @@ import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
 import scull.job.manifest.JobManifest;
+import scull.job.manifest.ModelEntry;
+import scull.job.manifest.SparseEntry;
 import scull.job.manifest.StoredJob;
 import scull.passes.Role;
 import scull.passes.serve.FeedLookups;
 import scull.passes.serve.LocalizeLookups;
 import scull.plan.model.Embedding;
+import scull.plan.spec.CsvSpec;
+import scull.serialization.checkpoint.SavedFile;
 
 /**
  * A trained job as a model that stock Paddle loads and runs, with no servers. Planning reads only
@@ -40,15 +45,29 @@ public final class Export {
       DiagnosticType.warning(
           "hashed-keys",
           "table \"%s\" took any 64-bit key on the servers, but the model takes only keys below %,d",
-          "if larger keys may come, export with --lookups feeds");
+          "if larger keys may come, serve with scull.Predictor, or export with --lookups feeds");
   static final DiagnosticType KEPT =
       DiagnosticType.notice(
           "local-table",
           "table \"%s\" stays in the model, because %s",
           "it is loaded with the dense parameters");
 
+  static final DiagnosticType SPLIT =
+      DiagnosticType.notice(
+          "tables-beside",
+          "table \"%s\" has hashed keys, so the tables are written beside the model",
+          "scull.Predictor serves this form; stock Paddle must be fed the rows");
+
+  /** From this size up, a Predictor maps a table, and does not load it. */
+  private static final long MAPPED_BYTES = 16 << 20;
+
+  /** A hashed table is often declared with far more rows than it will ever have. */
+  private static final long SPARSE_BYTES = 1 << 30;
+
   /** How the model gets its embeddings. */
   public enum Lookups {
+    /** Local, unless a table has keys that no tensor can hold. */
+    AUTO,
     /** It holds each table as a tensor. */
     LOCAL,
     /** Its caller looks them up, and feeds them. */
@@ -94,10 +113,60 @@ public final class Export {
     Prediction prediction = Prediction.of(input.source(), request.fetches());
     SavedCheckpoint checkpoint =
         SavedCheckpoint.read(request.checkpoint(), job.manifest(), input.index());
-    Role local = new LocalizeLookups().apply(prediction.role());
+    ImmutableSet<String> hashed = hashedTables(job);
+    ImmutableSet<String> separable = separable(prediction, new Diagnostics());
+    Function<String, Stored> table =
+        name -> Stored.of(prediction.flow().var(name).orElseThrow(), checkpoint);
+    Lookups lookups = request.lookups();
+    if (lookups == Lookups.AUTO) {
+      Optional<String> unfit =
+          Sets.intersection(separable, hashed).stream()
+              .filter(checkpoint::has)
+              .filter(name -> !fitsTensor(table.apply(name)))
+              .findFirst();
+      unfit.ifPresent(name -> diagnostics.report(SPLIT.with(name)));
+      lookups = unfit.isPresent() ? Lookups.FEEDS : Lookups.LOCAL;
+    }
+    boolean isLocal = lookups == Lookups.LOCAL;
+    Form form =
+        formOf(
+            prediction,
+            checkpoint,
+            isLocal ? ImmutableSet.of() : separable(prediction, diagnostics));
+    List<Stored> held = form.model().stored();
+    held.stream()
+        .filter(each -> hashed.contains(each.name()))
+        .forEach(each -> diagnostics.report(HASHED.with(each.name(), each.type().shape().get(0))));
+    ImmutableSet<String> mapped =
+        held.stream()
+            .filter(each -> hashed.contains(each.name()) || each.bytes() >= MAPPED_BYTES)
+            .map(Stored::name)
+            .filter(separable::contains)
+            .collect(toImmutableSet());
+    Set<String> used = Set.copyOf(prediction.usedFeeds());
+    return new Export(
+        new Contents(
+            lookups,
+            form,
+            mapped.isEmpty()
+                ? Optional.empty()
+                : Optional.of(formOf(prediction, checkpoint, mapped)),
+            hashed,
+            input.entry().feeds().stream().filter(feed -> used.contains(feed.name())).toList(),
+            input.entry().csv(),
+            checkpoint.encoding()));
+  }
 
-    ImmutableSet<String> outside =
-        request.lookups() == Lookups.FEEDS ? separable(prediction, diagnostics) : ImmutableSet.of();
+  private static boolean fitsTensor(Stored table) {
+    return table.bytes() > 0
+        && table.bytes() <= Math.max(SPARSE_BYTES, table.value().size())
+        && table.hasKeysWithinRows();
+  }
+
+  /** With these tables left out of the models. */
+  private static Form formOf(
+      Prediction prediction, SavedCheckpoint checkpoint, ImmutableSet<String> outside) {
+    Role local = new LocalizeLookups().apply(prediction.role());
     List<String> missing = outside.stream().filter(name -> !checkpoint.has(name)).toList();
     if (!missing.isEmpty()) {
       throw new UsageException(
@@ -114,19 +183,15 @@ public final class Export {
         fetches ->
             InferenceModel.of(
                 prediction, local.withMain(dense.program()), feeds, fetches, checkpoint);
-    InferenceModel model = modelOf.apply(prediction.fetches());
-    warnOfHashedKeys(job, model, diagnostics);
-    return new Export(
-        new Contents(
-            request.lookups(),
-            model,
-            computedKeys(dense.feeds(), prediction.feeds()).stream()
-                .map(modelOf)
-                .collect(toImmutableList()),
-            dense.feeds(),
-            outside.stream()
-                .map(name -> Stored.of(prediction.flow().var(name).orElseThrow(), checkpoint))
-                .collect(toImmutableList())));
+    return new Form(
+        modelOf.apply(prediction.fetches()),
+        computedKeys(dense.feeds(), prediction.feeds()).stream()
+            .map(modelOf)
+            .collect(toImmutableList()),
+        dense.feeds(),
+        outside.stream()
+            .map(name -> Stored.of(prediction.flow().var(name).orElseThrow(), checkpoint))
+            .collect(toImmutableList()));
   }
 
   /** The tables that the program reads only a row at a time. */
@@ -162,19 +227,18 @@ public final class Export {
     return byRound.asMap().values().stream().map(ImmutableList::copyOf).toList();
   }
 
-  private static void warnOfHashedKeys(
-      StoredJob job, InferenceModel model, Diagnostics diagnostics) {
-    Set<String> held = model.stored().stream().map(Stored::name).collect(toImmutableSet());
-    if (job.manifest() instanceof JobManifest.Tables tables) {
-      tables.sparse().stream()
-          .filter(table -> !table.bounded() && held.contains(table.name()))
-          .forEach(table -> diagnostics.report(HASHED.with(table.name(), table.rows())));
-    }
+  private static ImmutableSet<String> hashedTables(StoredJob job) {
+    return job.manifest() instanceof JobManifest.Tables tables
+        ? tables.sparse().stream()
+            .filter(table -> !table.bounded())
+            .map(SparseEntry::name)
+            .collect(toImmutableSet())
+        : ImmutableSet.of();
   }
 
   /** The main model's program, with its feed and fetch ops. */
   public Program program() {
-    return contents.model().program();
+    return contents.form().model().program();
   }
 
   /** Replaces an earlier export only when the new one is whole and its checksums have held. */
@@ -185,13 +249,34 @@ public final class Export {
   /**
    * All that goes into the files.
    *
-   * @param keyModels compute, in this order, the keys that the data does not hold
-   * @param tables those that are outside the models
+   * @param mapped the same model for a Predictor, which reads its tables in the parameter file of
+   *     {@code form}
+   * @param slots the feeds that come from the data
+   * @param encoding what training learnt of the data's columns
    */
   record Contents(
       Lookups lookups,
+      Form form,
+      Optional<Form> mapped,
+      ImmutableSet<String> hashed,
+      List<ModelEntry.Feed> slots,
+      Optional<CsvSpec> csv,
+      Optional<SavedFile> encoding) {}
+
+  /**
+   * One way to compute the fetches.
+   *
+   * @param keyModels compute, in this order, the keys that the data does not hold
+   * @param tables those that are outside the models
+   */
+  record Form(
       InferenceModel model,
       ImmutableList<InferenceModel> keyModels,
       ImmutableList<FeedLookups.VectorFeed> vectors,
-      ImmutableList<Stored> tables) {}
+      ImmutableList<Stored> tables) {
+    Stream<Stored> tensors() {
+      return Stream.concat(Stream.of(model), keyModels.stream())
+          .flatMap(each -> each.stored().stream());
+    }
+  }
 }

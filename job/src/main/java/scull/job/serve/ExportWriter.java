@@ -3,11 +3,15 @@ package scull.job.serve;
 import static com.google.common.collect.ImmutableList.toImmutableList;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.collect.Lists;
+import com.google.common.io.CountingOutputStream;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.OutputStream;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -20,7 +24,10 @@ import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.Lookup;
 import scull.job.json.Json;
+import scull.job.manifest.ColumnEntries;
+import scull.job.manifest.ModelEntry;
 import scull.passes.serve.FeedLookups;
+import scull.serialization.checkpoint.SavedFile;
 import scull.serialization.files.FailureReason;
 import scull.serialization.files.InnerPaths;
 import scull.serialization.program.ProgramFiles;
@@ -42,6 +49,7 @@ final class ExportWriter {
           "make room, or export with --lookups feeds, which writes only the rows that exist");
 
   private static final String MANIFEST = "export.json";
+  private static final String MAPPED = "mapped";
 
   private final Export.Contents contents;
   private final Layout layout;
@@ -50,6 +58,10 @@ final class ExportWriter {
   private final List<Stored> tensors;
   private final long total;
   private final List<String> files = new ArrayList<>();
+
+  /** Where each tensor's values start in the main parameter file. */
+  private final Map<String, Long> offsets = new HashMap<>();
+
   private long done;
 
   ExportWriter(
@@ -59,11 +71,11 @@ final class ExportWriter {
     this.progress = progress;
     this.diagnostics = diagnostics;
     this.tensors =
-        Stream.concat(Stream.of(contents.model()), contents.keyModels().stream())
-            .flatMap(model -> model.stored().stream())
+        Stream.concat(Stream.of(contents.form()), contents.mapped().stream())
+            .flatMap(Export.Form::tensors)
             .toList();
     this.total =
-        Stream.concat(tensors.stream(), contents.tables().stream())
+        Stream.concat(tensors.stream(), contents.form().tables().stream())
             .mapToLong(stored -> stored.value().size())
             .sum();
   }
@@ -71,19 +83,19 @@ final class ExportWriter {
   Export.Written write() {
     try (Draft draft = new Draft(layout.folder())) {
       requireRoom(draft.room());
-      InferenceModel model = contents.model();
+      InferenceModel model = contents.form().model();
       Map<String, Object> manifest =
           Json.object("format", FORMAT, "format_version", VERSION, "lookups", contents.lookups());
-      manifest.putAll(writeParameters(draft, model, ""));
-      List<Map<String, Object>> keyModels = new ArrayList<>();
-      for (InferenceModel keys : contents.keyModels()) {
-        String part = "keys-" + keyModels.size();
-        keyModels.add(writeParameters(draft, keys, part));
-        draft.write(layout.program(part), ProgramFiles.toBytes(keys.program()));
-      }
-      manifest.put("key_models", keyModels);
+      manifest.putAll(writeModels(draft, contents.form(), ""));
       manifest.put("tables", writeTables(draft));
-      manifest.put("vectors", contents.vectors().stream().map(ExportWriter::describe).toList());
+      if (contents.mapped().isPresent()) {
+        manifest.put("mapped", writeMapped(draft, contents.mapped().get()));
+      }
+      manifest.put("slots", Lists.transform(contents.slots(), ModelEntry.Feed::json));
+      manifest.put("csv", contents.csv().map(ColumnEntries::json));
+      if (contents.encoding().isPresent()) {
+        manifest.put("encoding", copy(draft, contents.encoding().get()));
+      }
       files.add(layout.file(MANIFEST));
       manifest.put("files", files);
       draft.write(layout.file(MANIFEST), Json.write(manifest).getBytes(UTF_8));
@@ -98,6 +110,44 @@ final class ExportWriter {
       throw new UsageException(
           UNWRITABLE.with(layout.folder().resolve(layout.program("")), FailureReason.of(e)));
     }
+  }
+
+  /** All but the program of the main model. */
+  private Map<String, Object> writeModels(Draft draft, Export.Form form, String part)
+      throws IOException {
+    Map<String, Object> entry = writeParameters(draft, form.model(), part);
+    List<Map<String, Object>> keyModels = new ArrayList<>();
+    for (InferenceModel keys : form.keyModels()) {
+      String keysPart = (part.isEmpty() ? "" : part + "-") + "keys-" + keyModels.size();
+      keyModels.add(writeParameters(draft, keys, keysPart));
+      draft.write(layout.program(keysPart), ProgramFiles.toBytes(keys.program()));
+    }
+    entry.put("key_models", keyModels);
+    entry.put("vectors", form.vectors().stream().map(ExportWriter::describe).toList());
+    return entry;
+  }
+
+  private Map<String, Object> writeMapped(Draft draft, Export.Form form) throws IOException {
+    Map<String, Object> entry = writeModels(draft, form, MAPPED);
+    draft.write(layout.program(MAPPED), ProgramFiles.toBytes(form.model().program()));
+    List<Map<String, Object>> tables = new ArrayList<>();
+    for (Stored table : form.tables()) {
+      Map<String, Object> described = describe(table, layout.parameters(""), table.rows());
+      described.put("offset", offsets.get(table.name()));
+      tables.add(described);
+    }
+    entry.put("tables", tables);
+    return entry;
+  }
+
+  private String copy(Draft draft, SavedFile saved) throws IOException {
+    String file = layout.file(SavedCheckpoint.ENCODING);
+    try (InputStream in = saved.open(bytes -> {});
+        OutputStream out = draft.create(file)) {
+      in.transferTo(out);
+    }
+    files.add(file);
+    return file;
   }
 
   private void requireRoom(long room) {
@@ -116,9 +166,13 @@ final class ExportWriter {
   /** Gives the model's entry in the manifest. */
   private Map<String, Object> writeParameters(Draft draft, InferenceModel model, String part)
       throws IOException {
-    try (OutputStream out = draft.create(layout.parameters(part))) {
+    try (CountingOutputStream out =
+        new CountingOutputStream(draft.create(layout.parameters(part)))) {
       for (Stored stored : model.stored()) {
         stored.writeTensor(out, draft.spare(), progressOf(stored), diagnostics);
+        if (part.isEmpty()) {
+          offsets.put(stored.name(), out.getCount() - stored.bytes());
+        }
       }
     }
     files.addAll(List.of(layout.program(part), layout.parameters(part)));
@@ -131,16 +185,38 @@ final class ExportWriter {
 
   private List<Map<String, Object>> writeTables(Draft draft) throws IOException {
     List<Map<String, Object>> entries = new ArrayList<>();
-    for (Stored table : contents.tables()) {
-      String file = layout.file("table-" + entries.size() + ".tsv");
-      try (OutputStream out = draft.create(file)) {
-        long keys = table.writeVectors(out, progressOf(table), diagnostics);
-        entries.add(
-            Json.object("name", table.name(), "file", file, "width", table.width(), "keys", keys));
+    for (Stored table : contents.form().tables()) {
+      String stem = layout.file("table-" + entries.size());
+      String file = stem + ".tsv";
+      String rows = stem + ".rows";
+      String index = stem + ".index";
+      long keys;
+      try (OutputStream text = draft.create(file);
+          OutputStream records = draft.create(rows)) {
+        keys =
+            table.writeVectors(
+                text, KeyedRows.writer(records, table.width()), progressOf(table), diagnostics);
       }
-      files.add(file);
+      try (OutputStream out = draft.create(index)) {
+        KeyedRows.writeEmptyIndex(out, keys);
+      }
+      KeyedRows.fillIndex(draft.path(index), draft.path(rows), table.width(), keys);
+      files.addAll(List.of(file, rows, index));
+      Map<String, Object> entry = describe(table, file, keys);
+      entry.putAll(Json.object("rows", rows, "index", index));
+      entries.add(entry);
     }
     return entries;
+  }
+
+  private Map<String, Object> describe(Stored table, String file, long keys) {
+    return Json.object(
+        "name", table.name(),
+        "file", file,
+        "width", table.width(),
+        "keys", keys,
+        "bound",
+            Optional.of(table.rows()).filter(rows -> !contents.hashed().contains(table.name())));
   }
 
   private static Map<String, Object> describe(FeedLookups.VectorFeed feed) {
@@ -148,7 +224,8 @@ final class ExportWriter {
         "feed", feed.name(),
         "table", feed.table(),
         "keys", feed.keys(),
-        "padding", Optional.of(feed.padding()).filter(key -> key != Lookup.NO_PADDING));
+        "padding", Optional.of(feed.padding()).filter(key -> key != Lookup.NO_PADDING),
+        "rank", feed.rank());
   }
 
   private LongConsumer progressOf(Stored stored) {

@@ -24,6 +24,7 @@ import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.Wording;
 import scull.job.json.Json;
+import scull.job.manifest.ColumnEntries;
 import scull.job.manifest.DenseEntry;
 import scull.job.manifest.HeldEntry;
 import scull.job.manifest.JobManifest;
@@ -47,6 +48,7 @@ import scull.plan.model.BatchUse;
 import scull.plan.model.Embedding;
 import scull.plan.model.Model;
 import scull.plan.model.Source;
+import scull.plan.spec.CsvSpec;
 import scull.plan.spec.JobSpec;
 import scull.serialization.files.OutputFiles;
 import scull.serialization.program.ProgramFiles;
@@ -82,7 +84,7 @@ public final class Inference {
           "it is loaded whole with the dense parameters");
 
   /** The data's slots, as job.json describes them. */
-  private record Data(List<ModelEntry.Feed> feeds, boolean ordered) {}
+  private record Data(List<ModelEntry.Feed> feeds, boolean ordered, Optional<CsvSpec> csv) {}
 
   private final Prediction prediction;
   private final Servers servers;
@@ -137,7 +139,7 @@ public final class Inference {
     StoredJob job = StoredJob.read(jobFolder);
     JobInput input = JobInput.choose(job, program, fetches, diagnostics);
     Prediction prediction = Prediction.of(input.source(), fetches);
-    Data data = new Data(input.entry().feeds(), input.entry().feedsOrdered());
+    Data data = new Data(input.entry().feeds(), input.entry().feedsOrdered(), input.entry().csv());
     return new Inference(prediction, serversOf(job, prediction), data, input.index(), diagnostics);
   }
 
@@ -185,7 +187,9 @@ public final class Inference {
 
   private static Data dataOf(Prediction prediction, Servers planned) {
     return new Data(
-        planned.manifest().models().get(0).feeds(), prediction.model().feedsAreOrdered());
+        planned.manifest().models().get(0).feeds(),
+        prediction.model().feedsAreOrdered(),
+        Optional.empty());
   }
 
   private static ImmutableMap<String, SparseTable> pulled(
@@ -290,8 +294,10 @@ public final class Inference {
             "servers", tables.common().servers(),
             "feeds", Lists.transform(data.feeds(), ModelEntry.Feed::json),
             "feeds_ordered", data.ordered(),
+            "csv", data.csv().map(ColumnEntries::json),
             "used_feeds", usedFeeds(),
             "fetches", fetches(),
+            "fetch_types", prediction.fetchTypes(),
             "sparse_tables", Lists.transform(tables.sparse(), SparseEntry::json),
             "dense_tables", Lists.transform(tables.dense(), DenseEntry::json),
             "held", Lists.transform(RoleManifest.ofPart(plan, role).held(), HeldEntry::json),

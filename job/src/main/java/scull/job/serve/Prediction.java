@@ -6,6 +6,7 @@ import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
 import java.util.Collection;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
 import scull.ir.Program;
@@ -16,6 +17,7 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
+import scull.job.json.Json;
 import scull.passes.Role;
 import scull.passes.eval.KeepPrediction;
 import scull.passes.prune.PruneVars;
@@ -118,6 +120,15 @@ record Prediction(Model model, Role role, ImmutableList<String> fetches) {
 
   Names names() {
     return Names.avoiding(Stream.of(model.main(), model.startup()));
+  }
+
+  /** For each fetch, what a typed file of predictions needs to know. */
+  List<Map<String, Object>> fetchTypes() {
+    Dataflow flow = flow();
+    return fetches.stream()
+        .map(name -> flow.tensor(name).orElseThrow())
+        .map(type -> Json.object("dtype", type.dataType().label(), "lod_level", type.lodLevel()))
+        .toList();
   }
 
   /** All the data's slots, in order. */

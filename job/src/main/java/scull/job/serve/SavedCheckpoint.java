@@ -10,6 +10,7 @@ import com.google.common.collect.Maps;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.Function;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
@@ -30,7 +31,11 @@ record SavedCheckpoint(
     Path folder,
     ImmutableMap<String, SavedFile> tensors,
     ImmutableMap<String, SavedValue.Sharded> tables,
-    ImmutableSet<String> gappy) {
+    ImmutableSet<String> gappy,
+    Optional<SavedFile> encoding) {
+  /** What the launcher learnt of the data's columns. An export takes it as it is. */
+  static final String ENCODING = "encoding.json";
+
   static final DiagnosticType DELTA =
       DiagnosticType.error(
           "delta-checkpoint",
@@ -62,7 +67,8 @@ record SavedCheckpoint(
                         table.shards().stream().map(file).collect(toImmutableList()),
                         table.untrained(),
                         0))),
-        gappy(job));
+        gappy(job),
+        Optional.of(ENCODING).filter(manifest.files()::containsKey).map(file));
   }
 
   private static ImmutableSet<String> gappy(JobManifest job) {

@@ -6,6 +6,7 @@ import com.google.common.collect.Streams;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.List;
@@ -143,7 +144,7 @@ record Stored(String name, TensorType type, SavedValue value, Origin origin, boo
   /**
    * Writes a line for each row: the key, a tab, and the values with spaces between. Counts them.
    */
-  long writeVectors(OutputStream out, LongConsumer progress, Diagnostics diagnostics)
+  long writeVectors(OutputStream out, RowSink also, LongConsumer progress, Diagnostics diagnostics)
       throws IOException {
     ByteBuffer line = ByteBuffer.allocate(Math.multiplyExact(width() + 1, Row.LONGEST_NUMBER + 1));
     return readRows(
@@ -154,9 +155,35 @@ record Stored(String name, TensorType type, SavedValue value, Origin origin, boo
           }
           line.put((byte) '\n');
           out.write(line.array(), line.arrayOffset(), line.position());
+          also.accept(row);
         },
         progress,
         diagnostics);
+  }
+
+  long rows() {
+    return type.shape().get(0);
+  }
+
+  /** It reads the table up to the first key that is not. */
+  boolean hasKeysWithinRows() {
+    class Beyond extends IOException {
+      private static final long serialVersionUID = 1;
+    }
+    try {
+      value.readRows(
+          row -> {
+            if (row.key() < 0 || row.key() >= rows()) {
+              throw new Beyond();
+            }
+          },
+          bytes -> {});
+      return true;
+    } catch (Beyond e) {
+      return false;
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   int width() {

@@ -28,9 +28,11 @@ import scull.plan.Names;
 import scull.plan.ProgramPlan;
 import scull.plan.SparseTable;
 import scull.plan.model.Feed;
+import scull.plan.model.FeedTables;
 import scull.plan.model.Losses;
 import scull.plan.model.Model;
 import scull.plan.model.Rate;
+import scull.plan.spec.JobSpec;
 
 /** One trainer's entry in job.json. */
 public final class RoleManifest {
@@ -71,18 +73,23 @@ public final class RoleManifest {
   public static ModelEntry model(
       ProgramPlan plan, Function<Feed, OptionalLong> limit, List<Losses.Scored> scored) {
     Model model = plan.model();
+    Map<String, FeedTables> tables = FeedTables.of(model, plan.spec());
     return new ModelEntry(
         model.source().name(),
         model.loss(),
         plan.batchUse().sums(),
         model.feedsAreOrdered(),
-        model.feeds().stream().map(feed -> feed(feed, limit.apply(feed))).toList(),
+        model.feeds().stream()
+            .map(feed -> feed(feed, limit.apply(feed), tables, plan.spec()))
+            .toList(),
+        plan.spec().csv(),
         scored.stream()
             .map(pair -> new ModelEntry.Scored(pair.prediction(), pair.label()))
             .toList());
   }
 
-  private static ModelEntry.Feed feed(Feed feed, OptionalLong limit) {
+  private static ModelEntry.Feed feed(
+      Feed feed, OptionalLong limit, Map<String, FeedTables> tables, JobSpec spec) {
     TensorType type = feed.type();
     return new ModelEntry.Feed(
         feed.name(),
@@ -90,7 +97,9 @@ public final class RoleManifest {
         type.shape(),
         type.lodLevel(),
         limit.stream().boxed().findFirst(),
-        feed.rows().stream().boxed().findFirst());
+        feed.rows().stream().boxed().findFirst(),
+        tables.getOrDefault(feed.name(), FeedTables.NONE),
+        Optional.ofNullable(spec.columns().get(feed.name())));
   }
 
   private static Wiring wiring(Trainer trainer, List<Integer> sparseTables) {

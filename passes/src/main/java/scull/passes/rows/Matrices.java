@@ -127,12 +127,9 @@ record Matrices(Edit edit, Emitter emit) {
   /** The column 0, 1, 2 and so on. */
   String rowNumbers(String like) {
     String ones = filled(like, DataType.INT64, 1, 1);
-    return yielding(
-        Op.of("cumsum")
-            .withInput(X, ones)
-            .with(AXIS, Value.of(0))
-            .with("exclusive", Value.of(true)),
-        edit.tensor(ones));
+    // Paddle's exclusive sum of a single value is that value.
+    Op running = Op.of("cumsum").withInput(X, ones).with(AXIS, Value.of(0));
+    return minus(yielding(running, edit.tensor(ones)), ones);
   }
 
   String rowCount(String x) {

@@ -33,7 +33,8 @@ public record FeedLookups(ImmutableSet<String> tables, String prefix) {
    * @param keys the variable that holds its ids when the program ends
    * @param round 0 if the keys depend on no vectors, or else one more than the last round they need
    */
-  public record VectorFeed(String name, String table, String keys, long padding, int round) {}
+  public record VectorFeed(
+      String name, String table, String keys, long padding, int rank, int round) {}
 
   /** The program still computes every feed's keys, though nothing reads them. */
   public record Result(Program program, ImmutableList<VectorFeed> feeds) {}
@@ -80,6 +81,6 @@ public record FeedLookups(ImmutableSet<String> tables, String prefix) {
     }
     edit.declare(Var.of(name, type).with(Var.Flag.FEED, true));
     edit.replace(index, emit.take());
-    return new VectorFeed(name, lookup.table(), keys, lookup.padding(), round);
+    return new VectorFeed(name, lookup.table(), keys, lookup.padding(), shape.size(), round);
   }
 }

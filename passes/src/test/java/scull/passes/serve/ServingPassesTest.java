@@ -80,8 +80,8 @@ final class ServingPassesTest {
     FeedLookups.Result result = new FeedLookups(ImmutableSet.of("emb"), "s.").apply(program);
     assertThat(result.feeds())
         .containsExactly(
-            new FeedLookups.VectorFeed("a", "emb", "i", 0, 0),
-            new FeedLookups.VectorFeed("s.vectors_0", "emb", "s.keys_0", -1, 1));
+            new FeedLookups.VectorFeed("a", "emb", "i", 0, 2, 0),
+            new FeedLookups.VectorFeed("s.vectors_0", "emb", "s.keys_0", -1, 3, 1));
     assertThat(result.program().allOps().map(Op::type))
         .containsExactly("arg_max", "assign", "assign", "scale", "relu");
     assertThat(Dataflow.of(result.program()).tensor("s.vectors_0").orElseThrow().shape())

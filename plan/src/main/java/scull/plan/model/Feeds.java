@@ -4,18 +4,15 @@ import static com.google.common.collect.ImmutableList.toImmutableList;
 
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Lists;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
+import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
 import java.util.function.Predicate;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Var;
 import scull.ir.VarType;
@@ -24,9 +21,6 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.DataOps;
-import scull.ir.op.Lookup;
-import scull.ir.op.OpTraits;
-import scull.ir.op.Slots;
 import scull.plan.spec.JobSpec;
 
 /** Finds a program's feeds, and the range of ids that each may hold. */
@@ -121,41 +115,19 @@ final class Feeds {
   /**
    * Carries each table's number of rows back from its lookups to the variables that hold the ids.
    */
-  private static Map<String, Long> ranges(
+  static Map<String, Long> ranges(
       Dataflow flow,
       Predicate<Embedding> counts,
       boolean partly,
       Map<String, Embedding> embeddings) {
-    Map<String, Long> ranges = new HashMap<>();
-    // A branch may see only some of the ids, so its lookups set no hard limit.
-    Stream<Op> lookups = partly ? flow.program().allOps() : flow.program().root().ops().stream();
-    lookups
-        .flatMap(op -> Lookup.forward(op).stream())
-        .forEach(
-            lookup -> {
-              Embedding table = embeddings.get(lookup.table());
-              if (table != null
-                  && table.rows() > 0
-                  && counts.test(table)
-                  && flow.writers(lookup.ids()).size() <= 1) {
-                ranges.merge(lookup.ids(), table.rows(), Math::min);
-              }
-            });
-    for (Op op : flow.program().root().ops().reverse()) {
-      if (OpTraits.has(op, OpTraits.Trait.REARRANGES)
-          || (partly && OpTraits.has(op, OpTraits.Trait.SELECTS))) {
-        op.outputNames().stream()
-            .map(ranges::get)
-            .filter(Objects::nonNull)
-            .min(Long::compare)
-            .ifPresent(
-                range ->
-                    Stream.concat(op.input(Slots.X).stream(), op.input("Input").stream())
-                        .filter(name -> flow.writers(name).size() <= 1)
-                        .forEach(name -> ranges.merge(name, range, Math::min)));
-      }
-    }
-    return ranges;
+    return IdFlow.back(
+        flow,
+        partly,
+        lookup ->
+            Optional.ofNullable(embeddings.get(lookup.table()))
+                .filter(table -> table.rows() > 0 && counts.test(table))
+                .map(Embedding::rows),
+        Math::min);
   }
 
   private static OptionalLong optional(@Nullable Long value) {

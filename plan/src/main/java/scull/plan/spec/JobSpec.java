@@ -25,6 +25,7 @@ import scull.train.Schedule;
  * @param optimizer makes a training program of one that has only forward ops
  * @param keep variables that pruning must keep
  * @param strict whether an approximate verdict is an error
+ * @param columns by feed
  * @param schedules by the name of the rate variable that each drives, or {@link #ONLY_RATE}
  * @param communicator only the flags that job.yaml sets; {@link CommunicatorFlags} adds the rest
  * @param worker empty for the mode's own
@@ -50,6 +51,8 @@ public record JobSpec(
     boolean strict,
     boolean denseTablePerParameter,
     ImmutableMap<String, TableSpec> tables,
+    ImmutableMap<String, ColumnSpec> columns,
+    Optional<CsvSpec> csv,
     ImmutableMap<String, Schedule> schedules,
     ImmutableMap<CommunicatorFlag, Integer> communicator,
     Optional<WorkerSpec> worker,
@@ -90,6 +93,8 @@ public record JobSpec(
         strict,
         denseTablePerParameter,
         tables,
+        columns,
+        csv,
         allSchedules,
         communicator,
         worker,
@@ -121,6 +126,8 @@ public record JobSpec(
     private boolean strict;
     private boolean denseTablePerParameter;
     private final Map<String, TableSpec> tables = new LinkedHashMap<>();
+    private final Map<String, ColumnSpec> columns = new LinkedHashMap<>();
+    private Optional<CsvSpec> csv = Optional.empty();
     private final Map<String, Schedule> schedules = new LinkedHashMap<>();
     private final Map<ImmutableList<String>, String> locations = new LinkedHashMap<>();
     private final Map<CommunicatorFlag, Integer> communicator =
@@ -223,6 +230,16 @@ public record JobSpec(
       return this;
     }
 
+    public Builder column(String feed, ColumnSpec value) {
+      columns.put(feed, value);
+      return this;
+    }
+
+    public Builder csv(CsvSpec value) {
+      csv = Optional.of(value);
+      return this;
+    }
+
     public Builder schedule(String rate, Schedule value) {
       schedules.put(rate, value);
       return this;
@@ -274,6 +291,8 @@ public record JobSpec(
           strict,
           denseTablePerParameter,
           ImmutableMap.copyOf(tables),
+          ImmutableMap.copyOf(columns),
+          csv,
           ImmutableMap.copyOf(schedules),
           ImmutableMap.copyOf(communicator),
           worker,

@@ -68,6 +68,7 @@ public final class JobYaml {
         .flatMap(layout -> layout.choice(ImmutableMap.of("merged", false, "per-parameter", true)))
         .ifPresent(job::denseTablePerParameter);
     TableKeys.read(keys, job);
+    ColumnKeys.read(keys, job);
     ScheduleKeys.read(keys, job);
     keys.get("communicator").flatMap(Mapping::of).ifPresent(flags -> readCommunicator(flags, job));
     keys.get("worker").flatMap(WorkerKeys::read).ifPresent(job::worker);

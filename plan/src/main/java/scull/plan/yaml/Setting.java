@@ -88,12 +88,23 @@ record Setting(ImmutableList<String> path, int line, Node node, FileNotes notes)
     return node instanceof MappingNode;
   }
 
+  boolean isList() {
+    return node instanceof SequenceNode;
+  }
+
   boolean isEmpty() {
     return node.getTag().equals(Tag.NULL);
   }
 
   Optional<String> text() {
     return read("a name", Optional::of);
+  }
+
+  /** With its spaces, which may be all of it. */
+  Optional<String> verbatim() {
+    return node instanceof ScalarNode scalar && !scalar.getValue().isEmpty()
+        ? Optional.of(scalar.getValue())
+        : reject("text in double quotes");
   }
 
   Optional<Boolean> bool() {

@@ -153,8 +153,8 @@ public final class Evaluator {
             x.rows(), widths.get(term.position()).intValue(), (r, c) -> x.at(r, first + c));
       }
       case "cumsum" -> {
-        require(term, op.integer("axis", -1) == 0 && op.flag("exclusive") && !op.flag("reverse"));
-        return new Matrix(x.rows(), x.columns(), (r, c) -> sum(x, r, c));
+        require(term, op.integer("axis", -1) == 0 && !op.flag("exclusive") && !op.flag("reverse"));
+        return new Matrix(x.rows(), x.columns(), (r, c) -> sum(x, r + 1, c));
       }
       case "reduce_sum" -> {
         require(term, op.integers("dim").equals(List.of(0L)));

@@ -1,0 +1,76 @@
+"""Brings a job's feeds together with the encoding that an earlier run fixed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from scull.data.columns import Code, Encoding, Recipe
+from scull.data.feeds import Feed
+from scull.errors import UsageError
+
+_NARROW_SIZES = {"bool": 2, "int8": 2**7, "uint8": 2**8, "int16": 2**15, "int32": 2**31}
+
+
+def recipe_for(feed: Feed) -> Recipe:
+    return feed.column or Recipe((feed.name,))
+
+
+def fresh_code(feed: Feed) -> Code:
+    """Without what is learnt from data."""
+    recipe = recipe_for(feed)
+    sizes = (recipe.size, feed.limit, feed.bound, _NARROW_SIZES.get(feed.dtype))
+    count = len(recipe.sources)
+    own = [feed.name] if count == 1 else [f"{feed.name}[{index}]" for index in range(count)]
+    return Code(
+        recipe,
+        spaces=tuple(recipe.shared or name for name in own),
+        size=min((size for size in sizes if size), default=None),
+        padding=tuple(sorted({*feed.padding, *(() if recipe.pad is None else (recipe.pad,))})),
+    )
+
+
+def reconciled(stored: Encoding, feeds: Iterable[Feed]) -> Encoding:
+    """With a code for every feed, but those for which one must first be learnt."""
+    codes = dict(stored.codes)
+    for feed in feeds:
+        recipe = recipe_for(feed)
+        if feed.name in codes:
+            _require_same_meaning(feed.name, codes[feed.name].recipe, recipe)
+            codes[feed.name] = replace(codes[feed.name], recipe=recipe)
+        elif not recipe.is_learnt:
+            codes[feed.name] = fresh_code(feed)
+    return replace(stored, codes=codes)
+
+
+def require_learnt(encoding: Encoding, feeds: Iterable[Feed]) -> None:
+    for feed in feeds:
+        if feed.name not in encoding.codes:
+            raise UsageError(
+                "encoding-missing",
+                f'the encoding of feed "{feed.name}" is learnt from the training data,'
+                " and these weights were not trained on CSV or Parquet",
+                "train on such files first, and use the checkpoint of that run",
+            )
+
+
+def _require_same_meaning(feed: str, before: Recipe, now: Recipe) -> None:
+    """A column may be renamed, and a map may grow."""
+    keys = ("encode", "transform", "buckets", "boundaries", "shared")
+    changed = [key for key in keys if getattr(before, key) != getattr(now, key)]
+    places = {name.casefold(): index for index, name in enumerate(before.sources)}
+    if len(before.sources) != len(now.sources) or any(
+        places.get(name.casefold(), index) != index for index, name in enumerate(now.sources)
+    ):
+        changed.append("from")
+    numbers = dict(now.map)
+    if any(numbers.get(text, number) != number for text, number in before.map):
+        changed.append("map")
+    if changed:
+        raise UsageError(
+            "encoding-changed",
+            f'feed "{feed}" was trained with another "{changed[0]}" than job.yaml gives it,'
+            " so its values would mean something else to these weights",
+            "restore its entry in columns, which the checkpoint's encoding.json shows,"
+            " or train afresh",
+        )
