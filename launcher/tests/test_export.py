@@ -66,6 +66,17 @@ def test_an_export_predicts_as_the_live_job(shop, locally, root, settings, forms
     assert_exports_equal_the_job(shop, locally, train_on_clicks(shop, root), *forms)
 
 
+def test_a_batched_export_predicts_as_the_model_was_written(shop, locally, root):
+    plain = {"reuse-results": False, "batch-ops": False}
+    shop.transpile(root / "testdata/pairs", trainers=1, passes=plain)
+    seen, unseen = shop.data_with_few_keys(64)
+    run = train(shop, [seen], unseen, CLICK)
+    for passes, is_batched in [(plain, False), ({}, True)]:
+        shop.transpile(root / "testdata/pairs", trainers=1, passes=passes)
+        assert_exports_equal_the_job(shop, locally, run, *([FEEDS] * is_batched), LOCAL)
+        assert (b"unbind" in (shop.folder / "model.pdmodel").read_bytes()) == is_batched
+
+
 def test_a_pipelines_export_predicts_as_the_live_job(shop, locally, root, run_paddle):
     build = "save_model(sys.argv[1], lambda: staged('cpu', 'gpu', 'gpu'))"
     imports = "import sys; from models import staged; from saving import save_model"

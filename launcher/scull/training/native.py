@@ -23,7 +23,7 @@ from scull.errors import UsageError
 from scull.manifest.job import Job, JobRole
 from scull.process.logs import has_failed_op, telling_lines
 from scull.runtime.engine import core, executor
-from scull.training import kernels, probes
+from scull.training import probes
 from scull.training.turn import Turn
 
 _SLOT_TYPES = {"int64": "uint64", "float32": "float"}
@@ -50,8 +50,7 @@ def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None
     # An executor that has run this loop once crashes if it is used again.
     engine = executor()
     replica = turn.replica
-    program = kernels.for_this_processor(replica.main) if job.mode == "async" else replica.main
-    program = probes.with_latch(program, replica.role.bindings, numbered=True)
+    program = probes.with_latch(replica.main, replica.role.bindings, numbered=True)
     trainer = engine.init_for_dataset(
         program, _description(job, turn), replica.variables.scope, dataset
     )

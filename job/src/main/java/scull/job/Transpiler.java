@@ -9,8 +9,10 @@ import java.util.Map;
 import java.util.Optional;
 import scull.ir.Op;
 import scull.ir.Program;
+import scull.ir.diagnostic.Diagnostic;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.Level;
 import scull.ir.diagnostic.Wording;
 import scull.ir.limit.ProgramLimits;
 import scull.ir.op.RpcOps;
@@ -43,6 +45,11 @@ public final class Transpiler {
           "not-training",
           "program \"%s\" %s",
           "save the main program after optimizer.minimize(loss), and before any Fleet rewrite; or, for a forward program, state \"optimizer\" in job.yaml");
+  static final DiagnosticType UNPROVEN =
+      DiagnosticType.warning(
+          "unproven-speedup",
+          "the passes that make a job faster are left out, because the checker cannot prove their result: %s",
+          "the job is sound, but slower; please report this, with the program");
   static final DiagnosticType UNORDERED =
       DiagnosticType.notice(
           "feeds-unordered",
@@ -89,17 +96,25 @@ public final class Transpiler {
     diagnostics.throwIfErrors();
     JobRuntime.Rewritten job = planned.rewrite().get();
     diagnostics.throwIfErrors();
-    check(sources.get(0), plan, job, custom, diagnostics);
+    Report report = check(sources.get(0), plan, job);
+    Optional<Diagnostic> fault =
+        report.diagnostics().stream().filter(each -> each.level() == Level.ERROR).findFirst();
+    JobSpec unhurried = stated.unhurried();
+    if (fault.isPresent() && custom.passes().isEmpty() && !unhurried.equals(stated)) {
+      Job plain = transpile(given, unhurried, custom, diagnostics);
+      diagnostics.report(UNPROVEN.with(fault.get().message()).at(fault.get().location()));
+      return plain;
+    }
+    if (!report.passes()) {
+      custom.blame(diagnostics);
+    }
+    report.diagnostics().forEach(diagnostics::report);
+    diagnostics.throwIfErrors();
     return new Job(job.revisedPlan().orElse(plan), job.roles(), job.files(), job.traffic());
   }
 
   /** Decoding a large program again would take longer than checking it. */
-  private static void check(
-      Source first,
-      Plan plan,
-      JobRuntime.Rewritten job,
-      CustomPasses custom,
-      Diagnostics diagnostics) {
+  private static Report check(Source first, Plan plan, JobRuntime.Rewritten job) {
     Map<String, Program> decoded = new HashMap<>();
     for (Role role :
         Iterables.concat(List.of(new Role("input", first.main(), first.startup())), job.roles())) {
@@ -110,12 +125,7 @@ public final class Transpiler {
     Map<String, ByteString> files = new HashMap<>(job.files());
     // The check asks only that these exist.
     JobPaths.givenValues(plan).keySet().forEach(path -> files.put(path, ByteString.EMPTY));
-    Report report = Checker.job(files, decoded);
-    if (!report.passes()) {
-      custom.blame(diagnostics);
-    }
-    report.diagnostics().forEach(diagnostics::report);
-    diagnostics.throwIfErrors();
+    return Checker.job(files, decoded);
   }
 
   private static JobRuntime runtimeOf(JobSpec spec, CustomPasses custom) {

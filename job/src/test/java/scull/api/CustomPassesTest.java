@@ -272,9 +272,10 @@ final class CustomPassesTest {
                 .get(0)
                 .main()
                 .allOps())
-        .filteredOn(op -> op.type().equals("adam"))
-        .hasSize(6)
-        .allMatch(Segment.UPDATE::holds);
+        .filteredOn(op -> op.type().endsWith("adam"))
+        .allMatch(Segment.UPDATE::holds)
+        .flatExtracting(op -> op.input("Param"))
+        .hasSize(6);
   }
 
   @Test

@@ -21,6 +21,7 @@ import scull.plan.spec.CommunicatorFlag;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
 import scull.plan.spec.RuntimeKind;
+import scull.plan.spec.Speedup;
 
 /** The content of job.json: the plan, and all that the launcher needs to know. */
 public sealed interface JobManifest {
@@ -36,6 +37,16 @@ public sealed interface JobManifest {
 
   /** The folder of the first trainer's programs. */
   String firstRole();
+
+  /**
+   * Whether the job's settings leave a pass on. A job from before that pass does, unless it is
+   * classic: the Paddle of those lacks the ops.
+   */
+  default boolean allows(Speedup pass) {
+    return this instanceof Tables tables
+        && tables.roles().get(0).passes().stream()
+            .noneMatch(entry -> !entry.on() && entry.name().equals(pass.label()));
+  }
 
   /** As {@link Json#write} takes it. */
   Map<String, Object> json();

@@ -28,6 +28,7 @@ import scull.job.manifest.JobManifest;
 import scull.job.manifest.ModelEntry;
 import scull.job.manifest.SparseEntry;
 import scull.job.manifest.StoredJob;
+import scull.job.runtime.QuickPrediction;
 import scull.passes.Role;
 import scull.passes.serve.FeedLookups;
 import scull.passes.serve.LocalizeLookups;
@@ -128,10 +129,12 @@ public final class Export {
       lookups = unfit.isPresent() ? Lookups.FEEDS : Lookups.LOCAL;
     }
     boolean isLocal = lookups == Lookups.LOCAL;
+    QuickPrediction quick = prediction.quickened(job.manifest());
     Form form =
         formOf(
             prediction,
             checkpoint,
+            quick,
             isLocal ? ImmutableSet.of() : separable(prediction, diagnostics));
     List<Stored> held = form.model().stored();
     held.stream()
@@ -150,7 +153,7 @@ public final class Export {
             form,
             mapped.isEmpty()
                 ? Optional.empty()
-                : Optional.of(formOf(prediction, checkpoint, mapped)),
+                : Optional.of(formOf(prediction, checkpoint, quick, mapped)),
             hashed,
             input.entry().feeds().stream().filter(feed -> used.contains(feed.name())).toList(),
             input.entry().csv(),
@@ -165,7 +168,10 @@ public final class Export {
 
   /** With these tables left out of the models. */
   private static Form formOf(
-      Prediction prediction, SavedCheckpoint checkpoint, ImmutableSet<String> outside) {
+      Prediction prediction,
+      SavedCheckpoint checkpoint,
+      QuickPrediction quick,
+      ImmutableSet<String> outside) {
     Role local = new LocalizeLookups().apply(prediction.role());
     List<String> missing = outside.stream().filter(name -> !checkpoint.has(name)).toList();
     if (!missing.isEmpty()) {
@@ -182,7 +188,7 @@ public final class Export {
     Function<ImmutableList<String>, InferenceModel> modelOf =
         fetches ->
             InferenceModel.of(
-                prediction, local.withMain(dense.program()), feeds, fetches, checkpoint);
+                prediction, local.withMain(dense.program()), feeds, fetches, checkpoint, quick);
     return new Form(
         modelOf.apply(prediction.fetches()),
         computedKeys(dense.feeds(), prediction.feeds()).stream()

@@ -112,7 +112,7 @@ public final class Inference {
             ImmutableMap.of(),
             BatchUse.of(model));
     Role input = new Role("inference", prediction.role().main(), constants(prediction));
-    this.role =
+    Role plain =
         new Pipeline(
                 ImmutableList.of(
                     new FuseLookups(plan, true),
@@ -122,6 +122,11 @@ public final class Inference {
                     new PruneVars(ImmutableSet.copyOf(prediction.fetches()))))
             .run(ImmutableList.of(input), diagnostics, Pipeline.Observer.NONE)
             .get(0);
+    this.role =
+        plain.withMain(
+            prediction
+                .quickened(servers.manifest())
+                .of(plain.main(), ImmutableSet.copyOf(prediction.fetches())));
   }
 
   /** For the first of the job's programs that has these variables. */

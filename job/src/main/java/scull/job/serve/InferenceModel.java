@@ -23,6 +23,7 @@ import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
+import scull.job.runtime.QuickPrediction;
 import scull.passes.Role;
 import scull.passes.serve.InlineConstants;
 import scull.passes.serve.Signature;
@@ -54,7 +55,8 @@ record InferenceModel(Program program, Signature signature, ImmutableList<Stored
       Role role,
       List<String> feeds,
       ImmutableList<String> fetches,
-      SavedCheckpoint checkpoint) {
+      SavedCheckpoint checkpoint,
+      QuickPrediction quick) {
     Role cut = Prediction.cut(role, fetches);
     ImmutableSet<String> unsaved =
         persistables(cut.main()).stream()
@@ -87,7 +89,10 @@ record InferenceModel(Program program, Signature signature, ImmutableList<Stored
             .map(each -> each.from(originOf(each.name(), prediction.model())))
             .collect(toImmutableList());
     Signature signature = new Signature(used, fetches);
-    return new InferenceModel(signature.addTo(redeclared(main, idle, stored)), signature, stored);
+    return new InferenceModel(
+        signature.addTo(redeclared(quick.of(main, ImmutableSet.copyOf(fetches)), idle, stored)),
+        signature,
+        stored);
   }
 
   private static Stored.Origin originOf(String name, Model model) {

@@ -18,6 +18,8 @@ import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
 import scull.job.json.Json;
+import scull.job.manifest.JobManifest;
+import scull.job.runtime.QuickPrediction;
 import scull.passes.Role;
 import scull.passes.eval.KeepPrediction;
 import scull.passes.prune.PruneVars;
@@ -116,6 +118,10 @@ record Prediction(Model model, Role role, ImmutableList<String> fetches) {
 
   Dataflow flow() {
     return Dataflow.of(role.main());
+  }
+
+  QuickPrediction quickened(JobManifest job) {
+    return new QuickPrediction(role.main(), names().prefix(), job::allows);
   }
 
   Names names() {

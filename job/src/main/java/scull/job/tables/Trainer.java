@@ -16,6 +16,7 @@ import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
 import scull.job.manifest.PassEntry;
 import scull.job.runtime.CustomPasses;
+import scull.job.runtime.QuickPrediction;
 import scull.job.worker.WorkerFacts;
 import scull.passes.Role;
 import scull.passes.sync.Exchange;
@@ -60,9 +61,12 @@ public record Trainer(
   }
 
   private static Program evaluation(ProgramPlan plan, Diagnostics diagnostics) {
-    return new Savings(plan.spec(), diagnostics)
-        .run(TrainerPasses.evaluation(plan), TrainerPasses.input(plan))
-        .main();
+    Program plain =
+        new Savings(plan.spec(), diagnostics)
+            .run(TrainerPasses.evaluation(plan), TrainerPasses.input(plan))
+            .main();
+    return new QuickPrediction(plan.model().main(), plan.names().prefix(), plan.spec()::runs)
+        .of(plain, TrainerPasses.evaluated(plan.model()));
   }
 
   private static Trainer of(

@@ -37,8 +37,12 @@ import scull.passes.rows.ReadRows;
 import scull.passes.rows.TrainRows;
 import scull.passes.serve.LocalizeLookups;
 import scull.passes.serve.PruneBlocks;
+import scull.passes.speed.BatchOps;
+import scull.passes.speed.FuseFc;
+import scull.passes.speed.MergeAdam;
 import scull.passes.speed.ReuseResults;
 import scull.passes.speed.Scope;
+import scull.passes.speed.ShareReshapes;
 import scull.passes.step.CountSteps;
 import scull.passes.step.FollowGlobalStep;
 import scull.passes.sync.CombineTotals;
@@ -46,6 +50,7 @@ import scull.passes.sync.SplitSyncStep;
 import scull.plan.ProgramPlan;
 import scull.plan.model.Losses;
 import scull.plan.model.Model;
+import scull.plan.spec.WorkerSpec;
 
 /**
  * The passes that make a trainer on the tables runtime: by name, and in the order that each mode
@@ -74,6 +79,10 @@ public final class TrainerPasses {
           .put(Pass.nameOf(CombineTotals.class), CombineTotals::new)
           .put(Pass.nameOf(SplitSyncStep.class), SplitSyncStep::new)
           .put(Pass.nameOf(ReuseResults.class), plan -> new ReuseResults(scope(plan)))
+          .put(Pass.nameOf(BatchOps.class), plan -> new BatchOps(scope(plan)))
+          .put(Pass.nameOf(FuseFc.class), plan -> new FuseFc(scope(plan)))
+          .put(Pass.nameOf(MergeAdam.class), plan -> new MergeAdam())
+          .put(Pass.nameOf(ShareReshapes.class), plan -> new ShareReshapes(scope(plan)))
           .put(Pass.nameOf(KeepPrediction.class), plan -> new KeepPrediction(plan.model().kept()))
           .put(Pass.nameOf(LocalizeLookups.class), plan -> new LocalizeLookups())
           .put(Pass.nameOf(PruneBlocks.class), plan -> new PruneBlocks())
@@ -176,14 +185,28 @@ public final class TrainerPasses {
 
   /** What speeds up the model's own ops. It runs last, on a trainer that is otherwise complete. */
   static List<Pass> arithmetic(ProgramPlan plan) {
+    // The worker would skip other work than was meant, since it goes by the types of the ops.
+    if (plan.spec().worker().orElse(null) instanceof WorkerSpec.Looping worker
+        && !worker.loop().skipOps().isEmpty()) {
+      return List.of();
+    }
     Scope scope = scope(plan);
-    return List.of(new ReuseResults(scope));
+    return List.of(
+        new ReuseResults(scope),
+        new BatchOps(scope),
+        new FuseFc(scope),
+        new MergeAdam(),
+        new ShareReshapes(scope));
   }
 
   private static Scope scope(ProgramPlan plan) {
     return new Scope(
         plan.model().main(),
         ImmutableSet.<String>builder().addAll(kept(plan)).addAll(evaluated(plan.model())).build(),
+        plan.dense().stream()
+            .flatMap(table -> plan.receivers(table).stream())
+            .filter(name -> name.startsWith(plan.names().prefix()))
+            .collect(toImmutableSet()),
         plan.names().prefix());
   }
 

@@ -61,7 +61,7 @@ final class StatefulRowsTest {
           case "concat" ->
               op.integer("axis", 0) == 1 ? op.withInput("X", Lists.reverse(op.input("X"))) : null;
           case "where" -> op.withInput("X", op.input("Y")).withInput("Y", op.input("X"));
-          case "adam" -> op.with("beta2", Value.of(0.99f));
+          case "adam", "merged_adam" -> op.with("beta2", Value.of(0.99f));
           default -> null;
         });
   }

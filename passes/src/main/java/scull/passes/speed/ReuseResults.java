@@ -1,5 +1,6 @@
 package scull.passes.speed;
 
+import com.google.common.collect.Lists;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -11,6 +12,7 @@ import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.Lookup;
 import scull.ir.op.OpTraits;
+import scull.ir.shape.KnownShapes;
 import scull.passes.Role;
 import scull.passes.SpeedPass;
 import scull.plan.spec.Speedup;
@@ -26,7 +28,7 @@ import scull.plan.spec.Speedup;
  */
 public record ReuseResults(Scope scope) implements SpeedPass {
   /** The versions that an op reads, and how many results it gives in each slot. */
-  private record Work(Settings settings, List<Object> slots) {}
+  private record Computation(Settings settings, List<Object> slots) {}
 
   @Override
   public Speedup speedup() {
@@ -37,13 +39,14 @@ public record ReuseResults(Scope scope) implements SpeedPass {
   public Role apply(Role role) {
     Dataflow flow = Dataflow.of(role.main());
     Settings.Cache settings = new Settings.Cache();
-    Map<Work, Op> done = new HashMap<>();
+    Map<Computation, Op> done = new HashMap<>();
     Map<String, String> earlier = new HashMap<>();
     List<Op> ops = new ArrayList<>(flow.size());
     for (int index = 0; index < flow.size(); index++) {
       Op op = Scope.reading(flow.op(index), earlier);
-      Op first = mayShare(flow, op) ? done.putIfAbsent(work(flow, index, op, settings), op) : null;
-      if (first == null) {
+      Op first =
+          mayShare(flow, op) ? done.putIfAbsent(computation(flow, index, op, settings), op) : null;
+      if (first == null || !haveLikeShapes(first, op)) {
         ops.add(op);
         continue;
       }
@@ -60,6 +63,13 @@ public record ReuseResults(Scope scope) implements SpeedPass {
   public String saving(Role before, Role after) {
     int repeated = before.main().root().ops().size() - after.main().root().ops().size();
     return Wording.count(repeated, "op") + " that repeated another";
+  }
+
+  /** Later passes go by the shapes of the model's variables, which tell unknown extents apart. */
+  private boolean haveLikeShapes(Op first, Op again) {
+    KnownShapes shapes = KnownShapes.of(scope.model());
+    return Lists.transform(first.outputNames(), shapes::of)
+        .equals(Lists.transform(again.outputNames(), shapes::of));
   }
 
   private boolean mayShare(Dataflow flow, Op op) {
@@ -79,7 +89,7 @@ public record ReuseResults(Scope scope) implements SpeedPass {
     return true;
   }
 
-  private static Work work(Dataflow flow, int index, Op op, Settings.Cache settings) {
+  private static Computation computation(Dataflow flow, int index, Op op, Settings.Cache settings) {
     List<Object> slots = new ArrayList<>();
     for (Slot slot : op.inputs()) {
       slots.add(slot.name());
@@ -91,6 +101,6 @@ public record ReuseResults(Scope scope) implements SpeedPass {
       slots.add(slot.name());
       slots.add(slot.arguments().size());
     }
-    return new Work(settings.of(op), slots);
+    return new Computation(settings.of(op), slots);
   }
 }

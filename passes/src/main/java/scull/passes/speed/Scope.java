@@ -4,9 +4,11 @@ import com.google.common.collect.ImmutableSet;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Slot;
+import scull.ir.Value;
 import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.OpTraits;
@@ -21,9 +23,15 @@ import scull.passes.sync.Segment;
  *
  * @param model the program as the user wrote it
  * @param kept variables that are read from outside the program
+ * @param buffers variables of Scull's that the servers' weights are pulled into, at any moment
  * @param prefix starts the names of Scull's own variables
  */
-public record Scope(Program model, ImmutableSet<String> kept, String prefix) {
+public record Scope(
+    Program model, ImmutableSet<String> kept, ImmutableSet<String> buffers, String prefix) {
+  boolean isOwn(String name) {
+    return name.startsWith(prefix);
+  }
+
   /** Whether only its inputs decide an op's results, so that its place in the step is free. */
   static boolean isMovable(Op op) {
     return OpTraits.isPure(op)
@@ -35,7 +43,7 @@ public record Scope(Program model, ImmutableSet<String> kept, String prefix) {
 
   /** Whether this is a result of the model's that is written once, and may go by another name. */
   boolean isTemporary(Dataflow flow, String name) {
-    return !name.startsWith(prefix) && isPrivate(flow, name);
+    return !isOwn(name) && isPrivate(flow, name);
   }
 
   /**
@@ -64,6 +72,33 @@ public record Scope(Program model, ImmutableSet<String> kept, String prefix) {
   /** Between the segments of a sync step, the launcher replaces values by their names. */
   static String segment(Op op) {
     return op.text(Segment.ATTRIBUTE);
+  }
+
+  /** Whether the rest of an op's segment still finds the value that the op reads. */
+  static boolean staysAfter(Dataflow flow, String name, int op) {
+    List<Integer> writers = flow.writers(name);
+    return !flow.isPersistable(name) && (writers.isEmpty() || writers.get(writers.size() - 1) < op);
+  }
+
+  /** A new op, in the part of the step that an old one is in, and with its source line. */
+  static Op inPlaceOf(Op old, Op op) {
+    Op placed = op.withRole(old.role()).onDevice(old.device());
+    for (String name : List.of(Segment.ATTRIBUTE, Op.CALL_STACK)) {
+      Optional<Value> value = old.attribute(name);
+      placed = value.isPresent() ? placed.with(name, value.get()) : placed;
+    }
+    return placed;
+  }
+
+  /** An op that stands for many must not name the weight of one. */
+  static Op withoutRemarks(Op op) {
+    return op.attribute(Op.ROLE_VARS).isPresent()
+        ? op.with(Op.ROLE_VARS, Value.texts(List.of()))
+        : op;
+  }
+
+  static long count(Role role, String type) {
+    return role.main().root().ops().stream().filter(op -> op.type().equals(type)).count();
   }
 
   /** The op, reading other variables in place of some. */

@@ -103,6 +103,35 @@ public record JobSpec(
         locations);
   }
 
+  /** The same job, without the passes that only make it faster. */
+  public JobSpec unhurried() {
+    return new JobSpec(
+        runtime,
+        classic,
+        heter,
+        mode,
+        servers,
+        trainers,
+        threads,
+        kSteps,
+        maxLead,
+        feeds,
+        loss,
+        optimizer,
+        keep,
+        strict,
+        denseTablePerParameter,
+        tables,
+        columns,
+        csv,
+        schedules,
+        communicator,
+        worker,
+        ImmutableSet.copyOf(Speedup.values()),
+        stated,
+        locations);
+  }
+
   /** Where a key of job.yaml was stated; empty if it was not. */
   public String location(String... path) {
     return locations.getOrDefault(ImmutableList.copyOf(path), "");

@@ -4,7 +4,11 @@ import com.google.common.base.Ascii;
 
 /** A pass that only makes a job faster, so that job.yaml may turn it off. */
 public enum Speedup {
-  REUSE_RESULTS;
+  REUSE_RESULTS,
+  BATCH_OPS,
+  FUSE_FC,
+  MERGE_ADAM,
+  SHARE_RESHAPES;
 
   /** The name of the pass. */
   public String label() {

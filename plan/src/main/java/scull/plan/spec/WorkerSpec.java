@@ -14,6 +14,11 @@ public sealed interface WorkerSpec {
     return mode == Mode.GEO ? new Hogwild(Loop.DEFAULTS) : new DownpourLite(Loop.DEFAULTS);
   }
 
+  /** A worker that runs the whole program on each thread. */
+  sealed interface Looping extends WorkerSpec {
+    Loop loop();
+  }
+
   /**
    * The options of every worker that runs the whole program on each thread.
    *
@@ -42,14 +47,14 @@ public sealed interface WorkerSpec {
     NONE
   }
 
-  record Hogwild(Loop loop) implements WorkerSpec {
+  record Hogwild(Loop loop) implements Looping {
     @Override
     public String label() {
       return "hogwild";
     }
   }
 
-  record DownpourLite(Loop loop) implements WorkerSpec {
+  record DownpourLite(Loop loop) implements Looping {
     @Override
     public String label() {
       return "downpour-lite";
@@ -61,7 +66,7 @@ public sealed interface WorkerSpec {
    * @param conditionalPushes for each value of a batch's condition, the dense table that it updates
    */
   record DownpourSgd(Loop loop, Optional<Cvm> cvm, ImmutableMap<Integer, Integer> conditionalPushes)
-      implements WorkerSpec {
+      implements Looping {
     @Override
     public String label() {
       return "downpour-sgd";
@@ -78,7 +83,7 @@ public sealed interface WorkerSpec {
       Optional<Cvm> cvm,
       ImmutableList<String> localTables,
       ImmutableList<String> asyncTables)
-      implements WorkerSpec {
+      implements Looping {
     @Override
     public String label() {
       return "downpour-sgd-opt";

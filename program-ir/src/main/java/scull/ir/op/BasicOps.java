@@ -8,6 +8,8 @@ import scull.ir.Value;
 
 /** The plain ops that passes write and look for. They have no role until one is given. */
 public final class BasicOps {
+  public static final String SHARE = "share_data";
+
   private static final String SUM = "sum";
 
   private BasicOps() {}
@@ -38,6 +40,42 @@ public final class BasicOps {
 
   public static Op copy(String x, String result) {
     return Op.of("assign").withInput(Slots.X, x).withOutput(Slots.OUT, result);
+  }
+
+  /** Whether the result is the one input, unchanged. */
+  public static boolean isCopy(Op op) {
+    return (op.type().equals("assign")
+            || (op.type().equals("scale")
+                && op.number("scale", 1) == 1
+                && op.number("bias", 0) == 0))
+        && op.inputNames().size() == 1
+        && op.input(Slots.X).size() == 1;
+  }
+
+  /** Gives the result the memory of {@code x}, but not its sequences. */
+  public static Op share(String x, String result) {
+    return Op.of(SHARE).withInput(Slots.X, x).withOutput(Slots.OUT, result);
+  }
+
+  /** The axes along which a reduction, a softmax or a concat works. */
+  public static List<Long> axes(Op op) {
+    return op.type().startsWith("reduce_")
+        ? op.integers("dim")
+        : List.of(op.integer("axis", op.type().startsWith("softmax") ? -1 : 0));
+  }
+
+  /** Such an op, for tensors with so many more leading axes. Axes that count from the end stay. */
+  public static Op withAxesMoved(Op op, int by) {
+    List<Long> moved = axes(op).stream().map(axis -> axis < 0 ? axis : axis + by).toList();
+    if (moved.equals(axes(op))) {
+      return op;
+    }
+    List<Integer> narrow = moved.stream().map(Long::intValue).toList();
+    if (!op.type().startsWith("reduce_")) {
+      return op.with("axis", Value.of(narrow.get(0)));
+    }
+    boolean isWide = op.attribute("dim").orElseThrow() instanceof Value.Int64s;
+    return op.with("dim", isWide ? Value.longs(moved) : Value.ints(narrow));
   }
 
   public static Op cast(String x, DataType from, DataType to, String result) {

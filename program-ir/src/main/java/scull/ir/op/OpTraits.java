@@ -33,6 +33,8 @@ public final class OpTraits {
     SELECTS,
     /** Each element of a result depends on the same element of the inputs, or on scalars. */
     ELEMENT_WISE,
+    /** Applies one function to each element of its one input. */
+    MAPS,
     /** Gives a sum over some axes or all. */
     TOTALS,
     /** Its {@code shape} attribute says what to allocate. A reshape's may hold other codes. */
@@ -65,7 +67,7 @@ public final class OpTraits {
         sgd sigmoid_cross_entropy_with_logits sign silu sin smooth_l1_loss
         softmax_with_cross_entropy softplus softsign sqrt square squared_l2_norm swish tanh top_k
         top_k_v2 tril_triu unique where where_index
-        fill_any_like fill_constant_batch_size_like fill_zeros_like fused_seqpool_cvm shape size""");
+        fill_any_like fill_constant_batch_size_like fill_zeros_like fc fused_seqpool_cvm shape size""");
     list(
         Trait.RANDOM,
         """
@@ -94,6 +96,12 @@ public final class OpTraits {
         elementwise_div elementwise_max elementwise_min elementwise_mul elementwise_sub ftrl
         merge_selected_rows momentum proximal_adagrad proximal_gd rmsprop scale sgd sign sqrt
         square sum""");
+    list(
+        Trait.MAPS,
+        """
+        abs clip cos elu exp gelu hard_sigmoid hard_swish leaky_relu log log1p logsigmoid pow
+        reciprocal relu relu6 rsqrt scale selu sigmoid silu sin softplus softsign sqrt square swish
+        tanh""");
     list(Trait.TOTALS, "l1_norm reduce_sum squared_l2_norm");
     list(
         Trait.ALLOCATES,
@@ -103,7 +111,11 @@ public final class OpTraits {
   private OpTraits() {}
 
   public static boolean has(Op op, Trait trait) {
-    Set<Trait> traits = TRAITS.get(op.type());
+    return has(op.type(), trait);
+  }
+
+  public static boolean has(String type, Trait trait) {
+    Set<Trait> traits = TRAITS.get(type);
     return traits != null && traits.contains(trait);
   }
 

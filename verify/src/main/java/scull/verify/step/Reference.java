@@ -18,6 +18,7 @@ import java.util.OptionalDouble;
 import java.util.Set;
 import java.util.function.DoubleUnaryOperator;
 import scull.ir.Op;
+import scull.ir.Program;
 import scull.ir.Slot;
 import scull.ir.Var;
 import scull.ir.op.DataNorm;
@@ -28,6 +29,7 @@ import scull.ir.op.OptimizerState;
 import scull.ir.op.Slots;
 import scull.verify.symbolic.Machine;
 import scull.verify.symbolic.Product;
+import scull.verify.symbolic.ShapedOps;
 import scull.verify.symbolic.Side;
 import scull.verify.symbolic.Site;
 import scull.verify.symbolic.Surroundings;
@@ -57,6 +59,7 @@ public final class Reference {
   private final Set<String> feeds;
   private final Machine startup;
   private final Machine step;
+  private final Optional<ShapedOps.Rules> rules;
   private final ListMultimap<String, Update> updates =
       MultimapBuilder.linkedHashKeys().arrayListValues().build();
   private final Set<String> trained = new LinkedHashSet<>();
@@ -74,12 +77,26 @@ public final class Reference {
    * @param pushed the tables whose gradients go to table servers, which merge rows by themselves
    */
   public Reference(Programs input, Set<String> usersNames, Promises promises, Set<String> pushed) {
+    this(input, usersNames, promises, pushed, List.of());
+  }
+
+  /**
+   * @param rewritten the programs that it is compared with, if their ops may be batched or fused
+   */
+  public Reference(
+      Programs input,
+      Set<String> usersNames,
+      Promises promises,
+      Set<String> pushed,
+      List<Program> rewritten) {
     this.side = new Side(new Terms(), usersNames::contains);
     this.promises = promises;
     this.pushed = pushed;
     this.feeds = Machine.feeds(input.main());
     this.startup = Machine.started(side.opposite(), input.startupFile(), input.startup());
     this.step = new Machine(side, input.mainFile(), input.main(), new Local());
+    this.rules = ShapedOps.Rules.of(input.main(), rewritten, side.terms());
+    rules.ifPresent(step::follow);
     input
         .main()
         .allOps()
@@ -89,6 +106,10 @@ public final class Reference {
 
   public Side side() {
     return side;
+  }
+
+  public Optional<ShapedOps.Rules> rules() {
+    return rules;
   }
 
   public Promises promises() {

@@ -7,6 +7,7 @@ import scull.ir.Attribute;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Value;
+import scull.ir.op.Batched;
 import scull.ir.op.OverTrainers;
 import scull.ir.op.Pull;
 
@@ -22,6 +23,7 @@ public final class Attributes {
           "skip_eager_deletion_vars",
           "with_quant_attr",
           "scull_segment",
+          Batched.ATTRIBUTE,
           OverTrainers.UNLESS_EMPTY,
           "pipeline_stage",
           "pipeline_reason");

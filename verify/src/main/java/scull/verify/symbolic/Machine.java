@@ -13,6 +13,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import scull.ir.Attribute;
 import scull.ir.Op;
 import scull.ir.Program;
@@ -20,11 +21,13 @@ import scull.ir.Slot;
 import scull.ir.TensorType;
 import scull.ir.Value;
 import scull.ir.Var;
+import scull.ir.analysis.Dataflow;
 import scull.ir.op.BasicOps;
 import scull.ir.op.DataNorm;
 import scull.ir.op.DataOps;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Optimizer;
+import scull.ir.shape.MergedAdam;
 
 /** Runs the ops of one program on terms in place of tensors. */
 public final class Machine {
@@ -39,6 +42,7 @@ public final class Machine {
   private final Map<String, Var> declarations;
   private final Map<String, Term> values;
   private final Map<String, Site> writers;
+  private @Nullable ShapedOps shaped;
 
   public Machine(Side side, String file, Program program, Surroundings surroundings) {
     this.side = side;
@@ -72,6 +76,11 @@ public final class Machine {
                 .filter(op -> op.type().equals(DataOps.FEED) || op.type().equals(DataOps.READ))
                 .flatMap(op -> op.outputNames().stream()))
         .collect(toImmutableSet());
+  }
+
+  /** Call this before any op runs, on each side of a comparison. */
+  public void follow(ShapedOps.Rules rules) {
+    shaped = new ShapedOps(this, side, rules);
   }
 
   public String file() {
@@ -146,12 +155,27 @@ public final class Machine {
 
   public void run(Site site) {
     if (!movesData(site.op())
+        && !runsSpeedOp(site)
         && !surroundings.runs(this, site)
+        && !(shaped != null && shaped.runs(site))
         && !copiesOrAdds(site)
         && !lookups.runs(this, site)
         && !guards.runs(this, site)) {
       call(site);
     }
+  }
+
+  private boolean runsSpeedOp(Site site) {
+    Op op = site.op();
+    if (op.type().equals(MergedAdam.TYPE)) {
+      List<Op> updates = SpeedOps.updates(op, Dataflow.of(program));
+      updates.forEach(update -> run(new Site(file, site.block(), site.index(), update)));
+      return !updates.isEmpty();
+    }
+    return op.type().equals(BasicOps.SHARE)
+        && SpeedOps.sharesSafely(site, Dataflow.of(program))
+        && shaped != null
+        && shaped.shares(site);
   }
 
   /** What such an op fills counts as fed. */

@@ -88,7 +88,7 @@ record SyncStep(Trainer trainer, Comparison comparison) {
 
   /** Trainers combine only what the update segment reads. */
   private void requireNoUpdate(Site site, Dataflow flow) {
-    if (Optimizer.of(site.op()).isEmpty() && site.op().subBlocks().isEmpty()) {
+    if (site.op().input("Param").isEmpty() && site.op().subBlocks().isEmpty()) {
       return;
     }
     Reference input = comparison.input();

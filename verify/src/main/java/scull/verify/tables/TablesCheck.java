@@ -40,7 +40,11 @@ public final class TablesCheck {
     this.findings = findings;
     this.input =
         new Reference(
-            training.input(), training.input().names(), training.promises(), catalog.remote());
+            training.input(),
+            training.input().names(),
+            training.promises(),
+            catalog.remote(),
+            training.roles().stream().map(role -> role.programs().main()).toList());
     this.comparison = new Comparison(input, findings);
     this.deliveries = new Deliveries(comparison);
   }

@@ -74,6 +74,7 @@ final class Trainer extends RoleRules {
     Programs programs = role.programs();
     this.startup = comparison.started(programs.startupFile(), programs.startup());
     this.machine = new Machine(comparison.job(), programs.mainFile(), programs.main(), this);
+    comparison.input().rules().ifPresent(machine::follow);
     catalog.dense().forEach(table -> onServers.addAll(table.parameters()));
     role.receives().forEach(sends::receive);
   }

@@ -1,0 +1,51 @@
+"""The passes that batch and fuse ops change no result, on either Paddle."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from commands import run_python
+from jobs import assert_exact
+from scull import environment
+
+PASSES = "reuse-results,batch-ops,fuse-fc,merge-adam,share-reshapes"
+MODES = ["async", "sync", "geo", "half-async"]
+HERE = Path(__file__).parent
+
+pytestmark = pytest.mark.paddle
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(4), pytest.param(range(4, 44), marks=pytest.mark.sweep)], ids=["few", "many"]
+)
+def test_random_programs_train_alike_before_and_after(seeds, shop):
+    builder = environment.paddle_python(environment.DEFAULT_PADDLE)
+    run_python(builder, HERE / "like_models.py", shop.folder, seeds.start, seeds.stop, timeout=600)
+    pairs = []
+    for seed in seeds:
+        model, rewritten = shop.folder / str(seed), shop.folder / f"{seed}.pb"
+        shop.scull("opt", model, "--passes", PASSES, "-o", rewritten)
+        pairs += [model, rewritten]
+        # A pass whose result the checker cannot prove would be turned off.
+        shop.transpile(model, mode=MODES[seed % len(MODES)])
+        listed = json.loads((shop.job / "job.json").read_text())["roles"][0]["passes"]
+        assert all(each["on"] for each in listed), seed
+    for version in ["2.6.2", "3.0.0"]:
+        python = environment.paddle_python(version)
+        runs = json.loads(run_python(python, HERE / "like_runs.py", *pairs, timeout=600).stdout)
+        for seed, run in zip(seeds, runs, strict=True):
+            assert run["difference"] < 2e-5 < 0.01 < run["change"], (version, seed)
+        before, after = (sum(run["ops"][side] for run in runs) for side in (0, 1))
+        assert after < 0.7 * before
+        written = {kind for run in runs for kind in run["types"]}
+        assert {"unbind", "scatter_nd_add", "fc", "merged_adam", "share_data"} <= written
+
+
+@pytest.mark.parametrize("mode", ["sync", pytest.param("async", marks=pytest.mark.sweep)])
+def test_a_batched_job_trains_as_its_model_does(mode, shop, root):
+    shop.transpile(root / "testdata/pairs", mode=mode, trainers=2 if mode == "sync" else 1)
+    explained = json.loads(shop.scull("explain", shop.job, "--json").stdout)
+    (batching,) = (each for each in explained["passes"] if each["name"] == "batch-ops")
+    assert batching["ops_after"] < batching["ops_before"] - 200
+    assert_exact(shop.run("--synthetic", "--steps", 12, "--compare"))
