@@ -47,6 +47,15 @@ def rewritten(b):
     return square + paddle.assign(b.rows().exp(), None if b.is_reference else first).sin()
 
 
+def shared_gru(b):
+    """Paddle's own gradient is right only if each use has its own variable for the masks."""
+    gru = nn.GRU(4, 3, 2)
+    longer = gru(b.cube())[0]
+    if b.is_reference:
+        gru._dropout_state = longer.block.create_var(dtype="uint8")
+    return longer * gru(b.values(2, 4))[0][:, :1]
+
+
 OWN = {
     "sparse_table": lambda b: nn.Embedding(4, 3, padding_idx=1, sparse=True)(b.ids(2)),
     "shared_sparse_table": twice(lambda: nn.Embedding(4, 3, sparse=True), lambda b: b.ids(2)),
@@ -73,9 +82,7 @@ OWN = {
     "frozen_gru": lambda b: (
         nn.GRU(4, 3, 2) if b.is_reference else in_eval(nn.GRU(4, 3, 2, dropout=0.5))
     )(b.cube())[0],
-    "shared_gru": lambda b: (lambda gru: gru(b.cube())[0] * gru(b.values(2, 4))[0][:, :1])(
-        nn.GRU(4, 3, 2)
-    ),
+    "shared_gru": shared_gru,
     "gru_with_dropout": lambda b: nn.GRU(4, 3, 2, dropout=0.5)(b.cube())[0],
     "lstm_cell_state": lambda b: nn.LSTM(4, 3)(b.cube())[1][1],
     "learnt_first_state": lambda b: nn.GRU(4, 3)(b.cube(), b.values(3).unsqueeze(0))[0],
@@ -115,6 +122,7 @@ WITH_OTHER_REFERENCE = {
     "rewritten",
     "frozen_dropout",
     "frozen_gru",
+    "shared_gru",
 }
 
 CASES = {

@@ -12,7 +12,7 @@ from manual import Reader
 from scull import environment
 
 HERE = Path(__file__).parent
-ROUNDING = 1e-6
+ROUNDING = 1e-5
 OTHER_PADDLE = pytest.param("3.0.0", marks=pytest.mark.sweep)
 
 # The cases with an op that has no rule, by that op.

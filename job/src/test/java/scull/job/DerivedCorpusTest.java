@@ -102,6 +102,8 @@ final class DerivedCorpusTest {
             .filter(slot -> !slot.arguments().isEmpty())
             .forEach(slot -> slots.put(op.type(), slot.name()));
       }
+      // Scull gives each use of a recurrent layer a variable of its own for these masks.
+      slots.remove("rnn_grad", "DropoutState");
       SetMultimap<String, String> theirs = attributeNames(paddles);
       SetMultimap<String, String> ours = attributeNames(derived);
       for (String type : theirs.keySet()) {

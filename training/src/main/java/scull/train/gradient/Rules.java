@@ -26,7 +26,6 @@ import scull.ir.op.Slots;
  */
 public final class Rules {
   private static final String IS_TEST = "is_test";
-  private static final String MASKS = "DropoutState";
   private static final ImmutableList<String> CONSTANTS =
       ImmutableList.of(
           "accuracy",
@@ -135,11 +134,9 @@ public final class Rules {
     if (site.op().flag(IS_TEST)) {
       site.replace(site.op().with("dropout_prob", Value.of(0f)));
     }
-    if (site.op().number("dropout_prob", 0) > 0) {
-      // All uses of one layer share the variable for its masks, and each needs its own.
-      site.replace(site.op().withOutput(MASKS));
-    }
-    site.leaveUncopied(site.op().output(MASKS));
+    // All uses of a layer share one variable for its masks. That spoils the gradient of stacked
+    // layers even with no dropout, so each use gets its own.
+    site.replace(site.op().withOutput("DropoutState"));
     inTraining(site, kernel);
   }
 

@@ -5,7 +5,6 @@ import static com.google.common.collect.ImmutableList.toImmutableList;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
@@ -30,7 +29,6 @@ final class Site {
   private final Sweep sweep;
   private final int index;
   private final Set<Definition> filled = new LinkedHashSet<>();
-  private final Set<String> unread = new HashSet<>();
 
   Site(Sweep sweep, int index) {
     this.sweep = sweep;
@@ -110,11 +108,6 @@ final class Site {
     return filled;
   }
 
-  /** For outputs that the gradient op names but does not read, so later ops may overwrite them. */
-  void leaveUncopied(List<String> outputs) {
-    unread.addAll(outputs);
-  }
-
   /** Has the op keep something that only its gradient reads. */
   void requireOutput(String slot) {
     if (op().firstOutput(slot).isEmpty()) {
@@ -150,9 +143,7 @@ final class Site {
 
   /** State that the op carries on, such as a running mean, plays no part in its gradient. */
   private String result(String name) {
-    return sweep.flow.isPersistable(name)
-            || unread.contains(name)
-            || sweep.flow.writers(name).isEmpty()
+    return sweep.flow.isPersistable(name) || sweep.flow.writers(name).isEmpty()
         ? name
         : sweep.kept(new Definition(name, index), index + 1);
   }
