@@ -1,4 +1,4 @@
-"""Simulates Adam on shared rows, for more writers than one machine can run.
+"""Simulates Adam and Adagrad on shared rows, for more writers than one machine can run.
 
 python benchmarks/writers.py [STEPS [SEEDS]]
 
@@ -19,7 +19,8 @@ Array = NDArray[Any]
 SLOTS, KEYS, WIDTH, BATCH = 6, 1500, 4, 96
 RATE, BETA1, BETA2, EPSILON = 0.004, 0.9, 0.999, 1e-8
 WRITERS = (1, 2, 8, 9, 16, 32, 64, 128, 256)
-RULES = ("servers' Adam", "your Adam", "your Adam, beta1 = 0")
+ADAGRAD_RATE = 0.05
+RULES = ("servers' Adam", "your Adam", "your Adam, beta1 = 0", "servers' Adagrad", "your Adagrad")
 EFFECTS = np.random.default_rng(0).normal(0, 0.7, SLOTS * KEYS)
 
 
@@ -44,6 +45,12 @@ def change_of(read: Array, gradient: Array, step: int, beta1: float) -> Array:
     return change
 
 
+def adagrad_change(read: Array, gradient: Array, *, on_servers: bool) -> Array:
+    """The sum of squares comes last in a row. The servers' lacks this step, and starts at 1."""
+    root = np.sqrt(read[2] + 1) if on_servers else np.sqrt(read[2] + gradient**2) + 1e-6
+    return np.array([-ADAGRAD_RATE * gradient / root, 0 * gradient, gradient**2])
+
+
 def held_out_loss(rule: str, writers: int, steps: int, seed: int) -> float:
     rng = np.random.default_rng(seed)
     table, layer = np.zeros((3, SLOTS * KEYS, WIDTH)), np.zeros((3, WIDTH))
@@ -57,7 +64,11 @@ def held_out_loss(rule: str, writers: int, steps: int, seed: int) -> float:
         keys, places = np.unique(ids, return_inverse=True)
         pushed = np.outer(np.bincount(places.ravel(), np.repeat(error, SLOTS)), layer[0])
         layer = adam(layer, error @ pooled, step)
-        if rule != RULES[0]:
+        if rule == RULES[3]:
+            pushed = pushed * BATCH / np.bincount(places.ravel())[:, None]
+        elif rule == RULES[4]:
+            pushed = adagrad_change(table[:, keys], pushed, on_servers=False)
+        elif rule != RULES[0]:
             pushed = change_of(table[:, keys], pushed, step, BETA1 if rule == RULES[1] else 0)
         on_the_way.append((keys, pushed))
         if len(on_the_way) == writers:
@@ -65,6 +76,8 @@ def held_out_loss(rule: str, writers: int, steps: int, seed: int) -> float:
             updates[keys] += 1
             if rule == RULES[0]:
                 table[:, keys] = adam(table[:, keys], pushed, updates[keys])
+            elif rule == RULES[3]:
+                table[:, keys] += adagrad_change(table[:, keys], pushed, on_servers=True)
             else:
                 table[:, keys] += pushed
     ids, clicked = clicks(np.random.default_rng(1000), 20_000)

@@ -24,6 +24,8 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 MODES = ("sync", "half-async", "geo", "async")
 TOLERANCE = 1e-5
+# One reversal is only one draw of what rounding can do.
+ROUNDING_MARGIN = 3
 SECONDS_PER_COMMAND = 900
 SCHEDULES = {
     "ExponentialDecay": {"type": "exponential", "gamma": 0.9},
@@ -32,7 +34,8 @@ SCHEDULES = {
 LARGEST_COMPARED_TABLE = 1 << 28
 COMPARED_MODELS = ("deepfm", "dnn", "dnn_lod", "esmm", "fm", "ncf_fl", "wide_deep", "word2vec")
 ALL_EXACT = "all"
-_COMPARING = ("--synthetic", "--steps", 10, "--batch-size", 8, "--compare", "--json")
+_STEPS, _BATCH_SIZE = 10, 8
+_COMPARING = ("--synthetic", "--steps", _STEPS, "--batch-size", _BATCH_SIZE, "--compare", "--json")
 
 
 def main() -> int:
@@ -101,7 +104,23 @@ def _try_tables(model: Path, scratch: Path) -> Iterator[str]:
     yield "; ".join(others) or f"{ALL_EXACT} {len(sparse)}"
     if model.name in COMPARED_MODELS:
         done = _run(ROOT / "scull", "run", scratch / "job", *_COMPARING)
-        yield f"FAULT {_cause(done)}" if done.returncode else f"{_largest_difference(done):.1e}"
+        yield f"FAULT {_cause(done)}" if done.returncode else _against_rounding(done, scratch)
+
+
+def _against_rounding(done: subprocess.CompletedProcess[str], scratch: Path) -> str:
+    """Adam turns the rounding of a gradient that is near zero into a visible step."""
+    if (largest := _largest_difference(done)) <= TOLERANCE:
+        return f"{largest:.1e}"
+    python = _run(sys.executable, "-m", "scull.environment").stdout.strip()
+    script = ROOT / "testdata" / "reversed_batches.py"
+    job, start = scratch / "job", scratch / "start"
+    _run(ROOT / "scull", "run", job, "--synthetic", "--steps", 0, "--save", start)
+    local = _run(python, script, job, start, _STEPS, _BATCH_SIZE)
+    if local.returncode:
+        return f"FAULT {largest:.1e}, and {_cause(local)}"
+    rounding = float(local.stdout.splitlines()[-1])
+    verdict = "FAULT " if largest > ROUNDING_MARGIN * rounding else ""
+    return f"{verdict}{largest:.1e}; reversing each batch changes {rounding:.1e}"
 
 
 def _largest_difference(done: subprocess.CompletedProcess[str]) -> float:

@@ -74,7 +74,7 @@ def test_a_checkpoint_resumes_predicts_and_exports_as_the_run_would(shop, row_mo
     manifest = json.loads((halves / "checkpoint.json").read_text())
     manifest["programs"][0]["steps"] += 2_000_000
     (halves / "checkpoint.json").write_text(json.dumps(manifest))
-    shop.run(*data, "--load", halves, "--save", halves, "--seed", 5)
+    assert_exact(shop.run(*data, "--load", halves, "--save", halves, "--seed", 5, "--compare"))
     assert largest_difference(whole, halves) <= 1e-6
 
     expected = np.loadtxt(live)

@@ -67,7 +67,7 @@ def mixed():
 def steps():
     ids, label = data("ids", [-1, 1], "int64", lod_level=1), data("label", [-1, 1], "float32")
     rows = nn.embedding(ids, [ROWS, WIDTH], is_sparse=True, param_attr=weight("emb"))
-    return trained([ids, label], errors(rows, nn.sequence_expand_as(label, ids)).mean())
+    return trained([ids, label], errors(rows, nn.sequence_expand(label, ids, 0)).mean())
 
 
 def masked_sum():

@@ -23,16 +23,16 @@ def untrained(client: Client, table: SparseTable) -> Untrained:
     return stored_rows.untrained_of(table, stored[0])
 
 
-def weights(client: Client, table: SparseTable) -> NDArray[np.float32]:
+def all_parts(client: Client, table: SparseTable) -> NDArray[np.float32]:
     """Those of the keys below the table's declared size, as training reads them once settled."""
     keys = np.arange(table.rows, dtype=np.uint64)
     counts, stored = _split(table, client.whole(table))
-    values = stored_rows.parts_of(table, untrained(client, table), keys, stored)[:, 0]
+    values = stored_rows.parts_of(table, untrained(client, table), keys, stored)
     counting = stored_rows.format_of(table).counting
     if counting.admits:
-        values[stored[:, 0] == 0] = 0
+        values[stored[:, 0] == 0, 0] = 0
     if counting.as_columns:
-        values[:, : counts.shape[1]] = counts
+        values[:, 0, : counts.shape[1]] = counts
     return values
 
 

@@ -52,6 +52,13 @@ def record_start(request: Request, replicas: Sequence[Replica]) -> None:
         for each in replica.role.state:
             path = _file(request.scratch / f"state-{replica.index}", each.name)
             tensors.write(path, replica.variables[each.name])
+    for table in (
+        each for each in request.job.remote if each.state and request.start.has(0, each.name)
+    ):
+        parts = stateful.all_parts(replicas[0].client, table)
+        for number, state in enumerate(table.state, 1):
+            path = _file(request.scratch / f"state-{state.program}", state.variable)
+            tensors.write(path, parts[:, number])
 
 
 def record_end(request: Request, replicas: Sequence[Replica]) -> None:
@@ -63,7 +70,7 @@ def _record_weights(request: Request, replicas: Sequence[Replica], folder: Path)
         for name in _weights(replica.role):
             table = next((table for table in request.job.remote if table.name == name), None)
             if table and table.format:
-                value = stateful.weights(replica.client, table)
+                value = stateful.all_parts(replica.client, table)[:, 0]
             else:
                 value = replica.client.whole(table) if table else replica.variables[name]
             tensors.write(_file(folder, name), value)
@@ -111,9 +118,10 @@ class _LocalProgram:
         )
         Runner(local_program(role, "startup.pb")).run_on(self._variables)
         self._main = Runner(local_program(role, "main.pb"))
-        for each in role.state:
-            path = _file(request.scratch / f"state-{index}", each.name)
-            self._variables[each.name] = tensors.read(path)
+        in_rows = [each.variable for table in role.sparse for each in table.state]
+        for name in (*(each.name for each in role.state), *in_rows):
+            if (path := _file(request.scratch / f"state-{index}", name)).exists():
+                self._variables[name] = tensors.read(path)
         self._schedules = {rate: _scheduler(each) for rate, each in role.schedules.items()}
         for _ in range(request.start.steps(index)):
             self._advance_schedules()

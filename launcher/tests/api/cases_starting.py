@@ -169,7 +169,8 @@ def assert_other(ours, theirs):
 
 
 def test_the_seed_fixes_the_start_wherever_the_weights_live(tmp_path):
-    filled = {"mode": "sync", "servers": 1, "tables": {"remote": {"seed": True}}}
+    tables = {name: {"seed": True} for name in ("frozen", "remote")}
+    filled = {"mode": "sync", "servers": 1, "tables": tables}
     first = start_of(tmp_path / "first", 3, **filled)
     assert not np.allclose(first["frozen"], first["remote"])
     assert_same(first, start_of(tmp_path / "again", 3, mode="geo", trainers=2))

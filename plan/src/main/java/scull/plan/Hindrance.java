@@ -33,7 +33,7 @@ record Hindrance(String why, String location) {
    * the table. Adam's steps on absent rows alone do not.
    */
   static Optional<Hindrance> toExactness(List<TableUse> uses, Optional<OwnOptimizer> own) {
-    Optional<Hindrance> underRule = toExactness(uses);
+    Optional<Hindrance> underRule = toRule(uses);
     if (own.isEmpty() || underRule.isEmpty()) {
       return underRule;
     }
@@ -42,7 +42,8 @@ record Hindrance(String why, String location) {
         .map(difference -> new Hindrance(difference.how(), difference.location()));
   }
 
-  private static Optional<Hindrance> toExactness(List<TableUse> uses) {
+  /** What keeps a rule of the servers from even coming close. */
+  static Optional<Hindrance> toRule(List<TableUse> uses) {
     long rules =
         uses.stream()
             .flatMap(use -> use.optimizer().stream())

@@ -8,6 +8,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
+import scull.ir.op.Optimizer;
 import scull.ir.op.OptimizerState;
 import scull.ir.op.OptimizerState.Average;
 import scull.ir.op.RowStart;
@@ -34,8 +35,20 @@ record OwnOptimizer(
    */
   private static final double MOST_FORGOTTEN = 0.801;
 
-  /** Empty if they cannot. */
+  /**
+   * Adagrad never diverges. But all writers take a full step from a sum that lacks each other's
+   * squares, and beyond this many the servers' Adagrad learns better.
+   */
+  private static final int MOST_ADAGRAD_WRITERS = 16;
+
+  /** Empty if they cannot, or if the servers would do better. */
   static Optional<OwnOptimizer> of(List<TableUse> uses, JobSpec job) {
+    if (job.mode() != Mode.SYNC
+        && writers(job) > MOST_ADAGRAD_WRITERS
+        && uses.stream().flatMap(use -> use.optimizer().stream()).anyMatch(Optimizer::isAdagrad)
+        && Hindrance.toRule(uses).isEmpty()) {
+      return Optional.empty();
+    }
     List<RowUpdate> updates = new ArrayList<>();
     List<Verdict.Difference> differences = new ArrayList<>();
     CatchUp catchUp = CatchUp.NONE;

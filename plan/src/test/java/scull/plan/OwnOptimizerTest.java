@@ -54,6 +54,17 @@ final class OwnOptimizerTest extends Planning {
         .isEqualTo(states == 2 ? List.of() : List.of(Deviation.Kind.NO_MOMENTUM));
   }
 
+  @ParameterizedTest
+  @CsvSource({"async, 16, ROW_STATE", "async, 17, SERVER_RULE", "sync, 17, ROW_STATE"})
+  void beyondSixteenWritersTheServersApplyAdagrad(String mode, int trainers, Holding holding) {
+    String adagrad =
+        """
+        var m: float32[100, 8] persistable
+        ParamOut: emb, MomentOut: m = adagrad(Param: emb, Grad: emb@GRAD, LearningRate: lr, Moment: m)""";
+    Plan plan = plan("{mode: " + mode + ", trainers: " + trainers + "}", training(adagrad));
+    assertThat(plan.sparse().get(0).holding()).isEqualTo(holding);
+  }
+
   @Test
   void syncTrainersKeepMomentumHoweverManyTheyAre() {
     assertThat(deviations(plan("{mode: sync, trainers: 64}", training(LAZY_ADAM)))).isEmpty();
