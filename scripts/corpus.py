@@ -94,7 +94,7 @@ def _try_tables(model: Path, scratch: Path) -> Iterator[str]:
     if done.returncode:
         yield f"FAULT {_cause(done)}"
         return
-    verdicts = json.loads((scratch / "job" / "job.json").read_text())["verdicts"]
+    verdicts = json.loads(done.stdout)["verdicts"]
     others = [
         f"{each['parameter']} is {each['verdict']} in {each['home']}"
         for each in verdicts
@@ -168,7 +168,8 @@ def _transpile(
         settings["schedule"] = SCHEDULES[description["lr_scheduler"]]
     config = scratch / "job.yaml"
     config.write_text(json.dumps(settings))
-    return _run(ROOT / "scull", "transpile", model, "-o", scratch / "job", "--config", config)
+    flags = ("-o", scratch / "job", "--config", config, "--json")
+    return _run(ROOT / "scull", "transpile", model, *flags)
 
 
 def _run(*command: object) -> subprocess.CompletedProcess[str]:
