@@ -190,6 +190,8 @@ class Pipeline:
         weights = self.weights[table.name]
         is_row = (keys >= 0) & (keys < len(weights))
         (rows,) = carrying.from_tensors(table, [(keys, weights[keys * is_row])], {})
+        if table.format.counting.as_columns:
+            rows.weights[:, :2] = weights[keys * is_row, :2]
         return rows.weights * is_row[:, None]
 
     def note_gradient(self, table, machine, push):
@@ -197,6 +199,8 @@ class Pipeline:
         ops = [op for block in machine.program.blocks for op in block.ops if op.type != push.type]
         writers = {name: op for op in ops for slot in op.outputs for name in slot.arguments}
         columns = arguments(writers[arguments(push.outputs, "Outputs")[0]].inputs, "X")
+        if table.format.counting.stored_columns:
+            columns = arguments(writers[columns[-1]].inputs, "X")
         keys = machine[arguments(push.inputs, "Ids")[0]].ravel()
         total = self.pushed.setdefault(table.name, np.zeros(self.weights[table.name].shape))
         for result in arguments(writers[columns[1]].inputs, "Y"):
