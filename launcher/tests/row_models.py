@@ -119,6 +119,23 @@ def decaying():
 
 
 @model
+def convex():
+    """Rounding fades in it. With a hidden layer it would grow to 1e-2 within 300 steps."""
+    pair, label = data("pair", [-1, 2], "int64"), data("label", [-1, 1], "float32")
+    cases = {
+        "adamw.": (optimizers.AdamW(0.003, weight_decay=0.1), None),
+        "nesterov.": (optimizers.Momentum(0.01, 0.9, use_nesterov=True), L2Decay(0.005)),
+    }
+    losses = []
+    for name, (_, decay) in cases.items():
+        attributes = paddle.ParamAttr(f"{name}emb", STARTS[1], regularizer=decay)
+        rows = nn.embedding(pair, [ROWS, WIDTH], bool(decay), not decay, param_attr=attributes)
+        losses.append(paddle.mean((paddle.sum(rows, axis=1) - label) ** 2))
+    minimize_each(loss := paddle.add_n(losses), {name: case[0] for name, case in cases.items()})
+    return [pair, label], loss
+
+
+@model
 def for_any_mode():
     return tables_of(
         {

@@ -83,7 +83,7 @@ def test_dnn_learns_no_worse_than_under_the_servers_rule(shop, shared, trainers)
         feeds = json.loads((shop.job / "job.json").read_text())["roles"][0]["feeds"]
         rng = random.Random(1)
         files = [
-            shop.write(f"train-{index}", criteo_like(feeds, 16000 // trainers, rng))
+            shop.write(f"train-{index}", criteo_like(feeds, 48000 // trainers, rng))
             for index in range(trainers)
         ]
         test = shop.write("test", criteo_like(feeds, 3000, rng))

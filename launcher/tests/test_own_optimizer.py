@@ -114,11 +114,14 @@ def test_a_new_row_keeps_its_first_gradient_without_a_barrier(shop, row_models, 
 
 @pytest.mark.sweep
 def test_a_long_run_settles_its_rows_on_the_way(shop, row_models):
-    shop.transpile(row_models / "decaying", mode="sync", trainers=1)
-    data = long_tailed(shop, "data", 4 * 2200)
-    rows = shop.run("--data", data, "--batch-size", 4, "--compare", timeout=900)["compare"]
-    print({row["parameter"]: row["difference"] for row in rows})
-    assert max(row["difference"] for row in rows) <= 10 * EXACT
+    """That first happens after 2,048 steps. The last 20 keys never come, and only decay."""
+    shop.transpile(row_models / "convex", mode="sync", trainers=1, strict=True)
+    rng = random.Random(0)
+    samples = [[[int(180 ** rng.random()), 0], [rng.random()]] for _ in range(4 * 2200)]
+    flags = ("--data", shop.write("data", samples), "--batch-size", 4, "--compare")
+    result = shop.run(*flags, timeout=900)
+    print({row["parameter"]: row["difference"] for row in result["compare"]})
+    assert_exact(result)
 
 
 @pytest.mark.sweep
