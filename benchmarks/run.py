@@ -4,6 +4,7 @@ rewriter:  the warm library and the cold command, against Paddle and against bar
 commands:  the whole command on large models
 scaling:   time and memory at ten times the size
 heap:      the largest stated programs, in a heap of 1 GiB
+pir:       the whole command on PIR files, and its growth
 training:  samples per second, against Fleet's own job
 
 Run it on an idle machine. All parts take about half an hour.
@@ -17,11 +18,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import importing
 import rewriter
 import sizes
 from measuring import CORPUS, ROOT, build
 
-PARTS = ("rewriter", "commands", "scaling", "heap", "training")
+PARTS = ("rewriter", "commands", "scaling", "heap", "pir", "training")
 
 
 def main() -> None:
@@ -34,7 +36,7 @@ def main() -> None:
     parts = options.parts or PARTS
     if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}; the parts are {', '.join(PARTS)}")
-    if set(parts) - {"scaling", "heap"} and not options.corpus.is_dir():
+    if set(parts) - {"scaling", "heap", "pir"} and not options.corpus.is_dir():
         parser.error(f"{options.corpus} does not exist; name the corpus with --corpus")
     build()
     with tempfile.TemporaryDirectory() as folder:
@@ -52,6 +54,9 @@ def _measure(part: str, corpus: Path, scratch: Path) -> None:
         sizes.tenfold(scratch)
     elif part == "heap":
         sizes.largest(scratch)
+    elif part == "pir":
+        importing.write_models(scratch)
+        importing.measure(scratch)
     else:
         script = ROOT / "benchmarks" / "training" / "compare.py"
         subprocess.run([sys.executable, script, "--models", corpus / "models"], check=True)

@@ -8,6 +8,7 @@ import paddle
 import paddle.nn.functional as F
 from paddle import nn
 
+MANY = 20_000
 INPUTS = [("dense", [-1, 4, 6], "float32"), ("ids", [-1, 4], "int64"), ("lengths", [-1], "int64")]
 
 
@@ -77,9 +78,23 @@ def by_length(x):
     return x.sum(0) / len(x)
 
 
+def roughly(draws, scale=10):
+    """The mean of many draws, to one digit."""
+    return (draws.astype("float32").mean() * scale).round()
+
+
+def dropped(s, layer):
+    kept = layer(s.x)
+    return paddle.where(kept != 0, kept, s.x * 2) + roughly(layer(paddle.ones([MANY])) == 0)
+
+
+def initialized(initializer):
+    return lambda s: s.x * paddle.create_parameter([200, 100], "float32", default_initializer=initializer)[0, :6]
+
+
 PIECES = {
     **{
-        name: lambda s, name=name: getattr(paddle, name)(s.x)
+        name: lambda s, name=name: getattr(paddle, name)(s.x) * s.x
         for name in [
             "abs",
             "asinh",
@@ -412,4 +427,48 @@ PIECES = {
         F.hinge_embedding_loss(s.x, s.target * 2 - 1) + F.soft_margin_loss(s.x, s.target * 2 - 1)
     ),
     "cosine_loss": lambda s: F.cosine_embedding_loss(s.row, s.other, s.label % 2 * 2 - 1),
+    "accuracy": lambda s: s.x * (1 + paddle.static.accuracy(s.row, s.ids[:, :1], k=3)),
+    "erfinv": lambda s: paddle.erfinv(s.chance / 2),
+    "trunc": lambda s: s.x * paddle.trunc(s.dense * 3),
+    "isclose": lambda s: s.x * as_float(paddle.isclose(s.x.detach(), s.dense, 0.1, 0.5)),
+    "kron": lambda s: s.x * paddle.kron(weight(2, 2), weight(2, 3)),
+    "print": lambda s: s.x * paddle.static.Print(constant(1), first_n=0),
+    "narrow_shape": lambda s: s.flat.reshape(paddle._C_ops.shape(s.dense)),
+    "empty": lambda s: written(paddle.empty([s.count, 4, 6]), slice(None), s.x),
+    "negative_numbers": lambda s: s.x * ((s.ids - 3) // 2 + (s.ids - 3) % 4 + 3).astype("float32")[:, :, None],
+    "real_division": lambda s: s.x * (s.dense.abs() // 0.3 + s.dense % 0.7),
+    "large_bias": lambda s: s.x * ((s.ids * 2**26 + (2**25 + 1)) % 7).astype("float32")[:, :, None],
+    "narrow_ids": lambda s: s.x * nn.Embedding(6, 6)(s.ids.astype("int32")),
+    "buckets": lambda s: s.x * nn.Embedding(4, 1)(paddle.bucketize(s.dense, constant(3))).squeeze(3),
+    "upper_pairs": lambda s: paddle.index_select(s.flat, (paddle.triu_indices(4, 6, 1) * 3).sum(0), 1),
+    "lower_pairs": lambda s: paddle.index_select(s.flat, (paddle.tril_indices(4, 6, -1) * 3).sum(0), 1),
+    "gather_rows": lambda s: s.row * paddle.gather(weight(6, 6), s.label),
+    "gather_one": lambda s: paddle.gather(s.x, paddle.to_tensor(2), 1) + paddle.gather(s.x, paddle.to_tensor([[1]]), -2)[:, 0],
+    "scatter_add": lambda s: s.x * paddle.scatter_nd_add(weight(4, 6), paddle.to_tensor([[2], [2]]), weight(2, 6)),
+    "backwards": lambda s: paddle.concat([s.x[:, 2::-1], s.x[:, 3:0:-2], s.x[:, -1:-4:-1], s.x[:, :-9:-1], s.x[:, -3::2]], 1),
+    "set_by_mask": lambda s: written(s.x * 2, s.dense > 0.5, 0.25) + written(s.x * 2, s.ids > 2, 0.5),
+    "longest_length": lambda s: s.x[:, : s.lengths.max()].mean(1),
+    "expand_to_longest": lambda s: s.row * F.sequence_mask(s.lengths, dtype="float32").sum(1, keepdim=True),
+    "dot_product_attention": lambda s: F.scaled_dot_product_attention(*[s.x.reshape([-1, 4, 2, 3])] * 3, is_causal=True),
+    "transposed_conv": lambda s: nn.Conv2DTranspose(2, 3, 2, stride=2)(s.image),
+    "norm_beside_its_input": lambda s: s.flat * nn.GroupNorm(2, 4)(s.x).flatten(1),
+    "dropout": lambda s: dropped(s, nn.Dropout(0.5)),
+    "dropout_of_slots": lambda s: s.x * roughly(F.dropout(paddle.ones([MANY, 2]), 0.3, axis=0) == 0),
+    "noise": lambda s: s.x * roughly(paddle.normal(0.3, 2.0, [MANY * 5]).square(), 1) + roughly(paddle.rand([s.count, MANY])),
+    "samples": lambda s: s.x * roughly(paddle.randint(2, 7, [MANY]), 1) + roughly(paddle.bernoulli(paddle.full([MANY], 0.3))),
+    "draws": lambda s: s.x * roughly(paddle.multinomial(paddle.to_tensor([0.8, 0.2]), MANY, True)) + roughly(paddle.randperm(5)),
+    "gumbel": lambda s: s.x * roughly(F.gumbel_softmax(paddle.tile(paddle.to_tensor([[0.8, 0.2]]).log(), [MANY, 1]), hard=True)[:, 1]),
+    **{
+        f"start_{name}": initialized(initializer)
+        for name, initializer in {
+            "normal": nn.initializer.Normal(0.5, 0.2),
+            "xavier": nn.initializer.XavierNormal(),
+            "kaiming": nn.initializer.KaimingUniform(),
+            "orthogonal": nn.initializer.Orthogonal(3.0),
+            "given": nn.initializer.Assign(np.linspace(1, 2, MANY, dtype="float32").reshape(200, 100)),
+            "truncated": nn.initializer.TruncatedNormal(),
+            "hardly_truncated": nn.initializer.TruncatedNormal(0.3, 0.02),
+            "truncated_aside": nn.initializer.TruncatedNormal(0.2, 0.5, 0.1, 1.0),
+        }.items()
+    },
 }

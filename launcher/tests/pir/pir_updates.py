@@ -48,10 +48,15 @@ def only_the_first(loss):
     optimizer.SGD(0.5).minimize(loss, parameters=first)
 
 
-def in_groups(loss):
-    first, *rest = paddle.static.default_main_program().global_block().all_parameters()
-    groups = [{"params": [first], "learning_rate": 0.2}, {"params": rest}]
-    optimizer.Momentum(0.1, parameters=groups).minimize(loss)
+def with_two_optimizers(loss):
+    first, *rest = paddle.static.append_backward(loss)
+    optimizer.Adagrad(0.1).apply_gradients([first])
+    optimizer.Momentum(0.2).apply_gradients(rest)
+
+
+def with_auc(s):
+    paddle.static.auc(paddle.nn.functional.softmax(s.row[:, :2]), s.ids[:, :1] % 2)
+    return s.x
 
 
 GLOBAL_NORM, NORM = nn.ClipGradByGlobalNorm(0.05), nn.ClipGradByNorm(0.05)
@@ -91,6 +96,7 @@ UPDATES = {
     "scaled_weight": (scaled_weight, using(optimizer.SGD)),
     "halved_gradients": (scaled_weight, with_halved_gradients),
     "only_the_first": (tables(), only_the_first),
-    "groups": (tables(), in_groups),
+    "two_optimizers": (tables(), with_two_optimizers),
+    "auc": (with_auc, descend),
     "running_mean": (running_mean, using(optimizer.SGD)),
 }

@@ -8,13 +8,10 @@ import numpy as np
 import paddle
 import pir_pieces
 import pir_updates
+from make_pir_models import serialize
 
 STEPS = 3
 
-
-def serialize(program, path):
-    version = [1] if paddle.__version__ == "3.0.0" else []
-    paddle.core.serialize_pir_program(program, str(path), *version)
 
 
 def record(folder, piece, train, steps):

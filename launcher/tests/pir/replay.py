@@ -19,6 +19,15 @@ def distance(found, expected):
     return float(np.max(np.abs(found - expected) / (1 + np.abs(expected))))
 
 
+def difference_in_spread(found, expected):
+    """Between the quantiles of two large draws, or between two constants."""
+    distance(found, expected)
+    if expected.size < 10_000:
+        return distance(found, expected) if np.ptp(expected) == 0 and expected.size > 1 else 0.0
+    shares = [0.01, 0.25, 0.5, 0.75, 0.99]
+    return float(np.max(np.abs(np.quantile(found, shares) - np.quantile(expected, shares))) / expected.std())
+
+
 def replay(folder):
     recorded = np.load(folder / "recorded.npz")
 
@@ -32,9 +41,10 @@ def replay(folder):
     )
     executor.run(load(folder / "startup.pb"), scope=scope)
     before, after = part("before"), part("after")
+    starts = []
     for name, value in before.items():
         tensor = scope.find_var(name).get_tensor()
-        distance(np.array(tensor), value)
+        starts.append(difference_in_spread(np.array(tensor), value))
         tensor.set(value, paddle.CPUPlace())
     values = [
         distance(executor.run(main, part(f"feed{step}"), ["out"], scope=scope)[0], expected)
@@ -45,7 +55,7 @@ def replay(folder):
         for name, value in after.items()
     ]
     moved = [distance(before[name], value) for name, value in after.items()]
-    return {"values": float(np.max(values)), "weights": float(np.max(weights)), "moved": max(moved)}
+    return {"values": float(np.max(values)), "weights": float(np.max(weights)), "moved": max(moved), "starts": max(starts)}
 
 
 def main(folder):

@@ -35,6 +35,8 @@ import scull.serialization.program.ProgramFiles;
 
 /** Input that is too large or impossible, in every command that reads it. */
 final class LimitsTest {
+  private static final String PIR = "{\"program\":{\"regions\":[{\"blocks\":[{\"ops\":[";
+
   @TempDir Path folder;
   private Bench bench;
   private Path out;
@@ -71,6 +73,8 @@ final class LimitsTest {
         file -> Files.write(file, Oversized.blockOfEmpty(0x1a, Limit.VARIABLES.most() + 1)),
         "10,000,000 variables");
     refuseFile(file -> Files.writeString(file, "\n\0".repeat(1_000_001)), "1,000,000 blocks");
+    refuseFile(text(PIR + "[".repeat(100_000)), "100 levels");
+    refuseFile(text(PIR + Oversized.listsOfLists()), "20,000,000 operands");
     refuseFile(program(Oversized.widelySeeing()), "whose variables it sees");
     refuse(List.of(List.of("inspect", "/dev/zero")), "2,097,152,000 bytes");
 

@@ -110,4 +110,15 @@ final class Oversized {
     }
     return text.toString();
   }
+
+  /** PIR ops of which each lists the one before it a thousand times, so the last has a billion entries. */
+  static String listsOfLists() {
+    String op = "{'#':'%s','I':[%s],'O':[{'%%':%d,'TT':{'#':'0.t_dtensor','D':[{},[]]}}]},";
+    StringBuilder ops = new StringBuilder(op.formatted("1.data", "", 1));
+    for (int value = 1; value <= 3; value++) {
+      String operands = String.join(",", Collections.nCopies(1_000, "{'%':" + value + "}"));
+      ops.append(op.formatted("0.combine", operands, value + 1));
+    }
+    return ops.toString().replace('\'', '"') + "{}]}]}]}}";
+  }
 }

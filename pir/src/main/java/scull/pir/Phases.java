@@ -14,7 +14,7 @@ import scull.pir.graph.Tensor;
  *
  * @param forward also what was built after the optimizer from the forward pass's values alone
  * @param update with the file's own backward pass
- * @param predictions real numbers that follow from the data, and that nothing reads
+ * @param predictions metrics and real numbers that follow from the data, and that nothing reads
  */
 record Phases(List<Node> forward, List<Node> update, List<Tensor> predictions) {
   static Phases of(Graph graph, Training step) {
@@ -40,7 +40,7 @@ record Phases(List<Node> forward, List<Node> update, List<Tensor> predictions) {
       if (Iterables.any(node.inputs(), fromData::contains)) {
         Iterables.addAll(fromData, node.outputs());
         node.result(0).stream()
-            .filter(result -> result.isReal() && step.isUnread(result))
+            .filter(result -> (result.isReal() || node.type().equals("auc")) && step.isUnread(result))
             .forEach(phases.predictions::add);
       }
     }

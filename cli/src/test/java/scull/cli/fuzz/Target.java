@@ -3,6 +3,9 @@ package scull.cli.fuzz;
 import static org.assertj.core.api.Assertions.assertThat;
 import static scull.cli.fuzz.Bench.attempt;
 
+import scull.job.Sources;
+import scull.api.Scull;
+import scull.pir.Imported;
 import com.google.common.base.Ascii;
 import com.google.common.collect.ImmutableList;
 import java.io.ByteArrayOutputStream;
@@ -51,15 +54,7 @@ enum Target {
   TEXT {
     @Override
     void run(byte[] input, Bench bench) {
-      attempt(
-          () -> {
-            Program program = ProgramFiles.fromBytes(input, "fuzzed.scull");
-            assertThat(TextForm.parse(TextForm.print(program), "printed")).isEqualTo(program);
-            assertThat(ProgramFiles.toBytes(program)).isNotEmpty();
-            assertThat(InspectionText.render(Inspection.of(program))).isNotEmpty();
-            assertThat(DiffReport.text(Diff.of(program, Program.empty()))).isNotNull();
-            Admission.check(program);
-          });
+      attempt(() -> describe(ProgramFiles.fromBytes(input, "fuzzed.scull")));
     }
   },
 
@@ -154,6 +149,35 @@ enum Target {
     }
   },
 
+  /** A PIR file, as it is or as edits of a sound one, through inspect, convert and transpile. */
+  PIR {
+    @Override
+    void run(byte[] input, Bench bench) throws IOException {
+      if (Imported.isPir(input)) {
+        attempt(() -> describe(Imported.read(input, "fuzzed.json").program()));
+        return;
+      }
+      Choices choices = new Choices(input);
+      Path sound = Fixtures.project("testdata/pir");
+      Path copy = Files.createDirectories(bench.scratch("pir/training")).getParent();
+      for (String name : PIR_FILES) {
+        Files.copy(sound.resolve(name), copy.resolve(name), StandardCopyOption.REPLACE_EXISTING);
+      }
+      Path file = copy.resolve(choices.of(PIR_FILES));
+      JobSpec spec = JobSpec.builder().trainers(2).mode(choices.of(List.of(Mode.values()))).build();
+      damage(file, choices);
+      attempt(() -> describe(Scull.read(file)));
+      attempt(
+          () -> {
+            if (file.endsWith("saved.json")) {
+              Inference.alone(Sources.readLoosely(file), List.of(), new Diagnostics());
+            } else {
+              transpile(Sources.read(copy.resolve("training")), spec, bench);
+            }
+          });
+    }
+  },
+
   /** Edits of a model, through transpile in any mode, and then explain and infer. */
   MODEL {
     @Override
@@ -193,12 +217,22 @@ enum Target {
   };
 
   private static final int MOST_EDITS = 3;
+  private static final ImmutableList<String> PIR_FILES =
+      ImmutableList.of("training/main.json", "saved.json", "training/startup.json");
 
   abstract void run(byte[] input, Bench bench) throws IOException;
 
   /** That of its kept inputs, from which fuzzing starts. */
   Path folder() {
     return Fixtures.project("cli/src/test/resources/fuzz").resolve(Ascii.toLowerCase(name()));
+  }
+
+  private static void describe(Program program) {
+    assertThat(TextForm.parse(TextForm.print(program), "printed")).isEqualTo(program);
+    assertThat(ProgramFiles.toBytes(program)).isNotEmpty();
+    assertThat(InspectionText.render(Inspection.of(program))).isNotEmpty();
+    assertThat(DiffReport.text(Diff.of(program, Program.empty()))).isNotNull();
+    Admission.check(program);
   }
 
   private static void transpile(Source source, JobSpec spec, Bench bench) {

@@ -135,8 +135,8 @@ final class GraphBuilder {
       }
       mentions += unpacks ? 1 : found.size();
       Limit.OPERANDS.require(mentions, source);
-      operands.add(
-          unpacks ? found : ImmutableList.copyOf(Iterables.transform(found, Tensor::latest)));
+      boolean isCurrent = unpacks || Iterables.all(found, each -> each.latest().equals(each));
+      operands.add(isCurrent ? found : ImmutableList.copyOf(Iterables.transform(found, Tensor::latest)));
     }
     return operands;
   }

@@ -23,6 +23,7 @@ final class GraphReader {
           "copy it again, or save it again with paddle.jit.save or paddle.core.serialize_pir_program");
 
   private static final JsonFactory FACTORY = new JsonFactory();
+  private static final int LEAST_OP_BYTES = "{'#':'','I':[],'O':[]},".length();
   private static final String HEADER = "base_code";
   private static final String PROGRAM = "program";
 
@@ -32,10 +33,15 @@ final class GraphReader {
   private final JsonParser json;
   private final String source;
   private final GraphBuilder builder;
+  private final boolean builds;
   private boolean hasOps;
 
-  private GraphReader(JsonParser json, String source) {
-    this.json = json;
+  /**
+   * @param builds if not, it only counts the ops, and needs no memory for them
+   */
+  private GraphReader(byte[] content, String source, boolean builds) throws IOException {
+    this.json = FACTORY.createParser(content);
+    this.builds = builds;
     this.source = source;
     this.builder = new GraphBuilder(source);
   }
@@ -53,8 +59,11 @@ final class GraphReader {
   }
 
   static Graph read(byte[] content, String source) {
-    try (JsonParser json = FACTORY.createParser(content)) {
-      return new GraphReader(json, source).file();
+    try {
+      if (content.length > LEAST_OP_BYTES * Limit.OPS.most()) {
+        new GraphReader(content, source, false).file();
+      }
+      return new GraphReader(content, source, true).file();
     } catch (JsonEOFException e) {
       throw new UsageException(DAMAGED.with(source, "it is cut off"));
     } catch (JsonProcessingException e) {
@@ -113,6 +122,10 @@ final class GraphReader {
     hasOps = true;
     for (int index = 0; json.nextToken() != JsonToken.END_ARRAY; index++) {
       Limit.OPS.require(index + 1, source);
+      if (!builds) {
+        json.skipChildren();
+        continue;
+      }
       try {
         builder.add(index, Damage.object(value(), "the op"));
       } catch (Damage e) {

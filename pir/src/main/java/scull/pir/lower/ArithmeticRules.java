@@ -4,6 +4,7 @@ import static scull.ir.op.Slots.OUT;
 import static scull.ir.op.Slots.X;
 import static scull.ir.op.Slots.Y;
 
+import scull.ir.spelling.Decimals;
 import java.util.List;
 import java.util.Optional;
 import scull.ir.DataType;
@@ -35,6 +36,15 @@ final class ArithmeticRules {
         (site, type) -> site.op(type).in(X, Y).out(OUT));
     rules.add("atan2", site -> site.op("atan2").in("X1", "X2").out(OUT));
     rules.add("lerp", site -> site.op("lerp").in(X, Y, "Weight").out(OUT));
+    rules.add(
+        "isclose",
+        site ->
+            site.op("isclose")
+                .in("Input", "Other")
+                .with("rtol", Value.of(Decimals.of(site.number(2, "rtol").doubleValue())))
+                .with("atol", Value.of(Decimals.of(site.number(3, "atol").doubleValue())))
+                .flags("equal_nan")
+                .out(OUT));
     rules.add("add_n", site -> site.op("sum").in(X).out(OUT));
     rules.add("floor_divide", ArithmeticRules::floorDivide);
     rules.add("scale", ArithmeticRules::scale);

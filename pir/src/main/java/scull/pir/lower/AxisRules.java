@@ -71,6 +71,9 @@ final class AxisRules {
           site.requireUnset("stable", 0);
           site.op("argsort").in(X).ints(AXIS).flags("descending").out(OUT, INDICES);
         });
+    rules.add(
+        "gumbel_softmax",
+        site -> site.op("gumbel_softmax").in(X).floats("temperature").flags("hard").ints(AXIS).out(OUT));
     rules.add("topk", AxisRules::topK);
     rules.addEach(
         "tril triu",
@@ -92,7 +95,7 @@ final class AxisRules {
                 .in(X, Y)
                 .flags("trans_x=transpose_x", "trans_y=transpose_y")
                 .out(OUT));
-    rules.addEach("bmm dot", (site, type) -> site.op(type).in(X, Y).out(OUT));
+    rules.addEach("bmm dot kron", (site, type) -> site.op(type).in(X, Y).out(OUT));
     rules.add("mv", site -> site.op("mv").in(X, "Vec").out(OUT));
     rules.add(
         "addmm",

@@ -146,7 +146,9 @@ final class Call {
 
   /** The shape of an op that makes a tensor from nothing. */
   Call shapeFrom(int position) {
-    return sizes("shape", Value::longs, position, "ShapeTensor", "ShapeTensorList");
+    boolean isKnown = site.knownNumbers(position).isPresent();
+    // uniform_random looks at its input only if the attribute is empty.
+    return sizes("shape", shape -> Value.longs(isKnown ? shape : List.of()), position, "ShapeTensor", "ShapeTensorList");
   }
 
   @CanIgnoreReturnValue

@@ -31,6 +31,12 @@ final class CreationRules {
     rules.add("full", CreationRules::full);
     rules.add("full_int_array", site -> listed(site, VALUE));
     rules.add("assign_value", site -> listed(site, "values"));
+    rules.add(
+        "empty",
+        site -> {
+          site.ignore(DTYPE);
+          site.filling(0, site.resultType().dataType()).shapeFrom(0).out(OUT);
+        });
     rules.add("full_like", CreationRules::fullLike);
     rules.add("full_with_tensor", site -> filled(site, 0).shapeFrom(1).out(OUT));
     rules.add(
@@ -73,6 +79,10 @@ final class CreationRules {
     rules.add(
         "randint",
         site -> site.op("randint").shapeFrom(0).ints("low", "high").typed(DTYPE).out(OUT));
+    rules.add("randperm", site -> site.op("randperm").ints("n").typed(DTYPE).out(OUT));
+    rules.add(
+        "multinomial",
+        site -> site.op("multinomial").in(X).intFrom("num_samples", 1).flags("replacement").out(OUT));
     rules.add("bernoulli", site -> site.op("bernoulli").in(X).out(OUT));
   }
 

@@ -12,7 +12,7 @@ final class ElementRules {
         """
         abs acos acosh asin asinh atan atanh bitwise_not ceil cos cosh erf erfinv exp expm1
         floor log log10 log1p log2 logsigmoid reciprocal relu relu6 rsqrt sigmoid sign silu sin
-        sinh softsign sqrt square swish tan tanh tanh_shrink""",
+        sinh softsign sqrt square swish tan tanh tanh_shrink trunc""",
         (site, type) -> of(site, type).out(OUT));
     rules.addEach(
         "logical_not isfinite>isfinite_v2 isinf>isinf_v2 isnan>isnan_v2",

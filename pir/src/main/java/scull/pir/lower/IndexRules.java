@@ -4,6 +4,7 @@ import static scull.ir.op.Slots.OUT;
 import static scull.ir.op.Slots.X;
 import static scull.ir.op.Slots.Y;
 
+import java.util.stream.Stream;
 import com.google.common.primitives.Ints;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -22,14 +23,8 @@ final class IndexRules {
   private IndexRules() {}
 
   static void addTo(Rules rules) {
-    rules.add("slice", site -> slicing(site, "slice").intLists("decrease_axis").out(OUT));
-    rules.add(
-        "strided_slice",
-        site ->
-            slicing(site, "strided_slice")
-                .sizes("strides", Call::narrow, 3, "StridesTensor", "StridesTensorList")
-                .with("decrease_axis", Value.ints(List.of()))
-                .out(OUT));
+    rules.add("slice", IndexRules::slice);
+    rules.add("strided_slice", IndexRules::stridedSlice);
     rules.add(
         "set_value",
         site -> {
@@ -57,6 +52,7 @@ final class IndexRules {
                 .out("Result"));
     rules.add(
         "scatter", site -> site.op("scatter").in(X, "Ids", "Updates").flags("overwrite").out(OUT));
+    rules.add("scatter_nd_add", site -> site.op("scatter_nd_add").in(X, INDEX, "Updates").out(OUT));
     rules.add("masked_select", site -> site.op("masked_select").in(X, "Mask").out(Y));
     rules.add("nonzero", site -> site.op("where_index").in("Condition").out(OUT));
     rules.add(
@@ -78,17 +74,56 @@ final class IndexRules {
                 .out(OUT));
   }
 
-  private static Call slicing(Site site, String type) {
+  private static void slice(Site site) {
     site.ignore("infer_flags");
+    slicing(site, "slice").intLists("decrease_axis").out(OUT);
+  }
+
+  private static Call slicing(Site site, String type) {
     boolean isKnown = site.knownNumbers(1).isPresent() && site.knownNumbers(2).isPresent();
     return site.op(type)
         .in(INPUT)
         .intLists(AXES)
         .sizes("starts", Call::narrow, 1, "StartsTensor", "StartsTensorList")
         .sizes("ends", Call::narrow, 2, "EndsTensor", "EndsTensorList")
-        .with(
-            "infer_flags",
-            Value.ints(Collections.nCopies(site.wholes(AXES).size(), isKnown ? 1 : -1)));
+        .with("infer_flags", Value.ints(Collections.nCopies(site.wholes(AXES).size(), isKnown ? 1 : -1)));
+  }
+
+  /**
+   * The old op has rules of its own for the bounds of a negative stride. So such an axis is flipped,
+   * which turns index i into -1 - i.
+   */
+  private static void stridedSlice(Site site) {
+    List<Long> strides = site.numbers(3, "stride");
+    Value none = Value.ints(List.of());
+    if (strides.stream().allMatch(stride -> stride > 0)) {
+      slicing(site, "strided_slice").with("strides", Call.narrow(strides)).with("decrease_axis", none).out(OUT);
+      return;
+    }
+    List<Long> axes = site.wholes(AXES);
+    List<Long> starts = new ArrayList<>(site.numbers(1, "start and a negative stride"));
+    List<Long> ends = new ArrayList<>(site.numbers(2, "end and a negative stride"));
+    Refusal.unless(
+        Stream.of(starts, ends, strides).allMatch(list -> list.size() == axes.size()),
+        "without bounds for each axis");
+    List<Long> flipped = new ArrayList<>();
+    for (int i = 0; i < axes.size(); i++) {
+      if (strides.get(i) < 0) {
+        Refusal.unless(ends.get(i) != -1, "with a negative stride that ends at -1");
+        flipped.add(axes.get(i));
+        starts.set(i, Math.max(-Integer.MAX_VALUE, -1 - starts.get(i)));
+        ends.set(i, -1 - ends.get(i));
+      }
+    }
+    site.op("strided_slice")
+        .input(INPUT, site.op("flip").in(X).with("axis", Call.narrow(flipped)).temporary(site.type(0)))
+        .intLists(AXES)
+        .with("starts", Call.narrow(starts))
+        .with("ends", Call.narrow(ends))
+        .with("strides", Call.narrow(strides.stream().map(Math::abs).toList()))
+        .with("infer_flags", Value.ints(Collections.nCopies(axes.size(), 1)))
+        .with("decrease_axis", none)
+        .out(OUT);
   }
 
   /**

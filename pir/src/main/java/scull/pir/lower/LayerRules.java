@@ -4,6 +4,7 @@ import static scull.ir.op.Slots.OUT;
 import static scull.ir.op.Slots.X;
 import static scull.ir.op.Slots.Y;
 
+import scull.ir.Var;
 import java.util.List;
 import scull.ir.DataType;
 import scull.ir.TensorType;
@@ -71,6 +72,16 @@ final class LayerRules {
                 .texts("padding_algorithm", FORMAT)
                 .out("Output"));
     rules.add(
+        "conv2d_transpose",
+        site ->
+            site.op("conv2d_transpose")
+                .in(INPUT, "Filter")
+                .intsFrom("output_size", 2)
+                .intLists("strides", "paddings", "output_padding", "dilations")
+                .ints("groups")
+                .texts("padding_algorithm", FORMAT)
+                .out("Output"));
+    rules.add(
         "pool2d",
         site ->
             site.op("pool2d")
@@ -128,6 +139,7 @@ final class LayerRules {
     rules.add(
         "label_smooth",
         site -> site.op("label_smooth").in(X, "PriorDist?").floats(EPSILON).out(OUT));
+    rules.add("auc", LayerRules::areaUnderCurve);
     rules.add(
         "accuracy",
         site -> site.op("accuracy").in(OUT, "Indices", LABEL).out("Accuracy", "Correct", "Total"));
@@ -173,6 +185,17 @@ final class LayerRules {
     String logarithm = site.op("logsigmoid").in(X).temporary(type);
     String extra = site.pairwise("elementwise_mul", logarithm, factor).temporary(type);
     site.pairwise("elementwise_sub", plain.temporary(type), extra).out(OUT);
+  }
+
+  /** In PIR it counts only one batch. Its result is declared a whole number, and is none. */
+  private static void areaUnderCurve(Site site) {
+    site.op("auc")
+        .in("Predict", LABEL, "StatPos", "StatNeg", "InsTagWeight?")
+        .texts("curve")
+        .ints("num_thresholds", "slide_steps")
+        .out("AUC", "StatPosOut", "StatNegOut");
+    String area = site.lowering.define(site.node, 0).get(0);
+    site.lowering.declare(Var.of(area, TensorType.of(DataType.FLOAT64)).with(Var.Flag.STOP_GRADIENT, true));
   }
 
   private static Call normalizing(Site site, String type) {

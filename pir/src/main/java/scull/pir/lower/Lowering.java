@@ -2,6 +2,7 @@ package scull.pir.lower;
 
 import static java.util.Objects.requireNonNull;
 
+import scull.ir.limit.Limit;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Iterables;
 import java.util.ArrayList;
@@ -41,6 +42,8 @@ public final class Lowering {
   private final Map<Tensor, String> names = new HashMap<>();
   private final List<Op> ops = new ArrayList<>();
   private final IdentityHashMap<Op, Refused> standIns = new IdentityHashMap<>();
+  private final String source;
+  private long entries;
   private OpRole role = OpRole.FORWARD;
 
   /**
@@ -49,8 +52,9 @@ public final class Lowering {
    * @param hasSparseGradient whether a table's gradient lists only the rows of the batch
    */
   public Lowering(
-      Set<String> reserved, Map<Tensor, String> wanted, Predicate<Tensor> hasSparseGradient) {
+      String source, Set<String> reserved, Map<Tensor, String> wanted, Predicate<Tensor> hasSparseGradient) {
     this.variables = new Variables(reserved);
+    this.source = source;
     this.wanted = wanted;
     this.hasSparseGradient = hasSparseGradient;
   }
@@ -197,6 +201,12 @@ public final class Lowering {
   String scratch(String hint, TensorType type) {
     return variables.declare(
         Var.of(variables.fresh(hint + "_kept"), type).with(Var.Flag.STOP_GRADIENT, true));
+  }
+
+  /** Many ops may share one long list of numbers, and each gets a copy. */
+  void countEntries(int count) {
+    entries += count;
+    Limit.OPERANDS.require(entries, source);
   }
 
   boolean isSparse(String name) {

@@ -134,6 +134,7 @@ final class Site {
         }
       }
     }
+    lowering.countEntries(parts.size() + entries.size());
     return entries;
   }
 
