@@ -16,10 +16,10 @@ final class ImportAll {
     for (Path model : Files.list(Path.of(arguments[0])).sorted().toList()) {
       List<Diagnostic> said;
       try {
+        said = Scull.model(model).mode(Mode.SYNC).trainers(2).transpile().diagnostics();
         for (String name : List.of("main", "startup")) {
           Scull.write(Scull.read(model.resolve(name + ".json")), model.resolve(name + ".pb"));
         }
-        said = Scull.model(model).mode(Mode.SYNC).trainers(2).transpile().diagnostics();
       } catch (ScullException e) {
         said = e.diagnostics();
       }

@@ -33,6 +33,8 @@ class Inputs:
     chance = property(lambda s: F.sigmoid(s.x))
     label = property(lambda s: s.ids[:, 0])
     target = property(lambda s: (s.dense > 0).astype("float32"))
+    twice = property(lambda s: paddle.concat([s.x, s.x], 1))
+    padded = property(lambda s: s.x - s.x.detach() * (s.ids > 2).astype("float32")[:, :, None])
     count = property(lambda s: paddle.shape(s.x)[0])
 
 
@@ -428,6 +430,29 @@ PIECES = {
     ),
     "cosine_loss": lambda s: F.cosine_embedding_loss(s.row, s.other, s.label % 2 * 2 - 1),
     "accuracy": lambda s: s.x * (1 + paddle.static.accuracy(s.row, s.ids[:, :1], k=3)),
+    "l1_norm": lambda s: s.x * paddle._C_ops.l1_norm(weight(3)),
+    # Where values tie, or are exactly zero, a gradient is a matter of convention.
+    "tied_max": lambda s: s.twice.max(1) + 2 * s.twice.min(1),
+    "tied_amax": lambda s: s.twice.amax(1) + 2 * s.twice.amin(1),
+    "tied_maximum": lambda s: paddle.maximum(s.padded, s.dense * 0) + 3 * paddle.maximum(s.dense * 0, s.padded),
+    "tied_minimum": lambda s: paddle.minimum(s.padded, s.dense * 0) + 3 * paddle.minimum(s.dense * 0, s.padded),
+    "tied_clip": lambda s: s.padded.clip(0, 1) + 3 * s.padded.clip(-1, 0),
+    "tied_pool": lambda s: nn.MaxPool1D(8)(s.twice.transpose([0, 2, 1])),
+    "tied_topk": lambda s: s.padded.topk(2)[0],
+    "zero_relu": lambda s: F.relu(s.padded) + 2 * F.relu6(s.padded) + s.padded.abs() + s.x,
+    "zero_leaky": lambda s: F.leaky_relu(s.padded, 0.3),
+    "zero_prelu": lambda s: nn.PReLU()(s.padded),
+    "zero_elu": lambda s: F.elu(s.padded, 0.5) + F.selu(s.padded) + F.celu(s.padded, 0.5),
+    "zero_norm": lambda s: paddle.norm(s.padded, 2, 2) + paddle.norm(s.padded, 1, 2),
+    "zero_normalize": lambda s: F.normalize(s.padded, axis=2, epsilon=0.1),
+    "zero_cosine": lambda s: F.cosine_similarity(s.padded, s.dense, 2, 0.1),
+    "zero_power": lambda s: s.padded**2 + s.padded**3 + s.padded**1,
+    "tied_round": lambda s: s.x * (s.ids.astype("float32") - 2.5).round()[:, :, None],
+    "tied_indices": lambda s: s.x * (s.twice.argmax(1) + s.target.argmin(1)).astype("float32")[:, None],
+    "zero_base": lambda s: s.padded.abs() ** constant(6).ceil(),
+    "zero_distance": lambda s: nn.PairwiseDistance(epsilon=0.0)(s.padded[:, 0], s.padded[:, 1]),
+    "repeated_indices": lambda s: paddle.put_along_axis(s.x, s.ids[:, :, None].tile([1, 1, 2]), s.x[:, :, :2], 2, "add", broadcast=False),
+    "saturated_bce": lambda s: F.binary_cross_entropy(F.sigmoid(s.x * 30), s.target),
     "erfinv": lambda s: paddle.erfinv(s.chance / 2),
     "trunc": lambda s: s.x * paddle.trunc(s.dense * 3),
     "isclose": lambda s: s.x * as_float(paddle.isclose(s.x.detach(), s.dense, 0.1, 0.5)),

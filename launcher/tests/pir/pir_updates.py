@@ -31,7 +31,8 @@ def scaled_weight(s):
 def running_mean(s):
     mean = paddle.create_parameter([6], "float32", attr=ParamAttr(trainable=False))
     paddle.assign(0.5 * mean + s.dense.mean([0, 1]), mean)
-    return s.x + mean
+    steps = paddle.create_parameter([1], "float32", attr=ParamAttr(trainable=False))
+    return s.x + mean + paddle.increment(steps, 0.5)
 
 
 def using(rule, *arguments, **settings):

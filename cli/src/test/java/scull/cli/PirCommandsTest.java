@@ -34,7 +34,7 @@ final class PirCommandsTest {
     Path converted = folder.resolve("training");
     scull("convert", TRAINING.resolve("main.json"), "-o", converted.resolve("main.scull")).assertDone();
     scull("convert", TRAINING.resolve("startup.json"), "-o", converted.resolve("startup.pb")).assertDone();
-    scull("transpile", converted, "-o", folder.resolve("a")).assertDone();
+    scull("transpile", converted, "--feeds", "history,item,label", "-o", folder.resolve("a")).assertDone();
     scull("transpile", TRAINING, "-o", folder.resolve("b")).assertDone();
     assertThat(Files.readString(folder.resolve("a/job.json"))).isEqualTo(Files.readString(folder.resolve("b/job.json")));
   }
@@ -76,6 +76,17 @@ final class PirCommandsTest {
                     "{\"#\":\"p\",\"A\":[0,1,0,\"learning_rate_0\"],\"O\":$1,\"OA\":[1,1,1]}"));
     scull("transpile", model, "-o", folder.resolve("job"), "--mode", "sync", "--strict").assertFailed(1, "LRScheduler");
     scull("transpile", TRAINING, "-o", folder.resolve("job"), "--mode", "sync", "--strict").assertDone();
+  }
+
+  @Test
+  void aProgramInTwoFormatsIsPointedOut() throws IOException {
+    Path model = edited(text -> text);
+    Path job = folder.resolve("job");
+    scull("transpile", model.resolve("main.json"), "-o", job).assertFailed(2, "a model is two");
+    scull("convert", model.resolve("main.json"), "-o", model.resolve("main.pb")).assertDone();
+    assertThat(scull("transpile", model, "-o", job).err()).contains("warning[pir-unread]");
+    Files.copy(model.resolve("main.pb"), model.resolve("main.pdmodel"));
+    scull("transpile", model.resolve("main"), "-o", job).assertFailed(2, "two-programs");
   }
 
   private Path edited(UnaryOperator<String> edit) throws IOException {

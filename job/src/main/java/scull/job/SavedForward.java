@@ -3,6 +3,7 @@ package scull.job;
 import static com.google.common.collect.ImmutableList.toImmutableList;
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
+import scull.ir.diagnostic.UsageException;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
 import java.nio.file.Files;
@@ -43,6 +44,11 @@ record SavedForward(String prefix, Path program) {
           "trainable-assumed",
           "there is no %s to say which weights are frozen, so all of them are trained",
           "copy that file too, or list those to train under \"parameters\" of the optimizer");
+  static final DiagnosticType TWO_PROGRAMS =
+      DiagnosticType.error(
+          "two-programs",
+          "both %s and %s exist, and the weights belong only to the one that was saved last",
+          "give that file's name in place of the prefix, or remove the other");
 
   private static final ImmutableList<String> PROGRAM_SUFFIXES =
       ImmutableList.of(".pdmodel", UserProgram.PIR_SUFFIX);
@@ -55,7 +61,7 @@ record SavedForward(String prefix, Path program) {
       return Optional.empty();
     }
     String path = model.toString();
-    return PROGRAM_SUFFIXES.stream()
+    List<SavedForward> found = PROGRAM_SUFFIXES.stream()
         .flatMap(
             suffix ->
                 Stream.of(
@@ -64,11 +70,20 @@ record SavedForward(String prefix, Path program) {
                             0, path.length() - (path.endsWith(suffix) ? suffix.length() : 0)))
                     .map(prefix -> new SavedForward(prefix, Path.of(prefix + suffix))))
         .filter(saved -> Files.isRegularFile(saved.program()))
-        .findFirst();
+        .distinct()
+        .toList();
+    if (found.size() > 1 && found.get(0).prefix().equals(found.get(1).prefix())) {
+      throw new UsageException(TWO_PROGRAMS.with(found.get(0).program(), found.get(1).program()));
+    }
+    return found.stream().findFirst();
   }
 
   Source read(Diagnostics notes) {
-    Program saved = UserProgram.read(program, notes).program();
+    UserProgram given = UserProgram.read(program, notes);
+    if (given.pir().isPresent() && given.results().isEmpty()) {
+      throw new UsageException(Sources.NO_MODEL.with(program, "is one program, and a model is two"));
+    }
+    Program saved = given.program();
     Diagnostics faults = new Diagnostics();
     Admission.damage(saved, program.toString()).forEach(faults::report);
     faults.throwIfErrors();

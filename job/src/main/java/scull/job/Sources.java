@@ -37,6 +37,12 @@ public final class Sources {
           "\"feeds\" in %s is not a list of names",
           "write it as in \"feeds\": [\"label\", \"user\"], in the order of the data's slots");
 
+  static final DiagnosticType PIR_UNREAD =
+      DiagnosticType.warning(
+          "pir-unread",
+          "%s is not read, since %s lies beside it",
+          "remove the programs that are out of date");
+
   private static final String DESCRIPTION = "model.json";
 
   private Sources() {}
@@ -67,6 +73,10 @@ public final class Sources {
           NO_MODEL.with(
               folder,
               Files.exists(folder) ? "is one program, and a model is two" : "does not exist"));
+    }
+    Path pir = folder.resolve("main" + UserProgram.PIR_SUFFIX);
+    if (Files.exists(pir) && !require(folder, "main").equals(pir)) {
+      notes.report(PIR_UNREAD.with(pir, require(folder, "main")));
     }
     return read(require(folder, "main"), require(folder, "startup"), Optional.of(folder), notes);
   }
@@ -140,7 +150,9 @@ public final class Sources {
         Json.strings(facts.get("loss")).stream()
             .findFirst()
             .or(() -> results.stream().findFirst().filter(only -> results.size() == 1)),
-        feeds(facts.get("feeds"), folder),
+        facts.containsKey("feeds")
+            ? feeds(facts.get("feeds"), folder)
+            : main.pir().map(Imported::feeds).orElse(ImmutableList.of()),
         fetches.isEmpty() ? results : fetches,
         Json.strings(facts.get("lr_scheduler")).stream()
             .findFirst()

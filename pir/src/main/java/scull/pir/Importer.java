@@ -60,7 +60,7 @@ final class Importer {
     this.names = new Names(graph);
     training.ifPresent(found -> names.suggest(found.loss, "loss"));
     this.lowering =
-        new Lowering(graph.source(),
+        new Lowering(graph,
             names.all(),
             names.wanted,
             table -> training.map(found -> found.isSparse(table)).orElse(true));
@@ -152,7 +152,7 @@ final class Importer {
 
   private void lower(Node node) {
     if (Names.isOutput(node)) {
-      for (Tensor value : node.inputs()) {
+      for (Tensor value : Names.valueOf(node).stream().toList()) {
         lowering.copy(node, value, Names.of(node));
         node.outputs()
             .forEach(same -> lowering.bind(same, lowering.var(Names.of(node)).orElseThrow()));
@@ -191,7 +191,7 @@ final class Importer {
   }
 
   private void declareStored(Node node) {
-    for (Tensor value : node.inputs()) {
+    for (Tensor value : Names.valueOf(node).stream().toList()) {
       lowering.declare(
           Lowering.declaration(Names.of(node), value).with(Var.Flag.PERSISTABLE, true));
     }

@@ -1,5 +1,6 @@
 package scull.pir;
 
+import java.util.Optional;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
@@ -37,7 +38,7 @@ final class Names {
     }
     for (Node node : graph.nodes()) {
       if (isOutput(node)) {
-        node.inputs().forEach(tensor -> addOutput(of(node), tensor));
+        valueOf(node).ifPresent(tensor -> addOutput(of(node), tensor));
       }
     }
   }
@@ -54,6 +55,11 @@ final class Names {
       case "fetch", "builtin.shadow_output", "builtin.set_parameter" -> true;
       default -> false;
     };
+  }
+
+  /** What an output op names. One name cannot stand for a list. */
+  static Optional<Tensor> valueOf(Node output) {
+    return output.operand(0).stream().findFirst().filter(only -> output.operand(0).size() == 1);
   }
 
   static String of(Node node) {

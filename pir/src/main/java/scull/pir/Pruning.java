@@ -38,15 +38,12 @@ final class Pruning {
     return names;
   }
 
-  /** An op that is not understood may write any weight from within its blocks, or in place. */
   private static boolean hasEffect(Lowering lowering, Op op) {
     return op.type().equals("print")
         || op.outputNames().stream()
             .anyMatch(name -> lowering.var(name).filter(Var::persistable).isPresent())
         || lowering
             .refusalOf(op)
-            .map(Lowering.Refused::node)
-            .filter(node -> node.hasBlocks() || node.results().isEmpty() || node.worksInPlace())
-            .isPresent();
+            .filter(Lowering.Refused::mayHaveEffect).isPresent();
   }
 }

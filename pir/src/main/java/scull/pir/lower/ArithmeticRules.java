@@ -4,6 +4,7 @@ import static scull.ir.op.Slots.OUT;
 import static scull.ir.op.Slots.X;
 import static scull.ir.op.Slots.Y;
 
+import java.util.stream.Stream;
 import scull.ir.spelling.Decimals;
 import java.util.List;
 import java.util.Optional;
@@ -24,7 +25,7 @@ final class ArithmeticRules {
     rules.addEach(
         """
         add>elementwise_add subtract>elementwise_sub multiply>elementwise_mul divide>elementwise_div
-        maximum>elementwise_max minimum>elementwise_min remainder>elementwise_mod elementwise_pow""",
+        remainder>elementwise_mod elementwise_pow""",
         (site, type) -> site.pairwise(type, site.promoted(0), site.promoted(1)).out(OUT));
     rules.addEach(
         "equal not_equal greater_equal greater_than less_equal less_than",
@@ -34,6 +35,7 @@ final class ArithmeticRules {
         bitwise_and bitwise_or bitwise_xor logical_and logical_or logical_xor
         fmax>elementwise_fmax fmin>elementwise_fmin""",
         (site, type) -> site.op(type).in(X, Y).out(OUT));
+    rules.addEach("maximum>elementwise_max minimum>elementwise_min", ArithmeticRules::extreme);
     rules.add("atan2", site -> site.op("atan2").in("X1", "X2").out(OUT));
     rules.add("lerp", site -> site.op("lerp").in(X, Y, "Weight").out(OUT));
     rules.add(
@@ -51,6 +53,22 @@ final class ArithmeticRules {
     rules.add("clip", ArithmeticRules::clip);
     rules.add("where", site -> choose(site, site.in(0), site.promoted(1), site.promoted(2)));
     rules.add("masked_fill", site -> choose(site, site.in(1), site.promoted(2), site.in(0)));
+  }
+
+  /** The old op gives a tie's gradient to its second operand. Both orders give each a half. */
+  private static void extreme(Site site, String type) {
+    String x = site.promoted(0);
+    String y = site.promoted(1);
+    if (!site.sharesGradientOfTies()) {
+      site.pairwise(type, x, y).out(OUT);
+      return;
+    }
+    TensorType result = site.resultType();
+    List<String> halves =
+        Stream.of(site.pairwise(type, x, y), site.pairwise(type, y, x))
+            .map(call -> site.scaling(call.temporary(result), 0.5, 0).temporary(result))
+            .toList();
+    site.pairwise("elementwise_add", halves.get(0), halves.get(1)).out(OUT);
   }
 
   private static void compare(Site site, String type) {
@@ -124,12 +142,12 @@ final class ArithmeticRules {
     return (float) value == value;
   }
 
+  /** The old op has no whole numbers, and gives no gradient to an element that is on a bound. */
   private static void clip(Site site) {
     TensorType type = site.resultType();
-    if (!Tensor.isReal(type.dataType())) {
-      String raised =
-          site.pairwise("elementwise_max", site.in(0), wholeBound(site, 1)).temporary(type);
-      site.pairwise("elementwise_min", raised, wholeBound(site, 2)).out(OUT);
+    if (!Tensor.isReal(type.dataType()) || site.sharesGradientOfTies()) {
+      String raised = site.pairwise("elementwise_max", fixedBound(site, 1), site.promoted(0)).temporary(type);
+      site.pairwise("elementwise_min", fixedBound(site, 2), raised).out(OUT);
       return;
     }
     Call call = site.op("clip").input(X, site.promoted(0));
@@ -146,13 +164,27 @@ final class ArithmeticRules {
     }
   }
 
-  /** An absent bound is saved as the edge of 32 bits, or beyond. */
-  private static String wholeBound(Site site, int position) {
+  /** A number that takes no gradient. An absent bound is saved as the edge of its type, or beyond. */
+  private static String fixedBound(Site site, int position) {
     DataType type = site.resultType().dataType();
+    Optional<Number> known = site.knownNumber(position);
+    if (known.isEmpty()) {
+      String given = site.promoted(position);
+      String bound = site.lowering.scratch("bound", TensorType.of(type));
+      site.op("reduce_max")
+          .input(X, given)
+          .with("dim", Value.ints(List.of()))
+          .with("keep_dim", Value.of(false))
+          .with("reduce_all", Value.of(true))
+          .output(OUT, List.of(bound))
+          .end();
+      return bound;
+    }
+    if (Tensor.isReal(type)) {
+      return site.scalar(known.get(), type);
+    }
     long edge = type == DataType.INT64 ? 1L << 62 : Integer.MAX_VALUE;
-    return site.knownNumber(position)
-        .map(known -> site.scalar(Math.max(-edge, Math.min(edge, known.longValue())), type))
-        .orElseGet(() -> site.promoted(position));
+    return site.scalar(Math.max(-edge, Math.min(edge, known.get().longValue())), type);
   }
 
   /** The old op wants three tensors of one shape. */

@@ -20,13 +20,18 @@ final class AxisRules {
 
   static void addTo(Rules rules) {
     rules.addEach(
-        "sum>reduce_sum mean>reduce_mean max>reduce_max min>reduce_min prod>reduce_prod",
+        "sum>reduce_sum mean>reduce_mean prod>reduce_prod",
         (site, type) -> reduce(site, type, site.numbers(1, AXIS), KEEP));
     rules.addEach(
         "all>reduce_all any>reduce_any amax>reduce_amax amin>reduce_amin",
         (site, type) -> reduce(site, type, site.wholes(AXIS), KEEP));
+    // These differ only in that amax shares the gradient among equal elements.
+    rules.addEach(
+        "max min",
+        (site, type) ->
+            reduce(site, (site.sharesGradientOfTies() ? "reduce_a" : "reduce_") + type, site.numbers(1, AXIS), KEEP));
     rules.add("frobenius_norm", AxisRules::frobeniusNorm);
-    rules.addEach("mean_all>mean squared_l2_norm", AxisRules::whole);
+    rules.addEach("mean_all>mean l1_norm squared_l2_norm", AxisRules::whole);
     rules.add(
         "logsumexp",
         site -> site.op("logsumexp").in(X).intLists(AXIS).flags(KEEP, "reduce_all").out(OUT));

@@ -3,6 +3,9 @@ package scull.pir.lower;
 import static scull.ir.op.Slots.OUT;
 import static scull.ir.op.Slots.X;
 
+import scull.ir.DataType;
+import scull.ir.TensorType;
+
 /** Activations, and the other functions of one element. */
 final class ElementRules {
   private ElementRules() {}
@@ -31,12 +34,7 @@ final class ElementRules {
     rules.add("softplus", site -> of(site, "softplus").floats("beta", "threshold").out(OUT));
     rules.add("softshrink", site -> of(site, "softshrink").floats("lambda=threshold").out(OUT));
     rules.add("stanh", site -> of(site, "stanh").floats("scale_a", "scale_b").out(OUT));
-    rules.add(
-        "round",
-        site -> {
-          site.requireUnset("decimals", 0);
-          of(site, "round").out(OUT);
-        });
+    rules.add("round", ElementRules::round);
     rules.add(
         "thresholded_relu",
         site -> {
@@ -49,6 +47,7 @@ final class ElementRules {
           site.ignore("dtype");
           site.casting(site.in(0), site.resultType().dataType()).out(OUT);
         });
+    rules.add("increment", site -> site.scaling(site.in(0), 1, site.real("value")).out(OUT));
     rules.addEach("assign share_data", (site, unused) -> site.gives(site.in(0)));
     rules.add(
         "assign_out",
@@ -66,6 +65,24 @@ final class ElementRules {
                 .flags("print_tensor_name", "print_tensor_type", "print_tensor_shape")
                 .flags("print_tensor_layout", "print_tensor_lod", "is_forward")
                 .out(OUT));
+  }
+
+  /** The old op rounds a half away from zero, and the new one to the even number. */
+  private static void round(Site site) {
+    site.requireUnset("decimals", 0);
+    if (!site.hasNewerTies()) {
+      of(site, "round").out(OUT);
+      return;
+    }
+    TensorType type = site.resultType();
+    String x = site.promoted(0);
+    String nearest = of(site, "round").temporary(type);
+    String change = site.pairwise("elementwise_sub", nearest, x).temporary(type);
+    String isHalf =
+        site.pairwise("equal", site.op("abs").input(X, change).temporary(type), site.scalar(0.5, type.dataType()))
+            .temporary(DataType.BOOL, type.shape());
+    String pairs = site.op("round").input(X, site.scaling(x, 0.5, 0).temporary(type)).temporary(type);
+    ArithmeticRules.choose(site, isHalf, site.scaling(pairs, 2, 0).temporary(type), nearest);
   }
 
   private static Call of(Site site, String type) {

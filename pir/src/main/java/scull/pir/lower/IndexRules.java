@@ -182,11 +182,12 @@ final class IndexRules {
     int rank = site.type(0).rank();
     long stated = site.number(2, "axis").longValue();
     int axis = Ints.saturatedCast(stated < 0 ? stated + rank : stated);
+    TensorType index = site.type(1);
+    Refusal.unless(index.rank() == 0 || site.resultType().rank() == rank, "with indices of several axes");
     if (axis == 0) {
       site.op("gather").in(X, INDEX).with("axis", Value.of(0)).out(OUT);
       return;
     }
-    TensorType index = site.type(1);
     Refusal.unless(0 < axis && axis < rank, "along an axis that its operand lacks");
     Call select = site.op("index_select").in(X).with("dim", Value.of(axis));
     if (index.rank() == 1) {
@@ -194,8 +195,6 @@ final class IndexRules {
       return;
     }
     long count = index.elements().orElse(TensorType.UNKNOWN);
-    Refusal.unless(
-        index.rank() == 0 || site.resultType().rank() == rank, "with indices of several axes");
     select.input(
         INDEX,
         site.op("reshape2")

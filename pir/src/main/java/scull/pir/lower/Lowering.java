@@ -2,6 +2,7 @@ package scull.pir.lower;
 
 import static java.util.Objects.requireNonNull;
 
+import scull.pir.graph.Graph;
 import scull.ir.limit.Limit;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Iterables;
@@ -34,7 +35,17 @@ import scull.pir.graph.Tensor;
  */
 public final class Lowering {
   /** Why a node cannot be imported, as in {@code with a computed axis}. It may be empty. */
-  public record Refused(Node node, String condition) {}
+  public record Refused(Node node, String condition) {
+    /** An op that is not understood may write any weight from within its blocks, or in place. */
+    public boolean mayHaveEffect() {
+      return !condition.equals(HIDDEN_RESULT)
+          && (node.hasBlocks()
+              || node.results().isEmpty()
+              || (node.worksInPlace() && Iterables.any(node.inputs(), input -> input.storedAs().isPresent())));
+    }
+  }
+
+  private static final String HIDDEN_RESULT = "when another op reads what it keeps for its gradient";
 
   final Variables variables;
   private final Map<Tensor, String> wanted;
@@ -42,7 +53,7 @@ public final class Lowering {
   private final Map<Tensor, String> names = new HashMap<>();
   private final List<Op> ops = new ArrayList<>();
   private final IdentityHashMap<Op, Refused> standIns = new IdentityHashMap<>();
-  private final String source;
+  final Graph graph;
   private long entries;
   private OpRole role = OpRole.FORWARD;
 
@@ -52,9 +63,9 @@ public final class Lowering {
    * @param hasSparseGradient whether a table's gradient lists only the rows of the batch
    */
   public Lowering(
-      String source, Set<String> reserved, Map<Tensor, String> wanted, Predicate<Tensor> hasSparseGradient) {
+      Graph graph, Set<String> reserved, Map<Tensor, String> wanted, Predicate<Tensor> hasSparseGradient) {
     this.variables = new Variables(reserved);
-    this.source = source;
+    this.graph = graph;
     this.wanted = wanted;
     this.hasSparseGradient = hasSparseGradient;
   }
@@ -106,8 +117,7 @@ public final class Lowering {
     }
     if (!names.containsKey(tensor)) {
       standIn(
-          tensor.producer(),
-          "when another op reads what it keeps for its gradient",
+          tensor.producer(), HIDDEN_RESULT,
           List.of(tensor));
     }
     return requireNonNull(names.get(tensor));
@@ -206,7 +216,7 @@ public final class Lowering {
   /** Many ops may share one long list of numbers, and each gets a copy. */
   void countEntries(int count) {
     entries += count;
-    Limit.OPERANDS.require(entries, source);
+    Limit.OPERANDS.require(entries, graph.source());
   }
 
   boolean isSparse(String name) {

@@ -107,6 +107,17 @@ final class Site {
         .orElseThrow(() -> new Refusal("on a value that is no dense tensor of numbers"));
   }
 
+  /** Whether the file is from after Paddle 3.0, which settled ties as Paddle 2 does. */
+  boolean hasNewerTies() {
+    return lowering.graph.version() > 1;
+  }
+
+  /** Whether it does, and a gradient may pass through this op. */
+  boolean sharesGradientOfTies() {
+    return hasNewerTies()
+        && node.result(0).stream().anyMatch(result -> result.isReal() && !result.stopsGradient());
+  }
+
   Optional<Number> knownNumber(int position) {
     return Constants.single(operand(position));
   }
