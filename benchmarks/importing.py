@@ -27,17 +27,27 @@ def measure(scratch: Path) -> None:
     config = scratch / "job.yaml"
     config.write_text("optimizer: {type: adam, learning_rate: 0.001, lazy_mode: true}\n")
     job = ("-o", scratch / "job", "--trainers", 2)
-    commands = {
+    commands: dict[str, tuple[object, ...]] = {
         "transpile MODEL": ("transpile", "", *job),
         "transpile PREFIX": ("transpile", "saved", "--config", config, *job),
         "convert main.json": ("convert", "main.json", "-o", scratch / "main.pb"),
     }
     for what, (command, name, *flags) in commands.items():
         small, large = (
-            median([run(SCULL, command, scratch / str(slots) / name, *flags) for _ in range(REPEATS)])
+            median(
+                [
+                    run(SCULL, command, scratch / str(slots) / str(name), *flags)
+                    for _ in range(REPEATS)
+                ]
+            )
             for slots in (SMALL, LARGE)
         )
         growth = large.seconds / small.seconds
-        row(f"{what}, {SMALL:,} slots", f"{small.seconds:.2f} s", f"under {MOST_SECONDS} s", small.seconds < MOST_SECONDS)
+        row(
+            f"{what}, {SMALL:,} slots",
+            f"{small.seconds:.2f} s",
+            f"under {MOST_SECONDS} s",
+            small.seconds < MOST_SECONDS,
+        )
         figures = f"{large.seconds:.2f} s: {growth:.1f} times"
         row(f"{what}, {LARGE:,} slots", figures, f"at most {MOST_GROWTH}", growth <= MOST_GROWTH)

@@ -34,7 +34,9 @@ def write(folder: Path, slots: int) -> None:
     paddle.enable_static()
     main, startup = paddle.static.Program(), paddle.static.Program()
     with paddle.static.program_guard(main, startup):
-        loss = Clicks(slots)(paddle.static.data(*label), [paddle.static.data(*each) for each in ids])
+        loss = Clicks(slots)(
+            paddle.static.data(*label), [paddle.static.data(*each) for each in ids]
+        )
         paddle.optimizer.Adam(0.001).minimize(loss)
     paddle.core.serialize_pir_program(main, str(folder / "main.json"))
     paddle.core.serialize_pir_program(startup, str(folder / "startup.json"))

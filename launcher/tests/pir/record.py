@@ -13,7 +13,6 @@ from make_pir_models import serialize
 STEPS = 3
 
 
-
 def record(folder, piece, train, steps):
     main, startup = paddle.static.Program(), paddle.static.Program()
     with paddle.static.program_guard(main, startup), paddle.utils.unique_name.guard():

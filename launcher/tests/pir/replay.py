@@ -25,7 +25,9 @@ def difference_in_spread(found, expected):
     if expected.size < 10_000:
         return distance(found, expected) if np.ptp(expected) == 0 and expected.size > 1 else 0.0
     shares = [0.01, 0.25, 0.5, 0.75, 0.99]
-    return float(np.max(np.abs(np.quantile(found, shares) - np.quantile(expected, shares))) / expected.std())
+    return float(
+        np.max(np.abs(np.quantile(found, shares) - np.quantile(expected, shares))) / expected.std()
+    )
 
 
 def replay(folder):
@@ -55,7 +57,12 @@ def replay(folder):
         for name, value in after.items()
     ]
     moved = [distance(before[name], value) for name, value in after.items()]
-    return {"values": float(np.max(values)), "weights": float(np.max(weights)), "moved": max(moved), "starts": max(starts)}
+    return {
+        "values": float(np.max(values)),
+        "weights": float(np.max(weights)),
+        "moved": max(moved),
+        "starts": max(starts),
+    }
 
 
 def main(folder):

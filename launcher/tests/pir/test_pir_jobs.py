@@ -23,7 +23,9 @@ def trained(request, newest_python, tmp_path_factory):
 
 def assert_trains_alike(shop, job, trained, model, *flags):
     assert {each["verdict"] for each in job["verdicts"]} == {"exact"}
-    assert {each["parameter"]: each["home"] for each in job["verdicts"]}["items"].startswith("sparse")
+    assert {each["parameter"]: each["home"] for each in job["verdicts"]}["items"].startswith(
+        "sparse"
+    )
     data = sorted(trained.glob("part-*"))
     shop.run("--data", *data, "--batch-size", 8, "--save", shop.folder / "saved", *flags)
     found = saved_weights(shop.folder / "saved")

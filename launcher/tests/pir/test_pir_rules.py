@@ -39,7 +39,8 @@ def survey(request, scull, newest_python, paddle_python, tmp_path_factory):
     if request.param != "newest":
         writer = runner = environment.paddle_python(request.param)
     folder = tmp_path_factory.mktemp("pir")
-    assert json.loads(run_unflagged(writer, HERE / "record.py", folder, timeout=600).stdout) == {}
+    recorded = run_unflagged(writer, HERE / "record.py", folder, timeout=600).stdout
+    assert json.loads(recorded.splitlines()[-1]) == {}
     java = ("java", "-XX:TieredStopAtLevel=1", "-cp", ROOT / "cli/target/scull.jar")
     rules, *lines = run(*java, HERE / "ImportAll.java", folder, timeout=600).stdout.splitlines()
     used = {
@@ -55,7 +56,9 @@ def survey(request, scull, newest_python, paddle_python, tmp_path_factory):
 
 
 def beyond(survey, measure, most):
-    return {name: found for name, found in survey.distances.items() if not found.get(measure, 1) <= most}
+    return {
+        name: found for name, found in survey.distances.items() if not found.get(measure, 1) <= most
+    }
 
 
 def test_every_rule_has_a_case(survey):

@@ -20,7 +20,9 @@ def batches(folder):
     }
     for trainer in range(TRAINERS):
         own = [slot[:, trainer::TRAINERS].reshape(STEPS * BATCH, -1) for slot in slots.values()]
-        lines = (" ".join(str(v) for slot in each for v in (len(slot), *slot)) for each in zip(*own))
+        lines = (
+            " ".join(str(v) for slot in each for v in (len(slot), *slot)) for each in zip(*own)
+        )
         (folder / f"part-{trainer}").write_text("".join(f"{line}\n" for line in lines))
     return [{name: slot[step] for name, slot in slots.items()} for step in range(STEPS)]
 
@@ -44,7 +46,11 @@ def train_program(folder, data):
     names = [each.name for each in main.global_block().all_parameters() if not each.stop_gradient]
 
     def note(when):
-        weights = {name: np.array(scope.find_var(name).get_tensor()) for name in names if name != "gru_0.w_0"}
+        weights = {
+            name: np.array(scope.find_var(name).get_tensor())
+            for name in names
+            if name != "gru_0.w_0"
+        }
         np.savez(folder / f"training-{when}.npz", **weights)
 
     executor.run(startup, scope=scope)

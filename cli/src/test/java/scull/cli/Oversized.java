@@ -111,7 +111,10 @@ final class Oversized {
     return text.toString();
   }
 
-  /** PIR ops of which each lists the one before it a thousand times, so the last has a billion entries. */
+  /**
+   * PIR ops of which each lists the one before it a thousand times, so the last has a billion
+   * entries.
+   */
   static String listsOfLists() {
     String op = "{'#':'%s','I':[%s],'O':[{'%%':%d,'TT':{'#':'0.t_dtensor','D':[{},[]]}}]},";
     StringBuilder ops = new StringBuilder(op.formatted("1.data", "", 1));

@@ -32,37 +32,52 @@ final class PirCommandsTest {
   @Test
   void convertedProgramsGiveTheSameJob() throws IOException {
     Path converted = folder.resolve("training");
-    scull("convert", TRAINING.resolve("main.json"), "-o", converted.resolve("main.scull")).assertDone();
-    scull("convert", TRAINING.resolve("startup.json"), "-o", converted.resolve("startup.pb")).assertDone();
-    scull("transpile", converted, "--feeds", "history,item,label", "-o", folder.resolve("a")).assertDone();
+    scull("convert", TRAINING.resolve("main.json"), "-o", converted.resolve("main.scull"))
+        .assertDone();
+    scull("convert", TRAINING.resolve("startup.json"), "-o", converted.resolve("startup.pb"))
+        .assertDone();
+    scull("transpile", converted, "--feeds", "history,item,label", "-o", folder.resolve("a"))
+        .assertDone();
     scull("transpile", TRAINING, "-o", folder.resolve("b")).assertDone();
-    assertThat(Files.readString(folder.resolve("a/job.json"))).isEqualTo(Files.readString(folder.resolve("b/job.json")));
+    assertThat(Files.readString(folder.resolve("a/job.json")))
+        .isEqualTo(Files.readString(folder.resolve("b/job.json")));
   }
 
   @Test
   void inferTakesAPrefixOrAFolder() {
     Path test = folder.resolve("test.pb");
     scull("infer", SAVED, "-o", test).assertDone();
-    assertThat(Scull.read(test).allOps().map(Op::type)).contains("feed", "distributed_lookup_table", "fetch");
+    assertThat(Scull.read(test).allOps().map(Op::type))
+        .contains("feed", "distributed_lookup_table", "fetch");
     scull("infer", TRAINING, "--fetch", "loss", "-o", test).assertDone();
-    assertThat(Scull.read(test).allOps().map(Op::type)).contains("distributed_lookup_table").doesNotContain("adam");
+    assertThat(Scull.read(test).allOps().map(Op::type))
+        .contains("distributed_lookup_table")
+        .doesNotContain("adam");
   }
 
   @Test
   void bothProgramsRefusalsComeTogether() throws IOException {
     Path model =
-        edited(text -> text.replace("\"1.softmax", "\"1.sparsemax").replace("1.uniform", "1.dirichlet").replace("1.adam_", "1.nadam_"));
+        edited(
+            text ->
+                text.replace("\"1.softmax", "\"1.sparsemax")
+                    .replace("1.uniform", "1.dirichlet")
+                    .replace("1.adam_", "1.nadam_"));
     scull("transpile", model, "-o", folder.resolve("job"))
-        .assertFailed(1, "pd_op.sparsemax, in Clicks", "pd_op.nadam_", "pd_op.dirichlet", "startup.json");
+        .assertFailed(
+            1, "pd_op.sparsemax, in Clicks", "pd_op.nadam_", "pd_op.dirichlet", "startup.json");
     assertThat(folder.resolve("job")).doesNotExist();
   }
 
   @Test
   void lazyAdamIsObeyedWithAWarning() throws IOException {
-    Path model = edited(text -> text.replace("false},\"N\":\"lazy_mode", "true},\"N\":\"lazy_mode"));
+    Path model =
+        edited(text -> text.replace("false},\"N\":\"lazy_mode", "true},\"N\":\"lazy_mode"));
     Outcome outcome = scull("transpile", model, "-o", folder.resolve("job"), "--trainers", 2);
     outcome.assertDone();
-    assertThat(outcome.err()).contains("warning[pir-lazy-adam]", "items").doesNotContain("approximate");
+    assertThat(outcome.err())
+        .contains("warning[pir-lazy-adam]", "items")
+        .doesNotContain("approximate");
     assertThat(outcome.out()).containsPattern("exact +sparse table 0 +items");
   }
 
@@ -74,8 +89,10 @@ final class PirCommandsTest {
                 text.replaceFirst(
                     "\\{\"#\":\"1.data\",\"A\":\\[\\{\"AT\":\\{\"#\":\"0.a_str\",\"D\":\"learning_rate_0\".*?\"O\":\\[(.*?)],\"OA\".*?\"stop_gradient\"}]}",
                     "{\"#\":\"p\",\"A\":[0,1,0,\"learning_rate_0\"],\"O\":$1,\"OA\":[1,1,1]}"));
-    scull("transpile", model, "-o", folder.resolve("job"), "--mode", "sync", "--strict").assertFailed(1, "LRScheduler");
-    scull("transpile", TRAINING, "-o", folder.resolve("job"), "--mode", "sync", "--strict").assertDone();
+    scull("transpile", model, "-o", folder.resolve("job"), "--mode", "sync", "--strict")
+        .assertFailed(1, "LRScheduler");
+    scull("transpile", TRAINING, "-o", folder.resolve("job"), "--mode", "sync", "--strict")
+        .assertDone();
   }
 
   @Test

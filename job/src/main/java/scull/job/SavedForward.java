@@ -3,7 +3,6 @@ package scull.job;
 import static com.google.common.collect.ImmutableList.toImmutableList;
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
-import scull.ir.diagnostic.UsageException;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
 import java.nio.file.Files;
@@ -20,6 +19,7 @@ import scull.ir.Var;
 import scull.ir.analysis.Admission;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
+import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.DataOps;
 import scull.ir.op.Lookup;
@@ -61,17 +61,18 @@ record SavedForward(String prefix, Path program) {
       return Optional.empty();
     }
     String path = model.toString();
-    List<SavedForward> found = PROGRAM_SUFFIXES.stream()
-        .flatMap(
-            suffix ->
-                Stream.of(
-                        path,
-                        path.substring(
-                            0, path.length() - (path.endsWith(suffix) ? suffix.length() : 0)))
-                    .map(prefix -> new SavedForward(prefix, Path.of(prefix + suffix))))
-        .filter(saved -> Files.isRegularFile(saved.program()))
-        .distinct()
-        .toList();
+    List<SavedForward> found =
+        PROGRAM_SUFFIXES.stream()
+            .flatMap(
+                suffix ->
+                    Stream.of(
+                            path,
+                            path.substring(
+                                0, path.length() - (path.endsWith(suffix) ? suffix.length() : 0)))
+                        .map(prefix -> new SavedForward(prefix, Path.of(prefix + suffix))))
+            .filter(saved -> Files.isRegularFile(saved.program()))
+            .distinct()
+            .toList();
     if (found.size() > 1 && found.get(0).prefix().equals(found.get(1).prefix())) {
       throw new UsageException(TWO_PROGRAMS.with(found.get(0).program(), found.get(1).program()));
     }
@@ -81,7 +82,8 @@ record SavedForward(String prefix, Path program) {
   Source read(Diagnostics notes) {
     UserProgram given = UserProgram.read(program, notes);
     if (given.pir().isPresent() && given.results().isEmpty()) {
-      throw new UsageException(Sources.NO_MODEL.with(program, "is one program, and a model is two"));
+      throw new UsageException(
+          Sources.NO_MODEL.with(program, "is one program, and a model is two"));
     }
     Program saved = given.program();
     Diagnostics faults = new Diagnostics();

@@ -129,12 +129,13 @@ final class GradientTrace {
   }
 
   private void follow(Node node) {
-    // A gradient op that is given only zeros gives zeros, whose fingerprint is 0.
-    if (!node.isGradient() && !Iterables.any(node.inputs(), fromSeed::contains)) {
+    boolean isReached = Iterables.any(node.inputs(), fromSeed::contains);
+    if (!isReached && !node.isGradient()) {
       return;
     }
     Iterables.addAll(fromSeed, node.outputs());
-    if (isLinear(node)) {
+    // A gradient op that the seed does not reach is given zeros, or belongs to another loss.
+    if (isLinear(node) && (isReached || Iterables.any(node.inputs(), GradientTrace::isZero))) {
       long fingerprint = numberOf(node.plainType(), node) * total(node.inputs(), found);
       node.outputs().forEach(result -> found.put(result, fingerprint));
     }

@@ -60,7 +60,8 @@ final class Importer {
     this.names = new Names(graph);
     training.ifPresent(found -> names.suggest(found.loss, "loss"));
     this.lowering =
-        new Lowering(graph,
+        new Lowering(
+            graph,
             names.all(),
             names.wanted,
             table -> training.map(found -> found.isSparse(table)).orElse(true));

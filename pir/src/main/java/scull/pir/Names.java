@@ -1,9 +1,9 @@
 package scull.pir;
 
-import java.util.Optional;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import scull.ir.Var;
 import scull.ir.diagnostic.DiagnosticType;

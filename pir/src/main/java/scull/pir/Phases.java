@@ -40,7 +40,8 @@ record Phases(List<Node> forward, List<Node> update, List<Tensor> predictions) {
       if (Iterables.any(node.inputs(), fromData::contains)) {
         Iterables.addAll(fromData, node.outputs());
         node.result(0).stream()
-            .filter(result -> (result.isReal() || node.type().equals("auc")) && step.isUnread(result))
+            .filter(
+                result -> (result.isReal() || node.type().equals("auc")) && step.isUnread(result))
             .forEach(phases.predictions::add);
       }
     }

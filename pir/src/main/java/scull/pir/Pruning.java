@@ -42,8 +42,6 @@ final class Pruning {
     return op.type().equals("print")
         || op.outputNames().stream()
             .anyMatch(name -> lowering.var(name).filter(Var::persistable).isPresent())
-        || lowering
-            .refusalOf(op)
-            .filter(Lowering.Refused::mayHaveEffect).isPresent();
+        || lowering.refusalOf(op).filter(Lowering.Refused::mayHaveEffect).isPresent();
   }
 }

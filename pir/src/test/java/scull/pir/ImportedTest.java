@@ -6,7 +6,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
-import scull.ir.limit.Limit;
 import java.util.List;
 import java.util.Map;
 import java.util.function.IntUnaryOperator;
@@ -18,6 +17,7 @@ import scull.ir.OpRole;
 import scull.ir.diagnostic.Diagnostic;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.diagnostic.UsageException;
+import scull.ir.limit.Limit;
 
 final class ImportedTest {
   private final PirFile file = new PirFile();
@@ -103,6 +103,17 @@ final class ImportedTest {
   }
 
   @Test
+  void theGradientOfASecondLossIsNotDropped() {
+    train(
+        gradient -> {
+          int seed = file.op("full_like", Map.of(), "", x, file.constant(1));
+          int other = file.op("mean_all_grad", x, seed);
+          return file.op("add_n", file.list(file.scale(gradient, 3), other));
+        });
+    assertThatThrownBy(file::read).hasMessageContaining("pd_op.mean_all_grad");
+  }
+
+  @Test
   void anUpdateMayNotReadOtherGradients() {
     train(gradient -> file.op("add", file.scale(gradient, 3), file.op("tanh", gradient)));
     assertThatThrownBy(file::read).hasMessageContaining("error[pir-");
@@ -161,7 +172,9 @@ final class ImportedTest {
     }
   }
 
-  /** Trains {@code mean(x * (3 * w))}. The function leads from the gradient of {@code 3 * w} to SGD. */
+  /**
+   * Trains {@code mean(x * (3 * w))}. The function leads from the gradient of {@code 3 * w} to SGD.
+   */
   private void train(IntUnaryOperator rest) {
     int rate = file.state("rate");
     int weight = file.parameter("w");
@@ -171,7 +184,8 @@ final class ImportedTest {
     int seed = file.op("full_like", Map.of(), "", loss, file.constant(1));
     int spread = file.op("mean_all_grad", product, seed);
     int gradient = file.op("multiply_grad", Map.of(), "2", x, tripled, spread);
-    file.op("sgd_", Map.of("multi_precision", false), "2", weight, rate, rest.applyAsInt(gradient), 0);
+    file.op(
+        "sgd_", Map.of("multi_precision", false), "2", weight, rate, rest.applyAsInt(gradient), 0);
   }
 
   private static List<String> types(Imported imported) {

@@ -32,6 +32,12 @@ final class PirFile {
     return op("full", Map.of("value", value, "shape", List.of(1)), "1");
   }
 
+  int list(int... entries) {
+    op("combine", entries);
+    ops.add(ops.remove(ops.size() - 1).replace("1.combine", "0.combine"));
+    return values;
+  }
+
   int scale(int x, double factor) {
     return op("scale", Map.of("bias", 0.0, "bias_after_scale", true), "2", x, constant(factor));
   }
@@ -48,9 +54,14 @@ final class PirFile {
             .formatted(
                 type,
                 attributes.entrySet().stream()
-                    .map(each -> "{'N':'%s','AT':{'D':%s}}".formatted(each.getKey(), json(each.getValue())))
+                    .map(
+                        each ->
+                            "{'N':'%s','AT':{'D':%s}}"
+                                .formatted(each.getKey(), json(each.getValue())))
                     .collect(joining(",")),
-                Arrays.stream(operands).mapToObj(each -> "{'%':" + each + "}").collect(joining(",")),
+                Arrays.stream(operands)
+                    .mapToObj(each -> "{'%':" + each + "}")
+                    .collect(joining(",")),
                 result(shape)));
     return values;
   }
@@ -76,7 +87,8 @@ final class PirFile {
   }
 
   private String result(String shape) {
-    return "{'%%':%d,'TT':{'#':'0.t_dtensor','D':[{'#':'0.t_f32'},[%s]]}}".formatted(++values, shape);
+    return "{'%%':%d,'TT':{'#':'0.t_dtensor','D':[{'#':'0.t_f32'},[%s]]}}"
+        .formatted(++values, shape);
   }
 
   private static String json(Object value) {

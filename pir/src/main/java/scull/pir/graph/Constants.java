@@ -44,7 +44,8 @@ public final class Constants {
 
   /** The one number of an operand. */
   public static Optional<Number> single(List<Tensor> operand) {
-    return operand.size() == 1 && operand.get(0).type().filter(type -> type.elements().orElse(0) == 1).isPresent()
+    return operand.size() == 1
+            && operand.get(0).type().filter(type -> type.elements().orElse(0) == 1).isPresent()
         ? of(operand.get(0)).map(all -> all.get(0))
         : Optional.empty();
   }

@@ -136,7 +136,8 @@ final class GraphBuilder {
       mentions += unpacks ? 1 : found.size();
       Limit.OPERANDS.require(mentions, source);
       boolean isCurrent = unpacks || Iterables.all(found, each -> each.latest().equals(each));
-      operands.add(isCurrent ? found : ImmutableList.copyOf(Iterables.transform(found, Tensor::latest)));
+      operands.add(
+          isCurrent ? found : ImmutableList.copyOf(Iterables.transform(found, Tensor::latest)));
     }
     return operands;
   }

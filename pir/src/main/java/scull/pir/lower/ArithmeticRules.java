@@ -4,13 +4,13 @@ import static scull.ir.op.Slots.OUT;
 import static scull.ir.op.Slots.X;
 import static scull.ir.op.Slots.Y;
 
-import java.util.stream.Stream;
-import scull.ir.spelling.Decimals;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import scull.ir.DataType;
 import scull.ir.TensorType;
 import scull.ir.Value;
+import scull.ir.spelling.Decimals;
 import scull.pir.graph.Constants;
 import scull.pir.graph.Node;
 import scull.pir.graph.Tensor;
@@ -146,7 +146,8 @@ final class ArithmeticRules {
   private static void clip(Site site) {
     TensorType type = site.resultType();
     if (!Tensor.isReal(type.dataType()) || site.sharesGradientOfTies()) {
-      String raised = site.pairwise("elementwise_max", fixedBound(site, 1), site.promoted(0)).temporary(type);
+      String raised =
+          site.pairwise("elementwise_max", fixedBound(site, 1), site.promoted(0)).temporary(type);
       site.pairwise("elementwise_min", fixedBound(site, 2), raised).out(OUT);
       return;
     }
@@ -164,7 +165,9 @@ final class ArithmeticRules {
     }
   }
 
-  /** A number that takes no gradient. An absent bound is saved as the edge of its type, or beyond. */
+  /**
+   * A number that takes no gradient. An absent bound is saved as the edge of its type, or beyond.
+   */
   private static String fixedBound(Site site, int position) {
     DataType type = site.resultType().dataType();
     Optional<Number> known = site.knownNumber(position);

@@ -29,7 +29,11 @@ final class AxisRules {
     rules.addEach(
         "max min",
         (site, type) ->
-            reduce(site, (site.sharesGradientOfTies() ? "reduce_a" : "reduce_") + type, site.numbers(1, AXIS), KEEP));
+            reduce(
+                site,
+                (site.sharesGradientOfTies() ? "reduce_a" : "reduce_") + type,
+                site.numbers(1, AXIS),
+                KEEP));
     rules.add("frobenius_norm", AxisRules::frobeniusNorm);
     rules.addEach("mean_all>mean l1_norm squared_l2_norm", AxisRules::whole);
     rules.add(
@@ -78,7 +82,13 @@ final class AxisRules {
         });
     rules.add(
         "gumbel_softmax",
-        site -> site.op("gumbel_softmax").in(X).floats("temperature").flags("hard").ints(AXIS).out(OUT));
+        site ->
+            site.op("gumbel_softmax")
+                .in(X)
+                .floats("temperature")
+                .flags("hard")
+                .ints(AXIS)
+                .out(OUT));
     rules.add("topk", AxisRules::topK);
     rules.addEach(
         "tril triu",

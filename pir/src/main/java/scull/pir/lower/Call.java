@@ -148,7 +148,12 @@ final class Call {
   Call shapeFrom(int position) {
     boolean isKnown = site.knownNumbers(position).isPresent();
     // uniform_random looks at its input only if the attribute is empty.
-    return sizes("shape", shape -> Value.longs(isKnown ? shape : List.of()), position, "ShapeTensor", "ShapeTensorList");
+    return sizes(
+        "shape",
+        shape -> Value.longs(isKnown ? shape : List.of()),
+        position,
+        "ShapeTensor",
+        "ShapeTensorList");
   }
 
   @CanIgnoreReturnValue

@@ -82,7 +82,8 @@ final class CreationRules {
     rules.add("randperm", site -> site.op("randperm").ints("n").typed(DTYPE).out(OUT));
     rules.add(
         "multinomial",
-        site -> site.op("multinomial").in(X).intFrom("num_samples", 1).flags("replacement").out(OUT));
+        site ->
+            site.op("multinomial").in(X).intFrom("num_samples", 1).flags("replacement").out(OUT));
     rules.add("bernoulli", site -> site.op("bernoulli").in(X).out(OUT));
   }
 

@@ -79,9 +79,13 @@ final class ElementRules {
     String nearest = of(site, "round").temporary(type);
     String change = site.pairwise("elementwise_sub", nearest, x).temporary(type);
     String isHalf =
-        site.pairwise("equal", site.op("abs").input(X, change).temporary(type), site.scalar(0.5, type.dataType()))
+        site.pairwise(
+                "equal",
+                site.op("abs").input(X, change).temporary(type),
+                site.scalar(0.5, type.dataType()))
             .temporary(DataType.BOOL, type.shape());
-    String pairs = site.op("round").input(X, site.scaling(x, 0.5, 0).temporary(type)).temporary(type);
+    String pairs =
+        site.op("round").input(X, site.scaling(x, 0.5, 0).temporary(type)).temporary(type);
     ArithmeticRules.choose(site, isHalf, site.scaling(pairs, 2, 0).temporary(type), nearest);
   }
 

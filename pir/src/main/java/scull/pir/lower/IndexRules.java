@@ -4,12 +4,12 @@ import static scull.ir.op.Slots.OUT;
 import static scull.ir.op.Slots.X;
 import static scull.ir.op.Slots.Y;
 
-import java.util.stream.Stream;
 import com.google.common.primitives.Ints;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import scull.ir.DataType;
 import scull.ir.TensorType;
 import scull.ir.Value;
@@ -86,18 +86,23 @@ final class IndexRules {
         .intLists(AXES)
         .sizes("starts", Call::narrow, 1, "StartsTensor", "StartsTensorList")
         .sizes("ends", Call::narrow, 2, "EndsTensor", "EndsTensorList")
-        .with("infer_flags", Value.ints(Collections.nCopies(site.wholes(AXES).size(), isKnown ? 1 : -1)));
+        .with(
+            "infer_flags",
+            Value.ints(Collections.nCopies(site.wholes(AXES).size(), isKnown ? 1 : -1)));
   }
 
   /**
-   * The old op has rules of its own for the bounds of a negative stride. So such an axis is flipped,
-   * which turns index i into -1 - i.
+   * The old op has rules of its own for the bounds of a negative stride. So such an axis is
+   * flipped, which turns index i into -1 - i.
    */
   private static void stridedSlice(Site site) {
     List<Long> strides = site.numbers(3, "stride");
     Value none = Value.ints(List.of());
     if (strides.stream().allMatch(stride -> stride > 0)) {
-      slicing(site, "strided_slice").with("strides", Call.narrow(strides)).with("decrease_axis", none).out(OUT);
+      slicing(site, "strided_slice")
+          .with("strides", Call.narrow(strides))
+          .with("decrease_axis", none)
+          .out(OUT);
       return;
     }
     List<Long> axes = site.wholes(AXES);
@@ -116,7 +121,8 @@ final class IndexRules {
       }
     }
     site.op("strided_slice")
-        .input(INPUT, site.op("flip").in(X).with("axis", Call.narrow(flipped)).temporary(site.type(0)))
+        .input(
+            INPUT, site.op("flip").in(X).with("axis", Call.narrow(flipped)).temporary(site.type(0)))
         .intLists(AXES)
         .with("starts", Call.narrow(starts))
         .with("ends", Call.narrow(ends))
@@ -183,7 +189,8 @@ final class IndexRules {
     long stated = site.number(2, "axis").longValue();
     int axis = Ints.saturatedCast(stated < 0 ? stated + rank : stated);
     TensorType index = site.type(1);
-    Refusal.unless(index.rank() == 0 || site.resultType().rank() == rank, "with indices of several axes");
+    Refusal.unless(
+        index.rank() == 0 || site.resultType().rank() == rank, "with indices of several axes");
     if (axis == 0) {
       site.op("gather").in(X, INDEX).with("axis", Value.of(0)).out(OUT);
       return;

@@ -4,11 +4,11 @@ import static scull.ir.op.Slots.OUT;
 import static scull.ir.op.Slots.X;
 import static scull.ir.op.Slots.Y;
 
-import scull.ir.Var;
 import java.util.List;
 import scull.ir.DataType;
 import scull.ir.TensorType;
 import scull.ir.Value;
+import scull.ir.Var;
 
 /** The ops behind the layers of {@code paddle.nn}, with its losses and metrics. */
 final class LayerRules {
@@ -195,7 +195,8 @@ final class LayerRules {
         .ints("num_thresholds", "slide_steps")
         .out("AUC", "StatPosOut", "StatNegOut");
     String area = site.lowering.define(site.node, 0).get(0);
-    site.lowering.declare(Var.of(area, TensorType.of(DataType.FLOAT64)).with(Var.Flag.STOP_GRADIENT, true));
+    site.lowering.declare(
+        Var.of(area, TensorType.of(DataType.FLOAT64)).with(Var.Flag.STOP_GRADIENT, true));
   }
 
   private static Call normalizing(Site site, String type) {

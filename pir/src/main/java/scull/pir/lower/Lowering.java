@@ -2,8 +2,6 @@ package scull.pir.lower;
 
 import static java.util.Objects.requireNonNull;
 
-import scull.pir.graph.Graph;
-import scull.ir.limit.Limit;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Iterables;
 import java.util.ArrayList;
@@ -24,8 +22,10 @@ import scull.ir.TensorType;
 import scull.ir.Value;
 import scull.ir.Var;
 import scull.ir.VarType;
+import scull.ir.limit.Limit;
 import scull.ir.op.Slots;
 import scull.pir.graph.Constants;
+import scull.pir.graph.Graph;
 import scull.pir.graph.Node;
 import scull.pir.graph.Tensor;
 
@@ -41,11 +41,13 @@ public final class Lowering {
       return !condition.equals(HIDDEN_RESULT)
           && (node.hasBlocks()
               || node.results().isEmpty()
-              || (node.worksInPlace() && Iterables.any(node.inputs(), input -> input.storedAs().isPresent())));
+              || (node.worksInPlace()
+                  && Iterables.any(node.inputs(), input -> input.storedAs().isPresent())));
     }
   }
 
-  private static final String HIDDEN_RESULT = "when another op reads what it keeps for its gradient";
+  private static final String HIDDEN_RESULT =
+      "when another op reads what it keeps for its gradient";
 
   final Variables variables;
   private final Map<Tensor, String> wanted;
@@ -63,7 +65,10 @@ public final class Lowering {
    * @param hasSparseGradient whether a table's gradient lists only the rows of the batch
    */
   public Lowering(
-      Graph graph, Set<String> reserved, Map<Tensor, String> wanted, Predicate<Tensor> hasSparseGradient) {
+      Graph graph,
+      Set<String> reserved,
+      Map<Tensor, String> wanted,
+      Predicate<Tensor> hasSparseGradient) {
     this.variables = new Variables(reserved);
     this.graph = graph;
     this.wanted = wanted;
@@ -116,9 +121,7 @@ public final class Lowering {
       lower(tensor.producer());
     }
     if (!names.containsKey(tensor)) {
-      standIn(
-          tensor.producer(), HIDDEN_RESULT,
-          List.of(tensor));
+      standIn(tensor.producer(), HIDDEN_RESULT, List.of(tensor));
     }
     return requireNonNull(names.get(tensor));
   }
