@@ -88,6 +88,7 @@ OWN = {
     "learnt_first_state": lambda b: nn.GRU(4, 3)(b.cube(), b.values(3).unsqueeze(0))[0],
     "data_norm_of_values": lambda b: layers.data_norm(b.rows()),
     "unstack": lambda b: b.cube().unstack(1)[1],
+    "old_reshape": lambda b: op("reshape", X=b.cube(), shape=[0, 2, -1]),
     "old_transpose": lambda b: op("transpose", X=b.cube(), axis=[0, 2, 1]),
     "shuffled_pixels": lambda b: F.pixel_shuffle(b.images(), 2),
     "smoothed_values": lambda b: op("label_smooth", X=b.rows(), epsilon=0.2),

@@ -95,7 +95,8 @@ public record Derivation(ImmutableList<Source> sources, JobSpec spec) {
     try {
       TrainingStep.requireForward(source.main());
       String loss = spec.loss().or(source::loss).orElseThrow(() -> noLoss(source));
-      return TrainingStep.derive(source.main(), source.startup(), loss, optimizer, parameters);
+      return TrainingStep.deriveAmongOthers(
+          source.main(), source.startup(), loss, optimizer, parameters);
     } catch (ScullException e) {
       throw new ScullException(e.diagnostics().stream().map(each -> placed(each, spec)).toList());
     }

@@ -45,7 +45,7 @@ public record TrainingStep(
    */
   public static TrainingStep derive(
       Program forward, Program startup, String loss, Optimizer optimizer) {
-    return derive(forward, startup, loss, optimizer, ImmutableSet.of());
+    return deriveAmongOthers(forward, startup, loss, optimizer, ImmutableSet.of());
   }
 
   /**
@@ -55,7 +55,7 @@ public record TrainingStep(
    * @hidden
    */
   @Internal
-  public static TrainingStep derive(
+  public static TrainingStep deriveAmongOthers(
       Program forward, Program startup, String loss, Optimizer optimizer, Set<String> elsewhere) {
     requireForward(forward);
     Assignment assignment = Assignment.of(optimizer, Sets.union(parametersOf(forward), elsewhere));
