@@ -117,6 +117,8 @@ _CODE = re.compile(r"[a-z][a-z0-9-]*")
 _LEVELS = {
     "ScullError": "error",
     "UsageError": "error",
+    "Refusal": "error",
+    "NeedsRewriting": "error",
     "RoleDiedError": "error",
     "NoSamplesError": "error",
     "warn": "warning",

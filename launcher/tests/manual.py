@@ -58,7 +58,8 @@ class Reader:
         for link in (programs / "scull", folder / "scull", folder / "testdata", folder / "cli"):
             link.symlink_to(ROOT / link.name)
         path = f"{programs}{os.pathsep}{os.environ['PATH']}"
-        self._variables = {**os.environ, "PATH": path, "PYTHONPATH": str(ROOT / "launcher")}
+        self.variables = {**os.environ, "PATH": path, "PYTHONPATH": str(ROOT / "launcher")}
+        self.variables.pop("FLAGS_enable_pir_api", None)
         for block in blocks(ROOT / "docs/tutorial.md"):
             self._save(block.text)
 
@@ -71,7 +72,7 @@ class Reader:
         done = subprocess.run(
             ["timeout", "300", "sh", "-ec", commands],
             cwd=self.folder,
-            env=self._variables,
+            env=self.variables,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

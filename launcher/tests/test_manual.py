@@ -6,9 +6,10 @@ import re
 import pytest
 
 from manual import PAGES, ROOT, Reader, blocks, prose, script
+from scull import environment
 
 # Each of these trains several times, or needs the classic runtime.
-SLOW = {"gradients.md", "layers.md", "checkpoints.md", "classic.md", "python.md"}
+SLOW = {"checkpoints.md", "classic.md", "from-layer.md", "gradients.md", "layers.md", "python.md"}
 EXAMPLES = [
     pytest.param(page, id=page.name, marks=[pytest.mark.sweep] * (page.name in SLOW))
     for page in PAGES
@@ -22,6 +23,31 @@ def test_the_examples_print_what_they_show(scull, request, tmp_path, page):
     python = request.getfixturevalue("paddle_python") if trains else "python3"
     remedy = f"run python3 launcher/tests/manual.py {page.relative_to(ROOT)}"
     assert Reader(tmp_path, python).follow(page) == page.read_text("utf-8"), remedy
+
+
+@pytest.mark.parametrize(
+    ("page", "release"),
+    [
+        ("docs/tutorial.md", "newest"),
+        pytest.param("docs/tutorial.md", "3.0.0", marks=pytest.mark.sweep),
+        pytest.param("docs/from-layer.md", "newest", marks=pytest.mark.sweep),
+        pytest.param("docs/python.md", "newest", marks=pytest.mark.sweep),
+        ("testdata/released/tutorial.md", "2.6.2"),
+        pytest.param("testdata/released/tutorial.md", "3.0.0", marks=pytest.mark.sweep),
+    ],
+)
+def test_a_page_holds_on_another_paddle(scull, paddle_python, request, tmp_path, page, release):
+    is_newest = release == "newest"
+    python = (
+        request.getfixturevalue("newest_python")
+        if is_newest
+        else environment.paddle_python(release)
+    )
+    reader = Reader(tmp_path, python)
+    if "released" in page and release == "3.0.0":
+        # As the release asked of Paddle 3, whose loader otherwise expects PIR.
+        reader.variables["FLAGS_enable_pir_api"] = "0"
+    assert reader.follow(ROOT / page) == (ROOT / page).read_text("utf-8")
 
 
 def follow(folder, text):

@@ -13,7 +13,7 @@ from typing import NamedTuple, NoReturn
 
 from scull.errors import ScullError, render
 
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _BUILT_AT = re.compile(r"built at (.+?:\d+)")
 
 
@@ -77,7 +77,7 @@ def caller() -> Place:
     frame = inspect.currentframe()
     while frame is not None:
         name = frame.f_code.co_filename
-        if not os.path.abspath(name).startswith(_PACKAGE) and not name.endswith("contextlib.py"):
+        if not os.path.abspath(name).startswith(PACKAGE) and not name.endswith("contextlib.py"):
             return Place(name, frame.f_lineno)
         frame = frame.f_back
     return Place("<unknown>", 0)
@@ -101,7 +101,11 @@ def report(found: Sequence[Diagnostic], exit_code: int = 1) -> None:
             warnings.warn_explicit(kind(each), kind, each.filename, each.lineno)
     errors = [each for each in found if each.level == "error"]
     if errors:
-        _raise_at(Place(errors[0].filename, errors[0].lineno), DiagnosticError(errors, exit_code))
+        fail(errors, exit_code)
+
+
+def fail(errors: Sequence[Diagnostic], exit_code: int = 1) -> NoReturn:
+    _raise_at(Place(errors[0].filename, errors[0].lineno), DiagnosticError(errors, exit_code))
 
 
 @contextmanager

@@ -136,17 +136,19 @@ class Job:
     def export(
         self,
         checkpoint: PathName,
-        fetch: Any,
-        prefix: PathName,
+        fetch: Any = None,
+        prefix: PathName | None = None,
         *,
         lookups: str = "auto",
         program: str | None = None,
     ) -> dict[str, Any]:
         """Writes a model for `scull.Predictor` or stock Paddle, and gives its export.json."""
         with explaining():
+            if prefix is None:
+                raise UsageError("export-prefix", "export needs a prefix", 'add prefix="DIR/NAME"')
             flags = tool.flags(
                 checkpoint=spelt(checkpoint),
-                fetch=names_of(fetch, "fetch"),
+                fetch=None if fetch is None else names_of(fetch, "fetch"),
                 output=spelt(prefix),
                 lookups=lookups,
                 program=program,

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from scull.api.findings import Diagnostic
 from scull.api.formulas import formula_of, is_paddles
+from scull.api.programs import variables_of
 from scull.errors import UsageError
 
 # With any prefix of unique_name.guard.
-_RATE = re.compile(r".*learning_rate_\d+")
+RATE = re.compile(r".*learning_rate_\d+")
 # The type in job.yaml, and the attributes that have the same names there.
 _PLAIN = {
     "ExponentialDecay": ("exponential", "gamma"),
@@ -35,16 +36,14 @@ def rates_of(program: Any, others: Any) -> Rates:
     """A program records only the scheduler of its last optimizer. `others` is one more, or many."""
     rates = Rates({}, {}, [])
     others = list(others) if isinstance(others, Iterable) else [others]
-    schedulers = dict(_by_rate(program, others))
+    variables = variables_of(program)
+    schedulers = dict(_by_rate(program, others, variables))
     for rate, scheduler in schedulers.items():
         try:
-            rates.schedules[rate] = _named(scheduler) or {
-                "type": "formula",
-                "rate": formula_of(scheduler),
-            }
+            rates.schedules[rate] = schedule_of(scheduler)
         except ValueError as reason:
             rates.lost[rate] = f"{type(scheduler).__name__} of {rate}: {reason}"
-    rest = [name for name in program.global_block().vars if _RATE.fullmatch(name)]
+    rest = [name for name in variables if RATE.fullmatch(name)]
     rest = [name for name in rest if name not in schedulers]
     if schedulers and rest and not others:
         rates.findings.append(
@@ -59,13 +58,20 @@ def rates_of(program: Any, others: Any) -> Rates:
     return rates
 
 
-def _by_rate(program: Any, others: Sequence[Any]) -> Iterator[tuple[str, Any]]:
+def schedule_of(scheduler: Any) -> dict[str, Any]:
+    """Raises ValueError, with the reason, if a job cannot follow it."""
+    return _named(scheduler) or {"type": "formula", "rate": formula_of(scheduler)}
+
+
+def _by_rate(
+    program: Any, others: Sequence[Any], variables: Container[str]
+) -> Iterator[tuple[str, Any]]:
     own = getattr(program, "lr_scheduler", None)
     for scheduler in [*([] if own is None else [own]), *others]:
         # A scheduler that several programs use knows only the variable of the last.
         rate = getattr(program, "lr_var", None) if scheduler is own else None
         name = getattr(scheduler, "_var_name", None) if rate is None else rate.name
-        if name in program.global_block().vars:
+        if isinstance(name, str) and name in variables:
             yield str(name), scheduler
         else:
             raise UsageError(

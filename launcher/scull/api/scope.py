@@ -5,7 +5,9 @@ from __future__ import annotations
 import sys
 from typing import Any, NamedTuple
 
+from scull.api import pir, programs
 from scull.api.findings import Diagnostic
+from scull.api.schedules import RATE
 
 _AFRESH = "to start afresh, make this call under paddle.static.scope_guard(paddle.static.Scope())"
 _UNRUN = "_scull_found_unrun"
@@ -39,36 +41,33 @@ class Values(NamedTuple):
 def values_of(main: Any, startup: Any) -> Values:
     """Call it before anything serializes the startup program."""
     has_run = _may_have_run(startup)
-    held, findings = _held(main)
+    variables = programs.variables_of(main)
+    held, findings = _held(variables)
     values = Values({}, set(), {}, {}, findings)
     if not held:
         return values
-    misfits = {name: _misfit(main, name, tensor) for name, tensor in held.items()}
+    misfits = {name: _misfit(variables[name], tensor) for name, tensor in held.items()}
     misfits = {name: how for name, how in misfits.items() if how}
     if misfits:
         findings.append(_mismatch(misfits, is_stale=not has_run and len(held) > len(misfits)))
         return values
 
-    ops = [op for block in main.blocks for op in block.ops]
-    changed = {name for op in ops for name in op.output_arg_names}
-    read = {name for op in ops for name in op.input_arg_names}
-    modelled = {name for op in ops if not _is_update(op) for name in op.input_arg_names}
-    parameters = {parameter.name for parameter in main.all_parameters()}
-    initializers = {name: op for op in startup.global_block().ops for name in op.output_arg_names}
+    uses = _pir_uses(main, startup) if programs.is_pir(main) else _uses(main, startup)
     for name, tensor in held.items():
-        fill = initializers.get(name)
-        is_constant = name not in changed and name not in parameters
+        is_constant = name not in uses.changed and name not in uses.parameters
         # As when a job resumes, a rate or a beta is the program's to say.
-        is_setting = is_constant and name not in modelled and fill is not None
-        if fill is not None and fill.type == "fill_constant":
+        is_setting = is_constant and name not in uses.modelled and name in uses.fills
+        fill = uses.fills.get(name)
+        if fill is not None:
             value = _array(tensor)
-            if (value == value.dtype.type(fill.attr("value"))).all():
+            if (value == value.dtype.type(fill)).all():
                 continue
-            if value.size == 1 and value.dtype == "int64" and name in changed:
+            is_counter = value.size == 1 and value.dtype == "int64" and name in uses.changed
+            if is_counter and not programs.is_pir(main):
                 values.counters[name] = int(value.item())
                 continue
-            if is_setting and name in read and value.size == 1:
-                values.overruled[name] = _overruled(name, value.item(), fill.attr("value"))
+            if is_setting and name in uses.read and value.size == 1:
+                values.overruled[name] = _overruled(name, value.item(), fill)
         if is_setting:
             continue
         values.tensors[name] = tensor
@@ -86,18 +85,68 @@ def values_of(main: Any, startup: Any) -> Values:
     return values
 
 
+class _Uses(NamedTuple):
+    parameters: set[str]
+    changed: set[str]
+    read: set[str]
+    modelled: set[str]
+    """Those that more than the optimizer reads."""
+    fills: dict[str, float | None]
+    """All that the startup program sets, with the value if that is a constant."""
+
+
+def _uses(main: Any, startup: Any) -> _Uses:
+    ops = [op for block in main.blocks for op in block.ops]
+    return _Uses(
+        {parameter.name for parameter in main.all_parameters()},
+        {name for op in ops for name in op.output_arg_names},
+        {name for op in ops for name in op.input_arg_names},
+        {name for op in ops if not _is_update(op) for name in op.input_arg_names},
+        {
+            name: op.attr("value") if op.type == "fill_constant" else None
+            for op in startup.global_block().ops
+            for name in op.output_arg_names
+        },
+    )
+
+
+def _pir_uses(main: Any, startup: Any) -> _Uses:
+    """PIR has no roles, and declares a scheduled rate as a parameter."""
+    fills = {
+        name: op.attrs()["value"] if op.name() == "pd_op.full" else None
+        for name, (_, op) in pir.initializers(startup).items()
+    }
+    uses = _Uses(set(), set(), set(), set(), fills)
+    for name, value in programs.variables_of(main).items():
+        readers = value.all_used_ops()
+        if readers:
+            uses.read.add(name)
+        if not RATE.fullmatch(name):
+            uses.modelled.add(name)
+            if value.get_defining_op().name() == "builtin.parameter":
+                uses.parameters.add(name)
+            if any(op.name().endswith("_") for op in readers):
+                uses.changed.add(name)
+    return uses
+
+
 def _may_have_run(startup: Any) -> bool:
-    """Paddle marks a program as changed until it is run or serialized, which Scull itself does."""
+    """Paddle marks a program as changed until it is run or serialized, which Scull itself does.
+
+    A PIR program does not tell.
+    """
+    if programs.is_pir(startup):
+        return False
     if getattr(startup.desc, "need_update", bool)():
         setattr(startup, _UNRUN, True)
     return not getattr(startup, _UNRUN, False)
 
 
-def _held(main: Any) -> tuple[dict[str, Any], list[Diagnostic]]:
+def _held(variables: dict[str, Any]) -> tuple[dict[str, Any], list[Diagnostic]]:
     paddle = sys.modules["paddle"]
     scope = (paddle.static if hasattr(paddle, "static") else paddle.fluid).global_scope()
     held, findings = {}, []
-    for name, declared in main.global_block().vars.items():
+    for name, declared in variables.items():
         variable = scope.find_var(name) if declared.persistable else None
         if variable is None:
             continue
@@ -128,14 +177,16 @@ def _lists_rows(variable: Any) -> bool:
         return False
 
 
-def _misfit(main: Any, name: str, tensor: Any) -> str:
-    declared = main.global_block().var(name)
+def _misfit(declared: Any, tensor: Any) -> str:
     shape, found = list(declared.shape), list(tensor.shape())
     # Versions of Paddle differ on whether a scalar has rank 0 or 1.
     if -1 not in shape and shape != found and {*shape, *found} != {1}:
         return f"has the shape {found} in the scope, and {shape} in the program"
-    if tensor._dtype() != declared.dtype:
-        ours, theirs = (str(each).rpartition(".")[2] for each in (declared.dtype, tensor._dtype()))
+    own = declared.dtype
+    if programs.is_pir(declared) and not isinstance(tensor._dtype(), type(own)):
+        own = sys.modules["paddle"].pir.core.datatype_to_vartype[own]
+    if tensor._dtype() != own:
+        ours, theirs = (str(each).rpartition(".")[2] for each in (own, tensor._dtype()))
         return f"is {theirs} in the scope, and {ours} in the program"
     return ""
 

@@ -1,29 +1,25 @@
-"""From live programs to a model folder, and on to a job."""
+"""From live programs or a layer to a model folder, and on to a job."""
 
 from __future__ import annotations
 
 import atexit
-import json
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
-from collections.abc import Set as AbstractSet
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from scull.api import programs, scope, tool
-from scull.api.findings import Diagnostic, Place, explaining, placed, report
+from scull.api import pir, programs, scope, tool
+from scull.api.findings import Diagnostic, Place, caller, explaining, fail, placed, report
 from scull.api.job import Job
+from scull.api.model import CONFIG, Model, merge
 from scull.api.paths import PathName, path_of
 from scull.api.schedules import rates_of
 from scull.api.strategy import translate
 from scull.cluster import is_launched, roster
-from scull.errors import UsageError
 from scull.weights import seeds
-
-_CONFIG = "job.yaml"
 
 
 def transpile(
@@ -55,18 +51,70 @@ def transpile(
     Raises:
         DiagnosticError: with every error. Other findings are `ScullWarning`s.
     """
-    with explaining(), tempfile.TemporaryDirectory(prefix="scull-") as scratch:
+    with explaining():
         model = _model(main_program, startup_program, feeds, loss, strategy, schedulers, settings)
-        _take_counts_of_cluster(model.settings)
-        if any(each.level == "error" for each in model.findings):
-            report(placed(model.findings, {}))
+        return _job_of(model, output)
+
+
+def from_layer(
+    layer: Any,
+    output: PathName | None = None,
+    *,
+    loss: Callable[..., Any],
+    optimizer: Any,
+    inputs: Any,
+    labels: Any = (),
+    **settings: Any,
+) -> Job:
+    """Makes a job that trains a `paddle.nn.Layer`. The layer and the optimizer stay as they are.
+
+    The job starts from the layer's weights, and calls them as its `state_dict` does.
+
+    Args:
+        layer: the model.
+        output: the job's folder. By default a temporary one, which goes when Python exits.
+        loss: the job minimizes `loss(layer(*inputs), *labels)`.
+        optimizer: one of `paddle.optimizer`. The job goes on from its state.
+        inputs: a `paddle.static.InputSpec` for each argument of the layer.
+        labels: the same for the loss. The data's slots are the inputs and then the labels.
+        settings: any key of job.yaml, as for `transpile`.
+
+    Raises:
+        DiagnosticError: with every error. Other findings are `ScullWarning`s.
+    """
+    # Only now, since the API must load without Paddle.
+    from scull.api.layers.reading import model_of
+    from scull.api.layers.refusal import Refusal
+
+    with explaining():
+        try:
+            model = model_of(layer, loss, optimizer, inputs, labels, settings)
+        except Refusal as refusal:
+            error = refusal.diagnostic(caller())
+        else:
+            return _job_of(_strictly(model), output)
+        fail([error])
+
+
+def _job_of(model: Model, output: PathName | None) -> Job:
+    _take_counts_of_cluster(model.settings)
+    if any(each.level == "error" for each in model.findings):
+        report(placed(model.findings, {}))
+    with tempfile.TemporaryDirectory(prefix="scull-") as scratch:
         source = Path(scratch, "main")
         model.write(source)
         folder = _temporary_folder() if output is None else path_of(output)
-        outcome = tool.call(["transpile", source, "-o", folder, "--config", source / _CONFIG])
-        found = placed([*model.findings, *map(_without_file, outcome.diagnostics)], model.lines)
-        report(found, outcome.exit_code)
-        return Job(folder, found)
+        outcome = tool.call(["transpile", source, "-o", folder, "--config", source / CONFIG])
+    found = placed([*model.findings, *map(_without_file, outcome.diagnostics)], model.lines)
+    report(found, outcome.exit_code)
+    return Job(folder, found)
+
+
+def _strictly(model: Model) -> Model:
+    if model.settings.get("strict") is not True:
+        return model
+    errors = [replace(it, level="error") if it.level == "warning" else it for it in model.findings]
+    return model._replace(findings=errors)
 
 
 def save_model(
@@ -80,7 +128,7 @@ def save_model(
     schedulers: Sequence[Any] = (),
     **settings: Any,
 ) -> Path:
-    """Writes main.pb, startup.pb, model.json and job.yaml, and gives the folder. Needs no Java.
+    """Writes both programs, model.json and job.yaml, and gives the folder. Needs no Java.
 
     The arguments are those of `transpile`, and the scope's values go into the folder `values`. The
     schedules and the settings are in job.yaml, so go on with
@@ -94,47 +142,6 @@ def save_model(
         return target
 
 
-class _Model(NamedTuple):
-    programs: dict[str, bytes]
-    values: dict[str, Any]
-    description: dict[str, Any]
-    settings: dict[str, Any]
-    findings: list[Diagnostic]
-    lines: dict[str, Place]
-
-    def write(self, folder: Path) -> None:
-        """Every file is whole before any is replaced. JSON is also YAML."""
-        texts = {"model.json": self.description, _CONFIG: self.settings}
-        files = {**self.programs, **{name: _json(value) for name, value in texts.items()}}
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".scull-", dir=folder) as drafts:
-                for name, content in files.items():
-                    Path(drafts, name).write_bytes(content)
-                self._replace_values(folder, Path(drafts))
-                for name in files:
-                    os.replace(Path(drafts, name), folder / name)
-        except OSError as error:
-            raise UsageError(
-                "unwritable-folder",
-                f"cannot write in {folder}: {error.strerror}",
-                "choose another folder",
-            ) from None
-
-    def _replace_values(self, folder: Path, drafts: Path) -> None:
-        """Those of a model that was saved here before must go, even if this one has none."""
-        # Only now, since the API must load without NumPy.
-        from scull.weights import given
-
-        target, draft = folder / given.FOLDER, drafts / given.FOLDER
-        if self.values:
-            given.write(draft, self.values)
-        if (target / given.NAMES).exists():
-            target.rename(drafts / "earlier")
-        if self.values:
-            draft.rename(target)
-
-
 def _model(
     main: Any,
     startup: Any,
@@ -143,20 +150,18 @@ def _model(
     strategy: Any,
     schedulers: Sequence[Any],
     stated: Mapping[str, Any],
-) -> _Model:
+) -> Model:
     programs.require_program(main, "main_program")
     programs.require_program(startup, "startup_program")
     values = scope.values_of(main, startup)
     settings: dict[str, Any] = {}
     findings = [] if strategy is None else _apply_strategy(strategy, main, settings)
-    _merge(settings, stated)
+    merge(settings, stated)
     findings += _apply_schedules(main, schedulers, settings)
     if "schedule" not in settings:
         scheduled = settings.get("schedules")
         driven = scheduled if isinstance(scheduled, dict) else {}
         findings += [found for name, found in values.overruled.items() if name not in driven]
-    if settings.get("strict") is True:
-        findings = [replace(each, level="error") for each in findings]
     scheduler = getattr(main, "lr_scheduler", None)
     order = programs.declared_feeds(main) if feeds is None else programs.names_of(feeds, "feeds")
     description = {
@@ -166,9 +171,21 @@ def _model(
     }
     description = {key: value for key, value in description.items() if value is not None}
     lines: dict[str, Place] = {}
+    saved = _saved(main, startup, values, lines)
+    model = _strictly(Model(saved, values.tensors, description, settings, findings, lines))
+    return model._replace(findings=model.findings + values.findings)
+
+
+def _saved(
+    main: Any, startup: Any, values: scope.Values, lines: dict[str, Place]
+) -> dict[str, bytes]:
+    if programs.is_pir(main):
+        return {
+            "main.json": pir.encoded(pir.document_of(main, lines, pir.forward_values(main))),
+            "startup.json": pir.encoded(pir.startup_document(startup, lines, values.constants)),
+        }
     both = {"main.pb": programs.copy_of(main), "startup.pb": _startup_with(startup, values)}
-    saved = {name: programs.trim_call_stacks(copy, lines) for name, copy in both.items()}
-    return _Model(saved, values.tensors, description, settings, findings + values.findings, lines)
+    return {name: programs.trim_call_stacks(copy, lines) for name, copy in both.items()}
 
 
 def _startup_with(startup: Any, values: scope.Values) -> Any:
@@ -181,7 +198,7 @@ def _startup_with(startup: Any, values: scope.Values) -> Any:
 
 
 def _apply_strategy(strategy: Any, main: Any, settings: dict[str, Any]) -> list[Diagnostic]:
-    translation = translate(strategy, main.global_block().vars)
+    translation = translate(strategy, programs.variables_of(main))
     settings.update(translation.settings)
     if not translation.ignored:
         return []
@@ -233,38 +250,9 @@ def _take_counts_of_cluster(settings: dict[str, Any]) -> None:
         settings["heter"] = True
 
 
-def _merge(settings: dict[str, Any], overrides: Mapping[Any, Any]) -> None:
-    for given, value in overrides.items():
-        key = programs.name_of(given, "a setting's key") if hasattr(given, "name") else given
-        if isinstance(value, Mapping):
-            if not isinstance(settings.get(key), dict):
-                settings[key] = {}
-            _merge(settings[key], value)
-        elif value is not None and not (value is True and isinstance(settings.get(key), dict)):
-            settings[key] = value
-
-
-def _json(value: Any) -> bytes:
-    return json.dumps(value, indent=2, default=_plain, ensure_ascii=False).encode() + b"\n"
-
-
-def _plain(item: Any) -> Any:
-    """What stands in a file for a variable, a set or a NumPy value."""
-    if hasattr(item, "get_lr"):
-        raise UsageError(
-            "schedule-rate",
-            f"a setting holds a {type(item).__name__}",
-            "give the LRScheduler to the optimizer, from which the job takes it",
-        )
-    if isinstance(item, AbstractSet):
-        return sorted(programs.names_of(item, "a setting"))
-    is_numpy = hasattr(item, "dtype") and not hasattr(item, "name")
-    return item.tolist() if is_numpy else programs.name_of(item, "a setting")
-
-
 def _without_file(found: Diagnostic) -> Diagnostic:
     """The user wrote no job.yaml, so its lines would only mislead."""
-    return replace(found, location="") if found.location.startswith(_CONFIG) else found
+    return replace(found, location="") if found.location.startswith(CONFIG) else found
 
 
 def _temporary_folder() -> Path:

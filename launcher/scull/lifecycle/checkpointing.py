@@ -20,7 +20,7 @@ from scull.lifecycle.pacing import Period, request_file
 from scull.manifest.checkpoint import Bookmark, Reading, Team
 from scull.manifest.columns import encoding_text
 from scull.options import RunOptions
-from scull.weights import checkpoint, publishing, replacing, saved
+from scull.weights import checkpoint, given, publishing, replacing, saved
 from scull.weights.start import Start
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
@@ -35,6 +35,7 @@ class Saving:
     team: Team
     reading: Reading
     first_epoch: int
+    state_dict: given.StateDict | None = None
     encoding: str | None = None
     """The content of the checkpoint's encoding.json."""
 
@@ -55,6 +56,7 @@ class Saving:
             team=self.team,
             bookmark=Bookmark(self.reading, position),
             encoding=self.encoding,
+            state_dict=self.state_dict,
         )
 
     def event(self, steps: int, epoch: int | None) -> Published:
@@ -93,7 +95,9 @@ def arrange(
     parent = _parent(start) if kind == "delta" else None
     period = _period(options.save_every)
     first_epoch = data.position.first_epoch
-    return data, start, Saving(options.save, kind, parent, period, team, reading, first_epoch)
+    state_dict = given.state_dicts(start.needs.inputs) if start.needs else None
+    saving = Saving(options.save, kind, parent, period, team, reading, first_epoch, state_dict)
+    return data, start, saving
 
 
 @contextmanager

@@ -138,6 +138,10 @@ class CheckpointManifest:
     programs: list[ProgramEntry] = field(default_factory=list)
     weight_changes: dict[str, WeightChange] = field(default_factory=dict)
     table_changes: dict[str, TableChange] = field(default_factory=dict)
+    state_dict: dict[str, str] = field(default_factory=dict)
+    """Of a layer: the variable under each key."""
+    unused: dict[str, str] = field(default_factory=dict)
+    """The files of those variables that the job has no use for."""
     files: dict[str, int] = field(default_factory=dict)
     """Every other file, with its size."""
     checksums: dict[str, str] = field(default_factory=dict)
@@ -175,6 +179,8 @@ def _written(manifest: CheckpointManifest) -> dict[str, Any]:
     keys = ["kind", "finished", "team", "position", "weights", "tables", "programs"]
     if manifest.parent:
         keys += ["parent", "weight_changes", "table_changes"]
+    if manifest.state_dict:
+        keys += ["state_dict", "unused"]
     if manifest.bookmark:
         position = manifest.bookmark.position
         fields["position"] = {
@@ -205,6 +211,8 @@ def _manifest(fields: Field) -> CheckpointManifest:
         programs=fields["programs"].each(_program),
         weight_changes=fields["weight_changes"].named(_weight_change) if is_delta else {},
         table_changes=fields["table_changes"].named(_table_change) if is_delta else {},
+        state_dict=fields.get("state_dict", Field.named_texts, {}),
+        unused=fields.get("unused", Field.named_texts, {}),
         files=fields["files"].named(Field.whole),
         checksums=fields.get("checksums", Field.named_texts, {}),
     )

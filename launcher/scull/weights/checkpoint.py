@@ -26,7 +26,7 @@ from scull.manifest.checkpoint import (
 from scull.manifest.columns import ENCODING_FILE
 from scull.manifest.job import SparseTable
 from scull.manifest.rows import Untrained
-from scull.weights import finite, layers, publishing, saved, shards, tensors
+from scull.weights import finite, given, layers, publishing, saved, shards, tensors
 
 
 def require_writable(folder: Path) -> None:
@@ -71,8 +71,10 @@ class Writer:
         team: Team | None = None,
         bookmark: Bookmark | None = None,
         encoding: str | None = None,
+        state_dict: given.StateDict | None = None,
     ) -> None:
         self._encoding = encoding
+        self._state_dict = state_dict
         self._folder = folder.resolve()
         self._parent = parent
         self._manifest = CheckpointManifest(kind, finished, team, bookmark)
@@ -148,6 +150,16 @@ class Writer:
                 untrained,
             )
 
+    def _complete(self, state_dict: given.StateDict) -> None:
+        """A layer gets all its keys back, also those of weights that its forward never reads."""
+        manifest = self._manifest
+        held = {*manifest.weights, *manifest.weight_changes, *manifest.tables}
+        held.update(manifest.table_changes, *(program.state for program in manifest.programs))
+        manifest.state_dict.update(state_dict.keys)
+        for name, path in state_dict.files.items():
+            if name not in held:
+                manifest.unused[name] = self._write("unused", name, tensors.read(path))
+
     def _write(self, folder: str, name: str, value: NDArray[Any]) -> str:
         (self._draft / folder).mkdir(exist_ok=True)
         path = f"{folder}/{tensors.file_name(name)}"
@@ -167,6 +179,8 @@ class Writer:
             with publishing.draft_of(self._folder) as self._draft:
                 self._draft.mkdir()
                 yield
+                if self._state_dict:
+                    self._complete(self._state_dict)
                 self._write_manifest()
                 require_writable(self._folder)
         except OSError as error:

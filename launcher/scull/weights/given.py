@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,23 +18,46 @@ NAMES = "names.json"
 """Lists the variables. The file of each is named after its position there."""
 
 
-def write(folder: Path, values: Mapping[str, Any]) -> None:
+class StateDict(NamedTuple):
+    keys: dict[str, str]
+    """The variable under each key. Layers that share a weight have a key each."""
+    files: dict[str, Path]
+    """The first value of each of those variables."""
+
+
+def write(
+    folder: Path, values: Mapping[str, Any], state_dict: Mapping[str, str] | None = None
+) -> None:
     """Each value is copied only while it is written."""
     folder.mkdir()
     for index, value in enumerate(values.values()):
         tensors.write(folder / str(index), np.asarray(value))
-    (folder / NAMES).write_text(json.dumps({"names": list(values)}, indent=2) + "\n", "ascii")
+    listing = {"names": list(values), **({"state_dict": state_dict} if state_dict else {})}
+    (folder / NAMES).write_text(json.dumps(listing, indent=2) + "\n", "ascii")
 
 
 def read(model: Path) -> dict[str, Path]:
     """The tensor file of each variable that has one."""
-    listing = model / FOLDER / NAMES
-    if not listing.exists():
-        return {}
-    try:
-        names = json.loads(listing.read_bytes())["names"]
-    except (OSError, ValueError, LookupError, TypeError):
-        names = None
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise UsageError("damaged-job", f"{listing} has no list of names", "transpile it again")
-    return {name: listing.with_name(str(index)) for index, name in enumerate(names)}
+    names, _ = _listing(model)
+    return {name: model / FOLDER / str(index) for index, name in enumerate(names)}
+
+
+def state_dicts(models: Iterable[Path]) -> StateDict:
+    """That of the layers which these models were made from."""
+    keys: dict[str, str] = {}
+    files: dict[str, Path] = {}
+    for model in models:
+        keys, files = {**_listing(model)[1], **keys}, {**read(model), **files}
+    return StateDict(keys, {name: files[name] for name in keys.values() if name in files})
+
+
+def _listing(model: Path) -> tuple[list[str], dict[str, str]]:
+    path = model / FOLDER / NAMES
+    if not path.exists():
+        return [], {}
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        listing = json.loads(path.read_bytes())
+        names, keys = listing["names"], listing.get("state_dict", {})
+        if isinstance(names, list) and all(isinstance(n, str) for n in (*names, *keys.values())):
+            return names, keys
+    raise UsageError("damaged-job", f"{path} has no list of names", "transpile it again")

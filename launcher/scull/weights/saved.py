@@ -31,6 +31,7 @@ class Saved:
     weights: dict[str, SavedTensor] = field(default_factory=dict)
     tables: dict[str, SavedTable] = field(default_factory=dict)
     programs: list[SavedProgram] = field(default_factory=list)
+    unused: dict[str, SavedTensor] = field(default_factory=dict)
 
     def encoding(self) -> Encoding:
         try:
@@ -131,6 +132,8 @@ def _fill(saved: Saved) -> None:
 
     for name, path in manifest.weights.items():
         saved.weights[name] = SavedTensor(file(path))
+    for name, path in manifest.unused.items():
+        saved.unused[name] = SavedTensor(file(path))
     for name, entry in manifest.tables.items():
         layout = shards.Layout(entry.width, entry.accessor, entry.rule, entry.state)
         saved.tables[name] = SavedTable(

@@ -30,7 +30,11 @@ def record(startup: Any, global_seed: int) -> None:
     """Has the ops that would draw from the generator of `paddle.seed` depend on its seed."""
     for op, variable in _seeded_ops(startup):
         if not op.attr(_ATTRIBUTE):
-            op._set_attr(_ATTRIBUTE, -_mixed(global_seed, variable, 0))
+            op._set_attr(_ATTRIBUTE, standing_for(global_seed, variable))
+
+
+def standing_for(global_seed: int, variable: str) -> int:
+    return -_mixed(global_seed, variable, 0)
 
 
 def _seeded_ops(program: Any) -> list[tuple[Any, str]]:

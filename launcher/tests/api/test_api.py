@@ -5,19 +5,26 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import classic_jobs
 import pytest
 
-from commands import run_python
+from commands import run_python, run_unflagged
 from hosts import LAUNCHER, assert_all_succeed, endpoint, endpoints
 from scull import environment
 
 HERE = Path(__file__).parent
 sweep = pytest.mark.sweep
 
-_PYTEST = "import sys; sys.path.append(sys.argv.pop(1)); import pytest; sys.exit(pytest.main())"
+_PYTEST = """
+import os, sys
+os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+sys.path.append(sys.argv.pop(1))
+import pytest
+sys.exit(pytest.main())
+"""
 
 
 @pytest.mark.parametrize(
@@ -31,14 +38,41 @@ _PYTEST = "import sys; sys.path.append(sys.argv.pop(1)); import pytest; sys.exit
     ],
 )
 def test_cases(run_paddle, scull, tmp_path, cases, choice):
+    run_cases(run_paddle, tmp_path, cases, choice)
+
+
+@pytest.mark.parametrize(
+    ("release", "cases", "choice"),
+    [
+        ("newest", "tracing", ""),
+        ("newest", "layers", "not sweep"),
+        ("newest", "pir", "not sweep"),
+        pytest.param("newest", "layers", "sweep", marks=sweep),
+        pytest.param("newest", "pir", "sweep", marks=sweep),
+        pytest.param("2.6.2", "tracing", "", marks=sweep),
+        pytest.param("2.6.2", "layers", "", marks=sweep),
+        pytest.param("3.0.0", "tracing", "", marks=sweep),
+        pytest.param("3.0.0", "layers", "not sweep", marks=sweep),
+        pytest.param("3.0.0", "pir", "", marks=sweep),
+        pytest.param("3.0.0 without PIR", "tracing", "", marks=sweep),
+        pytest.param("3.0.0 without PIR", "layers", "not sweep", marks=sweep),
+    ],
+)
+def test_cases_on_each_release(request, paddle_python, scull, tmp_path, release, cases, choice):
+    if release == "newest":
+        run = request.getfixturevalue("run_newest")
+    else:
+        python = environment.paddle_python(release.split()[0])
+        flag = "1" if release == "3.0.0" else "0"
+        run = partial(run_python, python, env={"FLAGS_enable_pir_api": flag})
+    run_cases(run, tmp_path, cases, choice)
+
+
+def run_cases(run, tmp_path, cases, choice):
     tools = Path(pytest.__file__).parents[1]
     flags = ["-o", "pythonpath=. tests", "--noconftest", "-p", "no:cacheprovider", "--tb=short"]
     flags += ["--basetemp", tmp_path]
-    done = run_paddle(
-        *("-c", _PYTEST, tools, HERE / f"cases_{cases}.py", *flags, "-m", choice),
-        env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
-        timeout=900,
-    )
+    done = run("-c", _PYTEST, tools, HERE / f"cases_{cases}.py", *flags, "-m", choice, timeout=1800)
     assert " passed" in done.stdout
 
 
@@ -64,26 +98,21 @@ def test_a_paddle_without_servers_builds_the_model_but_does_not_run_it(tmp_path,
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=variables, check=True)
 
 
-@sweep
-def test_paddle_3_says_how_to_turn_pir_off(scull, tmp_path):
-    python = environment.paddle_python("3.0.0")
-    code = """
-from ctr_model import build, paddle
-import scull
-print(scull.transpile(*build(paddle.optimizer.SGD(0.1), plain=True)[:2]).mode)
-"""
-    variables = {key: value for key, value in os.environ.items() if "pir_api" not in key}
-    variables["PYTHONPATH"] = f"{LAUNCHER}:{HERE}"
-
-    def run(code, **more):
-        options = {"env": {**variables, **more}, "capture_output": True, "text": True}
-        return subprocess.run([python, "-c", code], timeout=300, **options)
-
-    refused = run(code).stderr
-    assert "error[pir-program]" in refused
-    assert "set FLAGS_enable_pir_api=0 in the environment, or import scull before" in refused
-    assert run(code, FLAGS_enable_pir_api="0").stdout == "async\n"
-    assert run("import scull" + code).stdout == "async\n"
+@pytest.mark.parametrize(
+    ("package", "flag"),
+    [
+        ("paddlepaddle-2.6.2", "0"),
+        ("paddlepaddle_gpu-3.0.0", "0"),
+        ("paddlepaddle-3.3.1", None),
+        ("paddlepaddle_gpu-3.10.0", None),
+    ],
+)
+def test_import_turns_pir_off_only_up_to_3_0_0(tmp_path, package, flag):
+    (tmp_path / "paddle").mkdir()
+    (tmp_path / "paddle/__init__.py").touch()
+    (tmp_path / f"{package}.dist-info").mkdir()
+    code = "import os, scull; print(os.getenv('FLAGS_enable_pir_api'))"
+    assert run_unflagged(sys.executable, "-c", code, cwd=tmp_path).stdout == f"{flag}\n"
 
 
 @sweep

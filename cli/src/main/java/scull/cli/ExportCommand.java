@@ -2,6 +2,7 @@ package scull.cli;
 
 import com.google.common.base.Ticker;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -43,11 +44,10 @@ final class ExportCommand extends Subcommand implements Runnable {
 
   @Option(
       names = "--fetch",
-      required = true,
       split = ",",
       paramLabel = "VAR",
-      description = "What the model predicts.")
-  private List<String> fetches;
+      description = "What the model predicts. Default: its own fetches.")
+  private List<String> fetches = new ArrayList<>();
 
   @Option(
       names = {"-o", "--output"},

@@ -9,7 +9,7 @@ final class FetchOption {
       names = "--fetch",
       split = ",",
       paramLabel = "VAR",
-      description = "What to predict. A saved inference model has its own fetches as the default.")
+      description = "What to predict. Default: the model's own fetches.")
   private List<String> names = List.of();
 
   List<String> names() {

@@ -151,8 +151,8 @@ final class RunCommand extends Subcommand implements Callable<Integer> {
 
   @Override
   public Integer call() {
-    if (predict.isEmpty() != fetch.names().isEmpty() || predict.isEmpty() != (output == null)) {
-      throw wrongUsage("--predict, --fetch and -o go together");
+    if (predict.isEmpty() ? output != null || !fetch.names().isEmpty() : output == null) {
+      throw wrongUsage("--predict and -o go together, and --fetch needs them");
     }
     if (predict.isEmpty() && !keep.isEmpty()) {
       throw wrongUsage("--keep goes with --predict");

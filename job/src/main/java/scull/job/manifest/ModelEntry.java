@@ -17,6 +17,7 @@ import scull.plan.spec.CsvSpec;
  * What a program reads and what it is judged by, on either runtime.
  *
  * @param lossSums whether the loss is a sum over the batch, and not a mean
+ * @param fetches what it predicts, unless the user asks for something else
  */
 public record ModelEntry(
     String program,
@@ -25,7 +26,8 @@ public record ModelEntry(
     boolean feedsOrdered,
     List<Feed> feeds,
     Optional<CsvSpec> csv,
-    List<Scored> scored) {
+    List<Scored> scored,
+    ImmutableList<String> fetches) {
   /**
    * One slot of the data.
    *
@@ -96,7 +98,8 @@ public record ModelEntry(
         model.flag("feeds_ordered"),
         model.each("feeds", Feed::read),
         model.optional("csv", Fields::object).map(ColumnEntries::csv),
-        model.each("scored", pair -> new Scored(pair.text("prediction"), pair.text("label"))));
+        model.each("scored", pair -> new Scored(pair.text("prediction"), pair.text("label"))),
+        model.optional("fetches", Fields::texts).orElse(ImmutableList.of()));
   }
 
   public ImmutableList<String> feedNames() {
@@ -119,6 +122,8 @@ public record ModelEntry(
         csv.map(ColumnEntries::json),
         "scored",
         Lists.transform(
-            scored, pair -> object("prediction", pair.prediction(), "label", pair.label())));
+            scored, pair -> object("prediction", pair.prediction(), "label", pair.label())),
+        "fetches",
+        fetches);
   }
 }

@@ -1,6 +1,5 @@
 package scull.job.manifest;
 
-import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.protobuf.ByteString;
 import java.nio.file.Path;
@@ -67,7 +66,7 @@ public record StoredJob(
         program(input + "/startup.pb"),
         Optional.empty(),
         model.feedNames(),
-        ImmutableList.of(),
+        model.fetches(),
         Optional.empty());
   }
 

@@ -55,7 +55,7 @@ record Prediction(Model model, Role role, ImmutableList<String> fetches) {
 
   /**
    * @param source a training or a forward program, a saved inference model, or a rewritten program
-   * @param asked may be empty for a saved inference model, whose own fetches are then taken
+   * @param asked if empty, those of its fetch ops, or else the source's own
    */
   static Prediction of(Source source, List<String> asked) {
     Diagnostics faults = new Diagnostics();
@@ -63,8 +63,8 @@ record Prediction(Model model, Role role, ImmutableList<String> fetches) {
     Admission.check(source.startup()).forEach(faults::report);
     faults.throwIfErrors();
     Signature saved = Signature.of(source.main());
-    ImmutableList<String> fetches =
-        asked.isEmpty() ? saved.fetches() : ImmutableSet.copyOf(asked).asList();
+    List<String> own = saved.fetches().isEmpty() ? source.fetches() : saved.fetches();
+    ImmutableList<String> fetches = ImmutableSet.copyOf(asked.isEmpty() ? own : asked).asList();
     if (fetches.isEmpty()) {
       throw new UsageException(NO_FETCHES.with());
     }

@@ -1,5 +1,6 @@
 package scull.job.tables;
 
+import static com.google.common.collect.ImmutableList.toImmutableList;
 import static com.google.common.collect.ImmutableMap.toImmutableMap;
 
 import com.google.common.base.Ascii;
@@ -85,7 +86,10 @@ public final class RoleManifest {
         plan.spec().csv(),
         scored.stream()
             .map(pair -> new ModelEntry.Scored(pair.prediction(), pair.label()))
-            .toList());
+            .toList(),
+        model.source().fetches().stream()
+            .filter(name -> !model.loss().equals(Optional.of(name)))
+            .collect(toImmutableList()));
   }
 
   private static ModelEntry.Feed feed(
