@@ -14,7 +14,9 @@ final class Rehearsal {
   public static void main(String[] args) {
     String model = args[0];
     String job = args[1] + "/job";
-    for (String kind : List.of("--auto-place", "--runtime=classic", "--mode=sync")) {
+    // The usual job comes first, since classes are loaded ahead in this order.
+    for (String kind :
+        List.of("--mode=async", "--auto-place", "--runtime=classic", "--mode=sync")) {
       rehearse("transpile", model, "-o", job, kind);
     }
     rehearse("explain", job);
