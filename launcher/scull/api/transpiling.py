@@ -105,7 +105,8 @@ def _job_of(model: Model, output: PathName | None) -> Job:
         model.write(source)
         folder = _temporary_folder() if output is None else path_of(output)
         outcome = tool.call(["transpile", source, "-o", folder, "--config", source / CONFIG])
-    found = placed([*model.findings, *map(_without_file, outcome.diagnostics)], model.lines)
+    reported = [_without_files(each, source) for each in outcome.diagnostics]
+    found = placed([*model.findings, *reported], model.lines)
     report(found, outcome.exit_code)
     return Job(folder, found)
 
@@ -250,9 +251,10 @@ def _take_counts_of_cluster(settings: dict[str, Any]) -> None:
         settings["heter"] = True
 
 
-def _without_file(found: Diagnostic) -> Diagnostic:
-    """The user wrote no job.yaml, so its lines would only mislead."""
-    return replace(found, location="") if found.location.startswith(CONFIG) else found
+def _without_files(found: Diagnostic, source: Path) -> Diagnostic:
+    """The user wrote no job.yaml and no main.json, so to name them would only mislead."""
+    location = found.location.replace(f" of {source / 'main.json'}", "")
+    return replace(found, location="" if location.startswith(CONFIG) else location)
 
 
 def _temporary_folder() -> Path:

@@ -104,6 +104,15 @@ def test_refuses_numpy_in_code_that_paddle_rewrites():
     assert (found.filename, found.lineno) == (__file__, inspect.getsourcelines(mix)[1] + 3)
 
 
+def branching(self, rows):
+    return 2 * rows if rows.mean() > 0 else rows
+
+
+@pytest.mark.skipif(not paddle.framework.use_pir_api(), reason="Java names the branch")
+def test_refuses_a_branch_at_its_line():
+    assert refusal(mixing(branching)).lineno == inspect.getsourcelines(branching)[1] + 1
+
+
 def counting(self, rows):
     self.calls = getattr(self, "calls", 0) + 1
     return rows * (2 if self.calls > 1000 else 1)

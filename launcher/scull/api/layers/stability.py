@@ -61,9 +61,14 @@ def _newest_form() -> Iterator[None]:
 def _rewritten(tracer: Tracer, reason: Refusal) -> Trace:
     tracer.rewrites = True
     try:
-        return tracer.trace()
+        trace = tracer.trace()
     except NeedsRewriting:
         raise reason from None
+    # PIR's branches and loops are not imported, and only the first attempt knows their line.
+    is_nested = programs.is_pir(trace.program) and any(op.num_regions() for op, _ in trace.ops())
+    if is_nested and reason.code == "trace-value":
+        raise reason
+    return trace
 
 
 def _require_repeat(tracer: Tracer, first: Trace, snapshot: Snapshot) -> None:
