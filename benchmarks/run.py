@@ -5,7 +5,7 @@ commands:  the whole command on large models
 scaling:   time and memory at ten times the size
 heap:      the largest stated programs, in a heap of 1 GiB
 pir:       the whole command on PIR files, and its growth
-training:  samples per second, against Fleet's own job
+training:  Scull's jobs against Fleet's own; training/compare.py runs single parts of it
 
 Run it on an idle machine. All parts take about half an hour.
 """

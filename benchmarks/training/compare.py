@@ -1,251 +1,225 @@
-"""Compares the training speed of Scull's async job with that of Fleet's own.
+"""Trains Scull's jobs and Fleet's own side by side, and prints the ratios with their targets.
 
-Both get the same model, files, batch size, threads, processes and matrix kernels, and take turns.
-The clock and the CPU time of all of a job's processes are read from outside, at the end of each
-epoch. The first epoch is left out, and with it all start-up.
+dnn, wide_deep, slot_dnn, slot_dnn-64, dnn-32:  speed, held-out loss, and the time to Fleet's loss
+ffm, deepfefm:  speed at batch 8, and memory at batch 512
+traffic:  a sync trainer's, from 2 to 8 trainers
+start:    from `scull run` to the first step
+
+Both sides get the same model, files, batch size, processes and matrix kernels, and their default
+settings. Run it on an idle machine.
 """
 
 from __future__ import annotations
 
 import argparse
-import json
-import math
 import os
-import random
 import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "launcher"))
 
-from measuring import CORPUS, LAUNCHER, SCULL, fleet_python, run
+from bench import EPOCHS, Bench, Case
+from measuring import CORPUS, LAUNCHER, ROOT, SCULL, fleet_python, row, run
+from timing import Run, required
 
-from scull.data.feeds import Feed
-from scull.manifest.job import Job
-
-SECONDS_PER_JOB = 600
-IDS_PER_SLOT = 10_000
 MKL_SETTING = "MKL_DEBUG_CPU_TYPE"
-TABLES = {"dnn": "SparseFeatFactors", "slot_dnn": "embedding"}
+SOONER = 3
+TRIES_FOR_LOSS = 2
+GIBIBYTES = 4
+LAUNCHES = 3
+
+Part = Callable[[Path, Path, float], None]
 
 
-class Case(NamedTuple):
-    model: str
-    batch_size: int
-    steps: int
-    """Of one epoch, over all trainers."""
+def note(what: str, figures: str) -> None:
+    row(what, figures, "", met=True)
 
 
-CASES = (
-    Case("dnn", 32, 480),
-    Case("dnn", 512, 80),
-    Case("slot_dnn", 32, 96),
-    Case("slot_dnn", 512, 12),
-)
+def describe(name: str, bench: Bench, timed: Run) -> None:
+    speed, cpu = bench.samples_per_second(timed), bench.cpu_per_sample(timed) * 1e6
+    losses = ", ".join(f"{epoch['loss']:.3f}" for epoch in timed.epochs)
+    note(name, f"{speed:,.0f} samples/s, {cpu:,.0f} CPU µs each; loss {losses}")
 
 
-class Run(NamedTuple):
-    """One job, after its first epoch."""
-
-    samples_per_second: float
-    cpu_per_sample: float
-    steps_per_second: float
-    """Of one trainer."""
-    first_loss: float
-    last_loss: float
+def at_least(what: str, ratio: float, target: float, detail: str = "") -> None:
+    row(what, f"{ratio:.2f} times{detail}", f"at least {target:g}", ratio >= target)
 
 
-def write_data(case: Case, feeds: Sequence[Feed], files: Sequence[Path]) -> None:
-    """Ids with a long tail, as in click logs, and a label that follows from the first slot."""
-    rng = random.Random(0)
+def at_most(what: str, ratio: float, target: float, detail: str = "") -> None:
+    row(what, f"{ratio:.2f} times{detail}", f"at most {target:g}", ratio <= target)
 
-    def slot(index: int, feed: Feed, clicked: bool) -> str:
-        if feed.dtype == "float32":
-            values = [f"{rng.random():.4f}" for _ in range(feed.shape[1])]
-        elif feed.rows:
-            count = rng.randint(1, 3) if feed.lod_level else 1
-            ranks = [int(IDS_PER_SLOT ** rng.random()) for _ in range(count)]
-            if index < 8:
-                ranks = [2 * rank + clicked for rank in ranks]
-            values = [str(1 + (index * 30_011 + rank) % (feed.rows - 1)) for rank in ranks]
+
+def longer(case: Case, length: float) -> Case:
+    return replace(case, steps=max(1, round(case.steps * length)))
+
+
+def against_fleet(case: Case, target: float, models: Path, folder: Path, length: float) -> None:
+    bench = Bench(longer(case, length), models, folder)
+    print(f"{case}: {EPOCHS} epochs of {bench.case.steps} steps on each trainer", flush=True)
+    fleet, scull = required(bench.fleet()), bench.scull()
+    describe("Fleet", bench, fleet)
+    describe("Scull", bench, scull)
+    fleets = bench.samples_per_second(fleet)
+    thrift = f"; {bench.cpu_per_sample(fleet) / bench.cpu_per_sample(scull):.2f} by CPU time"
+    at_least("Samples per second", bench.samples_per_second(scull) / fleets, target, thrift)
+    losses = f"{scull.held_out:.4f}, and Fleet's {fleet.held_out:.4f}"
+    row("Held-out loss", losses, "no worse", scull.held_out <= fleet.held_out)
+    time_to_loss(bench, fleet, scull)
+    if case == DNN:
+        sync = bench.scull("sync", 2)
+        describe("Scull, sync", bench, sync)
+        at_least("Sync, against Fleet's async", bench.samples_per_second(sync) / fleets, 1)
+    kinds = {"floor": "The matrix products alone", "paddle": "Paddle in one process"}
+    kinds.update({"torch": "PyTorch in one process"} if case == DNN else {})
+    for kind, name in {} if case.wide_keys else kinds.items():
+        cpu = bench.alone(kind)
+        note(name, f"{cpu * 1e6:,.0f} CPU µs a sample, without reading" if cpu else "no micromamba")
+
+
+def time_to_loss(bench: Bench, fleet: Run, whole: Run) -> None:
+    """Each try is a new run, which stops after fewer or more steps than the last."""
+    reached, too_few, enough = whole, 0.0, float(EPOCHS)
+    if whole.held_out > fleet.held_out:
+        row("Time to Fleet's loss", "not reached", f"at least {SOONER}", met=False)
+        return
+    for _ in range(TRIES_FOR_LOSS):
+        epochs = (too_few + enough) / 2
+        shorter = bench.scull(epochs=epochs)
+        if shorter.held_out <= fleet.held_out:
+            reached, enough = shorter, epochs
         else:
-            values = ["1" if feed.name == "show" or clicked else "0"]
-        return f"{len(values)} {' '.join(values)}"
-
-    for file in files:
-        with file.open("w") as sink:
-            for _ in range(case.steps // len(files) * case.batch_size):
-                clicked = rng.random() < 0.25
-                print(*(slot(*each, clicked) for each in enumerate(feeds)), file=sink)
+            too_few = epochs
+    ratio = fleet.training_seconds() / reached.training_seconds()
+    at_least("Time to Fleet's loss", ratio, SOONER, f" as soon, within {enough:g} epochs")
 
 
-def cpu_seconds(root: int) -> float:
-    """Of a process and all its descendants, living or reaped."""
-    children = defaultdict(list)
-    ticks = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            fields = stat.read_text().rpartition(")")[2].split()
-        except OSError:
-            continue
-        children[int(fields[1])].append(int(stat.parent.name))
-        ticks[int(stat.parent.name)] = sum(map(int, fields[11:15]))
-    family = [root]
-    for process in family:
-        family += children[process]
-    return sum(ticks[process] for process in family) / os.sysconf("SC_CLK_TCK")
+def with_pairs(case: Case, models: Path, folder: Path, length: float) -> None:
+    print(case, flush=True)
+    bench = Bench(longer(case, length), models, folder)
+    scull = bench.scull(epochs=2)
+    describe("Scull", bench, scull)
+    # The others take a hundred times as long for a step.
+    brief = Bench(replace(case, steps=3), models, folder)
+    fleet = brief.fleet(2) if case.model == "ffm" else "Fleet cannot rewrite it"
+    if isinstance(fleet, str):
+        theirs = 1 / (brief.alone("paddle") or 0)
+        note("Paddle in one process", f"{theirs:,.0f} samples/s, without reading")
+    else:
+        theirs = brief.samples_per_second(fleet)
+        describe("Fleet", brief, fleet)
+    at_least("Samples per second", bench.samples_per_second(scull) / theirs, 10)
+    large = Bench(replace(case, batch_size=512, steps=2), models, folder).scull(epochs=1)
+    held = large.marks[-1].memory / 2**30
+    row(
+        "A trainer's memory at batch 512",
+        f"{held:.2f} GiB",
+        f"at most {GIBIBYTES}",
+        held <= GIBIBYTES,
+    )
 
 
-def measure(command: Sequence[object], steps: int, options: argparse.Namespace, size: int) -> Run:
-    """The job must outlive its last timed epoch for a moment, so that its CPU time can be read."""
-    marks = []
-    said = []
-    with subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as job:
-        assert job.stdout is not None and job.stderr is not None
-        limit = threading.Timer(SECONDS_PER_JOB, job.terminate)
-        limit.daemon = True
-        limit.start()
-        for line in job.stderr:
-            said.append(line)
-            if line.startswith("epoch "):
-                marks.append((time.monotonic(), cpu_seconds(job.pid)))
-        output = job.stdout.read()
-        limit.cancel()
-    if job.returncode != 0:
-        sys.exit(f"{command[0]} {command[1]} failed:\n{''.join(said[-30:])}")
-    epochs = json.loads(output)["epochs"][: options.epochs + 1]
-    counted = [sum(epoch["trainer_steps"]) for epoch in epochs]
-    # Threads that race can lose a count.
-    if not all(steps * (1 if options.threads == 1 else 0.98) <= n <= steps for n in counted):
-        sys.exit(f"{command[1]} took {counted} steps, where each epoch has {steps}")
-    first, last = epochs[0]["loss"], epochs[-1]["loss"]
-    if first is None or last is None or not math.isfinite(last):
-        sys.exit(f"{command[1]} diverged")
-    seconds, cpu = (end - start for start, end in zip(marks[0], marks[options.epochs]))
-    for epoch in epochs[1:]:
-        seconds -= epoch.get("setup_seconds", 0)
-        cpu -= epoch.get("setup_cpu", 0)
-    timed = steps * options.epochs
-    rate = timed / seconds
-    return Run(rate * size, cpu / timed / size, rate / options.trainers, first, last)
+def traffic(models: Path, folder: Path, length: float) -> None:
+    print("Sync dnn, batch 512, through the servers as on a cluster", flush=True)
+    found = []
+    for trainers in (2, 8):
+        (own := folder / str(trainers)).mkdir()
+        bench = Bench(longer(replace(DNN, steps=6), length), models, own, trainers)
+        timed = bench.scull("sync", 2, {"SCULL_SHARED_MEMORY": "0"})
+        found.append(timed.after_first("traffic") / bench.case.steps / trainers / 1e6)
+    at_most(
+        "A trainer's traffic, 8 against 2",
+        found[1] / found[0],
+        1.5,
+        "; {:.1f} and {:.1f} MB a step".format(*found[::-1]),
+    )
+
+
+def seconds_to_first_step(job: Path) -> float:
+    """The run reports its one step at once, as the end of an epoch."""
+    began, seconds = time.monotonic(), None
+    command = [str(SCULL), "run", str(job), "--synthetic", "--steps", "1"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        assert process.stderr
+        for line in process.stderr:
+            if seconds is None and line.startswith((b"trainer-", b"epoch ")):
+                seconds = time.monotonic() - began
+    if process.returncode or seconds is None:
+        sys.exit(f"{' '.join(command)} failed")
+    return seconds
+
+
+def start(models: Path, folder: Path, _length: float) -> None:
+    print(f"From scull run to the first step, median of {LAUNCHES}", flush=True)
+    for model in (models / "dnn", ROOT / "testdata" / "ctr"):
+        run(SCULL, "transpile", model, "-o", folder / model.name, "--servers", 2, "--trainers", 2)
+    bare = (fleet_python(), "-c", "import os, paddle; os._exit(0)")
+    rounds = [
+        (*(seconds_to_first_step(folder / name) for name in ("dnn", "ctr")), run(*bare).seconds)
+        for _ in range(LAUNCHES)
+    ]
+    dnn, ctr, importing = map(statistics.median, zip(*rounds))
+    at_most("dnn against testdata/ctr", dnn / ctr, 1.2, f"; {dnn:.2f} and {ctr:.2f} s")
+    at_most(
+        "testdata/ctr against import paddle",
+        ctr / importing,
+        1.5,
+        f"; that takes {importing:.2f} s",
+    )
+
+
+DNN = Case("dnn", 512, 80)
+PARTS: dict[str, Part] = {
+    "dnn": partial(against_fleet, DNN, 1.5),
+    "wide_deep": partial(against_fleet, Case("wide_deep", 512, 80), 1.5),
+    "slot_dnn": partial(against_fleet, Case("slot_dnn", 512, 30), 2),
+    "slot_dnn-64": partial(against_fleet, Case("slot_dnn", 512, 30, wide_keys=True), 2),
+    "dnn-32": partial(against_fleet, Case("dnn", 32, 200), 2),
+    "ffm": partial(with_pairs, Case("ffm", 8, 60)),
+    "deepfefm": partial(with_pairs, Case("deepfefm", 8, 20)),
+    "traffic": traffic,
+    "start": start,
+}
 
 
 def share_matrix_kernels() -> None:
-    """Scull's trainers choose MKL's code by the processor. Fleet's must get the same choice."""
+    """Scull's launcher chooses MKL's code by the processor. All others must get the same choice."""
     choose = (
         "import os; from scull.training.kernels import choose_matrix_kernels;"
         f" choose_matrix_kernels(); print(os.environ.get('{MKL_SETTING}', ''))"
     )
     if chosen := run(fleet_python(), "-c", choose).output.strip():
         os.environ[MKL_SETTING] = chosen
-    print(f"{MKL_SETTING} is {chosen or 'unset'} for both jobs", file=sys.stderr)
-
-
-def median(runs: Sequence[Run]) -> Run:
-    return Run(*map(statistics.median, zip(*runs)))
-
-
-def compare(case: Case, folder: Path, options: argparse.Namespace) -> dict[str, Any]:
-    model = options.models / case.model
-    team = ["--servers", str(options.servers), "--trainers", str(options.trainers)]
-    tables = {} if options.own_optimizer else {TABLES[case.model]: {"rule": "adam"}}
-    for mode in ("async", "sync") if options.sync else ("async",):
-        config = folder / "job.yaml"
-        threads = options.threads if mode == "async" else 1
-        config.write_text(json.dumps({"mode": mode, "threads": threads, "tables": tables}))
-        run(SCULL, "transpile", model, "-o", folder / mode, "--config", config, *team)
-    files = [folder / f"part-{index}" for index in range(options.trainers * options.threads)]
-    write_data(case, Job.read(folder / "async").roles[0].feeds, files)
-
-    steps = case.steps // len(files) * len(files)
-    epochs = options.epochs + 1
-    work = ["--batch-size", case.batch_size, "--data", *files]
-    # One step of a further epoch keeps the job alive.
-    limits = ["--epochs", epochs + 1, "--steps", steps // options.trainers * epochs + 1, "--json"]
-    script = Path(__file__).with_name("fleet_job.py")
-    fleet = [fleet_python(), script, model, "--log-dir", folder, *team]
-    commands = {
-        "fleet": [*fleet, "--threads", options.threads, "--epochs", epochs, *work],
-        "scull": [SCULL, "run", folder / "async", *limits, *work],
-    }
-    runs = defaultdict(list)
-    for turn in range(options.rounds):
-        for name in sorted(commands, reverse=turn % 2 == 1):
-            runs[name].append(measure(commands[name], steps, options, case.batch_size))
-    if options.sync:
-        command = [SCULL, "run", folder / "sync", *limits, *work]
-        runs["sync"].append(measure(command, steps, options, case.batch_size))
-    pairs = list(zip(runs["scull"], runs["fleet"]))
-    return {
-        **case._asdict(),
-        **{name: median(each)._asdict() for name, each in runs.items()},
-        "speed_ratios": [ours.samples_per_second / its.samples_per_second for ours, its in pairs],
-        "cpu_ratios": [its.cpu_per_sample / ours.cpu_per_sample for ours, its in pairs],
-    }
-
-
-def show(result: dict[str, Any]) -> None:
-    print(f"{result['model']}, batches of {result['batch_size']}")
-    for name, title in (("fleet", "Fleet async"), ("scull", "Scull async"), ("sync", "Scull sync")):
-        if name in result:
-            job = Run(**result[name])
-            print(
-                f"  {title:12}{job.samples_per_second:8,.0f} samples/s"
-                f"{job.cpu_per_sample * 1e6:8,.0f} CPU µs/sample"
-                f"{job.steps_per_second:8.1f} steps/s per trainer"
-                f"   loss {job.first_loss:.4f} to {job.last_loss:.4f}"
-                + ("" if job.last_loss < job.first_loss else ", which is no progress")
-            )
-    for key, title in (("speed_ratios", "samples/s"), ("cpu_ratios", "samples per CPU second")):
-        ratios = result[key]
-        print(
-            f"  Scull / Fleet, {title}: {statistics.median(ratios):.2f}"
-            f" ({min(ratios):.2f} to {max(ratios):.2f})",
-            flush=True,
-        )
+    print(f"{MKL_SETTING} is {chosen or 'unset'} for all", flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", type=Path, default=CORPUS / "models")
-    parser.add_argument("--model", choices=sorted({case.model for case in CASES}))
-    parser.add_argument("--batch-size", type=int, choices=sorted({c.batch_size for c in CASES}))
-    for flag, default in (("--servers", 2), ("--trainers", 2), ("--threads", 1), ("--rounds", 3)):
-        parser.add_argument(flag, type=int, default=default, help="default: %(default)s")
-    parser.add_argument("--epochs", type=int, default=1, help="how many are timed; default: 1")
-    parser.add_argument("--no-sync", dest="sync", action="store_false", help="skip sync mode")
-    parser.add_argument(
-        "--own-optimizer", action="store_true", help="train Scull's rows without the servers' Adam"
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--json", action="store_true")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
+    parser.add_argument("--models", type=Path, default=CORPUS / "models")
+    parser.add_argument("--length", type=float, default=1, help="a factor for each epoch's steps")
     options = parser.parse_args()
-    if min(options.servers, options.trainers, options.threads, options.rounds, options.epochs) < 1:
-        parser.error("counts start at 1")
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)}; the parts are {', '.join(PARTS)}")
+    if not options.length > 0:
+        parser.error("--length must be above 0")
     if not options.models.is_dir():
         parser.error(f"{options.models} is missing: name the corpus's models with --models")
-    # Both jobs run in the same environment, and under the launcher's supervisor.
+    # Both sides run in the same environment, and under the launcher's supervisor.
     os.environ.update(SCULL_PYTHON=str(fleet_python()), PYTHONPATH=str(LAUNCHER))
     share_matrix_kernels()
-
-    results = []
-    for case in CASES:
-        if options.model in (None, case.model) and options.batch_size in (None, case.batch_size):
-            with tempfile.TemporaryDirectory(prefix="scull-training-") as folder:
-                results.append(compare(case, Path(folder), options))
-            if not options.json:
-                show(results[-1])
-    if options.json:
-        print(json.dumps(results, indent=2))
+    for part in options.parts or PARTS:
+        with tempfile.TemporaryDirectory(prefix="scull-training-") as folder:
+            PARTS[part](options.models, Path(folder), options.length)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Trains a saved model with Fleet's own rewriter, servers and train_from_dataset.
 
-compare.py starts this, in a Python that has Paddle 2.6.2 and protobuf 4.25. It reports as
+bench.py starts this, in a Python that has Paddle 2.6.2 and protobuf 4.25. It reports as
 `scull run --json` does: a line on standard error after each epoch, and the results at the end.
 """
 
@@ -17,6 +17,8 @@ from functools import partial
 from multiprocessing import Barrier
 from pathlib import Path
 from typing import Any
+
+from alone import program_bytes
 
 from scull.errors import ScullError
 from scull.process.isolation import free_ports, isolate
@@ -50,7 +52,13 @@ class EpochDone(Event):
     epoch: int
     steps: int
     loss: float
+    seconds: float
     setup: list[float]
+
+
+@dataclass(frozen=True)
+class Scored(Event):
+    loss: float
 
 
 class FleetJob:
@@ -87,7 +95,7 @@ class FleetJob:
             CPU_NUM=str(options.threads),
         )
         main, startup = (
-            paddle.static.Program.parse_from_string((options.model / name).read_bytes())
+            paddle.static.Program.parse_from_string(program_bytes(options.model, name))
             for name in ("main.pb", "startup.pb")
         )
         paddle.framework.switch_main_program(main)
@@ -134,10 +142,18 @@ class FleetJob:
             executor.train_from_dataset(main, dataset, thread=options.threads)
             setup = [end - start for start, end in zip(began, stopwatch.reached)]
             self._barrier.wait()
+            seconds = stopwatch.now()[0] - stopwatch.reached[0]
             steps, loss = (float(np.array(tensor).sum()) for tensor in tensors)
-            reporter.send(EpochDone(epoch, int(steps), loss, setup))
-        # compare.py reads this process's CPU time meanwhile.
+            reporter.send(EpochDone(epoch, int(steps), loss, seconds, setup))
+        # The last pushes arrive, and the benchmark reads this process's CPU time.
         time.sleep(1)
+        if options.eval and rank == 0:
+            for tensor in tensors:
+                tensor.set(np.zeros(1, np.float32), paddle.CPUPlace())
+            dataset.set_filelist([options.eval])
+            executor.infer_from_dataset(main, dataset, thread=1)
+            steps, loss = (float(np.array(tensor).sum()) for tensor in tensors)
+            reporter.send(Scored(loss / steps))
 
     def _count_steps_and_losses(self, main: Any) -> tuple[str, str]:
         """Two scalar ops, which show that the job trains. Scull's programs count the same."""
@@ -164,6 +180,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=_absolute)
     parser.add_argument("--data", nargs="+", type=os.path.abspath, required=True)
+    parser.add_argument("--eval", type=os.path.abspath, help="a file of whole batches")
     parser.add_argument("--log-dir", type=_absolute, required=True)
     for flag in ("--servers", "--trainers", "--threads", "--batch-size", "--epochs"):
         parser.add_argument(flag, type=int, required=True)
@@ -174,8 +191,13 @@ def main() -> None:
 
     reports: dict[int, list[EpochDone]] = defaultdict(list)
 
+    evaluations = []
+
     def on_event(_role: str, report: Event) -> None:
-        assert isinstance(report, EpochDone)
+        if isinstance(report, Scored):
+            evaluations.append({"loss": report.loss})
+        if not isinstance(report, EpochDone):
+            return
         reports[report.epoch].append(report)
         if len(reports[report.epoch]) == options.trainers:
             print(f"epoch {report.epoch}: done", file=sys.stderr, flush=True)
@@ -196,12 +218,13 @@ def main() -> None:
         {
             "trainer_steps": [report.steps for report in each],
             "loss": sum(report.loss for report in each) / sum(r.steps for r in each),
+            "seconds": min(report.seconds for report in each),
             "setup_seconds": max(report.setup[0] for report in each),
             "setup_cpu": sum(report.setup[1] for report in each),
         }
         for each in reports.values()
     ]
-    print(json.dumps({"epochs": epochs}))
+    print(json.dumps({"epochs": epochs, "eval": evaluations}))
 
 
 if __name__ == "__main__":

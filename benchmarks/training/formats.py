@@ -19,8 +19,9 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "launcher"))
 
-from compare import Case, measure, write_data
+from bench import write_samples
 from measuring import CORPUS, SCULL, row, run
+from timing import required, watch
 
 from scull.data.feeds import Feed
 from scull.data.tabular.library import make_importable
@@ -71,19 +72,17 @@ def peak_megabytes(*command: object) -> tuple[float, float]:
 
 
 def compare_speed(job: Path, texts: Sequence[Path], options: argparse.Namespace) -> None:
-    # One step of a further epoch keeps the job alive.
-    limits = ["--epochs", 3, "--steps", options.steps // options.trainers * 2 + 1, "--json"]
+    steps = options.steps // options.trainers * options.trainers
+    limits = ["--epochs", 2, "--json"]
     rates, costs = defaultdict(list), defaultdict(list)
     kinds = ["text", *TARGETS]
     for turn in range(options.rounds):
         for kind in kinds[turn % 3 :] + kinds[: turn % 3]:
             files = [text if kind == "text" else f"{text}.{kind}" for text in texts]
             command = [SCULL, "run", job, *limits, "--batch-size", options.batch_size]
-            timed = measure(
-                [*command, "--data", *files], options.steps, options, options.batch_size
-            )
-            rates[kind].append(timed.samples_per_second)
-            costs[kind].append(timed.cpu_per_sample * 1e6)
+            timed = required(watch([*command, "--eval", files[0], "--data", *files], 2 * steps))
+            rates[kind].append(steps * options.batch_size / timed.after_first("seconds"))
+            costs[kind].append(timed.after_first("cpu") * 1e6 / steps / options.batch_size)
     for kind in kinds:
         rate, cost = statistics.median(rates[kind]), statistics.median(costs[kind])
         print(f"  {kind:8}{rate:8,.0f} samples/s{cost:8,.1f} CPU µs/sample")
@@ -113,7 +112,7 @@ def main() -> None:
     parser.add_argument("--only", choices=("speed", "memory"))
     for flag, default in (("--batch-size", 512), ("--steps", 160), ("--rounds", 3)):
         parser.add_argument(flag, type=int, default=default, help="default: %(default)s")
-    parser.set_defaults(trainers=2, threads=1, epochs=1)
+    parser.set_defaults(trainers=2)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="scull-formats-") as scratch:
         job, config = Path(scratch, "job"), Path(scratch, "job.yaml")
@@ -125,7 +124,7 @@ def main() -> None:
         )
         run(*transpile, "--config", config)
         texts = [Path(scratch, f"part-{rank}") for rank in range(options.trainers)]
-        write_data(Case("dnn", options.batch_size, options.steps), feeds, texts)
+        write_samples(job, dict.fromkeys(texts, options.steps // len(texts) * options.batch_size))
         for text in texts:
             convert(text, feeds)
         if options.only != "memory":

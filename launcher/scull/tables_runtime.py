@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -28,21 +31,27 @@ class TablesRuntime(Runtime):
 
     def cast(self, assignment: Assignment, venue: Venue, announce: Listener) -> Cast:
         # Paddle takes seconds to load, so every quick check comes first.
+        with _without_collecting():
+            from scull.runtime.engine import require_runnable
         from scull.heter.launch import stage_roles
-        from scull.runtime.engine import require_runnable
         from scull.runtime.requests import wait_without_limit
+        from scull.runtime.shared_memory import SharedMemory
         from scull.runtime.tables import Cluster, serve
-        from scull.training import compare
+        from scull.training import compare, kernels
         from scull.training.trainer import train
 
         wait_without_limit()
+        kernels.choose_matrix_kernels()
+        kernels.keep_freed_memory()
         job = self._job
         request = Request(job=job, **vars(assignment))
         if request.compare:
             compare.require_comparable(job)
         require_runnable(_programs(request))
         addresses = venue.addresses(job.servers + sum(stage.replicas for stage in job.stages))
-        cluster = Cluster(addresses[: job.servers], venue.courier(request.scratch))
+        shares = job.mode == "sync" and venue.is_one_machine
+        memory = SharedMemory.unless_turned_off(job.trainers) if shares else None
+        cluster = Cluster(addresses[: job.servers], venue.courier(request.scratch), memory)
         roles = [
             Role(f"server-{index}", partial(serve, job, cluster, index), background=True)
             for index in range(job.servers)
@@ -56,6 +65,17 @@ class TablesRuntime(Runtime):
             ]
         local = Role("local", partial(compare.train_locally, request))
         return Cast(roles, lambda logs: supervise([local], logs, [announce]))
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """What Paddle makes as it loads stays for good, so no process need look it over."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _programs(request: Request) -> list[Path]:

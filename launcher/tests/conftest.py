@@ -154,3 +154,9 @@ def network(paddle_python, tmp_path):
 def shop(scull, paddle_python, tmp_path):
     """Transpiles and runs jobs in the test's folder."""
     return Workshop(scull, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def slot_models(run_paddle, tmp_path_factory):
+    """The folder of the models in slot_models.py."""
+    return _built("slot_models.py", tmp_path_factory.mktemp("slots"))

@@ -26,7 +26,7 @@ def assert_learns_like_local(shop, run_paddle, root, train, test, *flags):
 @pytest.mark.parametrize(
     ("settings", "loop"),
     [
-        ({"mode": "async"}, "native"),
+        ({"mode": "async"}, "python"),
         ({"mode": "async", "threads": 3}, "native"),
         ({"mode": "half-async"}, "python"),
         ({"mode": "sync"}, "python"),

@@ -86,7 +86,7 @@ def test_names_the_line_that_disagrees_on_an_unknown_extent():
         ("1 7 1 3", "x", "is missing"),
         ("1 7 1 3 2 0.5", "x", "the line ends after 1"),
         ("1 7 1 3 2 0 0 9", "x", "1 more follow"),
-        ("1 7 0 2 0 0", "tags", "count 0"),
+        ("0 1 3 2 0 0", "id", "count 0"),
         ("1 7 -1 3 2 0 0", "tags", "not a count"),
         ("1 7 99999999999999999999 3", "tags", "the line ends after 1"),
         ("2 7 8 1 3 2 0 0", "id", "takes 1"),

@@ -58,6 +58,8 @@ def take_part(runtime: Runtime, options: RunOptions) -> Results | None:
 
 
 class _Host(Venue):
+    is_one_machine = False
+
     def __init__(
         self,
         options: RunOptions,

@@ -9,6 +9,8 @@ RESERVED = range(int(RESERVED_DIGITS) * 10**6, (int(RESERVED_DIGITS) + 1) * 10**
 
 NO_KEY = RESERVED[0]
 """The padding of a lookup that has none."""
+SKIPPED_KEY = RESERVED[998_080]
+"""Stands first among a step's ids, so that those are never empty. It is never sent."""
 HEADER_KEY = RESERVED[999_104]
 """The row with a table's seed. Like the key 1,024 below it, it is a constant of RowFormat."""
 MARKERS = RESERVED[1:998_000]

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.data.batches import Batch, Column
+from scull.data.bulk import BulkReader
 from scull.data.feeds import Feed
 from scull.data.foreign import foreign_form
 from scull.data.keys import RESERVED_DIGITS
+from scull.data.reading import EmptySequenceError
 from scull.data.sieve import Sieve
 from scull.data.slots import CHECK_ORDER, Slot, show
 from scull.data.sources import Line
@@ -31,27 +33,38 @@ class Parser:
             )
         self.feeds = tuple(feeds)
         self._slots = [Slot(feed) for feed in feeds]
+        self._bulk = BulkReader(self._slots)
         self._sieve = Sieve(self._slots)
 
-    def checked(self, line: Line) -> bytes:
+    def checked(self, line: Line, for_worker: bool = False) -> bytes:
         """The line with single spaces and a final line feed, as Paddle's C++ reader needs it.
 
-        That reader aborts the process on some bad lines and misreads others.
+        That reader aborts the process on some bad lines and misreads others. It also takes no
+        empty sequence.
         """
         # A whole file that passes for one line would take forty times its size as tokens.
         if len(line.text) > _LONG_LINE:
             _refuse_if_foreign(line)
         if RESERVED_DIGITS in line.text:
-            self._check_exactly(line, line.text.split())
+            self._check_exactly(line, line.text.split(), for_worker)
         if self._sieve.passes(line.text):
             return line.text + b"\n"
         tokens = line.text.split()
         text = b" ".join(tokens)
         if text == line.text or not self._sieve.passes(text):
-            self._check_exactly(line, tokens)
+            self._check_exactly(line, tokens, for_worker)
         return text + b"\n"
 
     def batch(self, lines: Sequence[Line]) -> Batch:
+        # The quick way needs twenty times the size of its text, which may be a whole foreign file.
+        if all(len(line.text) <= _LONG_LINE for line in lines):
+            found = self._bulk.columns([line.text for line in lines])
+            if found is not None:
+                return Batch(len(lines), found)
+        return self._batch_by_tokens(lines)
+
+    def _batch_by_tokens(self, lines: Sequence[Line]) -> Batch:
+        """Names any fault, and knows every spelling."""
         tokens = b"".join(map(self.checked, lines)).split()
         counts = self._counts(tokens, len(lines))
         values = _values_by_slot(tokens, counts)
@@ -76,10 +89,12 @@ class Parser:
             position += count + 1
         return np.array(counts, np.intp).reshape(size, len(self._slots))
 
-    def _check_exactly(self, line: Line, tokens: list[bytes]) -> None:
+    def _check_exactly(self, line: Line, tokens: list[bytes], for_worker: bool) -> None:
         position = 0
         for index, slot in enumerate(self._slots):
             fault = _count_fault(slot, tokens, position)
+            if fault is None and for_worker and not int(tokens[position]):
+                raise EmptySequenceError(slot.feed.name, line.location)
             if fault is None:
                 start = position + 1
                 position = start + int(tokens[position])
@@ -127,8 +142,8 @@ def _count_fault(slot: Slot, tokens: list[bytes], position: int) -> tuple[str, s
             "write each slot as a count and then that many values, as in: 2 17 42",
         )
     count = int(token)
-    if count == 0:
-        return "has count 0", "Paddle takes no empty slots: write a padding value, as in: 1 0"
+    if count == 0 and not slot.feed.lod_level:
+        return "has count 0", "only a sequence may be empty: write a padding value, as in: 1 0"
     if slot.is_fixed and count != slot.width:
         return (
             f"has count {count}, but its shape {list(slot.feed.shape)} takes {slot.width}",

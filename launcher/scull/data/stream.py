@@ -63,7 +63,7 @@ class Supply(IntEnum):
 
 
 class Pass:
-    """One epoch's batches, of which the next one's size is known before it is taken."""
+    """One epoch's batches, of which the next can be seen before it is taken."""
 
     def __init__(
         self, epoch: int, batches: Iterator[Samples], on_take: Callable[[int], None]
@@ -77,17 +77,20 @@ class Pass:
     def empty() -> Pass:
         return Pass(0, iter(()), lambda _: None)
 
-    def next_size(self) -> int:
-        """0 at the end."""
+    def peek(self) -> Samples | None:
+        """None at the end."""
         self._next = self._next or next(self._batches, None)
-        return len(self._next) if self._next else 0
+        return self._next
+
+    def next_size(self) -> int:
+        samples = self.peek()
+        return len(samples) if samples else 0
 
     def __iter__(self) -> Pass:
         return self
 
     def __next__(self) -> Samples:
-        self.next_size()
-        samples, self._next = self._next, None
+        samples, self._next = self.peek(), None
         if not samples:
             raise StopIteration
         self._on_take(len(samples))

@@ -35,7 +35,7 @@ class Lines(Samples):
         return self.parser.batch(self.lines)
 
     def text(self, feeds: Sequence[Feed]) -> list[bytes]:
-        return list(map(self.parser.checked, self.lines))
+        return [self.parser.checked(line, for_worker=True) for line in self.lines]
 
 
 class _LineReading(Reading):

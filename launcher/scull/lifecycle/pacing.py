@@ -66,6 +66,9 @@ class Leg:
         size = self._batches.next_size()
         return PAUSE if size and self._pacer.is_due() else size
 
+    def peek(self) -> Samples | None:
+        return self._batches.peek()
+
     def take(self) -> Samples | None:
         """None at the end of the pass."""
         samples = next(self._batches, None)

@@ -35,6 +35,7 @@ class Arrangement(NamedTuple):
 class Venue:
     leads = True
     """Whether this is where the results are gathered, and the checkpoints written."""
+    is_one_machine = True
 
     def arrange(
         self,

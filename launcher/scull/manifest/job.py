@@ -149,6 +149,8 @@ class Exchanged(NamedTuple):
 
     name: str
     combine: str
+    keys: str | None = None
+    """For a list that is dealt out, the list of ids that says which trainer gets each row."""
 
 
 FORMULA = "formula"
@@ -468,7 +470,9 @@ def _among(tables: Mapping[int, T], number: Field) -> T:
 
 
 def _exchanged(fields: Field) -> Exchanged:
-    return Exchanged(fields["name"].text(), fields["combine"].one_of(("sum", "join", "first")))
+    combine = fields["combine"].one_of(("sum", "join", "deal", "first"))
+    keys = fields["keys"].text() if combine == "deal" else None
+    return Exchanged(fields["name"].text(), combine, keys)
 
 
 def _bindings(fields: Field) -> Bindings:

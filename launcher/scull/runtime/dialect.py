@@ -57,6 +57,10 @@ INPUTS = {
 
 OVER_TRAINERS = ("sum_over_trainers", "mean_over_trainers")
 """No Paddle has these ops. The launcher carries them out."""
+JOIN_IDS, DISTINCT_IDS = "join_ids", "distinct_ids"
+BORROW_ROWS, RETURN_ROWS = "borrow_rows", "return_rows"
+OUTSIDE_THE_STEP = (JOIN_IDS, DISTINCT_IDS, BORROW_ROWS, RETURN_ROWS)
+"""Nor these, which it carries out before Paddle's ops, or after them."""
 
 _CONSTANT, _TRUNCATED = "assign_value", "truncated_gaussian_random"
 # Fewer than one draw in 500 million lies beyond.
@@ -135,7 +139,7 @@ def _ops(program: Any) -> Iterator[Any]:
 
 @functools.cache
 def _op_types() -> frozenset[str]:
-    return frozenset([*core.get_all_op_names(), *OVER_TRAINERS])
+    return frozenset([*core.get_all_op_names(), *OVER_TRAINERS, *OUTSIDE_THE_STEP])
 
 
 def _declares(kind: str, name: str) -> bool:

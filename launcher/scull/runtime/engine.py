@@ -112,6 +112,10 @@ class Variables:
     def __setitem__(self, name: str, value: NDArray[Any]) -> None:
         self.tensor(name).set(value, core.CPUPlace())
 
+    def share(self, name: str, value: NDArray[Any]) -> None:
+        """Without a copy. It should be kept: an op that frees it would wait for the GIL."""
+        self.tensor(name).set(value, core.CPUPlace(), True)
+
     def view(self, name: str) -> NDArray[np.float32]:
         """A float32 tensor's own memory, flat. It is valid until an op next writes the tensor."""
         tensor = self.tensor(name)

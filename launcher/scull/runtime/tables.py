@@ -22,6 +22,7 @@ from scull.process.waiting import await_listener
 from scull.runtime.engine import Runner, Variables, core, paddle
 from scull.runtime.every_key import escort_of
 from scull.runtime.requests import RequestWatch
+from scull.runtime.shared_memory import SharedMemory
 from scull.runtime.warming import warm_up
 from scull.weights import shards
 from scull.weights.courier import Courier
@@ -59,6 +60,8 @@ class Cluster:
 
     servers: list[tuple[str, int]]
     courier: Courier = field(default_factory=Courier)
+    memory: SharedMemory | None = None
+    """What sync trainers share, if all are on this machine."""
 
     @property
     def hosts(self) -> list[str]:
@@ -91,6 +94,7 @@ class Client:
         self._fleet = core.DistFleetWrapper()
         self._fleet.init_worker(job.tables_text, cluster.hosts, rank)
         self._readers: dict[int, Runner] = {}
+        self._pushers: dict[tuple[int, int], Runner] = {}
         self._reading = Variables()
 
     def pull(self, table: int, variables: Variables, names: Sequence[str]) -> None:
@@ -142,6 +146,30 @@ class Client:
             step["table"] = np.zeros((1, table.width), np.float32)
             reader.run(step)
             return step["rows"][: len(keys)]
+
+    def push_rows(
+        self,
+        table: SparseTable,
+        keys: NDArray[np.int64],
+        rows: NDArray[np.float32],
+        shows: NDArray[np.float32],
+        clicks: NDArray[np.float32],
+        slot: int,
+    ) -> None:
+        """Queues what the servers subtract from stored rows. They note the `slot` with new ones."""
+        given: dict[str, NDArray[Any]] = {
+            "keys": keys,
+            "rows": rows,
+            "shows": shows,
+            "clicks": clicks,
+        }
+        if (table.id, slot) not in self._pushers:
+            self._pushers[table.id, slot] = Runner(_row_pusher(table.on_servers, slot), kept=given)
+        pusher = self._pushers[table.id, slot]
+        with pusher.step(self._reading) as step:
+            for name, value in given.items():
+                step.share(name, value.reshape(len(keys), -1))
+            pusher.run(step)
 
     def whole(self, table: SparseTable) -> NDArray[np.float32]:
         """The rows of the keys from 0 up to the table's declared size."""
@@ -250,5 +278,28 @@ def _row_reader(table: SparseTable) -> Any:
         inputs={"Ids": ["keys"], "W": "table"},
         outputs={"Outputs": ["rows"]},
         attrs={"table_id": table.id, "is_test": True, "padding_idx": NO_KEY},
+    )
+    return core.ProgramDesc(program.desc)
+
+
+def _row_pusher(table: SparseTable, slot: int) -> Any:
+    """The empty list keeps the kernel from multiplying by the number of keys."""
+    program = paddle.static.Program()
+    block = program.global_block()
+    for name in ("rows", "shows", "clicks"):
+        block.create_var(name=name, shape=[-1, -1], dtype="float32")
+    block.create_var(name="keys", shape=[-1, 1], dtype="int64")
+    with paddle.static.program_guard(program):
+        no_keys, no_rows = paddle.full([0, 1], 0, "int64"), paddle.full([0, table.width], 0.0)
+    block.append_op(
+        type="distributed_push_sparse",
+        inputs={"Ids": ["keys", no_keys], "Shows": "shows", "Clicks": "clicks"},
+        outputs={"Outputs": ["rows", no_rows]},
+        attrs={
+            "table_id": table.id,
+            "size": table.width,
+            "padding_idx": NO_KEY,
+            "slots": [slot, 0],
+        },
     )
     return core.ProgramDesc(program.desc)

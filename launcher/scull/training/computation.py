@@ -129,9 +129,7 @@ class _Meeting:
     def trade(self, message: bytes) -> list[bytes]:
         if self._is_short:
             return self._peers.share(message)
-        messages = self._peers.trade(message)
-        self._peers.meet()
-        return messages
+        return [each.tobytes() for each in self._peers.trade([np.frombuffer(message, np.uint8)])]
 
     def run(self, step: Variables) -> None:
         """Every trainer adds in the same order, so all get the same bits and branch alike."""

@@ -58,7 +58,8 @@ class Copies:
             rows = _changed_rows(own, shared)
             np.save(message, rows)
             np.save(message, own[rows] - shared[rows])
-        changes = [io.BytesIO(each) for each in self._peers.trade(message.getvalue())]
+        traded = self._peers.trade([np.frombuffer(message.getbuffer(), np.uint8)])
+        changes = [io.BytesIO(each.data) for each in traded]
         for name, shared in self._shared.items():
             own = self._own(name)
             for change in changes:

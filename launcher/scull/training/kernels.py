@@ -1,24 +1,15 @@
-"""Chooses quicker kernels for the same arithmetic, by the processor that a trainer finds.
-
-They round differently, so only async jobs get them: those are not repeatable anyway.
-"""
+"""Sets up the libraries under Paddle's ops for the processor, before any role is forked."""
 
 from __future__ import annotations
 
-import functools
+import ctypes
 import os
+from contextlib import suppress
 from pathlib import Path
 
 _MKL_AVX2 = "5"
-
-
-@functools.cache
-def _processor() -> frozenset[str]:
-    """Its vendor and its features, among other words."""
-    try:
-        return frozenset(Path("/proc/cpuinfo").read_text().partition("\n\n")[0].split())
-    except OSError:
-        return frozenset()
+# glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD, of which this is the largest value.
+_ALLOCATOR = {-1: 512 << 20, -2: 64 << 20, -3: 32 << 20}
 
 
 def choose_matrix_kernels() -> None:
@@ -26,5 +17,13 @@ def choose_matrix_kernels() -> None:
 
     Call this before the process computes anything, or starts Paddle's threads.
     """
-    if {"AuthenticAMD", "avx2", "fma"} <= _processor():
-        os.environ.setdefault("MKL_DEBUG_CPU_TYPE", _MKL_AVX2)
+    with suppress(OSError):
+        processor = Path("/proc/cpuinfo").read_text().partition("\n\n")[0].split()
+        if {"AuthenticAMD", "avx2", "fma"} <= set(processor):
+            os.environ.setdefault("MKL_DEBUG_CPU_TYPE", _MKL_AVX2)
+
+
+def keep_freed_memory() -> None:
+    """Every step frees its tensors, and the next would have the system map and clear them anew."""
+    for option, size in _ALLOCATOR.items():
+        ctypes.CDLL(None).mallopt(option, size)

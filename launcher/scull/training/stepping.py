@@ -5,12 +5,20 @@ from __future__ import annotations
 from scull.manifest.job import Job
 from scull.process.waiting import wait_until
 from scull.runtime.engine import Runner
+from scull.training import ids
+from scull.training.hot_rows import HotRows
 from scull.training.turn import Turn
 
 
 def step_through(job: Job, turn: Turn) -> None:
     replica, feeder = turn.replica, turn.feeder
-    main = Runner(replica.main, feeder.kept)
+    # A lone trainer has all the changes already, unless the servers do more than add them up.
+    is_alone = job.trainers == 1 and not any(
+        each.table.is_summary for each in replica.role.receipts
+    )
+    receives = job.mode != "geo" and not is_alone
+    hot = HotRows(replica, job.trainers)
+    main = Runner(turn.id_ops.rest, [*feeder.kept, *turn.id_ops.results, *hot.names])
     while turn.has_batch() and (batch := turn.take()):
         if job.mode == "half-async":
             lead = _lead(turn)
@@ -20,14 +28,17 @@ def step_through(job: Job, turn: Turn) -> None:
             turn.largest_lead = max(turn.largest_lead, lead)
         elif replica.follows_schedule:
             turn.trade_steps()
-        if job.mode != "geo":
+        if receives:
             replica.receive()
         with main.step(replica.variables) as step:
-            step.feed(batch)
+            ids.feed(step, batch)
+            hot.lend(step, batch)
             main.run(step)
+            hot.take_back(step, batch)
             turn.require_sound()
             feeder.after_step(step)
         turn.progress.report_if_due()
+    hot.deliver()
 
 
 def _lead(turn: Turn) -> int:

@@ -15,6 +15,7 @@ from scull.manifest.job import SparseTable
 from scull.process.waiting import wait_until
 from scull.runtime.engine import Runner, ops_of
 from scull.runtime.peers import Peers
+from scull.training import ids
 from scull.training.computation import Computation, runner_of
 from scull.training.exchange import Exchange
 from scull.training.replica import Replica
@@ -29,9 +30,10 @@ def step_together(turn: Turn, settler: Settler) -> None:
     """A trainer that is out of data goes on applying the others' gradients, until all are."""
     replica, peers = turn.replica, turn.peers
     bindings = replica.role.bindings
-    compute, update, push = _segments(replica.main, turn.feeder.kept, peers)
+    kept = [*turn.feeder.kept, *turn.id_ops.results]
+    compute, update, push = _segments(turn.id_ops.rest, kept, peers)
     adds_losses = _has_part_of_sum(replica) and not compute.combines
-    exchange = Exchange(replica.role.exchanges, peers)
+    exchange = Exchange(replica.role.exchanges, replica.main.block(0), peers)
     markers = _Markers(replica, peers.rank)
     while True:
         # Once all are here, the last step's pushes have been applied.
@@ -51,13 +53,13 @@ def step_together(turn: Turn, settler: Settler) -> None:
             replica.variables.fill(bindings.pushers, int(np.count_nonzero(sizes)))
         with update.step(replica.variables) as step:
             if batch:
-                step.feed(batch)
+                ids.feed(step, batch)
                 compute.run(step)
                 turn.require_sound()
             else:
                 compute.attend()
             # Once this is done, every trainer has pulled its rows.
-            exchange.combine(step, contributes=batch is not None)
+            exchange.combine(step, sizes)
             update.run(step)
             if batch:
                 markers.prepare()

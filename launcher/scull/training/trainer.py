@@ -12,7 +12,7 @@ from scull.lifecycle.pacing import Leg
 from scull.process.supervisor import Reporter
 from scull.runtime.peers import Peers
 from scull.runtime.tables import Client, Cluster
-from scull.training import compare, directed, kernels, native, saving, starting
+from scull.training import compare, directed, native, saving, starting
 from scull.training.ending import conclude, evaluate
 from scull.training.geo import Copies
 from scull.training.replica import Replica
@@ -38,10 +38,8 @@ class _Trainer(Learner):
         self._job = job = request.job
         self._reporter = reporter
         self._leads = rank == 0
-        if job.mode == "async":
-            kernels.choose_matrix_kernels()
         self._client = Client(job, cluster, rank)
-        self.peers = Peers(self._client, job.coordination, rank)
+        self.peers = Peers(self._client, job.coordination, rank, cluster.memory)
         self._replicas = [
             Replica(i, role, self._client, request.start.seed) for i, role in enumerate(job.roles)
         ]
@@ -123,10 +121,11 @@ class _Trainer(Learner):
             take_steps()
         if self._leads and job.mode in ("sync", "geo"):
             replica.put_trained_weights()
+        if job.mode != "sync":
+            self._client.flush()
         seconds = time.monotonic() - began
 
         if job.mode != "sync":
-            self._client.flush()
             # Threads may lose a count when they race, but the batches that were dealt are known.
             replica.variables.fill(replica.role.bindings.steps, steps_before + turn.steps)
             peers.post(steps=turn.steps)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 
 from scull.data.batches import Batch
 from scull.data.places import RecentBatches, place_of
 from scull.data.reading import Samples
+from scull.errors import ScullError
 from scull.lifecycle.divergence import halt
 from scull.lifecycle.events import Progress
 from scull.lifecycle.pacing import Leg
@@ -16,6 +19,7 @@ from scull.process.supervisor import Reporter
 from scull.runtime.engine import Variables
 from scull.runtime.peers import Note, Peers
 from scull.training import probes
+from scull.training.ids import IdOps, Prepared
 from scull.training.replica import Replica
 
 
@@ -41,17 +45,37 @@ class Feeder(ABC):
 
 
 class _Reader(Feeder):
-    def __init__(self, leg: Leg) -> None:
+    """While a step computes, a thread reads the next batch, and gets it ready."""
+
+    def __init__(self, leg: Leg, prepare: Callable[[Batch], Batch]) -> None:
         self._leg = leg
+        self._prepare = prepare
         self._last: Samples | None = None
+        self._thread = ThreadPoolExecutor(1)
+        self._ahead: Future[Batch | None] | None = None
+
+    def _read(self) -> Batch | None:
+        """A fault in the samples must wait for their turn, since a checkpoint may come first."""
+        samples = self._leg.peek()
+        try:
+            return self._prepare(samples.batch()) if samples else None
+        except ScullError:
+            return None
 
     def offer(self) -> int:
+        if self._ahead:
+            self._ahead.result()
         return self._leg.offer()
 
     def take(self) -> Batch | None:
+        ready, self._ahead = self._ahead.result() if self._ahead else None, None
         samples = self._leg.take()
-        self._last = samples or self._last
-        return samples.batch() if samples else None
+        if not samples:
+            return None
+        self._last = samples
+        batch = ready or self._prepare(samples.batch())
+        self._ahead = self._thread.submit(self._read)
+        return batch
 
     def place(self) -> str:
         return place_of(self._last.places()) if self._last else ""
@@ -67,7 +91,7 @@ class Turn:
         feeder: Feeder | None = None,
     ) -> None:
         """A `feeder` takes the place of the leg's samples."""
-        self.feeder = feeder or _Reader(leg)
+        self.feeder = feeder or _Reader(leg, lambda batch: self.id_ops.prepare(batch))
         self.replica = replica
         self.peers = peers
         self.steps = 0
@@ -88,6 +112,10 @@ class Turn:
         peers.post(turn=peers.note.turn + 1, steps=0)
         replica.set_other_steps(0)
 
+    @cached_property
+    def id_ops(self) -> IdOps:
+        return IdOps(self.replica.main, self.feeder.kept)
+
     def has_batch(self) -> bool:
         return self.steps < self.last_step and self.feeder.offer() > 0
 
@@ -99,12 +127,13 @@ class Turn:
                 self.recent.add(self.steps, samples.places())
             yield samples
 
-    def take(self) -> Batch | None:
+    def take(self) -> Prepared | None:
         """None at the end of the pass."""
         batch = self.feeder.take()
-        if batch:
-            self._count(batch.size)
-        return batch
+        if not batch:
+            return None
+        self._count(batch.size)
+        return batch if isinstance(batch, Prepared) else self.id_ops.prepare(batch)
 
     def _count(self, samples: int) -> None:
         self.steps += 1

@@ -60,7 +60,7 @@ def _places(keys: NDArray[np.uint64], seed: int, width: int) -> NDArray[np.float
         hashes = _rotated(hashes ^ _rotated(word * second, 31) * first, 27) * first + fourth
     for shift, factor in ((33, second), (29, third)):
         hashes = (hashes ^ hashes >> np.uint64(shift)) * factor
-    return np.asarray((hashes ^ hashes >> np.uint64(32)) % np.uint64(_PLACES), np.float64)
+    return np.asarray((hashes ^ hashes >> np.uint64(32)) & np.uint64(_PLACES - 1), np.float64)
 
 
 def _rotated(words: NDArray[np.uint64], bits: int) -> NDArray[np.uint64]:

@@ -69,7 +69,12 @@ final class DiffCommandTest {
 
   @Test
   void aJobStandsForItsTrainerAgainstAModel() throws IOException {
-    assertThat(scull("diff", CTR, jobs.transpile(CTR, "tables: {id_emb: {rule: adam}}", "")).out())
+    assertThat(
+            scull(
+                    "diff",
+                    CTR,
+                    jobs.transpile(CTR, "{threads: 2, tables: {id_emb: {rule: adam}}}", ""))
+                .out())
         .contains("= distributed_lookup_table(user, item, context, id_emb)");
   }
 

@@ -93,7 +93,7 @@ final class ExplainCommandTest {
   }
 
   @Test
-  void aSyncTrainerReadsEveryOtherTrainersGradients() throws IOException {
+  void aSyncTrainerDealsOutItsGradientsAndReadsTheSums() throws IOException {
     JsonNode job =
         explain(
             jobs.transpile(
@@ -102,9 +102,9 @@ final class ExplainCommandTest {
                 "--mode sync --trainers 4 --servers 1"),
             4);
     long own = requireNonNull(traffic(job, "trainer", "server-0").get("own gradients"));
-    assertThat(own).isBetween(609L * 4, 609L * 5);
+    assertThat(own).isBetween(609L * 4, 609L * 8);
     assertThat(traffic(job, "server-0", "trainer"))
-        .containsEntry("other trainers' gradients", 3 * own)
+        .containsEntry("other trainers' gradients", 6 * own / 4)
         .doesNotContainKey("weights");
   }
 

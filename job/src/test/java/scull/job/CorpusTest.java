@@ -24,6 +24,7 @@ import scull.ir.Program;
 import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.Diagnostics;
+import scull.ir.op.HotRows;
 import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
 import scull.ir.testing.Fixtures;
@@ -158,7 +159,7 @@ final class CorpusTest {
   }
 
   private static List<Op> ops(Program program, String type) {
-    return program.allOps().filter(op -> op.type().equals(type)).toList();
+    return program.allOps().map(HotRows::asRemote).filter(op -> op.type().equals(type)).toList();
   }
 
   private static boolean onlyHarmlessFaults(String checks) {

@@ -127,7 +127,10 @@ record JobReader(JobFiles files, JobManifest.Common common) {
         index(wiring.receipts(), receipt -> (long) receipt.table(), Wiring.Receipt::into),
         variables,
         index(bindings.markers(), Wiring.Marker::ids, marker -> (long) marker.table()),
-        index(exchanges, RoleEntry.Exchange::name, RoleEntry.Exchange::combine),
+        index(
+            exchanges,
+            RoleEntry.Exchange::name,
+            each -> each.keys().map(TablesJob.Role::dealtBy).orElse(each.combine())),
         isDescribed
             ? Optional.of(DescribedTrainer.parse(files.text(description), description))
             : Optional.empty(),

@@ -6,6 +6,7 @@ import com.google.common.collect.Lists;
 import com.google.common.collect.Maps;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import scull.job.json.Fields;
 
 /**
@@ -23,9 +24,26 @@ public record RoleEntry(
     Map<String, ScheduleEntry> schedules,
     List<PassEntry> passes) {
   /**
-   * @param combine {@code sum}, {@code join} or {@code first}
+   * @param combine {@code sum}, {@code join}, {@code deal} or {@code first}
+   * @param keys for a list that is dealt out, the list of ids that says who gets each row
    */
-  public record Exchange(String name, String combine) {}
+  public record Exchange(String name, String combine, Optional<String> keys) {
+    public static final String DEAL = "deal";
+
+    static Exchange read(Fields exchange) {
+      String combine = exchange.text("combine");
+      return new Exchange(
+          exchange.text("name"),
+          combine,
+          combine.equals(DEAL) ? Optional.of(exchange.text("keys")) : Optional.empty());
+    }
+
+    Map<String, Object> json() {
+      Map<String, Object> entry = object("name", name, "combine", combine);
+      keys.ifPresent(list -> entry.put("keys", list));
+      return entry;
+    }
+  }
 
   static RoleEntry read(Fields role) {
     return new RoleEntry(
@@ -33,8 +51,7 @@ public record RoleEntry(
         Manifests.path(role, "folder"),
         Manifests.path(role, "input"),
         Wiring.read(role),
-        role.each(
-            "exchanges", exchange -> new Exchange(exchange.text("name"), exchange.text("combine"))),
+        role.each("exchanges", Exchange::read),
         role.named("schedules", ScheduleEntry::read),
         role.has("passes") ? role.each("passes", PassEntry::read) : List.of());
   }
@@ -43,10 +60,7 @@ public record RoleEntry(
     Map<String, Object> role = object("program", model.program(), "folder", folder, "input", input);
     role.putAll(model.json());
     role.putAll(wiring.json());
-    role.put(
-        "exchanges",
-        Lists.transform(
-            exchanges, exchange -> object("name", exchange.name(), "combine", exchange.combine())));
+    role.put("exchanges", Lists.transform(exchanges, Exchange::json));
     role.put("schedules", Maps.transformValues(schedules, ScheduleEntry::json));
     role.put("passes", Lists.transform(passes, PassEntry::json));
     return role;

@@ -82,9 +82,12 @@ final class StoredSettings {
     job.pipeline().map(StoredSettings::pipeline).ifPresent(spec::heter);
     if (job.common().mode() == Mode.GEO) {
       spec.kSteps(job.geoSteps());
-    } else if (job.common().mode() == Mode.ASYNC && !job.nativeLoop()) {
-      // Any worker that the launcher must not use will do, since the stored description stays.
-      spec.worker(new WorkerSpec.Hogwild(WorkerSpec.Loop.DEFAULTS));
+    } else if (job.common().mode() == Mode.ASYNC && job.pipeline().isEmpty()) {
+      // Only whether the launcher may use the worker matters, since the stored description stays.
+      spec.worker(
+          job.nativeLoop()
+              ? WorkerSpec.defaultFor(Mode.ASYNC)
+              : new WorkerSpec.Hogwild(WorkerSpec.Loop.DEFAULTS));
     }
   }
 

@@ -1,6 +1,7 @@
 package scull.job.runtime;
 
 import java.util.List;
+import scull.ir.op.HotRows;
 import scull.ir.op.RemoteOps;
 import scull.passes.Role;
 
@@ -14,6 +15,7 @@ public record Traffic(long pulls, long pushes, long sends, String description) {
   public static long count(List<Role> roles, String type) {
     return roles.stream()
         .flatMap(role -> role.main().allOps())
+        .map(HotRows::asRemote)
         .filter(op -> op.type().equals(type) && !RemoteOps.makesRows(op))
         .count();
   }

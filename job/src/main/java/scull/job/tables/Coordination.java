@@ -68,6 +68,7 @@ final class Coordination {
         .toList();
   }
 
+  /** What a sync trainer has for one other, or a geo trainer for all. */
   private static long exchanged(Trainer trainer) {
     ProgramPlan plan = trainer.plan();
     if (plan.mode() == Mode.GEO) {
@@ -75,12 +76,20 @@ final class Coordination {
     }
     Dataflow flow = Dataflow.of(trainer.role().main());
     Map<String, Long> lists = joinedLists(plan);
+    Map<String, String> dealt = Exchange.dealt(plan);
+    int trainers = plan.spec().trainers();
     long floats = HEADER_PER_VALUE;
     for (Exchange exchange : trainer.exchanges()) {
       VarType type = flow.var(exchange.name()).orElseThrow().type();
       long values =
           lists.getOrDefault(
               exchange.name(), type.tensor().orElseThrow().elements().orElse(ROOM_FOR_ROWS));
+      if (dealt.containsKey(exchange.name())) {
+        // Keys do not fall evenly.
+        values = (values + values / 4) / trainers;
+      } else if (exchange.combination() == Exchange.Combination.SUM) {
+        values = values / trainers;
+      }
       floats +=
           HEADER_PER_VALUE + (type.kind() == VarType.Kind.SELECTED_ROWS ? ROOM_FOR_ROWS : values);
     }

@@ -24,6 +24,7 @@ import scull.job.manifest.ModelEntry;
 import scull.job.manifest.RoleEntry;
 import scull.job.manifest.Wiring;
 import scull.passes.Role;
+import scull.passes.sync.Exchange;
 import scull.plan.DenseTable;
 import scull.plan.Names;
 import scull.plan.ProgramPlan;
@@ -41,16 +42,14 @@ public final class RoleManifest {
 
   static RoleEntry of(Trainer trainer) {
     ProgramPlan plan = trainer.plan();
+    Map<String, String> dealt = Exchange.dealt(plan);
     return new RoleEntry(
         model(plan, Feed::limit, trainer.scored()),
         trainer.role().name(),
         JobPaths.input(plan),
         wiring(trainer, plan.sparse().values().stream().map(SparseTable::id).toList()),
         trainer.exchanges().stream()
-            .map(
-                exchange ->
-                    new RoleEntry.Exchange(
-                        exchange.name(), Ascii.toLowerCase(exchange.combination().name())))
+            .map(exchange -> exchange(exchange, Optional.ofNullable(dealt.get(exchange.name()))))
             .toList(),
         plan.schedules().entrySet().stream()
             .collect(
@@ -61,6 +60,12 @@ public final class RoleManifest {
                             rate.getValue(),
                             Rate.initialValue(plan.model(), rate.getKey()).orElseThrow()))),
         trainer.passes());
+  }
+
+  private static RoleEntry.Exchange exchange(Exchange exchange, Optional<String> keys) {
+    String combine = Ascii.toLowerCase(exchange.combination().name());
+    return new RoleEntry.Exchange(
+        exchange.name(), keys.isPresent() ? RoleEntry.Exchange.DEAL : combine, keys);
   }
 
   /** For a program that is only a part of the model: a stage, or a test program. */

@@ -12,6 +12,7 @@ import java.util.function.Function;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.diagnostic.Diagnostics;
+import scull.ir.op.HotRows;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
 import scull.job.manifest.PassEntry;
@@ -83,7 +84,11 @@ public record Trainer(
 
   /** The ops of one type, in the order in which they run. */
   List<Op> ops(String type) {
-    return role.main().allOps().filter(op -> op.type().equals(type)).toList();
+    return role.main()
+        .allOps()
+        .map(HotRows::asRemote)
+        .filter(op -> op.type().equals(type))
+        .toList();
   }
 
   /**

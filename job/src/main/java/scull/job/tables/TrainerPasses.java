@@ -7,6 +7,7 @@ import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Maps;
+import com.google.common.collect.Sets;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -26,6 +27,8 @@ import scull.passes.dense.AccumulateSummaries;
 import scull.passes.dense.GuardSparseAdam;
 import scull.passes.dense.SendWeightChanges;
 import scull.passes.eval.KeepPrediction;
+import scull.passes.ids.FeedKeys;
+import scull.passes.ids.PoolRows;
 import scull.passes.lookup.FakeInitTables;
 import scull.passes.lookup.FlattenIds;
 import scull.passes.lookup.FuseLookups;
@@ -33,6 +36,7 @@ import scull.passes.lookup.GuardIds;
 import scull.passes.prune.PruneDeadOps;
 import scull.passes.prune.PruneVars;
 import scull.passes.push.PushGradients;
+import scull.passes.rows.KeepHotRows;
 import scull.passes.rows.ReadRows;
 import scull.passes.rows.TrainRows;
 import scull.passes.serve.LocalizeLookups;
@@ -70,6 +74,9 @@ public final class TrainerPasses {
           .put(Pass.nameOf(FuseLookups.class), FuseLookups::new)
           .put(Pass.nameOf(GuardIds.class), GuardIds::new)
           .put(Pass.nameOf(GuardSparseAdam.class), GuardSparseAdam::new)
+          .put(Pass.nameOf(PoolRows.class), TrainerPasses::poolRows)
+          .put(Pass.nameOf(KeepHotRows.class), KeepHotRows::new)
+          .put(Pass.nameOf(FeedKeys.class), FeedKeys::new)
           .put(Pass.nameOf(TrainRows.class), TrainRows::new)
           .put(Pass.nameOf(ReadRows.class), ReadRows::new)
           .put(Pass.nameOf(FakeInitTables.class), FakeInitTables::new)
@@ -170,8 +177,11 @@ public final class TrainerPasses {
       passes.add(new CombineTotals(plan));
     }
     passes.add(new CountSteps(plan));
+    passes.add(poolRows(plan));
+    passes.add(new KeepHotRows(plan));
     passes.add(new TrainRows(plan));
     passes.add(new ReadRows(plan));
+    passes.add(new FeedKeys(plan));
     passes.addAll(
         switch (plan.mode()) {
           case ASYNC, HALF_ASYNC -> List.<Pass>of(new SendWeightChanges(plan));
@@ -181,6 +191,10 @@ public final class TrainerPasses {
         });
     passes.add(new PruneVars(kept(plan)));
     return passes;
+  }
+
+  private static Pass poolRows(ProgramPlan plan) {
+    return new PoolRows(plan, Sets.union(kept(plan), evaluated(plan.model())).immutableCopy());
   }
 
   /** What speeds up the model's own ops. It runs last, on a trainer that is otherwise complete. */

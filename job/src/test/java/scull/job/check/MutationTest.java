@@ -77,6 +77,9 @@ final class MutationTest {
     damage(
         Kind.SYNC.transpile(ctr, "tables: {id_emb: {rule: adam}, tag_emb: {rule: adam}}"),
         "ctr under rules");
+    damage(
+        Kind.ASYNC.transpile(ctr, "worker: downpour-lite\ntables: {id_emb: {rule: adam}}"),
+        "ctr on a worker");
     assertThat(escaped).isEmpty();
     assertThat(tried).containsAll(Stream.of(Damage.values()).map(Damage::name).toList());
     assertThat(tried)

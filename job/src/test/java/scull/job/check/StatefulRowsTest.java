@@ -130,7 +130,7 @@ final class StatefulRowsTest {
 
   @Test
   void refusesAStepThatDoesNotWaitForItsNewRows() {
-    Job job = Kind.ASYNC.transpile(Sources.read(Fixtures.project("testdata/ctr")));
+    Job job = Kind.HALF_ASYNC.transpile(Sources.read(Fixtures.project("testdata/ctr")));
     Program main = job.roles().get(0).main();
     Program hasty = main.mapOps(op -> op.type().equals("while") ? List.of() : List.of(op));
     assertThat(passes(job, "trainer/main.pb", ProgramFiles.toByteString(hasty))).isFalse();

@@ -54,7 +54,7 @@ final class MendingTest {
         "threads: 3, worker: {type: downpour-lite, skip_ops: [print]}, tables: {id_emb: {rule: adagrad, learning_rate: 0.25}, tag_emb: {rule: adam, bounded: false}}",
         "worker: {type: downpour-sgd}, tables: {id_emb: {rule: sgd, entry: {count_filter: 4}}, tag_emb: {rule: adam, eviction: {after_unseen_epochs: 2, below_score: 0.3, decay: 0.9}}}",
         "tables: {id_emb: {rule: sgd, entry: {probability: 0.3}, embedx_threshold: 7}, tag_emb: {rule: adam, embedx_threshold: 2, eviction: {below_score: 0.7}}}",
-        "tables: {id_emb: {rule: sgd, entry: {show: label, click: label}}, tag_emb: {rule: sgd}}",
+        "tables: {id_emb: {rule: sgd, entry: {show: label, click: label}}, tag_emb: {rule: sgd}}, passes: {pool-rows: false}",
         "mode: geo, k_steps: 9, trainers: 2, tables: {id_emb: {placement: server, rule: adam}}",
         "heter: {auto_place: true, microbatches: 3, replicas: 2, heter_worker_device_guard: cpu}, tables: {"
             + ADAM

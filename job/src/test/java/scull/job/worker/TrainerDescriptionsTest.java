@@ -121,7 +121,9 @@ class TrainerDescriptionsTest {
       delimiter = '|',
       textBlock =
           """
-          mode: async                     | DownpourLiteWorker | true  | 0
+          mode: async                     | DownpourLiteWorker | false | 0
+          threads: 2                      | DownpourLiteWorker | true  | 0
+          worker: downpour-lite           | DownpourLiteWorker | true  | 0
           mode: geo                       | HogwildWorker      | true  | 0
           mode: sync                      | DownpourLiteWorker | false | 0
           mode: half-async                | DownpourLiteWorker | false | 0

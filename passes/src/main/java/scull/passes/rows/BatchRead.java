@@ -53,14 +53,19 @@ record BatchRead(Matrices ops, List<String> columns, Emitter.Distinct keys) {
 
   /** Writes the outputs of the pull at {@code index} from the weights of the distinct keys. */
   void spread(Dataflow flow, int index, String weights) {
-    List<Lookup> lookups = new Pull(flow.op(index)).lookups().stream().map(Lookup::new).toList();
-    long padding = lookups.get(0).padding();
+    long padding = new Lookup(flow.op(index)).padding();
     String read = weights;
     if (padding != Lookup.NO_PADDING) {
       String pads = ops.indicator(ops.equal(keys.values(), ops.key(padding)));
       read = ops.times(weights, ops.affine(pads, -1, 1));
     }
-    TensorType matrix = Matrices.floats(ops.width(weights));
+    spreadAsTheyAre(flow, index, read);
+  }
+
+  /** The same, from weights that have zeros for the padding. */
+  void spreadAsTheyAre(Dataflow flow, int index, String read) {
+    List<Lookup> lookups = new Pull(flow.op(index)).lookups().stream().map(Lookup::new).toList();
+    TensorType matrix = Matrices.floats(ops.width(read));
     List<String> targets = new ArrayList<>(List.of(ops.edit().temporary("unused", matrix)));
     for (Lookup lookup : lookups) {
       boolean isFinal = lookup.dropsLastExtent() && !hasSequences(flow, index, lookup.ids());

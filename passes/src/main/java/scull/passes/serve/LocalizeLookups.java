@@ -16,6 +16,7 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.ScullException;
 import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
+import scull.ir.op.FedIds;
 import scull.ir.op.Lookup;
 import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
@@ -49,6 +50,12 @@ public record LocalizeLookups() implements RolePass {
           "a distributed_lookup_table op lacks its table, or an output for each of its ids",
           "the file is damaged or was edited: save the program again");
 
+  static final DiagnosticType LAUNCHERS_OP =
+      DiagnosticType.error(
+          "launchers-op",
+          "only Scull's launcher can carry out %s, so this trainer's program cannot be made local",
+          "give the job's folder, or the model from before the rewrite");
+
   /** Whether a rewriter has been at the program. */
   public static boolean appliesTo(Program program) {
     return program.allOps().anyMatch(RpcOps::isRemote);
@@ -78,6 +85,9 @@ public record LocalizeLookups() implements RolePass {
       Op op = flow.op(index);
       if (RpcOps.serves(op)) {
         throw new ScullException(NOT_WHOLE.with().at(index, op));
+      }
+      if (FedIds.needsLauncher(op)) {
+        throw new ScullException(LAUNCHERS_OP.with(op.type()).at(index, op));
       }
       remote.set(index, RpcOps.exchanges(op) || joinsReceivedSlices(flow, index));
     }

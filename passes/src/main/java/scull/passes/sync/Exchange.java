@@ -1,14 +1,17 @@
 package scull.passes.sync;
 
 import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.stream.Stream;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.DataNorm;
 import scull.ir.op.Optimizer;
 import scull.plan.Names;
+import scull.plan.ProgramPlan;
 
 /**
  * A value of the compute segment that the update needs, and how trainers combine their versions.
@@ -52,6 +55,24 @@ public record Exchange(String name, Combination combination) {
       }
     }
     return ImmutableList.copyOf(found.values());
+  }
+
+  /**
+   * For each list of which a trainer needs only the rows of the keys that it updates, the list of
+   * those keys. A gradient that is merged for a norm is needed whole.
+   */
+  public static ImmutableMap<String, String> dealt(ProgramPlan plan) {
+    ImmutableMap.Builder<String, String> keys = ImmutableMap.builder();
+    Names names = plan.names();
+    plan.pushes()
+        .forEach(
+            (table, push) -> {
+              if (plan.splitsBatches() && push.training().filter(it -> !it.merged()).isPresent()) {
+                Stream.of(names.batchIds(table), names.batchRows(table), names.batchCounts(table))
+                    .forEach(list -> keys.put(list, names.batchIds(table)));
+              }
+            });
+    return keys.buildOrThrow();
   }
 
   private static boolean isGradientOf(Op op, String name) {

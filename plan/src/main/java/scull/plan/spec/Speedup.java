@@ -4,6 +4,9 @@ import com.google.common.base.Ascii;
 
 /** A pass that only makes a job faster, so that job.yaml may turn it off. */
 public enum Speedup {
+  POOL_ROWS,
+  KEEP_HOT_ROWS,
+  FEED_KEYS,
   REUSE_RESULTS,
   BATCH_OPS,
   FUSE_FC,

@@ -20,9 +20,21 @@ public final class WorkerFit {
 
   private WorkerFit() {}
 
-  /** Whether the launcher may hand the job to Paddle's C++ loop. */
+  /**
+   * Whether the launcher may hand the job to Paddle's C++ loop. On one thread its own is faster.
+   */
   public static boolean runs(JobSpec spec) {
-    return !spec.mode().waitsBetweenSteps() && objection(spec).isEmpty();
+    boolean needsNone =
+        spec.mode() == Mode.ASYNC
+            && spec.worker().isEmpty()
+            && spec.threads() == 1
+            && spec.heter().isEmpty();
+    return !spec.mode().waitsBetweenSteps() && !needsNone && objection(spec).isEmpty();
+  }
+
+  /** Whether the launcher takes every step itself, so that it can do a part of the work. */
+  public static boolean launcherSteps(JobSpec spec) {
+    return spec.runtime() == RuntimeKind.TABLES && spec.heter().isEmpty() && !runs(spec);
   }
 
   /**

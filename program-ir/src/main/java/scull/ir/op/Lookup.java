@@ -11,9 +11,9 @@ import scull.ir.Value;
 public record Lookup(Op op) {
   public static final long NO_PADDING = -1;
 
-  static final String IDS = "Ids";
-  static final String TABLE = "W";
-  static final String PADDING = "padding_idx";
+  public static final String IDS = "Ids";
+  public static final String TABLE = "W";
+  public static final String PADDING = "padding_idx";
   static final String DISTRIBUTED = "is_distributed";
   private static final String SPARSE = "is_sparse";
   private static final String PREFETCHED = "remote_prefetch";

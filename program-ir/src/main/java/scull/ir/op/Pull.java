@@ -34,7 +34,7 @@ public record Pull(Op op) {
         lookups.stream().map(Lookup::output).toList());
   }
 
-  static Op withSlots(Op pull, String table, List<String> ids, List<String> outputs) {
+  public static Op withSlots(Op pull, String table, List<String> ids, List<String> outputs) {
     return pull.withInput(Lookup.IDS, ids)
         .withInput(Lookup.TABLE, table)
         .withOutput(OUTPUTS, outputs);

@@ -39,7 +39,7 @@ public final class RpcOps {
 
   /** Whether only a rewriter writes such an op. */
   public static boolean isRemote(Op op) {
-    return Pull.of(op).isPresent() || exchanges(op) || serves(op);
+    return Pull.of(HotRows.asRemote(op)).isPresent() || exchanges(op) || serves(op);
   }
 
   /** Whether only a server or a pipeline stage has such an op. */

@@ -12,6 +12,7 @@ import java.util.Set;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.diagnostic.Wording;
+import scull.ir.op.HotRows;
 import scull.ir.op.Lookup;
 import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
@@ -68,7 +69,7 @@ final class Fusion {
                 .max()
                 .orElse(-1);
         // An update may pull rows too, but that serves no lookup.
-        Op served = Pull.of(op).flatMap(Pull::ofLookups).orElse(null);
+        Op served = Pull.of(HotRows.asRemote(op)).flatMap(Pull::ofLookups).orElse(null);
         if (served != null) {
           Kind kind =
               new Kind(

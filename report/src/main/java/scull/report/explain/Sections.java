@@ -15,6 +15,7 @@ import scull.ir.Block;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.Program;
+import scull.ir.op.HotRows;
 import scull.ir.op.RemoteOps;
 import scull.report.explain.Explanation.OpGroup;
 import scull.report.explain.Explanation.Placed;
@@ -25,7 +26,8 @@ final class Sections {
   private record Likeness(String type, Optional<String> source, Optional<String> why) {}
 
   private static final ImmutableSet<String> COMMUNICATION =
-      ImmutableSet.of(RemoteOps.PULL, RemoteOps.PUSH, RemoteOps.SEND);
+      ImmutableSet.of(
+          RemoteOps.PULL, RemoteOps.PUSH, RemoteOps.SEND, HotRows.BORROW, HotRows.RETURN);
 
   private Sections() {}
 

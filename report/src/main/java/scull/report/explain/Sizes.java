@@ -18,10 +18,12 @@ import scull.ir.analysis.Admission;
 import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.SourceLine;
+import scull.ir.op.FedIds;
 import scull.ir.op.Lookup;
 import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.RpcOps;
+import scull.ir.op.Slots;
 import scull.plan.spec.HeterSpec;
 import scull.report.explain.Explanation.Batch;
 import scull.report.explain.Explanation.Holding;
@@ -35,6 +37,7 @@ final class Sizes {
   private final ListMultimap<String, Lookup> lookups =
       MultimapBuilder.linkedHashKeys().arrayListValues().build();
   private final Map<String, Double> idsOfTable = new HashMap<>();
+  private final Map<String, List<String>> joined = new HashMap<>();
   private final Map<String, Op> lookupOfIds = new HashMap<>();
 
   /**
@@ -60,7 +63,10 @@ final class Sizes {
       idsOfTable.merge(lookup.table(), ofInput.elements(lookup.ids()), Double::sum);
       lookupOfIds.putIfAbsent(lookup.ids(), lookup.op());
     }
-    step.root().ops().forEach(this::countSparseRows);
+    for (Op op : step.root().ops()) {
+      countSparseRows(op);
+      FedIds.ofJoin(op, Slots.OUT).ifPresent(list -> joined.put(list, RemoteOps.ids(op)));
+    }
   }
 
   Dataflow flow() {
@@ -83,14 +89,21 @@ final class Sizes {
 
   /** The ids of a pull or push. */
   double ids(Op op) {
-    return RemoteOps.ids(op).stream().mapToDouble(estimates::elements).sum();
+    return lists(op).stream().mapToDouble(estimates::elements).sum();
+  }
+
+  /** Its lists of ids, with those that were joined taken apart again. */
+  private List<String> lists(Op op) {
+    return RemoteOps.ids(op).stream()
+        .flatMap(list -> joined.getOrDefault(list, List.of(list)).stream())
+        .toList();
   }
 
   /** Ids that were joined or reshaped no longer show their number, but the input's do. */
   double pulledIds(Op pull, String table) {
     return new Pull(pull)
         .ofLookups()
-        .filter(served -> RemoteOps.ids(served).size() != lookups.get(table).size())
+        .filter(served -> lists(served).size() != lookups.get(table).size())
         .map(this::ids)
         .orElseGet(() -> ids(table));
   }

@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.function.Function;
 import scull.ir.Op;
 import scull.ir.Program;
+import scull.ir.op.HotRows;
 import scull.ir.op.RemoteOps;
 import scull.job.manifest.DenseEntry;
 import scull.job.manifest.JobManifest;
@@ -45,7 +46,12 @@ record TablesTraffic(
             .map(RemoteOps::tableId)
             .collect(toImmutableMultiset());
 
-    for (Op op : program.allOps().filter(each -> !RemoteOps.makesRows(each)).toList()) {
+    for (Op op :
+        program
+            .allOps()
+            .map(HotRows::asRemote)
+            .filter(each -> !RemoteOps.makesRows(each))
+            .toList()) {
       if (op.type().equals(RemoteOps.PULL)) {
         Sparse table = addressed(op, lane);
         double ids = table.distinct(step.pulledIds(op, table.name()));
@@ -86,7 +92,7 @@ record TablesTraffic(
     }
   }
 
-  /** Sync and geo trainers write to their own outboxes, and read all the others whole. */
+  /** Sync and geo trainers write to their own outboxes, and read others' whole. */
   void recordExchange(RoleEntry role, Sizes step) {
     if (manifest.coordination().outboxes().isEmpty()) {
       return;
@@ -96,9 +102,24 @@ record TablesTraffic(
       return;
     }
     List<String> names = role.exchanges().stream().map(RoleEntry.Exchange::name).toList();
-    double bytes = names.stream().mapToDouble(step::bytes).sum();
-    String why = "every trainer applies the sum of all gradients";
-    recordTrade(role.folder(), "gradients", names, why, bytes, 1);
+    double share = 0;
+    double result = 0;
+    for (RoleEntry.Exchange each : role.exchanges()) {
+      double bytes = step.bytes(each.name());
+      boolean isSummed = each.combine().equals("sum") && !step.isSparse(each.name());
+      share += isSummed || each.keys().isPresent() ? bytes / job.trainers() : 0;
+      result += isSummed ? bytes / job.trainers() : each.keys().isPresent() ? 0 : bytes;
+    }
+    int others = job.trainers() - 1;
+    String why = "each trainer sums a share for all; on one machine they use shared memory instead";
+    double written = outboxes(share) * others + outboxes(result);
+    recordTrade(
+        role.folder(),
+        "gradients",
+        names,
+        why,
+        written,
+        (outboxes(share) + outboxes(result)) * others);
   }
 
   private void recordRound(RoleEntry role, Sizes step) {
@@ -121,19 +142,27 @@ record TablesTraffic(
       }
     }
     String why = "every trainer takes the mean of all changes";
-    recordTrade(role.folder(), "changes", names, why, bytes, period);
+    double written = Math.max(1, outboxes(bytes)) / period;
+    recordTrade(role.folder(), "changes", names, why, written, written * (job.trainers() - 1));
+  }
+
+  private long capacity() {
+    return Math.max(1, manifest.coordination().outboxSize());
+  }
+
+  /** How many it takes to carry so much. */
+  private double outboxes(double bytes) {
+    return Math.ceil(bytes / Float.BYTES / (double) capacity());
   }
 
   private void recordTrade(
-      String lane, String what, List<String> names, String why, double size, int period) {
+      String lane, String what, List<String> names, String why, double written, double read) {
     if (names.isEmpty()) {
       return;
     }
-    long capacity = Math.max(1, manifest.coordination().outboxSize());
-    double parts = Math.max(1, Math.ceil(size / Float.BYTES / (double) capacity));
-    double bytes = ServerShares.denseBytes(capacity, job.servers());
-    double own = bytes * parts / period;
-    double others = own * (job.trainers() - 1);
+    double bytes = ServerShares.denseBytes(capacity(), job.servers());
+    double own = bytes * written;
+    double others = bytes * read;
     send(lane, server -> new Message("own " + what, names, why, own, bytes));
     receive(lane, server -> new Message("other trainers' " + what, names, why, others, bytes));
   }

@@ -25,6 +25,8 @@ public enum Protocol {
       dtype:int is_test:bool is_distributed:bool
       distributed_push_sparse table_id:int size:int padding_idx:long dtype:int use_cvm_op:bool \
       slots:ints! is_distributed:bool is_test:bool push_sparse_version:string
+      borrow_rows table_id:int! slot:int! padding_idx:long! parts:ints! keeps:floats! updates:int!
+      return_rows table_id:int!
       send_and_recv message_name:string! send_var_name:strings! recv_var_name:strings! \
       mode:string next_endpoints:strings previous_endpoints:strings trainer_id:int endpoints:strings
       heter_listen_and_serv endpoint:string fanin:int message_to_block_id:strings! \
@@ -110,6 +112,7 @@ public enum Protocol {
       case "string" -> value instanceof Value.Text;
       case "strings" -> value instanceof Value.Texts;
       case "ints" -> value instanceof Value.Int32s;
+      case "floats" -> value instanceof Value.Float32s;
       case "longs" -> value instanceof Value.Int64s || value instanceof Value.Int32s;
       default -> value instanceof Value.BlockRefs blocks && !blocks.indices().isEmpty();
     };

@@ -84,6 +84,9 @@ public final class Guards {
       List<Term> sources = flat.inputs(Slots.X);
       known =
           flat.kind() == Term.Kind.FED
+              || Joined.lists(flat)
+                  .filter(lists -> lists.stream().allMatch(this::isFed))
+                  .isPresent()
               || ((OpTraits.has(flat.op(), OpTraits.Trait.REARRANGES) || flat.is("unique"))
                   && !sources.isEmpty()
                   && sources.stream().allMatch(this::isFed));

@@ -214,7 +214,9 @@ public final class Lookups {
         || !rows.get(0).isConstant(0)) {
       return Optional.empty();
     }
-    distinctIds.put(distinctAt(positions), terms.sum(ids.subList(1, ids.size())));
+    distinctIds.put(
+        distinctAt(positions),
+        terms.sum(ids.stream().skip(1).flatMap(list -> Joined.parts(list).stream()).toList()));
     return Optional.of(
         terms.sum(Streams.zip(ids.stream(), rows.stream(), this::scatter).skip(1).toList()));
   }
@@ -231,6 +233,14 @@ public final class Lookups {
   }
 
   private Term scatter(Term ids, Term rows) {
+    if (Joined.pair(ids, rows)) {
+      return terms.sum(
+          Streams.zip(
+                  Joined.parts(ids).stream(),
+                  Joined.parts(rows).stream().map(Term::flat),
+                  this::scatter)
+              .toList());
+    }
     Optional<Mask> dropped =
         rows.isBinary("elementwise_sub")
                 && rows.y().isBinary("elementwise_mul")

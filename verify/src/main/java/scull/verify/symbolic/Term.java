@@ -220,6 +220,10 @@ public final class Term {
     if (is("reshape2") || is("lod_reset") || widensIntegers()) {
       return inputs(Slots.X).size() == 1 ? x() : null;
     }
+    if (is("reshape2_grad", Slots.gradientOf(Slots.X))) {
+      List<Term> gradient = inputs(Slots.gradientOf(Slots.OUT));
+      return gradient.size() == 1 ? gradient.get(0) : null;
+    }
     if (isTranspose()) {
       return x().isTranspose() ? x().x() : x().isMatrixOf(1) ? x() : null;
     }

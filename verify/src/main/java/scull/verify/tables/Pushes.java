@@ -13,6 +13,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.BiConsumer;
 import scull.ir.diagnostic.Wording;
+import scull.ir.op.HotRows;
 import scull.ir.op.Lookup;
 import scull.ir.op.Slots;
 import scull.plan.facts.Deviation;
@@ -65,8 +66,12 @@ final class Pushes {
 
   /** The gradient that a trainer's own optimizer gets for the rows of these distinct keys. */
   void addMerged(Machine machine, Site push, Term keys, Term gradient) {
+    boolean areSummed = !push.op().type().equals(HotRows.RETURN);
     noteCounts(
-        push, machine.read(push, push.op().input("Shows")).stream().map(this::ofSamples).toList());
+        push,
+        machine.read(push, push.op().input("Shows")).stream()
+            .map(shows -> areSummed ? ofSamples(shows) : shows.flat())
+            .toList());
     // A stage of a pipeline may have only some of the lookups.
     Multiset<Term> parts = Terms.addends(gradient);
     boolean isPlain = parts.stream().allMatch(part -> part.kind() == Term.Kind.SCATTER);

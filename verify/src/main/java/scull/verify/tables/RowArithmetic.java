@@ -108,6 +108,18 @@ record RowArithmetic(
     return right ? Optional.empty() : Optional.of(misread(0));
   }
 
+  /** Whether each term is that part of the keys' rows. */
+  Optional<String> faultOfParts(Term keys, Map<Integer, Term> parts) {
+    SampleTable servers = new SampleTable(format, width);
+    Evaluator values = evaluator(keys, servers, term -> Optional.empty());
+    return parts.entrySet().stream()
+        .flatMap(
+            part ->
+                faultOfPart(part.getKey(), values.of(part.getValue()), SampleTable.KEYS, servers)
+                    .stream())
+        .findFirst();
+  }
+
   /** Computes a term of which only the shape may depend on the keys or the probes. */
   Matrix constant(Term keys, Term term) {
     return evaluator(keys, new SampleTable(format, width), other -> binding(other, 0, 1)).of(term);
@@ -327,8 +339,21 @@ record RowArithmetic(
                                 symbols
                                     .keysOfPulled(term)
                                     .map(asked -> servers.pull(itself[0].of(asked))))
+                        .or(() -> borrowed(term, keys, servers))
                         .or(() -> symbols.probedPart(term).map(this::probe)));
     return itself[0];
+  }
+
+  private Optional<Matrix> borrowed(Term term, Term keys, SampleTable servers) {
+    return symbols
+        .borrowedPart(term)
+        .filter(part -> term.argument(0).flat().equals(keys.flat()))
+        .map(
+            part ->
+                Matrix.ofRows(
+                    SampleTable.KEYS.rows(),
+                    width,
+                    row -> servers.values(SampleTable.KEYS.at(row, 0)).row(part)));
   }
 
   /** Row {@code s} is what the idle steps after step {@code s} have made of the first row. */

@@ -1,5 +1,6 @@
 package scull.verify.tables;
 
+import com.google.common.collect.Streams;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import java.util.ArrayList;
 import java.util.List;
@@ -12,6 +13,7 @@ import scull.ir.op.Pull;
 import scull.ir.op.RemoteOps;
 import scull.ir.spelling.Decimals;
 import scull.verify.step.Findings;
+import scull.verify.symbolic.Joined;
 import scull.verify.symbolic.Machine;
 import scull.verify.symbolic.Site;
 import scull.verify.symbolic.Term;
@@ -108,7 +110,12 @@ record RowOps(Terms terms, Findings findings) {
             site.describe(),
             "the push reads \"" + gradients.get(slot) + "\" before anything writes it");
       } else if (!isMarker.test(ids.get(slot)) && !isEmpty(keys)) {
-        slots.add(new Push.Slot(keys, rows));
+        if (Joined.pair(keys, rows)) {
+          Streams.zip(Joined.parts(keys).stream(), Joined.parts(rows).stream(), Push.Slot::new)
+              .forEachOrdered(slots::add);
+        } else {
+          slots.add(new Push.Slot(keys, rows));
+        }
         if (scales) {
           machine.receive(gradients.get(slot), scaled);
         }

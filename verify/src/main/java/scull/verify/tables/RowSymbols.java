@@ -11,6 +11,7 @@ final class RowSymbols {
   private final Terms terms;
   private final String table;
   private final Map<Term, Integer> updated = new HashMap<>();
+  private final Map<Term, Integer> borrowed = new HashMap<>();
   private final Map<Term, Integer> probes = new HashMap<>();
 
   RowSymbols(Terms terms, String table) {
@@ -61,6 +62,17 @@ final class RowSymbols {
 
   Optional<Integer> updatedPart(Term term) {
     return Optional.ofNullable(updated.get(term));
+  }
+
+  /** A part of the rows of some keys, as the trainer keeps it: whole, and up to date. */
+  Term borrowed(int part, Term keys) {
+    Term term = terms.symbol("part " + part + " of the kept rows of " + table + " for", keys);
+    borrowed.put(term, part);
+    return term;
+  }
+
+  Optional<Integer> borrowedPart(Term term) {
+    return Optional.ofNullable(borrowed.get(term));
   }
 
   /** A probe when the step starts. */

@@ -3,6 +3,7 @@ package scull.verify.tables;
 import java.util.Objects;
 import java.util.Optional;
 import scull.ir.Op;
+import scull.ir.op.HotRows;
 import scull.ir.op.RemoteOps;
 import scull.plan.facts.Deviation;
 import scull.plan.spec.Mode;
@@ -95,6 +96,19 @@ record SparseTraffic(
                         push.scalesByBatch()
                             ? Product.of(comparison.terms().batchSize())
                             : Product.ONE));
+  }
+
+  /** Runs an op that borrows or returns rows which the trainer keeps. */
+  void keep(Site site) {
+    Optional<StatefulRows> rows = trainer.stateful.addressedBy(site.op());
+    if (rows.isEmpty() || mode != Mode.ASYNC) {
+      findings()
+          .table(site.describe(), "only an async trainer keeps rows, and only those with state");
+    } else if (site.op().type().equals(HotRows.BORROW)) {
+      trainer.stateful.borrow(rows.get(), site);
+    } else {
+      rows.get().takeBack(site);
+    }
   }
 
   private Optional<TablesJob.Sparse> addressed(Site site, long width) {

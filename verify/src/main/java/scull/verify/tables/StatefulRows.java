@@ -6,6 +6,7 @@ import static scull.plan.facts.RowFormat.SKIPPED_KEY;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -13,6 +14,8 @@ import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.Slot;
 import scull.ir.TensorType;
+import scull.ir.op.FedIds;
+import scull.ir.op.HotRows;
 import scull.ir.op.Lookup;
 import scull.ir.op.Optimizer;
 import scull.ir.op.Pull;
@@ -47,6 +50,8 @@ final class StatefulRows {
   private final List<RowArithmetic.Sent> pushes = new ArrayList<>();
   private List<Term> waits = List.of();
   private boolean isPolling;
+  private @Nullable Op borrowing;
+  private boolean isReturned;
   private RowOptimizerCheck.@Nullable Inputs step;
 
   /**
@@ -120,8 +125,10 @@ final class StatefulRows {
    */
   void spread(Site site, Term keys, List<Term> lists, Term rows) {
     Term weights = rows;
-    long padding = Lookup.NO_PADDING;
-    if (rows.isBinary("elementwise_mul") && paddingOf(rows.y(), keys).isPresent()) {
+    long padding = borrowing == null ? Lookup.NO_PADDING : new Lookup(borrowing).padding();
+    if (borrowing == null
+        && rows.isBinary("elementwise_mul")
+        && paddingOf(rows.y(), keys).isPresent()) {
       weights = rows.x();
       padding = paddingOf(rows.y(), keys).get();
     }
@@ -261,6 +268,9 @@ final class StatefulRows {
       differs(site, "a push of stored rows takes one list of keys, and an empty one");
       return;
     }
+    if (borrowing != null) {
+      differs(site, "rows that the trainer keeps are also pushed");
+    }
     RowArithmetic.Sent change =
         new RowArithmetic.Sent(
             push.slots().get(0).ids(),
@@ -289,12 +299,7 @@ final class StatefulRows {
       differs(site, "its counts are not the first two columns of its gradient");
     }
     judge(site, () -> arithmetic().faultOfStep(whole, pushers));
-    judge(
-        site,
-        () ->
-            inputs.unkept().stream().allMatch(term -> arithmetic().constant(keys, term).isAll(0))
-                ? Optional.empty()
-                : Optional.of("a momentum that no row holds is not zero"));
+    judge(site, () -> faultOfUnkept(keys, inputs));
     judge(site, () -> deliver(site, keys, inputs.gradient()));
   }
 
@@ -312,6 +317,67 @@ final class StatefulRows {
         && push.shows().inputs(Slots.X).size() == 1
         && Terms.addends(push.shows().x()).stream()
             .allMatch(part -> part.kind() == Term.Kind.SCATTER);
+  }
+
+  /** Gives the terms of its outputs. */
+  List<Term> borrow(Site site) {
+    Op op = site.op();
+    List<Long> parts = op.integers(HotRows.PARTS);
+    List<String> outputs = op.output(Slots.OUT);
+    long padding = new Lookup(op).padding();
+    Site source = machine().writers().get(op.firstInput(Lookup.IDS).orElse(""));
+    if (borrowing != null
+        || source == null
+        || !source.op().type().equals("unique")
+        || !machine().sites(source.block()).get(source.index()).op().type().equals(FedIds.DISTINCT)
+        || format.catchUp() != RowFormat.CatchUp.NONE
+        || !format.counting().isPlain()
+        || parts.size() != outputs.size()
+        || parts.stream().anyMatch(part -> part < 0 || part > format.state().size())) {
+      differs(site, "a step borrows parts of its rows once, for the distinct keys of fed ids");
+      return List.of();
+    }
+    if (padding != Lookup.NO_PADDING && padding != comparison.input().unreadRow(table.name())) {
+      differs(site, "its row " + padding + " is read, but never trained");
+    }
+    borrowing = op;
+    Term keys = machine().read(site, RemoteOps.ids(op).get(0));
+    List<Term> rows = parts.stream().map(part -> symbols.borrowed(part.intValue(), keys)).toList();
+    IntStream.range(0, rows.size())
+        .forEach(part -> machine().write(site, outputs.get(part), rows.get(part)));
+    return rows;
+  }
+
+  /** The launcher takes the optimizer's results for the rows' new values, once the step is over. */
+  void takeBack(Site site) {
+    RowOptimizerCheck.Inputs inputs = step;
+    Op borrow = borrowing;
+    if (borrow == null
+        || inputs == null
+        || isReturned
+        || !pushes.isEmpty()
+        || !RemoteOps.ids(site.op()).equals(RemoteOps.ids(borrow))) {
+      differs(site, "a step must borrow its rows, run the optimizer, and return them once");
+      return;
+    }
+    isReturned = true;
+    List<Integer> parts = borrow.integers(HotRows.PARTS).stream().map(Long::intValue).toList();
+    if (!inputs.parts().keySet().equals(Set.copyOf(parts))
+        || !machine()
+            .read(site, site.op().input(Slots.X))
+            .equals(parts.stream().map(symbols::updated).toList())) {
+      differs(site, "the rows that are returned are not the optimizer's results");
+    }
+    Term keys = machine().read(site, RemoteOps.ids(borrow).get(0));
+    judge(site, () -> arithmetic().faultOfParts(keys, inputs.parts()));
+    judge(site, () -> faultOfUnkept(keys, inputs));
+    judge(site, () -> deliver(site, keys, inputs.gradient()));
+  }
+
+  private Optional<String> faultOfUnkept(Term keys, RowOptimizerCheck.Inputs inputs) {
+    return inputs.unkept().stream().allMatch(term -> arithmetic().constant(keys, term).isAll(0))
+        ? Optional.empty()
+        : Optional.of("a momentum that no row holds is not zero");
   }
 
   /** Hands on the gradient that the optimizer got, to be compared with the input's. */
@@ -341,7 +407,7 @@ final class StatefulRows {
 
   /** Checks what the step leaves for the next. */
   void finish() {
-    if (pushes.size() < pushesPerStep() && (step != null || !pushes.isEmpty())) {
+    if (pushes.size() < pushesPerStep() && !isReturned && (step != null || !pushes.isEmpty())) {
       comparison
           .findings()
           .different(machine().file(), "the change of \"" + table.name() + "\" is never pushed");

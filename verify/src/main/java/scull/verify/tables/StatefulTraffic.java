@@ -48,6 +48,10 @@ final class StatefulTraffic {
     rows.pull(site).forEach(term -> sources.put(term, rows));
   }
 
+  void borrow(StatefulRows rows, Site site) {
+    rows.borrow(site).forEach(term -> sources.put(term, rows));
+  }
+
   /** The value of a probe when the step starts, if the variable is one. */
   Optional<Term> probe(String name) {
     return Optional.ofNullable(byProbe.get(name))
@@ -111,7 +115,7 @@ final class StatefulTraffic {
     if (!joined.is("concat")
         || joined.op().integer("axis", 0) != 0
         || op.integer("axis", 0) != 0
-        || !lists.equals(measured)
+        || !numbers(lists).equals(numbers(measured))
         || lists.size() != op.output(Slots.OUT).size()
         || lists.isEmpty()
         || !lists.get(0).isConstant((double) SKIPPED_KEY)) {
@@ -120,6 +124,18 @@ final class StatefulTraffic {
     Objects.requireNonNull(sources.get(all.x()))
         .spread(site, trainer.machine.lookups().distinctAt(positions), lists, all.x());
     return true;
+  }
+
+  /** The ids of each list, in whatever shape. The first list is one key, which is never sent. */
+  private static List<Object> numbers(List<Term> lists) {
+    return lists.stream()
+        .<Object>map(
+            list ->
+                list.isConstant((double) SKIPPED_KEY)
+                        && list.op().integers("shape").stream().allMatch(extent -> extent == 1)
+                    ? SKIPPED_KEY
+                    : list.flat())
+        .toList();
   }
 
   void finish() {

@@ -32,12 +32,14 @@ record SyncStep(Trainer trainer, Comparison comparison) {
     Dataflow flow = Dataflow.of(trainer.role.programs().main());
     List<Site> sites = machine.sites(0);
     requireSegments(sites);
+    Set<String> dealt =
+        DealtLists.sound(trainer, sites.stream().filter(it -> segment(it).equals(UPDATE)).toList());
     Set<String> needed = new HashSet<>();
     for (Site site : sites) {
       if (segment(site).equals(UPDATE)) {
         flow.reads(site.index()).stream()
             .filter(needed::add)
-            .forEach(name -> requireCombined(site, name));
+            .forEach(name -> requireCombined(site, name, dealt));
       } else if (trainers > 1) {
         requireNoUpdate(site, flow);
       }
@@ -124,7 +126,7 @@ record SyncStep(Trainer trainer, Comparison comparison) {
   }
 
   /** Every trainer must apply the same update, so what differs between them must be combined. */
-  private void requireCombined(Site reader, String name) {
+  private void requireCombined(Site reader, String name, Set<String> dealt) {
     Machine machine = trainer.machine;
     Site writer = machine.writers().get(name);
     boolean backward = writer != null && writer.op().role().isBackward();
@@ -143,7 +145,7 @@ record SyncStep(Trainer trainer, Comparison comparison) {
     boolean isList = machine.value(name).is("concat") && !comparison.job().isUsersName(name);
     String wanted = isList ? "join" : isGradient ? "sum" : "first";
     String found = trainer.role.exchanges().getOrDefault(name, "nothing");
-    if (!found.equals(wanted)) {
+    if (!found.equals(wanted) && !(isList && dealt.contains(name))) {
       findings()
           .gradient(
               reader.describe(),

@@ -82,6 +82,11 @@ public record TablesJob(
       Map<String, String> exchanges,
       Optional<DescribedTrainer> description,
       Optional<Stage> stage) {
+    /** The entry in {@code exchanges} of a list whose rows go to the trainers of these keys. */
+    public static String dealtBy(String keys) {
+      return "deal by " + keys;
+    }
+
     boolean binds(Binding purpose, String name) {
       return name.equals(bindings.get(purpose));
     }

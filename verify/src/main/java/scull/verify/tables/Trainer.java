@@ -7,6 +7,7 @@ import java.util.Map;
 import java.util.Set;
 import scull.ir.Op;
 import scull.ir.Var;
+import scull.ir.op.HotRows;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.RpcOps;
 import scull.ir.op.Slots;
@@ -43,6 +44,7 @@ final class Trainer extends RoleRules {
   private final Terms terms;
   private final SparseTraffic rows;
   private final SendTraffic sends;
+  private final FedOps fed;
   private final Set<String> onServers = new HashSet<>();
   private final Set<String> remote;
   private final boolean isFed;
@@ -70,6 +72,7 @@ final class Trainer extends RoleRules {
             catalog,
             table -> new StatefulRows(this, comparison, deliveries, table, program, pushers));
     this.sends = new SendTraffic(this, catalog, comparison, deliveries);
+    this.fed = new FedOps(comparison, role.description().isPresent());
     this.remote = catalog.remote();
     Programs programs = role.programs();
     this.startup = comparison.started(programs.startupFile(), programs.startup());
@@ -134,7 +137,11 @@ final class Trainer extends RoleRules {
 
   @Override
   public boolean runs(Machine unused, Site site) {
+    if (fed.runs(machine, site)) {
+      return true;
+    }
     switch (site.op().type()) {
+      case HotRows.BORROW, HotRows.RETURN -> rows.keep(site);
       case RemoteOps.PULL -> rows.pull(site);
       case RemoteOps.PUSH -> rows.push(site);
       case RemoteOps.SEND -> sends.send(site);

@@ -1,0 +1,250 @@
+"""Checks and converts a whole batch of MultiSlot lines with operations on arrays.
+
+It takes only what `Slot.fault` would, and gives up on the rest, and on a few rare spellings.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scull.data.batches import Column
+from scull.data.keys import RESERVED
+from scull.data.slots import Slot
+
+_U = np.uint64
+_LONGEST_INTEGER = 20
+_LONGEST_FLOAT = 40
+# Room for reading whole words before the first token, and whole cells from the last.
+_BEFORE, _AFTER = b"0" * 23, b" " * _LONGEST_FLOAT
+_TOKENS_IN_CACHE = 1 << 14
+_DIGIT_MASKS = np.array([(2**64 - 1) << 8 * (8 - n) & 0x0F0F0F0F0F0F0F0F for n in range(9)], _U)
+_JOINS = [
+    (_U(1 + (10**digits << 8 * digits)), _U(8 * digits), _U(mask))
+    for digits, mask in ((1, 0x00FF00FF00FF00FF), (2, 0x0000FFFF0000FFFF), (4, 0xFFFFFFFF))
+]
+_HIGHEST, _LOWEST = divmod(2**64 - 1, 10**16)
+_IS_SPACE = np.isin(np.arange(256), list(b" \t\n\r\v\f"))
+_IS_IN_FLOAT = np.isin(np.arange(256), list(b"\x000123456789+-.eE"))
+
+
+class _UnusualError(Exception):
+    pass
+
+
+def _require(condition: Any) -> None:
+    if not condition:
+        raise _UnusualError
+
+
+class _Tokens(NamedTuple):
+    text: bytes
+    ends: NDArray[np.intp]
+    lengths: NDArray[np.intp]
+    line_ends: NDArray[np.intp]
+    """For each line, the number of the token that follows it."""
+    others: int
+    """How many of their characters are no digits."""
+
+
+class BulkReader:
+    def __init__(self, slots: Sequence[Slot]) -> None:
+        self._slots = slots
+        self._widths = np.array([slot.width for slot in slots])[:, None]
+        self._floats = [n for n, slot in enumerate(slots) if slot.is_float]
+        self._integers = [n for n, slot in enumerate(slots) if not slot.is_float]
+        legal = [slots[n].legal_integers for n in self._integers]
+        self._largest = np.array([max(0, each.stop - 1) for each in legal], _U)
+        self._has_values = all(legal)
+        self._takes_signs = np.array([each.start < 0 for each in legal])
+        # Each slot whose count varies, with the tokens of the fixed slots just before it.
+        self._varying: list[tuple[int, int]] = []
+        fixed = 0
+        for n, slot in enumerate(slots):
+            if not slot.is_fixed:
+                self._varying.append((n, fixed))
+            fixed = fixed + 1 + slot.width if slot.is_fixed else 0
+
+    def columns(self, lines: Sequence[bytes]) -> dict[str, Column] | None:
+        try:
+            _require(lines and self._has_values)
+            return self._columns(_tokens(lines))
+        except _UnusualError:
+            return None
+
+    def _columns(self, tokens: _Tokens) -> dict[str, Column]:
+        characters = np.frombuffer(tokens.text, np.uint8)
+        lengths, is_negative = tokens.lengths, None
+        if b"-" in tokens.text:
+            is_negative = characters.take(tokens.ends - lengths) == ord("-")
+            lengths = lengths - is_negative
+        numbers, is_unfit = _numbers(tokens.text, tokens.ends, lengths)
+        counts, firsts = self._layout(numbers.view(np.int64), tokens.line_ends)
+        _require(not is_unfit.take(firsts - 1).any())
+        values: dict[int, NDArray[Any]] = {}
+        explained = 0
+        if self._integers:
+            places, bounds = _places(counts[self._integers], firsts[self._integers])
+            _require(not is_unfit.any() or not is_unfit.take(places).any())
+            negative = None if is_negative is None else is_negative.take(places)
+            integers = self._checked(numbers.take(places), negative, bounds)
+            explained += 0 if negative is None else int(np.count_nonzero(negative))
+            values.update(zip(self._integers, _cut(integers, bounds)))
+        if self._floats:
+            places, bounds = _places(counts[self._floats], firsts[self._floats])
+            floats, marks = _floats(tokens, places)
+            explained += marks
+            values.update(zip(self._floats, _cut(floats, bounds)))
+        # So every count and every integer is made of digits.
+        _require(explained == tokens.others)
+        offsets = np.zeros((len(counts), counts.shape[1] + 1), np.int64)
+        if self._varying:
+            _require(self._widths.max() == 1 or not (counts % self._widths).any())
+            np.cumsum(counts, axis=1, out=offsets[:, 1:])
+        return {
+            slot.feed.name: _column(slot, values[n], offsets[n])
+            for n, slot in enumerate(self._slots)
+        }
+
+    def _layout(
+        self, numbers: NDArray[np.int64], line_ends: NDArray[np.intp]
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """By slot and line: the count, and the number of the token with the first value."""
+        starts = np.concatenate([[0], line_ends[:-1]])
+        counts = np.repeat(self._widths, len(starts), axis=1)
+        at = starts.copy()
+        for slot, fixed in self._varying:
+            if fixed:
+                at += fixed
+            at += numbers.take(at, mode="clip", out=counts[slot])
+            at += 1
+        _require(counts.view(_U).max() <= len(numbers))
+        ends = starts + np.cumsum(counts + 1, axis=0)
+        firsts = ends - counts
+        _require((ends[-1] == line_ends).all() and (numbers.take(firsts - 1) == counts).all())
+        return counts, firsts
+
+    def _checked(
+        self, sizes: NDArray[np.uint64], negative: NDArray[np.bool_] | None, bounds: NDArray[Any]
+    ) -> NDArray[np.int64]:
+        """Keys from 2^63 up keep their bits."""
+        filled = np.flatnonzero(np.diff(bounds))
+        if not len(filled):
+            return sizes.view(np.int64)
+        largest = np.maximum.reduceat(sizes, bounds[filled])
+        _require((largest <= self._largest[filled]).all())
+        if int(largest.max()) >= RESERVED.start:
+            _require((sizes - _U(RESERVED.start)).min() >= len(RESERVED))
+        values = sizes.view(np.int64)
+        if negative is not None and negative.any():
+            has_signs = np.logical_or.reduceat(negative, bounds[filled])
+            _require(self._takes_signs[filled[has_signs]].all())
+            values = values * (1 - 2 * negative.view(np.int8))
+            _require(not (negative & (values > 0)).any())
+        return values
+
+
+def _tokens(lines: Sequence[bytes]) -> _Tokens:
+    text = b" ".join([_BEFORE, *lines, _AFTER])
+    characters = np.frombuffer(text, np.uint8)[: -len(_AFTER)]
+    gaps = np.flatnonzero(characters <= ord(" "))
+    if np.count_nonzero(characters == ord(" ")) < len(gaps):
+        _require(_IS_SPACE.take(characters.take(gaps)).all())
+    others = int(np.count_nonzero(characters - np.uint8(ord("0")) > 9)) - len(gaps)
+    ends, lengths = gaps[1:], np.diff(gaps)
+    lengths -= 1
+    if not lengths.all():
+        ends, lengths = ends[lengths > 0], lengths[lengths > 0]
+    _require(len(ends))
+    last = len(_BEFORE) + np.cumsum(np.fromiter(map(len, lines), np.intp, len(lines)) + 1)
+    return _Tokens(text, ends, lengths, np.searchsorted(ends, last, side="right"), others)
+
+
+def _numbers(
+    text: bytes, ends: NDArray[np.intp], lengths: NDArray[np.intp]
+) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
+    """Every token as if it were digits, and whether it has none, or more than 64 bits hold."""
+    words: NDArray[np.uint64] = np.ndarray(len(text) - 7, _U, text, strides=(1,))
+    numbers = np.empty(len(ends), _U)
+    is_unfit = (lengths == 0) | (lengths > _LONGEST_INTEGER)
+    for first in range(0, len(ends), _TOKENS_IN_CACHE):
+        part = slice(first, first + _TOKENS_IN_CACHE)
+        end, length = ends[part], lengths[part]
+        low = _eight_digits(words, end, length)
+        long = np.flatnonzero(length > 8)
+        if len(long):
+            end, length = end.take(long), length.take(long)
+            whole = low.take(long) + _eight_digits(words, end - 8, length - 8) * _U(10**8)
+            if length.max() > 16:
+                high = _eight_digits(words, end - 16, length - 16)
+                is_unfit[part][long[high + (whole > _U(_LOWEST)) > _U(_HIGHEST)]] = True
+                whole += high * _U(10**16)
+            low[long] = whole
+        numbers[part] = low
+    return numbers, is_unfit
+
+
+def _eight_digits(
+    words: NDArray[np.uint64], ends: NDArray[np.intp], lengths: NDArray[np.intp]
+) -> NDArray[np.uint64]:
+    """The last ones of each token. One product joins all pairs of neighbours in a word."""
+    value = words[ends - 8]
+    value &= _DIGIT_MASKS.take(lengths, mode="clip")
+    for factor, shift, mask in _JOINS:
+        value *= factor
+        value >>= shift
+        value &= mask
+    return value
+
+
+def _places(
+    counts: NDArray[np.int64], firsts: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The tokens of some slots' values, slot by slot, and where each slot begins among them."""
+    bounds = np.concatenate([[0], np.cumsum(counts.sum(axis=1))])
+    lengths = counts.ravel()
+    if bounds[-1] == len(lengths) and lengths.all():
+        return firsts.ravel(), bounds
+    places = np.repeat(firsts.ravel() + lengths - np.cumsum(lengths), lengths)
+    places += np.arange(len(places))
+    return places, bounds
+
+
+def _cut(values: NDArray[Any], bounds: NDArray[np.int64]) -> list[NDArray[Any]]:
+    cuts = bounds.tolist()
+    return [values[first:end] for first, end in zip(cuts, cuts[1:])]
+
+
+def _floats(tokens: _Tokens, places: NDArray[np.int64]) -> tuple[NDArray[np.float64], int]:
+    """Also gives how many of their characters are no digits."""
+    lengths = tokens.lengths.take(places)
+    width = int(lengths.max(initial=1))
+    _require(width <= _LONGEST_FLOAT)
+    text = tokens.text
+    windows: NDArray[np.uint8] = np.ndarray((len(text) - width, width), np.uint8, text, 0, (1, 1))
+    cells = windows[tokens.ends.take(places) - lengths]
+    cells *= np.arange(width) < lengths[:, None]
+    _require(_IS_IN_FLOAT.take(cells).all())
+    marks = int(lengths.sum()) - int(np.count_nonzero(cells - np.uint8(ord("0")) <= 9))
+    try:
+        return np.array(list(map(float, cells.view(f"S{width}").ravel().tolist()))), marks
+    except ValueError:
+        raise _UnusualError from None
+
+
+def _column(slot: Slot, values: NDArray[Any], offsets: NDArray[np.int64]) -> Column:
+    if slot.is_float:
+        with np.errstate(over="ignore"):
+            values = values.astype(slot.feed.dtype)
+        _require(np.isfinite(values).all())
+    elif slot.feed.dtype != "int64":
+        values = values.astype(slot.feed.dtype)
+    if slot.feed.lod_level:
+        steps = offsets if slot.width == 1 else offsets // slot.width
+        return Column(values.reshape(-1, *slot.inner_shape), steps)
+    if not slot.is_fixed:
+        _require(offsets[1] and (np.diff(offsets) == offsets[1]).all())
+    return Column(values.reshape(len(offsets) - 1, *slot.inner_shape))

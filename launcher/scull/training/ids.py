@@ -1,0 +1,145 @@
+"""Carries out Scull's own ops on a batch's ids, ahead of the step. FedIds in Java defines them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scull.data.batches import Batch, Column
+from scull.data.distinct import distinct
+from scull.data.keys import SKIPPED_KEY
+from scull.runtime.dialect import DISTINCT_IDS, JOIN_IDS, OUTSIDE_THE_STEP
+from scull.runtime.engine import Variables, blocks_of, core, ops_of
+
+_SKIPPED = np.array([SKIPPED_KEY], np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class _List:
+    """Ids, as runs that each belong to one sample: for each of its feeds, one for every sample."""
+
+    ids: NDArray[np.int64]
+    size: int
+    feeds: list[Column]
+
+    @cached_property
+    def lengths(self) -> NDArray[np.int64]:
+        each = np.arange(self.size + 1)
+        offsets = [each if feed.offsets is None else feed.offsets for feed in self.feeds]
+        lengths: NDArray[Any] = np.diff(np.stack(offsets), axis=1).ravel()
+        in_row = int(np.prod(self.feeds[0].values.shape[1:]))
+        return lengths if in_row == 1 else lengths * in_row
+
+    def by_id(self, of_runs: NDArray[Any]) -> NDArray[Any]:
+        is_plain = len(self.ids) == len(of_runs) and all(f.offsets is None for f in self.feeds)
+        return of_runs if is_plain else np.repeat(of_runs, self.lengths)
+
+    def cells(self) -> NDArray[np.int64]:
+        count = len(self.feeds)
+        return self.by_id(np.add.outer(np.arange(count), np.arange(self.size) * count).ravel())
+
+    def spread(self, of_samples: NDArray[Any]) -> NDArray[Any]:
+        return self.by_id(np.tile(of_samples, len(self.feeds)))
+
+
+@dataclass(frozen=True, eq=False)
+class Keys:
+    """The distinct ones of some lists of ids, and of the skipped key."""
+
+    values: NDArray[np.int64]
+    positions: NDArray[np.int64]
+    lists: list[_List]
+
+    def totals(self, of_samples: NDArray[Any] | None = None) -> NDArray[Any]:
+        """For each key, the sum over its ids of their samples' values, or else of ones."""
+        weights = None
+        if of_samples is not None and not (of_samples == 1).all():
+            values = of_samples.astype(np.float64)
+            weights = np.concatenate([[0], *(each.spread(values) for each in self.lists)])
+        return np.bincount(self.positions, weights, len(self.values))
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared(Batch):
+    """A batch, with what the launcher's ops make of it."""
+
+    results: dict[str, NDArray[Any]]
+    keys: dict[str, Keys]
+
+
+class IdOps:
+    def __init__(self, main: Any, kept: Iterable[str]) -> None:
+        """`kept` is what is read after the step."""
+        ops = ops_of(main.block(0))
+        self._ops = [
+            (op.type(), op.input("Ids"), {slot: op.output(slot)[0] for slot in op.output_names()})
+            for op in ops
+            if op.type() in (JOIN_IDS, DISTINCT_IDS)
+        ]
+        self._widths = {
+            op.output("Shape")[0]: op.attr("width") for op in ops if op.type() == JOIN_IDS
+        }
+        lists = {name for _, names, _ in self._ops for name in names}
+        self._side_by_side = {
+            op.output("Out")[0]: op.input("X")
+            for op in ops
+            if op.type() == "concat" and op.output("Out")[0] in lists
+        }
+        self.rest = core.ProgramDesc(main)
+        """The ops that Paddle runs."""
+        for index in reversed(range(len(ops))):
+            if ops[index].type() in OUTSIDE_THE_STEP:
+                self.rest.block(0)._remove_op(index, index + 1)
+        others = [
+            op for op in ops_of(*blocks_of(main)) if op.type() not in (JOIN_IDS, DISTINCT_IDS)
+        ]
+        self._read = {*kept, *(name for op in others for name in op.input_arg_names())}
+        self._only_here = lists - self._read
+        self.results = [name for *_, outputs in self._ops for name in outputs.values()]
+
+    def prepare(self, batch: Batch) -> Prepared:
+        """It touches nothing of Paddle's, so any thread may call it."""
+        results: dict[str, NDArray[Any]] = {}
+        joined: dict[str, _List] = {}
+        for name, parts in self._side_by_side.items():
+            matrix = np.concatenate([batch.columns[part].values for part in parts], axis=1)
+            joined[name] = _List(_flat(matrix), batch.size, [Column(matrix)])
+        keys: dict[str, Keys] = {}
+        for kind, names, outputs in self._ops:
+            if kind == JOIN_IDS:
+                joined[outputs["Out"]] = ids = _joined(batch, names)
+                results[outputs["Out"]] = ids.ids.reshape(-1, 1)
+                results[outputs["Cells"]] = ids.cells()
+                shape = (batch.size * len(names), self._widths[outputs["Shape"]])
+                results[outputs["Shape"]] = np.empty(shape, np.float32)
+                if outputs.get("Samples") in self._read:
+                    results[outputs["Samples"]] = ids.spread(np.arange(batch.size))
+            else:
+                lists = [joined.get(name) or _joined(batch, [name]) for name in names]
+                found = distinct(np.concatenate([_SKIPPED, *(each.ids for each in lists)]))
+                keys[outputs["Out"]] = Keys(*found, lists)
+                results[outputs["Out"]] = found[0].reshape(-1, 1)
+                results[outputs["Index"]] = found[1]
+        columns = {n: column for n, column in batch.columns.items() if n not in self._only_here}
+        return Prepared(batch.size, columns, results, keys)
+
+
+def feed(step: Variables, batch: Prepared) -> None:
+    step.feed(batch)
+    for name, value in batch.results.items():
+        step.share(name, value)
+
+
+def _joined(batch: Batch, names: list[str]) -> _List:
+    feeds = [batch.columns[name] for name in names]
+    ids = np.concatenate([each.values for each in feeds]) if len(feeds) > 1 else feeds[0].values
+    return _List(_flat(ids), batch.size, feeds)
+
+
+def _flat(ids: NDArray[Any]) -> NDArray[np.int64]:
+    return ids.reshape(-1).astype(np.int64, copy=False)

@@ -1,0 +1,59 @@
+package scull.ir.op;
+
+import java.util.List;
+import java.util.stream.Stream;
+import scull.ir.Attribute;
+import scull.ir.Op;
+
+/**
+ * Scull's own ops for the rows that a trainer keeps between steps. The launcher carries out the
+ * first ahead of the step and the second after it, and trades with the servers when a row is due.
+ */
+public final class HotRows {
+  /**
+   * Gives the whole values of the distinct keys in {@code Ids}: a matrix for each of {@link
+   * #PARTS}. The skipped key and the padding get zeros.
+   */
+  public static final String BORROW = "borrow_rows";
+
+  /**
+   * Takes those matrices back from {@code X}, but for the skipped key and the padding. Any {@code
+   * Shows} and {@code Clicks} have a value for each sample.
+   */
+  public static final String RETURN = "return_rows";
+
+  /** The parts of a row that are borrowed: 0 is the weights, and the format's states follow. */
+  public static final String PARTS = "parts";
+
+  /** For each part, the share of it that a step keeps. It is 1 unless the part is an average. */
+  public static final String KEEPS = "keeps";
+
+  /** After how many of a trainer's updates a row is traded. */
+  public static final String UPDATES = "updates";
+
+  private HotRows() {}
+
+  /** For counting traffic: the pull or push that such an op stands for. Any other op is itself. */
+  public static Op asRemote(Op op) {
+    return switch (op.type()) {
+      case BORROW -> like(op, RemoteOps.PULL).withOutput(Pull.OUTPUTS, op.output(Slots.OUT));
+      case RETURN ->
+          like(op, RemoteOps.PUSH)
+              .withOutput(Pull.OUTPUTS, withEmptySlot(op.input(Slots.X)))
+              .withInput("Shows", op.input(Lookup.IDS));
+      default -> op;
+    };
+  }
+
+  private static List<String> withEmptySlot(List<String> parts) {
+    return Stream.concat(parts.stream(), Stream.of("")).toList();
+  }
+
+  private static Op like(Op op, String type) {
+    Op result = Op.of(type).withInput(Lookup.IDS, op.input(Lookup.IDS));
+    for (Attribute attribute : op.attributes()) {
+      result = result.with(attribute.name(), attribute.value());
+    }
+    return result;
+  }
+}
