@@ -204,6 +204,11 @@ def test_a_fault_is_named_with_its_place(write, content, said, place):
     assert raised.value.location == f"{path}, {place}".removesuffix(", ")
 
 
+def test_a_header_that_lacks_a_column_is_not_taken_for_a_row(write):
+    with pytest.raises(ScullError, match='the column "user", which is not among'):
+        read(write(CLEAN.replace("user", "who")), FEEDS[1:3], Csv(names=tuple(HEADER)))
+
+
 def test_a_cut_off_parquet_file_is_named(write, tmp_path):
     parquet.write_table(pa.table(TYPED), tmp_path / "whole")
     with pytest.raises(ScullError, match="damaged or cut-off Parquet"):

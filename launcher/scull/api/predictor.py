@@ -60,6 +60,9 @@ class _Version:
         from scull.data.tabular.encoders import Encoder
 
         before = _identity(manifest)
+        if before is None:
+            remedy = "give the prefix that scull export was given as -o"
+            raise UsageError("no-export", f"{manifest} does not exist", remedy)
         export = Export.read(manifest)
         if export is None:
             raise UsageError(

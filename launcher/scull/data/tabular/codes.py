@@ -50,7 +50,7 @@ def require_learnt(encoding: Encoding, feeds: Iterable[Feed]) -> None:
                 "encoding-missing",
                 f'the encoding of feed "{feed.name}" is learnt from the training data,'
                 " and these weights were not trained on CSV or Parquet",
-                "train on such files first, and use the checkpoint of that run",
+                "train on such files first, and give the checkpoint of that run",
             )
 
 

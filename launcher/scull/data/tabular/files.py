@@ -24,7 +24,7 @@ from scull.data.foreign import foreign_form
 from scull.data.sources import LINE_BYTES
 from scull.data.tabular.cells import TEXT, Cells, show
 from scull.data.tabular.formats import PARQUET, is_parquet, named_format
-from scull.data.tabular.headers import positions
+from scull.data.tabular.headers import count_among, positions
 from scull.errors import ScullError, UsageError
 
 CHUNK_ROWS = 4096
@@ -118,11 +118,12 @@ def _header(
 ) -> tuple[dict[str, int] | None, int]:
     """The columns' places if the first row names them, and the number of cells in a row."""
     names = wanted.csv.names
+    is_header = not names or count_among(names, first) >= min(2, len(first))
+    if not is_header and len(first) == len(names):
+        return None, len(names)
     try:
         return positions(first, wanted.columns, f"{path}, row {number}"), len(first)
     except ScullError as error:
-        if len(first) == len(names):
-            return None, len(names)
         with opened(path) as content:
             form = foreign_form(content.read(_SNIFFED_CHARACTERS))
         if form and form.problem.startswith("the file") and not wanted.csv.encoding:
@@ -132,7 +133,7 @@ def _header(
                 _RECODE,
                 location=str(path),
             ) from None
-        if names:
+        if not is_header:
             return None, len(names)
         if error.code == "column-missing":
             error.help += '; a header must be the first row, and a file with none needs "names"'

@@ -37,6 +37,10 @@ def positions(header: Sequence[str], wanted: Mapping[str, str], place: object) -
     return found
 
 
+def count_among(names: Sequence[str], cells: Sequence[str]) -> int:
+    return len({*map(_folded, names)} & {*map(_folded, cells)})
+
+
 def _folded(name: str) -> str:
     return name.strip().casefold()
 

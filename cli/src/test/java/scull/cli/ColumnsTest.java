@@ -55,6 +55,7 @@ final class ColumnsTest {
           user: {encode: map}                        | needs "map"
           user: {encode: hash, min_count: 2}         | goes only with encode: vocabulary
           user: {encode: hash, size: 1000000}        | rows of its table
+          user: {pad: -1}                            | outside the
           user: {transform: log1p}                   | a transform gives fractions
           user: {from: [a, b]}                       | but 2 columns
           user: {buckets: [2, 1]}                    | in rising order

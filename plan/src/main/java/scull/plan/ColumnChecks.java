@@ -70,6 +70,13 @@ final class ColumnChecks {
               "has a \"size\" above the " + feed.limit().getAsLong() + " rows of its table",
               "remove \"size\", and it is taken from the table"));
     }
+    long pad = column.pad().orElse(0L);
+    if (feed.limit().isPresent() && (pad < 0 || pad >= feed.limit().getAsLong())) {
+      return Optional.of(
+          new Misfit(
+              "has a \"pad\" outside the " + feed.limit().getAsLong() + " rows of its table",
+              "pad with the id of a row, such as 0"));
+    }
     List<Long> shape = feed.type().shape();
     long width = shape.stream().skip(1).reduce(1L, LongMath::saturatedMultiply);
     boolean isFixed = feed.type().lodLevel() == 0 && shape.stream().skip(1).allMatch(n -> n > 0);
