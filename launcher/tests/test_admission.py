@@ -17,7 +17,7 @@ from commands import ROOT
 from jobs import saved_weights
 from scull.data import admission
 from scull.data.admission import Admission
-from scull.data.columns import Csv
+from scull.data.columns import Csv, Encoding, Recipe
 from scull.data.feeds import Feed
 from scull.data.finding import find_files
 from scull.errors import ScullError, UsageError
@@ -135,6 +135,15 @@ def test_files_to_score_must_hold_a_sample(tmp_path):
         scoring("evaluation", [str(tmp_path)])
     other = write(tmp_path / "b")
     assert scoring("evaluation", [str(tmp_path)]).files == (blank, other)
+
+
+def test_a_pipeline_refuses_an_empty_sequence_before_launch(tmp_path):
+    feeds = [Feed("ids", "int64", (-1, 1), 1, column=Recipe(("ids",), split=" "))]
+    for name, content in (("a", b"1 7\n0\n"), ("b.csv", b"ids,x\n7,a\n,b\n")):
+        patterns = [str(write(tmp_path / name, content))]
+        Admission([feeds], None).for_training(patterns).tabular(Encoding())
+        with pytest.raises(ScullError, match="empty sequence"):
+            Admission([feeds], None, is_pipeline=True).for_training(patterns).tabular(Encoding())
 
 
 def test_a_name_tells_a_table_from_text(tmp_path):

@@ -149,7 +149,7 @@ def assert_serves(run, cases):
     return [answer["mapped"] for answer in answers]
 
 
-@pytest.mark.parametrize("runner", ["run_paddle", "run_newest"])
+@pytest.mark.parametrize("runner", [pytest.param("run_paddle", marks=pytest.mark.sweep), "run_newest"])
 def test_a_predictor_gives_what_predict_does(trained, scull, request, tmp_path, runner):
     folder, prefix = trained.folder, tmp_path / "m"
     weights = [trained.job, "--checkpoint", folder / "saved", "--fetch", f"{CLICK},genres"]
@@ -159,6 +159,7 @@ def test_a_predictor_gives_what_predict_does(trained, scull, request, tmp_path, 
     assert mapped == [f"m.table-{at}.{kind}" for at in range(3) for kind in ("index", "rows")]
 
 
+@pytest.mark.sweep
 def test_faults_are_found_before_launch(trained, scull, tmp_path):
     def refusal(*flags):
         done = scull("run", trained.job, *flags, "--log-dir", tmp_path / "logs", check=False)

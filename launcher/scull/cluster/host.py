@@ -83,7 +83,7 @@ class _Host(Venue):
         models: Sequence[Model],
         read_start: Callable[[Path | None], Start],
     ) -> Arrangement:
-        roster, admission = self._roster, admission_of(options, models)
+        roster, admission = self._roster, admission_of(options, team, models)
         share = slice(roster.me.rank, None, team.replicas[0])
         training = admission.for_training(options.data, share)
         gathered = self._crew.gather(reading_of(training_data(options, training), team))

@@ -50,6 +50,8 @@ class Admission:
     are_ordered: bool = True
     """Whether the feeds are in the order of MultiSlot's slots."""
     sample_id: bool = False
+    is_pipeline: bool = False
+    """One cannot train on an empty sequence."""
 
     def for_training(self, patterns: Sequence[str], share: slice = slice(None)) -> Admitted:
         """Other hosts check the text beyond `share`."""
@@ -57,9 +59,9 @@ class Admission:
         if self._are_tables(files):
             csv = self.csv or Csv()
             return Admitted(
-                files, lambda stored: admit_for_training(files, self.feeds, csv, stored, self.say)
+                files, lambda stored: admit_for_training(files, self.feeds, csv, stored, self.say, self.is_pipeline)
             )
-        self._check(files[share])
+        self._check(files[share], self.is_pipeline)
         return Admitted(files, None)
 
     def for_scoring(
@@ -129,7 +131,7 @@ class Admission:
                 "if one of them is data, rename it",
             )
 
-    def _check(self, files: Sequence[Path]) -> bool:
+    def _check(self, files: Sequence[Path], for_worker: bool = False) -> bool:
         """Whether they may hold a sample."""
         if not files:
             return False
@@ -146,7 +148,7 @@ class Admission:
         checked = 0
         for path in dict.fromkeys(files):
             try:
-                checked += self._check_start(path, parsers)
+                checked += self._check_start(path, parsers, for_worker)
             except TimeoutError:
                 self.notice(
                     "slow-pipe",
@@ -157,7 +159,7 @@ class Admission:
                 return True
         return checked > 0
 
-    def _check_start(self, path: Path, parsers: Sequence[Parser]) -> int:
+    def _check_start(self, path: Path, parsers: Sequence[Parser], for_worker: bool) -> int:
         """Gives the number of bytes checked."""
         size = 0
         read = lines_of(path, self.pipe_command, SECONDS_FOR_PIPE)
@@ -165,7 +167,7 @@ class Admission:
             for line in islice(lines, CHECKED_LINES):
                 try:
                     for parser in parsers:
-                        parser.checked(line)
+                        parser.checked(line, for_worker)
                 except ScullError:
                     # A command that failed, or ran out of time, may have cut its last line short.
                     if line.piped:

@@ -44,7 +44,7 @@ class Venue:
         models: Sequence[Model],
         read_start: Callable[[Path | None], Start],
     ) -> Arrangement:
-        admission = admission_of(options, models)
+        admission = admission_of(options, team, models)
         training = admission.for_training(options.data)
         return arranged(options, team, admission, training, read_start)
 
@@ -79,13 +79,14 @@ class Venue:
         supervise(roles, logs, [*listeners, watchdog], goes_on)
 
 
-def admission_of(options: RunOptions, models: Sequence[Model]) -> Admission:
+def admission_of(options: RunOptions, team: Team, models: Sequence[Model]) -> Admission:
     return Admission(
         [model.feeds for model in models],
         options.pipe_command,
         csv=models[0].csv,
         are_ordered=all(model.feeds_ordered for model in models),
         sample_id=options.sample_id,
+        is_pipeline=len(team.replicas) > 1,
     )
 
 

@@ -19,11 +19,13 @@ from paddle.base.proto import data_feed_pb2, trainer_desc_pb2
 
 from scull.data.feeds import Feed
 from scull.data.places import RecentBatches
+from scull.data.reading import EmptySequenceError
 from scull.errors import UsageError
 from scull.manifest.job import Job, JobRole
 from scull.process.logs import has_failed_op, telling_lines
 from scull.runtime.engine import core, executor
 from scull.training import probes
+from scull.training.stepping import step_through
 from scull.training.turn import Turn
 
 _SLOT_TYPES = {"int64": "uint64", "float32": "float"}
@@ -44,6 +46,15 @@ def can_read(feed: Feed) -> bool:
 
 
 def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None:
+    """From the first batch with an empty sequence on, the launcher takes the steps itself."""
+    if not turn.has_met_empty:
+        _run_workers(job, turn, batch_size, scratch)
+    if turn.has_met_empty:
+        turn.recent = None
+        step_through(job, turn)
+
+
+def _run_workers(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None:
     pipes = make_pipes(scratch, job.threads)
     dataset = piped_dataset(turn, pipes, batch_size, numbered=True)
     turn.recent = turn.recent or RecentBatches(batch_size, job.threads)
@@ -58,7 +69,7 @@ def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None
     # Not a with block: if Paddle fails, nothing would ever unblock the threads that it waits for.
     threads = ThreadPoolExecutor(2)
     tasks = [
-        threads.submit(fill_pipes, turn, pipes, numbered=True),
+        threads.submit(_fill_until_empty, turn, pipes),
         threads.submit(_watch, turn, finished),
     ]
     engine.run_from_dataset(trainer)
@@ -84,13 +95,20 @@ def make_pipes(scratch: Path, count: int) -> list[Path]:
     return pipes
 
 
+def _fill_until_empty(turn: Turn, pipes: list[Path]) -> None:
+    try:
+        fill_pipes(turn, pipes, numbered=True)
+    except EmptySequenceError:
+        turn.has_met_empty = True
+
+
 def fill_pipes(turn: Turn, pipes: list[Path], *, numbered: bool = False) -> None:
     """Deals batches in turn, as Paddle pulls weights only when all threads have stepped."""
     with ExitStack() as stack:
         sinks = [stack.enter_context(pipe.open("wb")) for pipe in pipes]
-        for sink, samples in zip(itertools.cycle(sinks), turn.batches()):
+        for sink, lines in zip(itertools.cycle(sinks), turn.texts()):
             first_slot = b"1 %d " % turn.steps if numbered else b""
-            sink.write(first_slot + first_slot.join(samples.text(turn.replica.role.feeds)))
+            sink.write(first_slot + first_slot.join(lines))
             sink.flush()
 
 

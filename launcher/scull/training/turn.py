@@ -105,6 +105,8 @@ class Turn:
         """Where a geo round ends."""
         self.recent: RecentBatches | None = None
         """Set for Paddle's own loop, which takes its batches long after they are handed out."""
+        self.has_met_empty = False
+        """Whether a batch has had an empty sequence, at which Paddle's own loop must stop."""
         self._reporter = reporter
         self._leg = leg
         self._first_step = replica.steps
@@ -119,13 +121,15 @@ class Turn:
     def has_batch(self) -> bool:
         return self.steps < self.last_step and self.feeder.offer() > 0
 
-    def batches(self) -> Iterator[Samples]:
-        """For Paddle's own reader."""
-        while self.has_batch() and (samples := self._leg.take()):
+    def texts(self) -> Iterator[list[bytes]]:
+        """Each batch's lines, for Paddle's own reader. A batch that raises is not taken."""
+        while self.has_batch() and (samples := self._leg.peek()):
+            lines = samples.text(self.replica.role.feeds)
+            self._leg.take()
             self._count(len(samples))
             if self.recent:
                 self.recent.add(self.steps, samples.places())
-            yield samples
+            yield lines
 
     def take(self) -> Prepared | None:
         """None at the end of the pass."""

@@ -12,6 +12,7 @@ from scull.data.feeds import Feed
 from scull.data.tabular.codes import recipe_for, reconciled, require_learnt
 from scull.data.tabular.library import arrow_python
 from scull.data.tabular.reader import Reader
+from scull.data.tabular.source import Rows
 from scull.errors import UsageError
 
 CHECKED_ROWS = 100
@@ -23,6 +24,7 @@ def admit_for_training(
     csv: Csv,
     stored: Encoding,
     say: Callable[[str], None],
+    for_worker: bool,
 ) -> Tabular:
     """Learns what `stored` lacks. Every trainer that is given these files learns the same."""
     feeds = list({feed.name: feed for each in programs for feed in each}.values())
@@ -37,7 +39,7 @@ def admit_for_training(
                     tabular = replace(tabular, encoding=news)
                 else:
                     say(news)
-        _check_starts(reader, names, tabular, programs)
+        _check_starts(reader, names, tabular, programs, for_worker)
     return tabular
 
 
@@ -65,11 +67,17 @@ def admit_for_scoring(
 
 
 def _check_starts(
-    reader: Reader, files: Sequence[str], tabular: Tabular, programs: Sequence[Sequence[Feed]]
+    reader: Reader,
+    files: Sequence[str],
+    tabular: Tabular,
+    programs: Sequence[Sequence[Feed]],
+    for_worker: bool = False,
 ) -> int:
     """Gives the number of rows checked."""
-    return sum(
-        len(block)
-        for feeds in dict.fromkeys(map(tuple, programs))
-        for block in reader.call("starts", files, tabular, feeds, CHECKED_ROWS)
-    )
+    rows, paths = 0, list(map(Path, files))
+    for feeds in dict.fromkeys(map(tuple, programs)):
+        for block in reader.call("starts", files, tabular, feeds, CHECKED_ROWS):
+            rows += len(block)
+            if for_worker:
+                Rows(block, paths, feeds).text(feeds)
+    return rows
