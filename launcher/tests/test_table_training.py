@@ -149,7 +149,9 @@ def assert_serves(run, cases):
     return [answer["mapped"] for answer in answers]
 
 
-@pytest.mark.parametrize("runner", [pytest.param("run_paddle", marks=pytest.mark.sweep), "run_newest"])
+@pytest.mark.parametrize(
+    "runner", [pytest.param("run_paddle", marks=pytest.mark.sweep), "run_newest"]
+)
 def test_a_predictor_gives_what_predict_does(trained, scull, request, tmp_path, runner):
     folder, prefix = trained.folder, tmp_path / "m"
     weights = [trained.job, "--checkpoint", folder / "saved", "--fetch", f"{CLICK},genres"]

@@ -59,7 +59,10 @@ class Admission:
         if self._are_tables(files):
             csv = self.csv or Csv()
             return Admitted(
-                files, lambda stored: admit_for_training(files, self.feeds, csv, stored, self.say, self.is_pipeline)
+                files,
+                lambda stored: admit_for_training(
+                    files, self.feeds, csv, stored, self.say, self.is_pipeline
+                ),
             )
         self._check(files[share], self.is_pipeline)
         return Admitted(files, None)

@@ -9,6 +9,7 @@ import importlib.util
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from scull.data.columns import Csv
@@ -21,8 +22,9 @@ from scull.options import LaunchOptions
 _OLDEST_ARROW = 17
 
 
+@lru_cache(maxsize=1)
 def arrow_python() -> Path:
-    """An interpreter of this version that has Arrow and NumPy."""
+    """One that has Arrow and NumPy. `make_importable` must not make this one pass for it."""
     major = installed_version("pyarrow").partition(".")[0]
     if major.isdigit() and int(major) >= _OLDEST_ARROW and importlib.util.find_spec("numpy"):
         return Path(sys.executable)
