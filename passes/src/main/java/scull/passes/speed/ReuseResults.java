@@ -27,6 +27,9 @@ import scull.plan.spec.Speedup;
  * </pre>
  */
 public record ReuseResults(Scope scope) implements SpeedPass {
+  /** Marks a result that the backward pass computes again on purpose, to save memory. */
+  private static final String RECOMPUTED = ".subprog_";
+
   /** The versions that an op reads, and how many results it gives in each slot. */
   private record Computation(Settings settings, List<Object> slots) {}
 
@@ -82,7 +85,7 @@ public record ReuseResults(Scope scope) implements SpeedPass {
       return false;
     }
     for (String name : results) {
-      if (!scope.isTemporary(flow, name)) {
+      if (!scope.isTemporary(flow, name) || name.contains(RECOMPUTED)) {
         return false;
       }
     }

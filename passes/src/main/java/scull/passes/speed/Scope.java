@@ -36,6 +36,8 @@ public record Scope(
   static boolean isMovable(Op op) {
     return OpTraits.isPure(op)
         && !OpTraits.has(op, OpTraits.Trait.RANDOM)
+        // A recurrent layer may have a dropout of its own.
+        && (op.number("dropout_prob", 0) == 0 || OpTraits.forwardType(op).isPresent())
         && !op.type().equals(RemoteOps.PULL)
         && op.referringAttributes().isEmpty()
         && op.attribute(OverTrainers.UNLESS_EMPTY).isEmpty();

@@ -42,6 +42,8 @@ final class ArithmeticPassesTest {
   @Test
   void repeatsWhatIsRandomKeptOrOfAnotherValue() {
     pass(ReuseResults::new).leaves("a = dropout(X: x)\nb = dropout(X: x)");
+    pass(ReuseResults::new).leaves(times(2, "a# = rnn(Input: x) {dropout_prob: 0.5}"));
+    pass(ReuseResults::new).leaves("a = tanh(X: x)\na.subprog_0 = tanh(X: x)");
     pass(ReuseResults::new, "b").leaves("a = tanh(X: x)\nb = tanh(X: x)");
     pass(ReuseResults::new).leaves("a = tanh(X: w)\nw = square(X: w)\nb = tanh(X: w)");
     pass(ReuseResults::new).leaves("a = scale(X: x) {scale: 2.0}\nb = scale(X: x) {scale: 3.0}");
