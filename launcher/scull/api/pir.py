@@ -30,7 +30,12 @@ def document_of(
     """
     with tempfile.TemporaryDirectory(prefix="scull-") as scratch:
         path = Path(scratch, "program.json")
-        sys.modules["paddle"].base.core.serialize_pir_program(program, str(path))
+        serialize = sys.modules["paddle"].base.core.serialize_pir_program
+        try:
+            serialize(program, str(path))
+        except TypeError:
+            # Paddle 3.0.0 must be told the version of its own format.
+            serialize(program, str(path), 1)
         document = json.loads(path.read_bytes())
     entries, ops = _entries(document), program.global_block().ops
     entry_of = {op.id(): entry for op, entry in zip(ops, entries)}
