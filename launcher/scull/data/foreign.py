@@ -91,7 +91,7 @@ _FORMS = (
         Form(
             "the line looks like a header row or a title",
             "MultiSlot text has none: remove it, or leave the file out if it is not data;"
-            f" to skip each file's first line, {_piping('tail -n +2')}; or {_NAME_AS_CSV}",
+            f" {_NAME_AS_CSV}; to skip each file's first line, {_piping('tail -n +2')}",
         ),
     ),
     (rb"[^\s,;|]+[,;|]", Form("the values are separated as in CSV", _NAME_AS_CSV)),
