@@ -16,6 +16,7 @@ from timing import Run, required, watch
 from scull.environment import cache_folder
 
 EPOCHS = 3
+HOT = "hot"
 SERVERS = TRAINERS = 2
 _HERE = Path(__file__).parent
 _HELD_OUT_BATCHES = 4
@@ -52,10 +53,12 @@ class Bench:
         write_samples(self.job("async"), {**sizes, self._held_out: held_out}, case.wide_keys)
 
     def job(self, mode: str) -> Path:
-        """With default settings."""
+        """With default settings. The mode HOT is async with keep-hot-rows."""
         if not (job := self._folder / mode).exists():
             team = ["--servers", SERVERS, "--trainers", self.trainers]
-            run(SCULL, "transpile", self._model, "-o", job, "--mode", mode, *team)
+            config = self._folder / "job.yaml"
+            config.write_text("passes: {keep-hot-rows: true}" if mode == HOT else f"mode: {mode}")
+            run(SCULL, "transpile", self._model, "-o", job, "--config", config, *team)
         return job
 
     def samples_per_second(self, timed: Run) -> float:

@@ -8,6 +8,7 @@ import pytest
 
 from jobs import assert_exact, saved_counts
 
+HOT = {"keep-hot-rows": True}
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(1, 6))]
 
 
@@ -60,7 +61,7 @@ def test_sync_trainers_train_random_slots_as_local_training_does(
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_lone_trainer_keeps_its_rows_exactly_across_checkpoints(shop, slot_models, seed):
-    shop.transpile(slot_models / str(seed), trainers=1, strict=True)
+    shop.transpile(slot_models / str(seed), trainers=1, strict=True, passes=HOT)
     assert passes_at_work(shop) >= {"pool-rows", "keep-hot-rows"}
     data, saved = samples("a", 200), shop.folder / "saved"
     flags = ("--batch-size", 8, "--compare", "--save", saved, "--save-every", 11)
@@ -69,7 +70,7 @@ def test_a_lone_trainer_keeps_its_rows_exactly_across_checkpoints(shop, slot_mod
 
 
 def test_trainers_that_trade_hot_rows_lose_no_count(shop, slot_models):
-    shop.transpile(slot_models / "0", trainers=4)
+    shop.transpile(slot_models / "0", trainers=4, passes=HOT)
     data, saved = [samples(name, 240) for name in "abcd"], shop.folder / "saved"
     files = [shop.write(name, each) for name, each in zip("abcd", data)]
     first, second = shop.run("--data", *files, "--batch-size", 8, "--epochs", 2, "--save", saved)[
@@ -77,3 +78,36 @@ def test_trainers_that_trade_hot_rows_lose_no_count(shop, slot_models):
     ]
     assert second["loss"] < first["loss"]
     assert_counted(saved, [sample for each in data * 2 for sample in each])
+
+
+TOWERS = """
+import numpy as np
+from scull.data.batches import Batch, Column
+from scull.errors import UsageError
+from scull.runtime.engine import core
+from scull.training.ids import IdOps
+
+program = core.ProgramDesc()
+join = program.block(0).append_op()
+join.set_type("join_ids")
+join.set_input("Ids", ["x", "y"])
+for slot in ("Out", "Cells", "Shape"):
+    join.set_output(slot, [slot])
+join._set_int32_attr("width", 4)
+
+def prepared(*lengths):
+    columns = {name: Column(np.arange(n).reshape(-1, 1)) for name, n in zip("xy", lengths)}
+    return IdOps(program, ()).prepare(Batch(2, columns)).results
+
+results = prepared(3, 3)
+print(results["Cells"].tolist(), results["Shape"].shape)
+try:
+    prepared(3, 2)
+except UsageError as error:
+    print(error.code)
+"""
+
+
+def test_joined_feeds_have_their_own_number_of_rows(run_paddle):
+    """A Python loop may feed two users and three items."""
+    assert run_paddle("-c", TOWERS).stdout == "[0, 2, 4, 1, 3, 5] (6, 4)\nbad-feed\n"

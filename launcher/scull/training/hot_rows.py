@@ -91,7 +91,7 @@ class _Loan:
     def take_back(self, step: Variables, batch: Prepared) -> bool:
         keys = batch.keys[self._keys]
         if self._counts:
-            shows, clicks = (np.resize(step[name], batch.size) for name in self._counts)
+            shows, clicks = (step[name].ravel() for name in self._counts)
             counts = [keys.totals(shows), keys.totals(clicks)]
         else:
             counts = [keys.totals()]

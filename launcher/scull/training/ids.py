@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scull.data.batches import Batch, Column
 from scull.data.distinct import distinct
 from scull.data.keys import SKIPPED_KEY
+from scull.errors import UsageError
 from scull.runtime.dialect import DISTINCT_IDS, JOIN_IDS, OUTSIDE_THE_STEP
 from scull.runtime.engine import Variables, blocks_of, core, ops_of
 
@@ -24,8 +25,12 @@ class _List:
     """Ids, as runs that each belong to one sample: for each of its feeds, one for every sample."""
 
     ids: NDArray[np.int64]
-    size: int
     feeds: list[Column]
+
+    @property
+    def size(self) -> int:
+        """A Python loop may give some feeds more rows than others."""
+        return _rows(self.feeds[0])
 
     @cached_property
     def lengths(self) -> NDArray[np.int64]:
@@ -58,6 +63,14 @@ class Keys:
     def totals(self, of_samples: NDArray[Any] | None = None) -> NDArray[Any]:
         """For each key, the sum over its ids of their samples' values, or else of ones."""
         weights = None
+        if of_samples is not None and len(of_samples) == 1:
+            of_samples = of_samples.repeat(self.lists[0].size)
+        if of_samples is not None and any(each.size != len(of_samples) for each in self.lists):
+            raise UsageError(
+                "bad-feed",
+                f"there are {len(of_samples)} shows or clicks, which the ids do not match",
+                "feed one show and one click for each sample",
+            )
         if of_samples is not None and not (of_samples == 1).all():
             values = of_samples.astype(np.float64)
             weights = np.concatenate([[0], *(each.spread(values) for each in self.lists)])
@@ -107,18 +120,18 @@ class IdOps:
         results: dict[str, NDArray[Any]] = {}
         joined: dict[str, _List] = {}
         for name, parts in self._side_by_side.items():
-            matrix = np.concatenate([batch.columns[part].values for part in parts], axis=1)
-            joined[name] = _List(_flat(matrix), batch.size, [Column(matrix)])
+            matrix = np.concatenate([each.values for each in _alike(batch, parts)], axis=1)
+            joined[name] = _List(_flat(matrix), [Column(matrix)])
         keys: dict[str, Keys] = {}
         for kind, names, outputs in self._ops:
             if kind == JOIN_IDS:
                 joined[outputs["Out"]] = ids = _joined(batch, names)
                 results[outputs["Out"]] = ids.ids.reshape(-1, 1)
                 results[outputs["Cells"]] = ids.cells()
-                shape = (batch.size * len(names), self._widths[outputs["Shape"]])
+                shape = (ids.size * len(names), self._widths[outputs["Shape"]])
                 results[outputs["Shape"]] = np.empty(shape, np.float32)
                 if outputs.get("Samples") in self._read:
-                    results[outputs["Samples"]] = ids.spread(np.arange(batch.size))
+                    results[outputs["Samples"]] = ids.spread(np.arange(ids.size))
             else:
                 lists = [joined.get(name) or _joined(batch, [name]) for name in names]
                 found = distinct(np.concatenate([_SKIPPED, *(each.ids for each in lists)]))
@@ -136,9 +149,26 @@ def feed(step: Variables, batch: Prepared) -> None:
 
 
 def _joined(batch: Batch, names: list[str]) -> _List:
-    feeds = [batch.columns[name] for name in names]
+    feeds = _alike(batch, names)
     ids = np.concatenate([each.values for each in feeds]) if len(feeds) > 1 else feeds[0].values
-    return _List(_flat(ids), batch.size, feeds)
+    return _List(_flat(ids), feeds)
+
+
+def _alike(batch: Batch, names: list[str]) -> list[Column]:
+    """Feeds that the model puts side by side."""
+    feeds = [batch.columns[name] for name in names]
+    for name, rows in zip(names, map(_rows, feeds)):
+        if rows != _rows(feeds[0]):
+            raise UsageError(
+                "bad-feed",
+                f'the feed "{name}" has {rows} samples, but "{names[0]}" has {_rows(feeds[0])}',
+                "feed as many for both, since the model puts them side by side",
+            )
+    return feeds
+
+
+def _rows(feed: Column) -> int:
+    return len(feed.values) if feed.offsets is None else len(feed.offsets) - 1
 
 
 def _flat(ids: NDArray[Any]) -> NDArray[np.int64]:

@@ -74,10 +74,10 @@ final class StoredSettings {
                     .forEach(
                         (rate, schedule) -> spec.schedule(rate, StoredSchedules.of(schedule))));
     for (Speedup pass : Speedup.values()) {
-      if (job.roles().get(0).passes().stream()
-          .noneMatch(ran -> ran.on() && ran.name().equals(pass.label()))) {
-        spec.skip(pass);
-      }
+      spec.pass(
+          pass,
+          job.roles().get(0).passes().stream()
+              .anyMatch(ran -> ran.on() && ran.name().equals(pass.label())));
     }
     job.pipeline().map(StoredSettings::pipeline).ifPresent(spec::heter);
     if (job.common().mode() == Mode.GEO) {

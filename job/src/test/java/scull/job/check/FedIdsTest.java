@@ -25,6 +25,7 @@ import scull.serialization.program.ProgramFiles;
 /** The passes that move work on ids to the launcher, and the checker's proof of them. */
 final class FedIdsTest {
   private static final String MAIN = "trainer/main.pb";
+  private static final String HOT = "passes: {keep-hot-rows: true}";
   private static final String SLOTS =
       """
       var j: int64[-1, 1] lod 1 feed
@@ -67,10 +68,10 @@ final class FedIdsTest {
       delimiter = '|',
       textBlock =
           """
-      ASYNC      | strict: false                  | join_ids distinct_ids borrow_rows return_rows
-      ASYNC      | passes: {pool-rows: false}     | distinct_ids borrow_rows return_rows
-      ASYNC      | passes: {keep-hot-rows: false} | join_ids distinct_ids
-      ASYNC      | keep: [a, c]                   | distinct_ids borrow_rows return_rows
+      ASYNC      | strict: false                  | join_ids distinct_ids
+      ASYNC      | passes: {pool-rows: false}     | distinct_ids
+      ASYNC      | passes: {keep-hot-rows: true}  | join_ids distinct_ids borrow_rows return_rows
+      ASYNC      | keep: [a, c]                   | distinct_ids
       ASYNC      | worker: downpour-lite          | ''
       HALF_ASYNC | passes: {feed-keys: false}     | join_ids
       SYNC       | strict: false                  | join_ids distinct_ids
@@ -79,6 +80,13 @@ final class FedIdsTest {
     Job job = job(kind, SLOTS, settings);
     assertThat(String.join(" ", launchersOps(job))).isEqualTo(ops);
     assertThat(Kind.check(job.files()).passes()).isTrue();
+  }
+
+  @Test
+  void theVerdictSaysWhenRowsAreKept() {
+    String named = "before it sends the change";
+    assertThat(job(Kind.ASYNC, SLOTS, HOT).plan().verdicts().toString()).contains(named);
+    assertThat(job(Kind.ASYNC, SLOTS, "").plan().verdicts().toString()).doesNotContain(named);
   }
 
   @Test
@@ -118,7 +126,7 @@ final class FedIdsTest {
 
   @Test
   void refusesAnyChangeToThoseOps() {
-    Job job = job(Kind.ASYNC, SLOTS, "");
+    Job job = job(Kind.ASYNC, SLOTS, HOT);
     Program main = job.roles().get(0).main();
     List<String> escaped = new ArrayList<>();
     int tried = 0;

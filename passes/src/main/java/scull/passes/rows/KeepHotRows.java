@@ -26,13 +26,12 @@ import scull.ir.op.Slots;
 import scull.passes.Role;
 import scull.passes.SpeedPass;
 import scull.passes.ids.FedLists;
+import scull.plan.KeptRows;
 import scull.plan.ProgramPlan;
 import scull.plan.Push;
 import scull.plan.SparseTable;
 import scull.plan.facts.RowFormat;
-import scull.plan.spec.Mode;
 import scull.plan.spec.Speedup;
-import scull.plan.spec.WorkerFit;
 
 /**
  * Has an async trainer keep the rows that it has pulled, and train them at every step. A row's
@@ -50,12 +49,6 @@ import scull.plan.spec.WorkerFit;
  * lookups, and the ids are fed. It leaves the others to {@link TrainRows}.
  */
 public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
-  /**
-   * How many updates of one row all trainers together may hold back. Rows learn as well as ever
-   * under that many writers, once their momentum is kept from swinging.
-   */
-  private static final int UNSENT_UPDATES = 16;
-
   @Override
   public Speedup speedup() {
     return Speedup.KEEP_HOT_ROWS;
@@ -68,15 +61,13 @@ public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
         : "a row travels once for " + updates() + " updates";
   }
 
-  /** A lone trainer has nobody to learn from. */
   private int updates() {
-    int trainers = plan.spec().trainers();
-    return trainers == 1 ? Integer.MAX_VALUE : UNSENT_UPDATES / trainers;
+    return KeptRows.updates(plan.spec()).orElseThrow();
   }
 
   @Override
   public Role apply(Role role) {
-    if (plan.mode() != Mode.ASYNC || !WorkerFit.launcherSteps(plan.spec()) || updates() < 2) {
+    if (KeptRows.updates(plan.spec()).isEmpty()) {
       return role;
     }
     Dataflow flow = Dataflow.of(role.main());

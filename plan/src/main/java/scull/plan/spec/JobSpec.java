@@ -162,7 +162,7 @@ public record JobSpec(
     private final Map<CommunicatorFlag, Integer> communicator =
         new EnumMap<>(CommunicatorFlag.class);
     private Optional<WorkerSpec> worker = Optional.empty();
-    private final Set<Speedup> skipped = EnumSet.noneOf(Speedup.class);
+    private final Set<Speedup> skipped = EnumSet.of(Speedup.KEEP_HOT_ROWS);
     private final Set<Count> stated = EnumSet.noneOf(Count.class);
     private ImmutableMap<String, String> environment = ImmutableMap.of();
 
@@ -284,8 +284,11 @@ public record JobSpec(
       return this;
     }
 
-    public Builder skip(Speedup pass) {
-      skipped.add(pass);
+    public Builder pass(Speedup pass, boolean isOn) {
+      skipped.remove(pass);
+      if (!isOn) {
+        skipped.add(pass);
+      }
       return this;
     }
 

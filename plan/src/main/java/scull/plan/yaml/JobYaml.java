@@ -78,9 +78,7 @@ public final class JobYaml {
 
   private static void readPasses(Mapping keys, JobSpec.Builder job) {
     for (Speedup pass : Speedup.values()) {
-      if (!keys.get(pass.label()).flatMap(Setting::bool).orElse(true)) {
-        job.skip(pass);
-      }
+      keys.get(pass.label()).flatMap(Setting::bool).ifPresent(isOn -> job.pass(pass, isOn));
     }
     keys.reportUnknownKeys();
   }
