@@ -463,6 +463,9 @@ PIECES = {
         s.x, s.ids[:, :, None].tile([1, 1, 2]), s.x[:, :, :2], 2, "add", broadcast=False
     ),
     "saturated_bce": lambda s: F.binary_cross_entropy(F.sigmoid(s.x * 30), s.target),
+    "index_add": lambda s: paddle.index_add(s.x, paddle.to_tensor([2, 0]), 1, s.chance[:, :2]),
+    "logcumsumexp": lambda s: paddle.logcumsumexp(s.x, 1),
+    "rrelu": lambda s: F.rrelu(s.x, 0.3, 0.300001) + F.rrelu(s.x, 0.1, 0.7, training=False),
     "erfinv": lambda s: paddle.erfinv(s.chance / 2),
     "trunc": lambda s: s.x * paddle.trunc(s.dense * 3),
     "isclose": lambda s: s.x * as_float(paddle.isclose(s.x.detach(), s.dense, 0.1, 0.5)),

@@ -89,6 +89,14 @@ final class AxisRules {
                 .flags("hard")
                 .ints(AXIS)
                 .out(OUT));
+    rules.add(
+        "logcumsumexp",
+        site ->
+            site.op("logcumsumexp")
+                .in(X)
+                .ints(AXIS)
+                .flags("flatten", "exclusive", "reverse")
+                .out(OUT));
     rules.add("topk", AxisRules::topK);
     rules.addEach(
         "tril triu",

@@ -30,6 +30,9 @@ final class ElementRules {
     rules.add("logit", site -> of(site, "logit").floats("eps").out(OUT));
     rules.add("mish", site -> of(site, "mish").floats("threshold=lambda").out(OUT));
     rules.add("pow", site -> of(site, "pow").floats("factor=y").out(OUT));
+    rules.add(
+        "rrelu",
+        site -> of(site, "rrelu").floats("lower", "upper").flags("is_test").out(OUT, "Noise"));
     rules.add("selu", site -> of(site, "selu").floats("scale", "alpha").out(OUT));
     rules.add("softplus", site -> of(site, "softplus").floats("beta", "threshold").out(OUT));
     rules.add("softshrink", site -> of(site, "softshrink").floats("lambda=threshold").out(OUT));

@@ -53,6 +53,8 @@ final class IndexRules {
     rules.add(
         "scatter", site -> site.op("scatter").in(X, "Ids", "Updates").flags("overwrite").out(OUT));
     rules.add("scatter_nd_add", site -> site.op("scatter_nd_add").in(X, INDEX, "Updates").out(OUT));
+    rules.add(
+        "index_add", site -> site.op("index_add").in(X, INDEX, "AddValue").ints("axis").out(OUT));
     rules.add("masked_select", site -> site.op("masked_select").in(X, "Mask").out(Y));
     rules.add("nonzero", site -> site.op("where_index").in("Condition").out(OUT));
     rules.add(
