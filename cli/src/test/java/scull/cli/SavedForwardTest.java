@@ -97,6 +97,20 @@ final class SavedForwardTest {
     scull("diff", job, folder.resolve("copy")).assertDone();
   }
 
+  /** Calling eval() before saving sets both attributes, and saving alone only the first. */
+  @Test
+  void tellsOfABatchNormHoweverItWasFrozen() throws IOException {
+    for (boolean afterEval : List.of(false, true)) {
+      saveProgram(
+          PROGRAM
+              + "var normed: float32[-1, 4]\n"
+              + "Y: normed = batch_norm(X: x) {is_test: true, use_global_stats: "
+              + afterEval
+              + "}");
+      assertThat(transpile("net", SGD).err()).contains("warning[frozen-layers]: batch_norm");
+    }
+  }
+
   @Test
   void leavesAloneWhatPaddlesNotesCallFrozen() throws IOException {
     Path notes = folder.resolve("net.pdiparams.info");

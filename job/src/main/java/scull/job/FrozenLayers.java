@@ -36,7 +36,7 @@ final class FrozenLayers {
               "batch_norm",
               "batch_norm",
               "the job normalizes by the saved statistics, and never updates them",
-              op -> !op.flag("trainable_statistics") && !op.flag("use_global_stats")));
+              op -> !op.flag("trainable_statistics")));
 
   private FrozenLayers() {}
 
