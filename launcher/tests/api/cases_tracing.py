@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import random
+import re
 
 import numpy as np
 import pytest
@@ -67,6 +68,16 @@ def with_pylayer(self, rows):
     return Reverse.apply(rows)
 
 
+def through_view(self, rows):
+    rows[:, :2][:, 0] = 0.0
+    return rows
+
+
+def stopping_late(self, rows):
+    used, rows.stop_gradient = rows.tanh(), True
+    return used + rows
+
+
 def with_mistake(self, rows):
     return self.deep(rows, rows)
 
@@ -80,6 +91,8 @@ def with_mistake(self, rows):
         (with_hook, "trace-hook", "gradient hook"),
         (with_pylayer, "trace-hook", "Reverse"),
         (in_place, "trace-in-place", "scale_()"),
+        (through_view, "trace-in-place", "a view"),
+        (stopping_late, "trace-in-place", "stop_gradient"),
         (with_mistake, "trace-failed", "tracing failed"),
     ],
 )
@@ -143,6 +156,39 @@ def test_refuses_state_in_python(mix, words):
     assert found.code == "trace-state"
     assert words in found.message
     assert not {"calls", "last"} & vars(net).keys()
+
+
+def test_refuses_a_counter_outside_the_layer():
+    class Warming:
+        calls = 0
+
+        def __call__(self, logit, label):
+            self.calls += 1
+            return logit.mean() * (self.calls > 100)
+
+    steps = 0
+
+    def closure(logit, label):
+        nonlocal steps
+        steps += 1
+        return logit.mean() * (steps > 100)
+
+    assert '"loss.calls"' in refusal(Dnn(), loss=Warming()).message
+    assert '"steps"' in refusal(Dnn(), loss=closure).message
+
+
+@pytest.mark.parametrize(
+    ("mix", "op"),
+    [
+        (lambda self, rows: rows.sin() if isinstance(rows, (int, paddle.Tensor)) else rows, "sin"),
+        (lambda self, rows: nn.functional.alpha_dropout(rows), "uniform"),
+        (lambda self, rows: rows.view([-1, 24]), "reshape"),
+    ],
+)
+def test_a_placeholder_passes_for_a_tensor(mix, op):
+    pattern = re.compile(rb"(\b|_)%s(\b|_|2)" % op.encode())
+    traced, plain = (next(iter(read(net).programs.values())) for net in (mixing(mix), Dnn()))
+    assert len(pattern.findall(traced)) > len(pattern.findall(plain))
 
 
 def test_refuses_a_value_computed_from_a_weight_beforehand():

@@ -118,6 +118,10 @@ class Tracer:
                 stack.enter_context(eager.param_guard(layer._parameters))
             yield
 
+    def roots(self) -> list[tuple[str, Any]]:
+        """The user's objects that a trace calls, by their names."""
+        return [*self._weights.layers.items(), ("loss", self._loss)]
+
     def describe(self, path: str) -> str:
         if path not in self._weights.layers:
             return "the loss"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import random
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -18,10 +19,14 @@ from paddle.jit.dy2static import origin_info, program_translator
 from scull.api.findings import Place
 from scull.api.layers.patching import Patch, patched
 from scull.api.layers.refusal import Refusal
-from scull.api.programs import is_users
+from scull.api.programs import is_pir, is_users
 
 _IN_PLACE = "does not perform inplace operation"
 _READERS = ("numpy", "item", "tolist", "__array__", "set_value", "copy_")
+_VIEW = re.compile(
+    r"(pd_op\.|builtin\.)?"
+    r"((strided_)?slice|(reshape|(un)?squeeze|transpose)2?|flatten\w*|split|unbind|share_data_?)"
+)
 _CONVERTERS = {
     "__bool__": "a condition",
     "__float__": "float()",
@@ -45,6 +50,7 @@ def _patches(symbol: type) -> Iterator[Patch]:
     for owner, name, action in _actions(symbol):
         missing = _always_true if name == "__bool__" else _no_value
         yield owner, name, _for_users(getattr(owner, name, missing), action)
+    yield symbol, "stop_gradient", _stopping_once_read(vars(symbol)["stop_gradient"])
     yield paddle.autograd.PyLayer, "apply", classmethod(_refuse_pylayer)
     # Paddle's rewriting would delete each `.numpy()`, and keep the result in a cache.
     conditions = sys.modules[program_translator.DygraphToStaticAst.__module__].IfElseTransformer
@@ -127,8 +133,44 @@ def _converter(what: str) -> Callable[..., Any]:
     return refuse
 
 
-def _set_item(frame: FrameType, original: Any, *arguments: Any) -> Any:
+def _stopping_once_read(declared: Any) -> property:
+    """On a tensor the flag holds from then on, but in a program for every use."""
+
+    def stop(value: Any, stops: bool) -> None:
+        is_new = stops and is_users(sys._getframe(1).f_code.co_filename) and not value.stop_gradient
+        if is_new and set(_readers(value)) - {"shape", "pd_op.shape", "pd_op.shape64"}:
+            raise Refusal(
+                "trace-in-place",
+                "stop_gradient is set on a tensor that was used, and would cut that use off too",
+                "go on with the result of detach()",
+                users_place(),
+            )
+        declared.__set__(value, stops)
+
+    return property(declared.__get__, stop)
+
+
+def _readers(value: Any) -> list[str]:
+    if is_pir(value):
+        return [op.name() for op in value.all_used_ops()]
+    return [op.type for op in value.block.ops if value.name in op.input_arg_names]
+
+
+def _writer(value: Any) -> str:
+    if is_pir(value):
+        return str(value.get_defining_op().name())
+    return next((op.type for op in value.block.ops[::-1] if value.name in op.output_arg_names), "")
+
+
+def _set_item(frame: FrameType, original: Any, target: Any, *arguments: Any) -> Any:
     """The result is a new value, which only rewritten code goes on with."""
+    if _VIEW.fullmatch(_writer(target)):
+        raise Refusal(
+            "trace-in-place",
+            "an assignment to a view, such as a slice, would no longer reach the tensor behind it",
+            "assign to that tensor with one index, or to a clone() of the view",
+            users_place(),
+        )
     if "_jst" not in frame.f_globals:
         raise NeedsRewriting(
             "trace-in-place",
@@ -136,7 +178,7 @@ def _set_item(frame: FrameType, original: Any, *arguments: Any) -> Any:
             "build the new tensor with paddle.where or paddle.concat",
             users_place(),
         )
-    return original(*arguments)
+    return original(target, *arguments)
 
 
 def _refuse_hook(*_: Any, **__: Any) -> NoReturn:

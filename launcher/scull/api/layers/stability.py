@@ -16,6 +16,7 @@ from scull.api.layers.capture import Trace, Tracer
 from scull.api.layers.guards import NeedsRewriting
 from scull.api.layers.refusal import Refusal
 from scull.api.layers.snapshot import Snapshot
+from scull.api.layers.surroundings import numbers_around
 from scull.api.layers.weights import Weights
 
 _KEEP_IN_BUFFER = "keep it in a buffer, with register_buffer in __init__, or take it out"
@@ -74,6 +75,7 @@ def _rewritten(tracer: Tracer, reason: Refusal) -> Trace:
 def _require_repeat(tracer: Tracer, first: Trace, snapshot: Snapshot) -> None:
     """What only the first call sets, such as a cached size, does no harm."""
     before, kept = snapshot.plain_values(), snapshot.expire_results()
+    around = numbers_around(tracer.roots())
     try:
         second = tracer.trace()
     except NeedsRewriting as failure:
@@ -81,10 +83,12 @@ def _require_repeat(tracer: Tracer, first: Trace, snapshot: Snapshot) -> None:
             raise
         message = f"forward keeps a tensor for its next call, in {' or '.join(kept[:4])}"
         raise Refusal("trace-state", message, _KEEP_IN_BUFFER, failure.place) from None
-    for path, value in snapshot.plain_values().items():
-        if before.get(path) != value:
-            message = f'every call changes the Python value "{path}", which a job would not'
-            raise Refusal("trace-state", message, _KEEP_IN_BUFFER)
+    changed = [path for path, now in snapshot.plain_values().items() if before.get(path) != now]
+    after = numbers_around(tracer.roots())
+    changed += [key[1] for key, now in after.items() if around.get(key, now) != now]
+    if changed:
+        message = f'every call changes the Python value "{changed[0]}", which a job would not'
+        raise Refusal("trace-state", message, _KEEP_IN_BUFFER)
     for ours, theirs in zip(_padded(forms.outline(first)), _padded(forms.outline(second))):
         if ours is None and theirs is None:
             return

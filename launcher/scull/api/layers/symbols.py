@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -26,6 +27,8 @@ _FACTS = ("dim", "ndimension", "element_size", "numpy", "item", "tolist", "value
 def patches(symbol: Any) -> Iterator[Patch]:
     """`symbol` is the class of the values in the program that is being built."""
     yield symbol, "shape", _computed_shape(symbol.shape)
+    yield symbol, "view", symbol.reshape
+    yield builtins, "isinstance", _passing_for_tensors(symbol, builtins.isinstance)
     for name in (f"__{each}__" for each in (*_ARITHMETIC[:5], *_ORDERS)):
         yield symbol, name, _promoting(getattr(symbol, name))
     yield paddle.nn.Layer, "__setattr__", _keeping_results(paddle.nn.Layer.__setattr__)
@@ -43,7 +46,9 @@ def _computed_shape(declared: Any) -> property:
 
     def shape(value: Any) -> Any:
         extents = declared.__get__(value)
-        if not is_users(sys._getframe(1).f_code.co_filename):
+        caller = sys._getframe(1).f_code
+        # That one of Paddle's functions forgets it too.
+        if not is_users(caller.co_filename) and "alpha_dropout" not in caller.co_name:
             return extents
         if min(extents, default=0) >= 0:
             return list(extents)
@@ -51,6 +56,19 @@ def _computed_shape(declared: Any) -> property:
         return [computed[axis] if each < 0 else each for axis, each in enumerate(extents)]
 
     return property(shape, declared.fset)
+
+
+def _passing_for_tensors(symbol: type, is_instance: Callable[[Any, Any], bool]) -> Any:
+    """User code would otherwise take the branch for what is no tensor."""
+
+    def check(value: Any, kinds: Any) -> bool:
+        if is_instance(value, kinds):
+            return True
+        if symbol not in type(value).__mro__ or not is_users(sys._getframe(1).f_code.co_filename):
+            return False
+        return issubclass(paddle.Tensor, kinds)
+
+    return paddle.jit.not_to_static(check)
 
 
 def _promoting(operator: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
