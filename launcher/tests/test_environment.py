@@ -136,7 +136,7 @@ def test_uses_its_own_paddle_if_that_will_do(
 ):
     monkeypatch.setitem(environment._PYTHONS, "3.0.0", range(100))
     versions = {"paddlepaddle": paddle, "setuptools": setuptools}
-    monkeypatch.setattr(environment, "_installed", versions.get)
+    monkeypatch.setattr(environment, "installed_version", versions.get)
     monkeypatch.setattr(environment, "_failure", lambda _: None if loads else "ImportError")
     assert (str(paddle_python(asked)) == sys.executable) == (not installed)
     assert installs == installed
