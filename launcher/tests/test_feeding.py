@@ -43,3 +43,11 @@ def test_nested_sequences_keep_every_level():
     assert [each.tolist() for each in (*nested.outer, nested.offsets)] == [[0, 3, 3], [0, 2, 2, 3]]
     with pytest.raises(ScullError, match="has sequences"):
         batch_of({"ids": [[1, 2], [3]]}, [feed], ["ids"])
+
+
+def test_a_batched_program_takes_no_row_that_would_be_broadcast():
+    feeds = [Feed(name, "int64", (-1, 1), 0, None, None) for name in ("user", "items")]
+    assert batch_of({"user": [1], "items": [2, 3]}, feeds, []).size == 1
+    assert batch_of({"user": [1, 2, 3], "items": [2, 3]}, feeds, [], broadcasts=False).size == 3
+    with pytest.raises(ScullError, match='"user" has one sample, where another has 2'):
+        batch_of({"user": [1], "items": [2, 3]}, feeds, [], broadcasts=False)

@@ -16,7 +16,14 @@ from scull.data.keys import RESERVED, reserved_fault
 from scull.errors import UsageError
 
 
-def batch_of(given: Mapping[Any, Any], feeds: Sequence[Feed], needed: Collection[str]) -> Batch:
+def batch_of(
+    given: Mapping[Any, Any],
+    feeds: Sequence[Feed],
+    needed: Collection[str],
+    *,
+    broadcasts: bool = True,
+) -> Batch:
+    """`broadcasts` is whether the program can spread a feed of one row over the others' rows."""
     known = [feed.name for feed in feeds]
     if not hasattr(given, "items"):
         remedy = f"pass a dict with these keys: {', '.join(known)}"
@@ -33,7 +40,14 @@ def batch_of(given: Mapping[Any, Any], feeds: Sequence[Feed], needed: Collection
     if 0 in sizes:
         raise _bad(list(columns)[sizes.index(0)], "has no samples", "leave an empty batch out")
     by_sample = {feed.name for feed in feeds if feed.shape[:1] == (-1,)}
-    return Batch(next((n for name, n in zip(columns, sizes) if name in by_sample), 1), columns)
+    lengths = {name: size for name, size in zip(columns, sizes) if name in by_sample}
+    if not broadcasts and min(lengths.values(), default=0) == 1 < max(lengths.values()):
+        raise _bad(
+            min(lengths, key=lengths.__getitem__),
+            f"has one sample, where another has {max(lengths.values())}",
+            "repeat it for each sample, or transpile with passes: {batch-ops: false} in job.yaml",
+        )
+    return Batch(next(iter(lengths.values()), 1), columns)
 
 
 def _column(feed: Feed, value: Any) -> Column:

@@ -61,7 +61,7 @@ class Role:
             self.rank: int = me.rank if me else 0
             """Among the trainers, the servers or the heter workers."""
             self.trainers: int = job.trainers
-            self._feeds = job.roles[0].feeds
+            self._role = job.roles[0]
             start = None if load is None else os.path.expanduser(load)
             self._child = Child(folder, start, wait, stall_timeout)
             ready = self._child.exchange(None) if self.is_trainer else {}
@@ -84,7 +84,8 @@ class Role:
         with explaining():
             if self._job.stages:
                 raise _misuse("Paddle's pipeline reads its batches from files", "call train()")
-            batch = batch_of(feed, self._feeds, self._needed)
+            role = self._role
+            batch = batch_of(feed, role.feeds, self._needed, broadcasts=not role.is_batched)
             names = [] if fetch is None else names_of(fetch, "fetch")
             return list(self._order("step", batch=batch, fetch=names))
 
@@ -141,7 +142,7 @@ class Role:
                 )
             index = names.index(program)
             self._needed = self._order("switch", program=index)["feeds"]
-            self._feeds = self._job.roles[index].feeds
+            self._role = self._job.roles[index]
 
     def save(self, folder: PathName) -> None:
         """The first trainer writes a checkpoint, with every trainer's state."""

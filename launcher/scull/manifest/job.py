@@ -212,6 +212,8 @@ class JobRole(Model):
     bindings: Bindings
     exchanges: list[Exchanged]
     schedules: dict[str, Schedule]
+    is_batched: bool = False
+    """Whether `batch-ops` has changed it."""
 
     @property
     def state(self) -> list[Held]:
@@ -433,6 +435,10 @@ def _coordination(fields: Field) -> Coordination:
     )
 
 
+def _has_batched(fields: Field) -> bool:
+    return fields["name"].text() == "batch-ops" and bool(fields["saving"].text())
+
+
 class _Tables(NamedTuple):
     """A job's tables by id, to which its roles refer."""
 
@@ -456,6 +462,7 @@ class _Tables(NamedTuple):
             bindings=_bindings(part["bindings"]),
             exchanges=whole["exchanges"].each(_exchanged),
             schedules=whole["schedules"].named(_schedule),
+            is_batched=whole.get("passes", lambda passes: any(passes.each(_has_batched)), False),
         )
 
     def _receipt(self, fields: Field) -> Receipt:

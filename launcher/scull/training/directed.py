@@ -294,5 +294,5 @@ def _unfetchable(name: str, problem: str) -> UsageError:
     return UsageError(
         "bad-fetch",
         f'"{name}" {problem}',
-        "fetch a variable that the model computes, and transpile with keep=[...] if it was pruned",
+        "fetch what the model computes, and transpile with keep=[...] if it was pruned or fused",
     )

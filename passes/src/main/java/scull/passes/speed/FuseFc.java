@@ -21,7 +21,6 @@ import scull.ir.op.BasicOps;
 import scull.ir.op.Batched;
 import scull.ir.op.Slots;
 import scull.ir.shape.MatrixProduct;
-import scull.ir.shape.Shape;
 import scull.passes.Role;
 import scull.passes.SpeedPass;
 import scull.plan.spec.Speedup;
@@ -67,7 +66,6 @@ public record FuseFc(Scope scope) implements SpeedPass {
     Dataflow flow = Dataflow.of(program);
     Edit edit = new Edit(program, scope.prefix());
     Map<String, String> originals = new HashMap<>();
-    Map<String, String> onesBySegment = new HashMap<>();
     List<Op> ops = new ArrayList<>();
     for (int index = 0; index < flow.size(); index++) {
       Op op = Scope.reading(flow.op(index), originals);
@@ -80,9 +78,8 @@ public record FuseFc(Scope scope) implements SpeedPass {
       String gradient = op.input(Work.OUT_GRADIENT).get(0);
       Optional<String> ofBias = op.firstOutput(Slots.gradientOf(Y));
       if (ofBias.isPresent()) {
-        String ones =
-            onesBySegment.computeIfAbsent(
-                Scope.segment(op), unused -> ones(op, gradient, edit, ops));
+        // Each layer has its own ones, since towers may be fed different numbers of rows.
+        String ones = ones(op, gradient, edit, ops);
         Op product = Op.of(MatrixProduct.TYPE).withInput(X, ones).withInput(Y, gradient);
         ops.add(Scope.inPlaceOf(op, Batched.mark(product.withOutput(OUT, ofBias.get()))));
       }
@@ -176,7 +173,7 @@ public record FuseFc(Scope scope) implements SpeedPass {
         && tensors
             .broadcast(op)
             .filter(both -> both.repeats(both.y()) && both.x().equals(both.result()))
-            .filter(both -> both.result().rows() == Shape.BATCH)
+            .filter(both -> both.result().hasSamples())
             .isPresent();
   }
 }

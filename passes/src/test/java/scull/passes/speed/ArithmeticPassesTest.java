@@ -14,10 +14,13 @@ import scull.passes.Pass;
 import scull.passes.PassAssert;
 
 final class ArithmeticPassesTest {
+  private static final String JOINED =
+      "all = concat(X: [x1, x2, x3, x4, x5, x6, x7, x8, x9, x10, x11, x12]) {axis: 1}\n";
   private static final String CHAINS =
       times(
-          12,
-          "var x#: float32[-1, 8] feed\na# = tanh(X: x#)\nb# = sigmoid(X: a#)\nc# = square(X: b#)");
+              12,
+              "var x#: float32[-1, 8] feed\na# = tanh(X: x#)\nb# = sigmoid(X: a#)\nc# = square(X: b#)")
+          + JOINED;
   private static final String LAYER =
       """
       var x: float32[-1, 8] feed
@@ -52,7 +55,7 @@ final class ArithmeticPassesTest {
   @Test
   void batchesLikeChains() {
     assertThat(types(pass(BatchOps::new), CHAINS))
-        .containsExactly("stack", "tanh", "sigmoid", "square", "unbind");
+        .containsExactly("stack", "tanh", "sigmoid", "square", "unbind", "concat");
   }
 
   @Test
@@ -70,6 +73,14 @@ final class ArithmeticPassesTest {
     String picked =
         CHAINS.replaceAll("a(\\d+) = tanh\\(X: x\\d+\\)", "a$1 = gather(X: x$1, Index: i$1)");
     assertThat(types(pass(BatchOps::new), picked)).doesNotContain("stack");
+  }
+
+  @Test
+  void leavesFeedsThatMayDifferInLength() {
+    assertThat(types(pass(BatchOps::new), CHAINS.replace(JOINED, ""))).doesNotContain("stack");
+    // A caller may give one row, to be broadcast over the others.
+    String broadcast = CHAINS.replace(JOINED, times(12, "d# = elementwise_mul(X: x1, Y: x#)"));
+    assertThat(types(pass(BatchOps::new), broadcast)).doesNotContain("stack");
   }
 
   @Test

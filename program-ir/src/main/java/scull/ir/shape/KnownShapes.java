@@ -1,12 +1,14 @@
 package scull.ir.shape;
 
 import com.google.common.collect.ImmutableSet;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeSet;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.TensorType;
@@ -21,6 +23,9 @@ import scull.ir.op.Slots;
 /**
  * The shapes that a model's variables have in every step. A declaration alone does not say which
  * unknown extents are equal, and often leaves out that a tensor has sequences.
+ *
+ * <p>Feeds may differ in length, unless an op joins them. In a model that trains, feeds that meet
+ * in a broadcast count as equally long too, and the launcher refuses a batch in which they are not.
  */
 public final class KnownShapes {
   /** Results that may have sequences, or other extents than are declared, whatever the op reads. */
@@ -29,6 +34,8 @@ public final class KnownShapes {
 
   private static final ImmutableSet<String> TOTALS =
       ImmutableSet.of("mean", "reduce_mean", "reduce_sum", "squared_l2_norm");
+
+  private static final ImmutableSet<String> JOINS = ImmutableSet.of("concat", "stack", "sum");
 
   private final Dataflow flow;
   private final SparseValues sparse;
@@ -39,11 +46,16 @@ public final class KnownShapes {
 
   private final Set<String> irregular = new HashSet<>();
 
-  /** Irregular tensors with one sequence for each sample. */
-  private final Set<String> sequences = new HashSet<>();
+  /** Irregular tensors with one sequence for each sample of a feed, and that feed's length. */
+  private final Map<String, Long> sequences = new HashMap<>();
+
+  /** For the length of a feed, that of an earlier feed which is as long. */
+  private final Map<Long, Long> equalLengths = new HashMap<>();
 
   private final Set<String> seen = new HashSet<>();
-  private long lastRows = Shape.BATCH;
+  private final boolean trains;
+  private long lastLength;
+  private long lastRows = Shape.LAST_OF_FEEDS;
 
   public static KnownShapes of(Program model) {
     return model.analysis(KnownShapes.class, KnownShapes::new);
@@ -52,6 +64,7 @@ public final class KnownShapes {
   private KnownShapes(Program model) {
     this.flow = Dataflow.of(model);
     this.sparse = SparseValues.of(model);
+    this.trains = model.root().ops().stream().anyMatch(op -> op.role().isBackward());
     for (Var var : model.root().vars()) {
       List<Integer> writers = flow.writers(var.name());
       if (var.persistable() || writers.isEmpty() || feeds(flow.op(writers.get(0)))) {
@@ -63,6 +76,9 @@ public final class KnownShapes {
         follow(index);
       }
     }
+    shapes.replaceAll(
+        (name, shape) ->
+            first(shape.rows()) == shape.rows() ? shape : shape.with(0, first(shape.rows())));
   }
 
   public Optional<Shape> of(String name) {
@@ -87,11 +103,11 @@ public final class KnownShapes {
         || !new Shape(type.get().shape()).hasRows()) {
       irregular.add(name);
       if (type.isPresent() && type.get().lodLevel() == 1 && !var.persistable()) {
-        sequences.add(name);
+        sequences.put(name, --lastLength);
       }
     } else {
-      rows.put(name, Shape.BATCH);
-      withRows(type.get(), Shape.BATCH).ifPresent(shape -> shapes.put(name, shape));
+      rows.put(name, --lastLength);
+      withRows(type.get(), lastLength).ifPresent(shape -> shapes.put(name, shape));
     }
   }
 
@@ -112,8 +128,8 @@ public final class KnownShapes {
       if (shape.isEmpty() && type.isPresent()) {
         if (isRegular && type.get().lodLevel() == 0) {
           shape = ofResult(op, name, type.get());
-        } else if (op.type().equals("sequence_pool") && sequences.containsAll(op.input(Slots.X))) {
-          shape = withRows(type.get(), Shape.BATCH);
+        } else if (op.type().equals("sequence_pool") && lengthOfSequences(op).isPresent()) {
+          shape = withRows(type.get(), lengthOfSequences(op).get());
         } else if (TOTALS.contains(op.type()) && type.get().elements().orElse(0) == 1) {
           shape = Optional.of(new Shape(type.get().shape()));
         }
@@ -134,8 +150,8 @@ public final class KnownShapes {
       irregular.add(name);
     } else if (!isRegular) {
       irregular.add(name);
-      if (RowKeeping.keepsSequences(op) && readsSequences(op)) {
-        sequences.add(name);
+      if (RowKeeping.keepsSequences(op)) {
+        lengthOfSequences(op).ifPresent(length -> sequences.put(name, length));
       }
     } else if (shape.isPresent()) {
       shapes.put(name, shape.get());
@@ -150,9 +166,12 @@ public final class KnownShapes {
     return Lookup.forward(op).isPresent() ? Set.of(new Lookup(op).ids()) : op.distinctInputs();
   }
 
-  private boolean readsSequences(Op op) {
+  /** A result has the sequences of the first operand that has any. */
+  private Optional<Long> lengthOfSequences(Op op) {
     List<String> read = operands(op).stream().filter(irregular::contains).toList();
-    return !read.isEmpty() && sequences.containsAll(read);
+    return sequences.keySet().containsAll(read)
+        ? read.stream().findFirst().map(sequences::get)
+        : Optional.empty();
   }
 
   private Optional<Shape> ofGradient(String name, TensorType declared) {
@@ -177,18 +196,40 @@ public final class KnownShapes {
 
   /** The rows of the op's inputs if they agree and it keeps them, or else a new number. */
   private long keptRows(Op op, int rank) {
-    long common = 0;
+    Set<Long> counts = new TreeSet<>();
+    boolean areKnown = true;
     for (String name : operands(op)) {
       Long count = rows.get(name);
-      if (count == null
-          ? !shapes.containsKey(name)
-          : (common != 0 && common != count)
-              || !RowKeeping.keeps(op, name, flow.tensor(name).orElseThrow().rank(), rank)) {
+      if (count == null) {
+        areKnown &= shapes.containsKey(name);
+      } else if (RowKeeping.keeps(op, name, flow.tensor(name).orElseThrow().rank(), rank)) {
+        counts.add(first(count));
+      } else {
         return --lastRows;
       }
-      common = count == null ? common : count;
     }
-    return common == 0 ? --lastRows : common;
+    long common = counts.isEmpty() ? 0 : Collections.max(counts);
+    for (long count : counts) {
+      if (count != common
+          && count >= Shape.LAST_OF_FEEDS
+          && (trains || JOINS.contains(op.type()))) {
+        equalLengths.put(count, common);
+      }
+      areKnown &= first(count) == common;
+    }
+    return areKnown && common != 0 ? common : --lastRows;
+  }
+
+  /** The one number for all lengths that are equal to this one. */
+  private long first(long count) {
+    long first = count;
+    while (equalLengths.containsKey(first)) {
+      first = equalLengths.getOrDefault(first, first);
+    }
+    for (Long next = count; next != null && next != first; ) {
+      next = equalLengths.put(next, first);
+    }
+    return first;
   }
 
   private Optional<TensorType> dense(String name) {

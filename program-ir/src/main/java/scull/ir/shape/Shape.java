@@ -11,8 +11,8 @@ import scull.ir.TensorType;
  * negative number, and two tensors with the same number have as many rows in every step.
  */
 public record Shape(ImmutableList<Long> extents) {
-  /** One row for each sample. */
-  public static final long BATCH = -1;
+  /** The numbers from -1 down to this one stand for the lengths of feeds. */
+  static final long LAST_OF_FEEDS = Integer.MIN_VALUE;
 
   public static Shape of(List<Long> extents) {
     return new Shape(ImmutableList.copyOf(extents));
@@ -33,6 +33,11 @@ public record Shape(ImmutableList<Long> extents) {
   /** Whether the first extent is known only at run time. */
   public boolean hasRows() {
     return !extents.isEmpty() && extents.get(0) < 0;
+  }
+
+  /** Whether it has one row for each sample of some feed. */
+  public boolean hasSamples() {
+    return hasRows() && rows() >= LAST_OF_FEEDS;
   }
 
   /** A tensor of a fixed size counts as one row. */
