@@ -70,7 +70,11 @@ final class CorpusTest {
     Source source = Sources.read(folder);
     boolean everyMode = !LARGEST.contains(name) || Boolean.getBoolean("scull.exhaustive");
     for (Mode mode : everyMode ? List.of(Mode.values()) : List.of(Mode.ASYNC)) {
-      Job job = Transpiler.transpile(List.of(source), spec(source, mode), new Diagnostics());
+      Diagnostics diagnostics = new Diagnostics();
+      Job job = Transpiler.transpile(List.of(source), spec(source, mode), diagnostics);
+      assertThat(diagnostics.all())
+          .as(name + " in " + mode.label())
+          .noneMatch(each -> each.code().equals("unproven-speedup"));
       assertNothingDropped(source.main(), job, name + " in " + mode.label());
       if (mode == Mode.ASYNC && paddleIsRight) {
         Program paddles =
