@@ -54,6 +54,12 @@ class TrainerDescriptionsTest {
     return JobYaml.parse("{" + keys + "}", "job.yaml").threads(3).build();
   }
 
+  @ParameterizedTest
+  @CsvSource({"mode: async, false", "worker: downpour-lite, true", "mode: geo, true"})
+  void anAsyncJobWithOneThreadUsesAWorkerOnlyIfItNamesOne(String keys, boolean runs) {
+    assertThat(TrainerDescriptions.runs(JobYaml.parse(keys, "job.yaml").build())).isEqualTo(runs);
+  }
+
   private TrainerDesc describe(String keys, WorkerFacts facts) throws IOException {
     return TextFormat.parse(
         TrainerDescriptions.forJob(spec(keys), facts, diagnostics).text(), TrainerDesc.class);
@@ -121,9 +127,7 @@ class TrainerDescriptionsTest {
       delimiter = '|',
       textBlock =
           """
-          mode: async                     | DownpourLiteWorker | false | 0
-          threads: 2                      | DownpourLiteWorker | true  | 0
-          worker: downpour-lite           | DownpourLiteWorker | true  | 0
+          mode: async                     | DownpourLiteWorker | true  | 0
           mode: geo                       | HogwildWorker      | true  | 0
           mode: sync                      | DownpourLiteWorker | false | 0
           mode: half-async                | DownpourLiteWorker | false | 0
