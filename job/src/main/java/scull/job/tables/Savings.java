@@ -40,7 +40,8 @@ final class Savings {
     return ImmutableList.copyOf(entries);
   }
 
-  private record Skipped(String name) implements Pass {
+  /** Stands for a pass that is off. */
+  record Skipped(String name) implements Pass {
     @Override
     public ImmutableList<Role> apply(ImmutableList<Role> roles, Diagnostics diagnostics) {
       return roles;

@@ -199,18 +199,19 @@ public final class TrainerPasses {
 
   /** What speeds up the model's own ops. It runs last, on a trainer that is otherwise complete. */
   static List<Pass> arithmetic(ProgramPlan plan) {
-    // The worker would skip other work than was meant, since it goes by the types of the ops.
-    if (plan.spec().worker().orElse(null) instanceof WorkerSpec.Looping worker
-        && !worker.loop().skipOps().isEmpty()) {
-      return List.of();
-    }
     Scope scope = scope(plan);
-    return List.of(
+    List<Pass> passes = List.of(
         new ReuseResults(scope),
         new BatchOps(scope),
         new FuseFc(scope),
         new MergeAdam(),
         new ShareReshapes(scope));
+    // The worker would skip other work than was meant, since it goes by the types of the ops.
+    if (plan.spec().worker().orElse(null) instanceof WorkerSpec.Looping worker
+        && !worker.loop().skipOps().isEmpty()) {
+      return passes.stream().<Pass>map(pass -> new Savings.Skipped(pass.name())).toList();
+    }
+    return passes;
   }
 
   private static Scope scope(ProgramPlan plan) {
