@@ -65,11 +65,18 @@ final class CorpusTest {
                     entry.getKey(), () -> check(entry.getKey(), entry.getValue())));
   }
 
+  /** The small cases try half-async, whose passes the other modes have too. */
+  private static List<Mode> modes(String name) {
+    if (name.startsWith("cases/") || Boolean.getBoolean("scull.exhaustive")) {
+      return List.of(Mode.values());
+    }
+    return LARGEST.contains(name) ? List.of(Mode.ASYNC) : List.of(Mode.ASYNC, Mode.SYNC, Mode.GEO);
+  }
+
   private static void check(String name, boolean paddleIsRight) {
     Path folder = Fixtures.shared("corpus/" + name);
     Source source = Sources.read(folder);
-    boolean everyMode = !LARGEST.contains(name) || Boolean.getBoolean("scull.exhaustive");
-    for (Mode mode : everyMode ? List.of(Mode.values()) : List.of(Mode.ASYNC)) {
+    for (Mode mode : modes(name)) {
       Diagnostics diagnostics = new Diagnostics();
       Job job = Transpiler.transpile(List.of(source), spec(source, mode), diagnostics);
       assertThat(diagnostics.all())

@@ -200,12 +200,13 @@ public final class TrainerPasses {
   /** What speeds up the model's own ops. It runs last, on a trainer that is otherwise complete. */
   static List<Pass> arithmetic(ProgramPlan plan) {
     Scope scope = scope(plan);
-    List<Pass> passes = List.of(
-        new ReuseResults(scope),
-        new BatchOps(scope),
-        new FuseFc(scope),
-        new MergeAdam(),
-        new ShareReshapes(scope));
+    List<Pass> passes =
+        List.of(
+            new ReuseResults(scope),
+            new BatchOps(scope),
+            new FuseFc(scope),
+            new MergeAdam(),
+            new ShareReshapes(scope));
     // The worker would skip other work than was meant, since it goes by the types of the ops.
     if (plan.spec().worker().orElse(null) instanceof WorkerSpec.Looping worker
         && !worker.loop().skipOps().isEmpty()) {
