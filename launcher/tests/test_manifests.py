@@ -74,9 +74,10 @@ def test_only_the_manifest_packages_read_a_key_by_name(root, keys):
     )
     sources = [*(root / "launcher/scull").rglob("*.py"), *root.glob("*/src/main/**/*.java")]
     readers = {path for path in sources if reading.search(path.read_text())}
-    # job.yaml and inference.json share some words with job.json.
+    # job.yaml, inference.json and Paddle's optimizers share some words with job.json.
     others = {path for path in readers if path.parent.name not in ("manifest", "yaml")}
     others.remove(root / "launcher/scull/lifecycle/inference.py")
+    others.remove(root / "launcher/scull/api/layers/optimizers.py")
     assert {path.suffix for path in readers} == {".py", ".java"}
     assert {
         (path.name, key) for path in others for key in reading.findall(path.read_text())
