@@ -73,7 +73,7 @@ final class DiffCommandTest {
             scull(
                     "diff",
                     CTR,
-                    jobs.transpile(CTR, "{threads: 2, tables: {id_emb: {rule: adam}}}", ""))
+                    jobs.transpile(CTR, "threads: 2\ntables: {id_emb: {rule: adam}}", ""))
                 .out())
         .contains("= distributed_lookup_table(user, item, context, id_emb)");
   }

@@ -97,7 +97,8 @@ final class ExplainPageTest {
 
   @Test
   void repeatedSlotsCollapse() throws IOException {
-    Path job = jobs.transpile(Fixtures.shared("corpus/models/slot_dnn"), "", "");
+    Path job =
+        jobs.transpile(Fixtures.shared("corpus/models/slot_dnn"), "passes: {pool-rows: false}", "");
     Path page = jobs.folder().resolve("page.html");
     scull("explain", job, "--html", page).assertDone();
     String html = Files.readString(page);
