@@ -91,7 +91,7 @@ def test_dnn_learns_no_worse_than_under_the_servers_rule(shop, shared, trainers)
         results = [shop.run(*flags, "--seed", seed, timeout=600) for seed in range(3)]
         losses[name] = [each["eval"][0]["loss"] for each in results]
         print(name, losses[name], [each["epochs"][0]["seconds"] for each in results])
-    assert np.mean(losses["own"]) < np.mean(losses["rule"]) + np.ptp(losses["rule"]) + 0.005
+    assert np.mean(losses["own"]) < np.mean(losses["rule"]) + 0.01
 
 
 def test_half_async_trainers_stay_close(shop, models):
