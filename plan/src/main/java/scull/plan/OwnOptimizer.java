@@ -37,6 +37,12 @@ record OwnOptimizer(
   private static final double MOST_FORGOTTEN = 0.801;
 
   /**
+   * Pushes on a busy machine are later than that. Adam learns as well without its momentum, so it
+   * can afford a wider margin.
+   */
+  private static final double MOST_FORGOTTEN_OF_ADAM = 0.401;
+
+  /**
    * Adagrad never diverges. But all writers take a full step from a sum that lacks each other's
    * squares, and beyond this many the servers' Adagrad learns better.
    */
@@ -108,13 +114,14 @@ record OwnOptimizer(
       RowUpdate written, long writers, List<Verdict.Difference> differences) {
     RowUpdate update = written;
     for (Average average : written.averages().toList()) {
-      if (writers * (1 - average.keeps()) <= MOST_FORGOTTEN && average.keeps() > 0) {
-        continue;
-      }
-      boolean isUnused = average.keeps() == 0 && !average.squares();
       boolean isAdams =
           average.slot().equals(OptimizerState.FIRST_MOMENT)
               && written.memory().powers().size() == 2;
+      double most = isAdams && writers > 1 ? MOST_FORGOTTEN_OF_ADAM : MOST_FORGOTTEN;
+      if (writers * (1 - average.keeps()) <= most && average.keeps() > 0) {
+        continue;
+      }
+      boolean isUnused = average.keeps() == 0 && !average.squares();
       if (!(isUnused || isAdams) || update.training().unkept().isPresent()) {
         return Optional.empty();
       }
@@ -125,10 +132,10 @@ record OwnOptimizer(
                 Deviation.of(Deviation.Kind.NO_MOMENTUM),
                 "its rows take Adam's steps with beta1 = 0, because the momentum of "
                     + writers
-                    + " writers that do not wait for each other would diverge",
+                    + " writers that do not wait for each other could diverge",
                 written.use().atOptimizer(),
                 "use sync mode, or at most "
-                    + (long) (MOST_FORGOTTEN / (1 - average.keeps()))
+                    + Math.max(1, (long) (most / (1 - average.keeps())))
                     + " trainers and threads in all"));
       }
     }

@@ -46,8 +46,8 @@ final class OwnOptimizerTest extends Planning {
   }
 
   @ParameterizedTest
-  @CsvSource({"8, 1, 2", "4, 2, 2", "9, 1, 1", "3, 3, 1", "256, 1, 1"})
-  void beyondEightWritersAdamsRowsKeepNoMomentum(int trainers, int threads, int states) {
+  @CsvSource({"4, 1, 2", "2, 2, 2", "5, 1, 1", "2, 3, 1", "256, 1, 1"})
+  void beyondFourWritersAdamsRowsKeepNoMomentum(int trainers, int threads, int states) {
     Plan plan = plan("{trainers: " + trainers + ", threads: " + threads + "}", training(LAZY_ADAM));
     assertThat(format(plan).state()).hasSize(states);
     assertThat(deviations(plan))
