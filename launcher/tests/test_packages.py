@@ -187,6 +187,7 @@ def test_the_notice_names_every_library_in_the_jar(scull, root):
         assert "META-INF/scull/NOTICE" in jar.namelist()
         classes = [name for name in jar.namelist() if name.endswith(".class")]
     packages = {re.sub(r"^META-INF/versions/\d+/", "", name).replace("/", ".") for name in classes}
-    named = [line[25:58].strip() for line in notice.split("\n\n")[3].splitlines()[1:]]
+    table = next(part for part in notice.split("\n\n") if "com.google.protobuf" in part)
+    named = [line[25:58].strip() for line in table.splitlines()[1:]]
     known = tuple(f"{package}." for package in ("scull", *named))
     assert {name for name in packages if not name.startswith(known)} == set()
