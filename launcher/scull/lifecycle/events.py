@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from scull.process.roles import Event, Reporter
 
@@ -89,6 +89,14 @@ class Evaluated(Event):
     """The mean for a sample."""
     auc: dict[str, float | None]
     """By prediction."""
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    """By name. None where the data gives one no value."""
+    undefined: dict[str, str] = field(default_factory=dict)
+    """Why, for each of those."""
+    steps: int = 0
+    """The job's steps so far, as a checkpoint counts them."""
+    is_last: bool = True
+    """Whether it is the result of the run, and not one on the way."""
 
 
 @dataclass(frozen=True)
