@@ -14,6 +14,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
+import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -84,9 +85,10 @@ final class SpeedPassesTest {
     Job job = Kind.ASYNC.transpile(PAIRS, "passes: {" + pass.label() + ": false}");
     Kind.assertEqual(job, pass.label());
     assertThat(types(job)).doesNotContain(absent);
-    assertThat(job.files().get("job.json").toStringUtf8().replaceAll("\\s", ""))
-        .contains("\"name\":\"" + pass.label() + "\",\"on\":false")
-        .containsOnlyOnce("\"on\":false");
+    String manifest = job.files().get("job.json").toStringUtf8().replaceAll("\\s", "");
+    assertThat(Pattern.compile("\"([a-z-]+)\",\"on\":false").matcher(manifest).results())
+        .extracting(match -> match.group(1))
+        .containsExactlyInAnyOrder(pass.label(), Speedup.KEEP_HOT_ROWS.label());
   }
 
   @Test
