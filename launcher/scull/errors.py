@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 _SYMPTOMS = ("load-failed", "pull-failed", "request-failed", "save-failed", "server-missing")
+_MISHAPS = ("job-lost", "peer-lost", "pull-failed", "request-failed", "server-missing", "stalled")
 
 
 class ScullError(Exception):
@@ -26,7 +27,7 @@ class ScullError(Exception):
         """The error of which another process sent the `vars`."""
         code, message, help, location = (fields[k] for k in ("code", "message", "help", "location"))
         if "role" in fields:
-            ending = {key: fields[key] for key in ("role", "role_exit_code", "signal")}
+            ending = {key: fields[key] for key in ("role", "role_exit_code", "signal", "is_mishap")}
             return RoleDiedError(code, message, help, **ending)
         if fields["exit_code"] == 2:
             return UsageError(code, message, help, location=location)
@@ -36,6 +37,11 @@ class ScullError(Exception):
     def may_be_symptom(self) -> bool:
         """Whether the death of another process could have caused it."""
         return self.code in _SYMPTOMS
+
+    @property
+    def would_recur(self) -> bool:
+        """Whether the fault is in the job or its input, so that another attempt is no use."""
+        return self.code not in _MISHAPS
 
     def render(self) -> str:
         """The lines that the command line prints, without a final line break."""
@@ -61,11 +67,18 @@ class RoleDiedError(ScullError):
         role: str,
         role_exit_code: int | None = None,
         signal: int | None = None,
+        is_mishap: bool = False,
     ) -> None:
+        """`is_mishap` says that it was killed, crashed or lost a link, and did not fail itself."""
         super().__init__(code, message, help)
         self.role = role
         self.role_exit_code = role_exit_code
         self.signal = signal
+        self.is_mishap = is_mishap
+
+    @property
+    def would_recur(self) -> bool:
+        return not self.is_mishap
 
 
 def warn(code: str, message: str, help: str = "") -> None:

@@ -89,6 +89,9 @@ class RunOptions(LaunchOptions):
     save: Path | None = _option(None, Agreement.PRESENCE, type=Path)
     save_every: str | None = _option(None, Agreement.VALUE)
     save_mode: str | None = _option(None, Agreement.VALUE, choices=("full", "base", "delta"))
+    resume: bool = _option(False, Agreement.VALUE)
+    max_restarts: int = _option(0, Agreement.VALUE, type=int)
+    stop_timeout: float = _option(120, type=float)
     wait: float = _option(600, type=float)
     stall_timeout: float = _option(600, used_by=UsedBy.LEADER, type=float)
     orders: tuple[int, ...] = _option((), type=int, nargs=2, help=argparse.SUPPRESS)
@@ -104,6 +107,18 @@ class RunOptions(LaunchOptions):
                 "stall-option",
                 f"--stall-timeout is {self.stall_timeout:g}",
                 "give a number of seconds, or 0 for no limit",
+            )
+        if self.resume and not self.save:
+            raise UsageError("save-option", "--resume needs a folder", "add --save DIR")
+        if self.max_restarts < 0:
+            raise UsageError(
+                "restart-option", f"--max-restarts is {self.max_restarts}", "give 0 or more"
+            )
+        if not 0 <= self.stop_timeout < float("inf"):
+            raise UsageError(
+                "stop-option",
+                f"--stop-timeout is {self.stop_timeout:g}",
+                "give a number of seconds, or 0 to stop without saving",
             )
         if not self.orders and bool(self.data) == self.synthetic:
             raise UsageError(

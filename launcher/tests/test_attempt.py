@@ -1,27 +1,9 @@
-"""One attempt at a run, and the loop over its epochs."""
-
-import json
-import signal
-from pathlib import Path
+"""The loop over a run's epochs."""
 
 from scull.data.feeds import Feed
 from scull.data.stream import DataOptions, Stream
 from scull.lifecycle.epochs import Learner, train_epochs
 from scull.lifecycle.events import LegReport
-
-
-def test_a_second_attempt_resumes_where_a_server_died(shop, models, run_paddle):
-    shop.transpile(models / "plain", mode="sync", trainers=1)
-    (data,) = shop.regression_data(400)
-    done = run_paddle(Path(__file__).with_name("two_attempts.py"), shop.job, data, shop.folder)
-    outcome = json.loads(done.stdout)
-    assert outcome["death"] == ["server-1", None, signal.SIGKILL]
-    (epoch,), (saved,) = outcome["results"]["epochs"], outcome["results"]["saved"]
-    assert epoch["samples"] < 400
-    assert saved["steps"] == 200
-    for role in ("server-1", "trainer-0"):
-        log = (shop.folder / f"logs/{role}.log").read_text()
-        assert log.index("first attempt") < log.index("second attempt")
 
 
 def test_a_save_comes_between_legs_and_an_epoch_ends_after_every_program(tmp_path):

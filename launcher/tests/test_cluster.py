@@ -54,7 +54,7 @@ def test_a_killed_server_fails_the_trainers_and_the_job_resumes(shop, network, m
         assert re.search(rf"error\[peer-\w+\]: server-1 \({endpoint(1)}\)", trainer.log), (
             trainer.log
         )
-        assert f"with --load {saved} to resume" in trainer.log
+        assert f"with --resume to go on from {saved}" in trainer.log
     assert hosts[0].wait() != 0
     assert not manifest(saved)["finished"]
     midway = {name: np.array(as_matrix(value)) for name, value in saved_weights(saved).items()}

@@ -95,13 +95,17 @@ class Job:
         save: PathName | None = None,
         save_every: int | str | None = None,
         save_mode: str | None = None,
+        resume: bool = False,
+        max_restarts: int = 0,
+        stop_timeout: float = 120,
         compare: bool = False,
         log_dir: PathName | None = None,
         stall_timeout: float = 600,
     ) -> dict[str, Any]:
         """Trains with every role on this machine, and gives what `scull run --json` prints.
 
-        Without `data`, the batches are synthetic.
+        Without `data`, the batches are synthetic. SIGTERM to this process saves, before it has its
+        usual effect.
         """
         own = {}
         if self.runtime == "tables" and has_own_paddle():
@@ -124,6 +128,9 @@ class Job:
                 save=save and spelt(save),
                 save_every=save_every,
                 save_mode=save_mode,
+                resume=bool(resume),
+                max_restarts=max_restarts,
+                stop_timeout=stop_timeout,
                 compare=bool(compare),
                 log_dir=log_dir and spelt(log_dir),
                 stall_timeout=stall_timeout,

@@ -5,10 +5,13 @@ from __future__ import annotations
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,14 +70,16 @@ def call(
             encoding="utf-8",
             errors="replace",
         )
-        with process:
+        with _passing_sigterm(process), process:
             try:
                 for line in process.stderr or ():
                     lines.append(line)
                     if echoes:
                         print(line, end="", file=sys.stderr, flush=True)
             except BaseException:
-                process.terminate()
+                # SIGTERM would have it save first, but a background job may ignore SIGINT.
+                is_deaf = signal.getsignal(signal.SIGINT) == signal.SIG_IGN
+                process.send_signal(signal.SIGTERM if is_deaf else signal.SIGINT)
                 raise
         output.seek(0)
         result = json.load(output) if process.returncode == 0 else None
@@ -87,6 +92,28 @@ def call(
             "check that the scull command works, and that the machine has free memory",
         )
     return Outcome(result, found, process.returncode)
+
+
+@contextmanager
+def _passing_sigterm(process: subprocess.Popen[str]) -> Iterator[None]:
+    """The command gets the signal first, and this process only once that has saved and ended."""
+    previous, came = signal.getsignal(signal.SIGTERM), []
+    # Only the main thread may set a handler.
+    if threading.current_thread() is not threading.main_thread() or previous == signal.SIG_IGN:
+        yield
+        return
+
+    def pass_on(number: int, _frame: object) -> None:
+        came.append(number)
+        process.terminate()
+
+    signal.signal(signal.SIGTERM, pass_on)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous or signal.SIG_DFL)
+        if came:
+            os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _parse(text: str) -> list[Diagnostic]:

@@ -29,13 +29,15 @@ def facts_of(options: RunOptions) -> dict[str, Any]:
         "job": saved.checksum(options.job / JOB_MANIFEST),
         "programs": programs.hexdigest(),
         "options": options.terms(),
-        "load": _identity(options.load) if options.load else None,
     }
 
 
-def require_agreement(
-    roster: Roster, facts: Mapping[str, Any], load: Path | None, servers_load: bool
-) -> None:
+def start_of(options: RunOptions) -> str | None:
+    """What tells this member's starting weights from others."""
+    return _identity(options.load) if options.load else None
+
+
+def require_agreement(roster: Roster, facts: Mapping[str, Any], servers_load: bool) -> None:
     """Every member comes to the same conclusion. A table server takes no options."""
     leader, ours = roster.leader, facts[roster.leader.name]
     for member in roster.members:
@@ -55,13 +57,6 @@ def require_agreement(
                     f"{member} has another {option} than {leader.name}",
                     "give the same command on every host",
                 )
-        if ours["load"] and theirs["load"] != ours["load"]:
-            what = "has another checkpoint in" if theirs["load"] else "does not see"
-            raise UsageError(
-                "not-shared",
-                f"{member} {what} {load or 'the folder of --load'}, which {leader.name} loads",
-                "keep checkpoints on a file system that the hosts share, or copy the folder there",
-            )
     differing = [m for m in roster.members if facts[m.name]["programs"] != ours["programs"]]
     if differing and roster.leads:
         warn(
@@ -69,6 +64,20 @@ def require_agreement(
             f"the programs of {differing[0]} are not byte for byte those of {leader.name}",
             "transpile once, and copy that folder to every host",
         )
+
+
+def require_same_start(
+    roster: Roster, starts: Mapping[str, str | None], load: Path | None, servers_load: bool
+) -> None:
+    leader, ours = roster.leader, starts[roster.leader.name]
+    for member in roster.members:
+        if ours and starts[member.name] != ours and (servers_load or member.kind != "PSERVER"):
+            what = "has another checkpoint in" if starts[member.name] else "does not see"
+            raise UsageError(
+                "not-shared",
+                f"{member} {what} {load or 'the folder of --load'}, which {leader.name} loads",
+                "keep checkpoints on a file system that the hosts share, or copy the folder there",
+            )
 
 
 def require_same_data(roster: Roster, readings: Mapping[str, Reading]) -> None:

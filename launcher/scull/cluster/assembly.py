@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from scull.cluster.line import Line, Message, await_any
 from scull.cluster.ports import allow_many_connections, connect, listen, require_reachable
-from scull.cluster.roster import Member, Roster
+from scull.cluster.roster import Member, Roster, is_local
 from scull.errors import ScullError, UsageError, notice
 
 _PROTOCOL = "scull-cluster-1"
@@ -37,6 +37,10 @@ class Assembly(NamedTuple):
     """The leader has them to every other member, and those have them to the leader."""
     addresses: dict[str, str]
     """Each member's IP address, as its own host resolves it."""
+
+    def close(self) -> None:
+        for line in (line for lines in self.lines.values() for line in lines):
+            line.close()
 
 
 def assemble(roster: Roster, seconds: float) -> Assembly:
@@ -220,13 +224,20 @@ def _listing(roster: Roster) -> str:
 
 
 def _own_address(me: Member, patience: _Patience) -> str:
-    """A scheduler may publish a host's name only after it has started the process."""
+    """A scheduler may publish a host's name only after it has started the process.
+
+    Until then, the name may still have the address of the host that had it before.
+    """
+    has_own_name = me.host.partition(".")[0] == socket.gethostname()
     while True:
         try:
-            return socket.gethostbyname(me.host)
+            address = socket.gethostbyname(me.host)
+            if not has_own_name or is_local(address):
+                return address
+            patience.spend_on([me], f": its name has the address of another host ({address})")
         except OSError as error:
             patience.spend_on([me], f": its name has no address ({error.strerror})")
-            time.sleep(_SECONDS_BETWEEN_TRIES)
+        time.sleep(_SECONDS_BETWEEN_TRIES)
 
 
 def _some(members: Iterable[Member]) -> str:

@@ -36,6 +36,10 @@ class PeerError(ScullError):
         self.member = member
         self.original = original
 
+    @property
+    def would_recur(self) -> bool:
+        return self.original.would_recur
+
 
 def lost(member: Member, error: OSError) -> PeerError:
     """For a line that has broken."""
@@ -57,6 +61,9 @@ class Crew:
         self._facts: dict[str, Any] = {}
         self.listeners: Sequence[Listener] = ()
         self.on_save_request: Callable[[], None] = lambda: None
+        self.on_stop_request: Callable[[], None] = lambda: None
+        self.ruling: bool | None = None
+        """Whether all start again after a failure, once the leader has said so."""
 
     def gather(self, facts: Any) -> dict[str, Any]:
         """Waits for all members, and gives what each brought, by name."""
@@ -81,6 +88,10 @@ class Crew:
         if self._leads:
             self.on_save_request()
 
+    def request_stop(self) -> None:
+        """The leader tells the others that it will end the job, or another asks it to."""
+        self._send("stop")
+
     def goes_on(self, has_finished: bool) -> bool:
         """Raises if another member has failed. `has_finished` is said of this one's own role."""
         self._listen()
@@ -104,13 +115,19 @@ class Crew:
         self._send("over")
         self._await_departures()
 
-    def settle(self, error: ScullError) -> ScullError | None:
-        """Tells the others, and gives the failure that began it. None if the job ended well."""
+    def settle(
+        self, error: ScullError, restarts: Callable[[ScullError], bool] = lambda _: False
+    ) -> ScullError | None:
+        """Tells the others, and gives the failure that began it. None if the job ended well.
+
+        The leader alone decides whether the job `restarts` after that failure.
+        """
         if self._leads:
             error = self._root_cause(error)
             culprit = error.member if isinstance(error, PeerError) else self._roster.me
             original = error.original if isinstance(error, PeerError) else error
-            self._send("failed", name=culprit.name, error=vars(original))
+            self.ruling = restarts(error)
+            self._send("failed", name=culprit.name, error=vars(original), again=self.ruling)
             self._await_departures()
         elif not isinstance(error, PeerError):
             self._send("failed", name=self._roster.me.name, error=vars(error))
@@ -165,11 +182,14 @@ class Crew:
                 listener(sender.name, Event.decode(message["event"]))
         elif kind == "save":
             (self.request_save if self._leads else self.on_save_request)()
+        elif kind == "stop":
+            self.on_stop_request()
         elif kind == "finished":
             self._working.discard(sender)
         elif kind == "over":
             self._is_over = True
         elif kind == "failed":
+            self.ruling = message.get("again", self.ruling)
             culprit = next(each for each in self._roster.members if each.name == message["name"])
             raise PeerError(culprit, ScullError.of(message["error"]))
 

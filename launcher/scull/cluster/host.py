@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,10 +19,12 @@ from scull.cluster.roster import Roster
 from scull.cluster.shipping import Shipper, keep_desk
 from scull.data.columns import Encoding
 from scull.data.stream import DataOptions
-from scull.errors import ScullError, notice, warn
+from scull.errors import ScullError, UsageError, notice, warn
+from scull.lifecycle import stopping
 from scull.lifecycle.attempt import Runtime, attempt
 from scull.lifecycle.checkpointing import Saving, reading_of, taking_requests
 from scull.lifecycle.pacing import request_file
+from scull.lifecycle.restarting import Course
 from scull.lifecycle.results import Results
 from scull.lifecycle.venue import Arrangement, Venue, admission_of, arranged, training_data
 from scull.lifecycle.watchdog import Watchdog
@@ -33,28 +35,50 @@ from scull.process.supervisor import Listener, Reporter, Role, supervise
 from scull.weights.courier import Courier
 from scull.weights.start import Start
 
+# After SIGTERM the others wait this much longer than the leader, to hear from it how the job ended.
+_SECONDS_FOR_LEADER = 2
 
-def take_part(runtime: Runtime, options: RunOptions) -> Results | None:
-    """Returns when the whole job has ended well. Only the leader has results."""
+
+def take_part(runtime: Runtime, options: RunOptions, course: Course) -> Results | None:
+    """One attempt. Returns when the whole job has ended well. Only the leader has results."""
     roster = Roster.read(os.environ, runtime.servers, runtime.team.replicas)
     facts = agreement.facts_of(options)
-    assembly = assemble(roster, options.wait)
-    crew = Crew(roster, {member: lines.watch for member, lines in assembly.lines.items()})
-    try:
-        agreement.require_agreement(roster, crew.gather(facts), options.load, runtime.servers_load)
-        if roster.leads and options.joins:
-            require_possible(options.job)
-        notice("joined", f"this is {roster.me}; {roster.leader.name} reports on the job")
-        own = options.for_member(trains=roster.me.kind == "TRAINER", leads=roster.leads)
-        results = attempt(runtime, own, _Host(own, roster, assembly, crew, runtime.servers_load))
-    except ScullError as error:
-        if cause := crew.settle(error):
-            raise _explained(cause, options.save) from None
-        return None
-    if not roster.leads:
-        return None
-    crew.dismiss()
-    return results
+    with closing(assemble(roster, options.wait)) as assembly:
+        crew = Crew(roster, {member: lines.watch for member, lines in assembly.lines.items()})
+        crew.on_stop_request = course.stopper.ask
+        try:
+            agreement.require_agreement(roster, crew.gather(facts), runtime.servers_load)
+            options = _agree_on_course(roster, crew, course)
+            starts = crew.gather(agreement.start_of(options))
+            agreement.require_same_start(roster, starts, options.load, runtime.servers_load)
+            if roster.leads and options.joins:
+                require_possible(options.job)
+            notice("joined", f"this is {roster.me}; {roster.leader.name} reports on the job")
+            own = options.for_member(trains=roster.me.kind == "TRAINER", leads=roster.leads)
+            host = _Host(course, own, roster, assembly, crew, runtime.servers_load)
+            results = attempt(runtime, own, host)
+        except ScullError as error:
+            cause = crew.settle(error, course.goes_on_after)
+            if not cause:
+                return None
+            course.ruling = crew.ruling
+            if course.goes_on_after(cause) or cause.exit_code == stopping.EXIT_CODE:
+                raise cause from None
+            raise _explained(course.stopper.outcome(cause), options.save) from None
+        if not roster.leads:
+            return None
+        crew.dismiss()
+        return results
+
+
+def _agree_on_course(roster: Roster, crew: Crew, course: Course) -> RunOptions:
+    """The leader's limits hold for all. If it is itself new, the others know what the run saved."""
+    limits = [course.max_restarts, course.stopper.seconds]
+    course.max_restarts, seconds = crew.gather(limits)[roster.leader.name]
+    course.stopper.seconds = seconds + (0 if roster.leads else _SECONDS_FOR_LEADER)
+    has_saved = any(crew.gather(course.has_saved()).values())
+    resumes = course.resumes() or (has_saved and course.has_checkpoint())
+    return course.next_options(crew.gather(resumes)[roster.leader.name])
 
 
 class _Host(Venue):
@@ -62,12 +86,14 @@ class _Host(Venue):
 
     def __init__(
         self,
+        course: Course,
         options: RunOptions,
         roster: Roster,
         assembly: Assembly,
         crew: Crew,
         servers_load: bool,
     ) -> None:
+        super().__init__(course)
         self.leads = roster.leads
         self._options = options
         self._roster = roster
@@ -104,9 +130,16 @@ class _Host(Venue):
             )
         apart = [name for name, has_found in sorted(finds.items()) if not has_found]
         if apart and self.leads:
+            problem = f"{folder} is written on this host, where {', '.join(apart)} cannot see it"
+            if self.course.max_restarts:
+                raise UsageError(
+                    "not-shared",
+                    f"{problem} to restart from",
+                    "save on a shared file system, or leave out --max-restarts",
+                )
             warn(
                 "not-shared",
-                f"{folder} is written on this host, where {', '.join(apart)} cannot see it",
+                problem,
                 "copy it to their hosts before you load it, or save on a shared file system",
             )
 
@@ -123,6 +156,9 @@ class _Host(Venue):
             saving if self.leads else None, scratch, request if self._options.save else None
         ):
             yield
+
+    def agrees(self, claim: bool) -> bool:
+        return bool(self._crew.gather(claim)[self._roster.leader.name])
 
     def addresses(self, count: int) -> list[tuple[str, int]]:
         known = self._assembly.addresses
@@ -148,8 +184,9 @@ class _Host(Venue):
         logs: Path,
         listeners: Sequence[Listener],
         watchdog: Watchdog,
+        saves: bool,
     ) -> None:
-        me, crew = self._roster.me, self._crew
+        me, crew, stopper = self._roster.me, self._crew, self.course.stopper
         own = [role for role in roles if role.name in (me.name, f"{me.name}-board")]
         if me.kind == "PSERVER":
             own = [replace(role, run=partial(_within, scratch, role.run)) for role in own]
@@ -172,11 +209,25 @@ class _Host(Venue):
                 self._is_save_wanted = False
                 crew.request_save()
             is_needed = crew.goes_on(has_finished)
+            if is_needed or self.leads:
+                stopper.look()
             if self.leads:
                 watchdog.look()
             return is_needed
 
-        supervise(own, logs, crew.listeners if self.leads else [crew.relay], goes_on)
+        def save_and_stop() -> None:
+            crew.request_stop()
+            if self.leads:
+                crew.request_save()
+
+        # Only the leader knows whether the job saves. A user's loop does that itself.
+        is_spared = (saves or not self.leads) and not self._options.orders
+        told = crew.listeners if self.leads else [crew.relay]
+        try:
+            with stopper.saving_through(save_and_stop if is_spared else None):
+                supervise(own, logs, told, goes_on, stopper.ask if is_spared else None)
+        finally:
+            pulse.stop()
         self.courier(scratch).call_roll()
 
 
@@ -189,7 +240,7 @@ def _explained(error: ScullError, checkpoint: Path | None) -> ScullError:
     """Says whose failure it is, and how to go on."""
     again = "start every role again"
     if checkpoint and (checkpoint / MANIFEST).exists():
-        again += f", with --load {checkpoint} to resume from the last checkpoint"
+        again += f", with --resume to go on from {checkpoint}"
     if error.code == "peer-lost":
         return ScullError("peer-lost", error.message, f"look in its log, and {again}")
     if not isinstance(error, PeerError) or error.code in ("cluster-mismatch", "not-shared"):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import signal
 import threading
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -28,6 +27,7 @@ class Pulse:
         self._parents = [os.getppid()] if is_directed else []
         self._missed: dict[Member, int] = {}
         self._thread = threading.Thread(target=self._run, daemon=True)
+        self._is_over = threading.Event()
         self.silent: Member | None = None
         """The first member that has beaten, and has then missed too many beats."""
 
@@ -36,11 +36,17 @@ class Pulse:
         if self._thread.ident is None:
             self._thread.start()
 
+    def stop(self) -> None:
+        """Before the lines are closed, and before the roles of another attempt are forked."""
+        self._is_over.set()
+        if self._thread.ident is not None:
+            self._thread.join()
+
     def _run(self) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        while self._lines:
+        self.beat()
+        while not self._is_over.wait(1):
             self.beat()
-            time.sleep(1)
 
     def beat(self) -> None:
         is_well = not any(map(_is_stopped, [*self._parents, *family(os.getpid())]))

@@ -16,6 +16,14 @@ class Cursor(NamedTuple):
     """How many count against --steps."""
 
 
+class Quota(NamedTuple):
+    """How much a run is to train."""
+
+    epochs: int = 0
+    steps: int | None = None
+    """Of each trainer, or None for no limit."""
+
+
 class Position(NamedTuple):
     first_epoch: int = 0
     """The one from which --epochs counts."""

@@ -13,7 +13,7 @@ from pathlib import Path
 from scull.data.batches import Batch, concatenate
 from scull.data.columns import Tabular
 from scull.data.feeds import Feed
-from scull.data.position import Cursor, Position
+from scull.data.position import Cursor, Position, Quota
 from scull.data.reading import Samples, Source
 from scull.data.sources import deal
 from scull.data.tabular.source import TableFiles
@@ -51,6 +51,12 @@ class DataOptions:
         ):
             if value < least:
                 raise UsageError("data-option", f"{flag} is {value}", f"give {least} or more")
+
+    @property
+    def quota(self) -> Quota:
+        if self.synthetic:
+            return Quota(1, SYNTHETIC_STEPS if self.steps is None else self.steps)
+        return Quota(self.epochs, self.steps)
 
 
 class Supply(IntEnum):
@@ -122,13 +128,13 @@ class Stream:
         Epochs go on, empty, after the data or the steps run out, so that trainers stay in step.
         """
         options = self._options
-        end = options.position.first_epoch + (1 if options.synthetic else options.epochs)
+        end = options.position.first_epoch + options.quota.epochs
         for epoch in range(options.position.epoch, end):
             yield Pass(epoch, self._batches(epoch), self._advance)
 
     def _batches(self, epoch: int) -> Iterator[Samples]:
         options = self._options
-        steps = SYNTHETIC_STEPS if options.synthetic and options.steps is None else options.steps
+        steps = options.quota.steps
 
         def has_steps() -> bool:
             return steps is None or self.cursor.steps < steps

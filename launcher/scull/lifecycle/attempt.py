@@ -10,6 +10,7 @@ from pathlib import Path
 
 from scull.data.stream import DataOptions
 from scull.lifecycle.checkpointing import Saving
+from scull.lifecycle.events import Published
 from scull.lifecycle.inference import Task, task_of
 from scull.lifecycle.printing import ProgressPrinter
 from scull.lifecycle.results import Results
@@ -80,7 +81,17 @@ def attempt(runtime: Runtime, options: RunOptions, venue: Venue) -> Results:
     data, held_out, start, saving, encoding = arrangement
     programs = [model.program for model in runtime.models]
     results = Results(team.mode, team.replicas[0], programs)
+    journal, stopper = venue.course.journal, venue.course.stopper
+    for role, leg in journal.turn_over():
+        results(role, leg)
+    has_finished = options.resume and not saving
+    if has_finished:
+        steps = sum(map(start.steps, range(team.programs)))
+        results("", Published(str(options.save), steps, finished=True))
+    if venue.agrees(has_finished and not (held_out or options.predict)):
+        return results
     listeners: list[Listener] = [results, ProgressPrinter(team.replicas[0], programs)]
+    listeners += [journal, stopper]
     with (
         workspace(options) as (scratch, logs),
         naming_full_disk(scratch),
@@ -95,7 +106,8 @@ def attempt(runtime: Runtime, options: RunOptions, venue: Venue) -> Results:
         )
         cast = runtime.cast(assignment, venue, partial(_announce, listeners))
         watchdog = Watchdog(options.stall_timeout)
-        venue.supervise(cast.roles, scratch, logs, [*listeners, *cast.listeners], watchdog)
+        everyone = [*listeners, *cast.listeners]
+        venue.supervise(cast.roles, scratch, logs, everyone, watchdog, saves=bool(saving))
         if options.compare:
             cast.compare(logs)
     return results

@@ -7,17 +7,18 @@ import re
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from scull.data.columns import Encoding
-from scull.data.position import Cursor, Position
+from scull.data.position import Cursor, Position, Quota
 from scull.data.sources import fingerprint
 from scull.data.stream import DataOptions
 from scull.errors import UsageError, notice, warn
+from scull.lifecycle import resuming
 from scull.lifecycle.events import Published
 from scull.lifecycle.pacing import Period, request_file
-from scull.manifest.checkpoint import Bookmark, Reading, Team
+from scull.manifest.checkpoint import Bookmark, FinishedRun, Reading, Team
 from scull.manifest.columns import encoding_text
 from scull.options import RunOptions
 from scull.weights import checkpoint, given, publishing, replacing, saved
@@ -38,6 +39,7 @@ class Saving:
     state_dict: given.StateDict | None = None
     encoding: str | None = None
     """The content of the checkpoint's encoding.json."""
+    quota: Quota = field(default_factory=Quota)
 
     def with_encoding(self, encoding: Encoding) -> Saving:
         return replace(self, encoding=encoding_text(encoding) if encoding.codes else None)
@@ -45,16 +47,18 @@ class Saving:
     def writer(self, cursors: Sequence[Sequence[Cursor]], epoch: int | None) -> checkpoint.Writer:
         """`epoch` is the one under way, or None at the end of the run."""
         if epoch is None:
-            position = Position.after_run(cursors)
+            taken = [[cursor.steps for cursor in each] for each in cursors]
+            run = FinishedRun(self.first_epoch, self.quota, taken)
+            bookmark = Bookmark(self.reading, Position.after_run(cursors), run)
         else:
-            position = Position(self.first_epoch, epoch, cursors)
+            bookmark = Bookmark(self.reading, Position(self.first_epoch, epoch, cursors))
         return checkpoint.Writer(
             self.folder,
             self.parent,
             kind=self.kind,
             finished=epoch is None,
             team=self.team,
-            bookmark=Bookmark(self.reading, position),
+            bookmark=bookmark,
             encoding=self.encoding,
             state_dict=self.state_dict,
         )
@@ -74,14 +78,20 @@ def arrange(
 ) -> tuple[DataOptions, Start, Saving | None]:
     """The data from where the checkpoint left it, the start that suits the team, and the saving.
 
+    A resumed run that has nothing left to train has no saving.
     On a cluster, the first trainer says what the `reading` is, and it alone `writes`.
     """
     reading = reading or reading_of(data, team)
     start = replace(start, seed=options.seed)
     if start.saved:
-        if not options.rewind:
-            data = replace(data, position=_position(start.saved, reading))
         start = _for_team(start, start.saved.manifest.team, team)
+    if start.saved and options.resume:
+        position = resuming.after_resume(start.saved, reading, data.quota)
+        if position is None:
+            return replace(data, position=Position(epoch=data.quota.epochs)), start, None
+        data = replace(data, position=position)
+    elif start.saved and not options.rewind:
+        data = replace(data, position=resuming.after_load(start.saved, reading))
     if not options.save:
         if options.save_every or options.save_mode:
             flag = "--save-every" if options.save_every else "--save-mode"
@@ -97,7 +107,7 @@ def arrange(
     first_epoch = data.position.first_epoch
     state_dict = given.state_dicts(start.needs.inputs) if start.needs else None
     saving = Saving(options.save, kind, parent, period, team, reading, first_epoch, state_dict)
-    return data, start, saving
+    return data, start, replace(saving, quota=data.quota)
 
 
 @contextmanager
@@ -187,28 +197,3 @@ def reading_of(data: DataOptions, team: Team) -> Reading:
         trainers=team.replicas[0],
         programs=team.programs,
     )
-
-
-def _position(loaded: saved.Saved, reading: Reading) -> Position:
-    bookmark, finished = loaded.manifest.bookmark, loaded.manifest.finished
-    if bookmark is None:
-        return Position()
-    differing, position = reading.differences(bookmark.reading), bookmark.position
-    if differing:
-        if not finished:
-            warn(
-                "load-position",
-                f"{loaded.folder} was saved in mid-run, with another {' and '.join(differing)},"
-                " so the data is read from its start",
-                "give the same data and options to go on where that run stopped",
-            )
-        return Position()
-    samples = sum(c.samples for each in position.cursors for c in each if c.epoch == position.epoch)
-    where = f"epoch {position.epoch + 1}"
-    if samples:
-        where += f", past {samples:,} samples that were already read"
-    if not finished:
-        notice("resume", f"finishing the interrupted run, from {where}")
-    elif samples or position.epoch:
-        notice("resume", f"going on with {where}", "--rewind reads the data from its start")
-    return position

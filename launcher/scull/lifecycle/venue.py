@@ -14,6 +14,8 @@ from scull.data.position import Position
 from scull.data.stream import DataOptions
 from scull.errors import warn
 from scull.lifecycle.checkpointing import Saving, arrange, taking_requests
+from scull.lifecycle.pacing import request_file
+from scull.lifecycle.restarting import Course
 from scull.lifecycle.watchdog import Watchdog
 from scull.manifest.checkpoint import Reading, Team
 from scull.manifest.job import Model
@@ -37,6 +39,9 @@ class Venue:
     """Whether this is where the results are gathered, and the checkpoints written."""
     is_one_machine = True
 
+    def __init__(self, course: Course) -> None:
+        self.course = course
+
     def arrange(
         self,
         options: RunOptions,
@@ -50,6 +55,10 @@ class Venue:
 
     def taking_requests(self, saving: Saving | None, scratch: Path) -> AbstractContextManager[None]:
         return taking_requests(saving, scratch)
+
+    def agrees(self, claim: bool) -> bool:
+        """The leader's claim, on every host."""
+        return claim
 
     def addresses(self, count: int) -> list[tuple[str, int]]:
         """For the servers, and then for the processes of the stages."""
@@ -69,14 +78,18 @@ class Venue:
         logs: Path,
         listeners: Sequence[Listener],
         watchdog: Watchdog,
+        saves: bool,
     ) -> None:
         """Runs those of the job's roles that belong here, until all of the job's have ended."""
+        stopper = self.course.stopper
 
         def goes_on(_has_finished: bool) -> bool:
+            stopper.look()
             watchdog.look()
             return False
 
-        supervise(roles, logs, [*listeners, watchdog], goes_on)
+        with stopper.saving_through(request_file(scratch).touch if saves else None):
+            supervise(roles, logs, [*listeners, watchdog], goes_on, stopper.ask if saves else None)
 
 
 def admission_of(options: RunOptions, team: Team, models: Sequence[Model]) -> Admission:

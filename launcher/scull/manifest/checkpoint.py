@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scull.data.position import Cursor, Position
+from scull.data.position import Cursor, Position, Quota
 from scull.errors import UsageError
 from scull.manifest import limits
 from scull.manifest.facts import RuleKind
@@ -67,11 +67,22 @@ _READING_KEYS = (
 
 
 @dataclass(frozen=True)
+class FinishedRun:
+    """What tells a command that repeats a run from one that asks for more."""
+
+    first_epoch: int
+    quota: Quota
+    taken: list[list[int]]
+    """The steps, by program and then by trainer."""
+
+
+@dataclass(frozen=True)
 class Bookmark:
     """A position means something only to a run that reads in the same way."""
 
     reading: Reading
     position: Position
+    run: FinishedRun | None = None
 
 
 @dataclass(frozen=True)
@@ -188,6 +199,10 @@ def _written(manifest: CheckpointManifest) -> dict[str, Any]:
             **position._asdict(),
             "cursors": [[cursor._asdict() for cursor in each] for each in position.cursors],
         }
+        run = manifest.bookmark.run
+        if run:
+            ended = {"first_epoch": run.first_epoch, **run.quota._asdict(), "taken": run.taken}
+            fields["position"]["run"] = ended
     return {
         "format": "scull-checkpoint",
         "format_version": FORMAT_VERSION,
@@ -235,7 +250,12 @@ def _bookmark(fields: Field) -> Bookmark:
     )
     cursors = fields["cursors"].each(lambda program: program.each(_cursor))
     position = Position(fields["first_epoch"].whole(), fields["epoch"].whole(), cursors)
-    return Bookmark(reading, position)
+    return Bookmark(reading, position, fields.get("run", _finished_run, None))
+
+
+def _finished_run(fields: Field) -> FinishedRun:
+    quota = Quota(fields["epochs"].whole(), fields.get("steps", Field.whole, None))
+    return FinishedRun(fields["first_epoch"].whole(), quota, fields["taken"].each(Field.wholes))
 
 
 def _cursor(fields: Field) -> Cursor:

@@ -24,6 +24,9 @@ _NOISE = re.compile(
     re.VERBOSE,
 )
 _FAILED_OP = re.compile(rb"\[operator < \w+ > error\]")
+_LOST_LINK = re.compile(
+    r"operator < (send|recv|prefetch|distributed_lookup_table|\w+_barrier) >|grpc_client\.cc"
+)
 _SHAPES = re.compile(r"shape|dimension", re.IGNORECASE)
 _PYTHON_FRAME = re.compile(r'^( +)File ".*", line \d+.*\n(?:\1 +.*\n)*', re.MULTILINE)
 
@@ -46,6 +49,11 @@ def telling_lines(log: Path, since: int = 0) -> list[str]:
 
 def has_failed_op(lines: list[str]) -> bool:
     return any(_FAILED_OP.search(line.encode()) for line in lines)
+
+
+def has_lost_link(lines: list[str]) -> bool:
+    """A classic trainer stops in the op that talks to a server."""
+    return any(map(_LOST_LINK.search, lines))
 
 
 def is_about_shapes(lines: list[str]) -> bool:

@@ -40,6 +40,11 @@ class Busy(Event):
     """The job is not stuck, though it takes no step: it reads or writes, or a user's loop runs."""
 
 
+@dataclass(frozen=True)
+class Signalled(Event):
+    """A role that is spared from SIGTERM has been sent it."""
+
+
 class Reporter:
     """A role's line to the supervisor. Any thread may use it."""
 
@@ -66,15 +71,21 @@ class Role:
     background: bool = False
 
 
-def perform(role: Role, log: int, channel: int) -> int:
-    """Runs a role in a freshly forked process, and returns the exit code."""
+def perform(role: Role, log: int, channel: int, is_spared: bool = False) -> int:
+    """Runs a role in a freshly forked process, and returns the exit code.
+
+    A scheduler sends SIGTERM to every process of a job, but a save needs them all. So a role may be
+    spared from it, with all that it starts.
+    """
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(log, 1)
     os.dup2(log, 2)
     sys.stdout = sys.stderr = os.fdopen(log, "w", 1, "utf-8", "backslashreplace")
+    # Both ignored and left blocked: a shell clears the mask, and loading Paddle sets a handler.
+    spared = {signal.SIGTERM} if is_spared else set()
     for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+        signal.signal(number, signal.SIG_IGN if number in spared else signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, set(STOP_SIGNALS) - spared)
     return attend(role.run, Reporter(channel))
 
 
@@ -82,6 +93,8 @@ def attend(run: Callable[[Reporter], None], reporter: Reporter) -> int:
     """Runs a role's body, tells the supervisor of its error, and returns the exit code."""
     global _reporter
     _reporter = reporter
+    if signal.SIGTERM in signal.pthread_sigmask(signal.SIG_BLOCK, []):
+        threading.Thread(target=_tell_of_sigterm, args=(reporter,), daemon=True).start()
     try:
         run(reporter)
         return 0
@@ -99,6 +112,11 @@ def attend(run: Callable[[Reporter], None], reporter: Reporter) -> int:
         return 1
     finally:
         sys.stdout.flush()
+
+
+def _tell_of_sigterm(reporter: Reporter) -> None:
+    signal.sigwait([signal.SIGTERM])
+    reporter.send(Signalled())
 
 
 def show_life() -> None:

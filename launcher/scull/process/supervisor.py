@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import selectors
 import signal
@@ -19,8 +20,8 @@ from scull.process.activity import FileWork
 from scull.process.forking import fork
 from scull.process.guards import stray_id
 from scull.process.keeper import keep
-from scull.process.logs import is_about_shapes, telling_lines
-from scull.process.roles import STOP_SIGNALS, Busy, Event, Reporter, Role, perform
+from scull.process.logs import has_failed_op, has_lost_link, is_about_shapes, telling_lines
+from scull.process.roles import STOP_SIGNALS, Busy, Event, Reporter, Role, Signalled, perform
 
 __all__ = ["Event", "Listener", "Reporter", "Role", "supervise"]
 
@@ -40,6 +41,7 @@ def supervise(
     log_dir: Path,
     listeners: Sequence[Listener],
     goes_on: Callable[[bool], bool] = lambda _: False,
+    on_sigterm: Callable[[], None] | None = None,
 ) -> None:
     """Forks a process per role, and returns when the foreground ones have ended well.
 
@@ -49,10 +51,20 @@ def supervise(
 
     `goes_on` is asked several times a second whether the job still needs the background roles, and
     is told whether the foreground ones have ended.
+
+    With `on_sigterm`, that signal ends no process of the job. Whichever gets it, this is called.
     """
     parent = _PARENT_OF.get(os.getpid(), os.getppid())
     log_paths = [log_dir / f"{role.name}.log" for role in roles]
-    with _stopping_on_signals(), ExitStack() as cleanup:
+    has_had_sigterm, orphaned_at = False, math.inf
+
+    def take_sigterm() -> None:
+        nonlocal has_had_sigterm
+        has_had_sigterm = True
+        if on_sigterm:
+            on_sigterm()
+
+    with _stopping_on_signals(take_sigterm if on_sigterm else None), ExitStack() as cleanup:
         logs = [_open_log(path, cleanup) for path in log_paths]
         earlier = [os.fstat(log).st_size for log in logs]
         channels = [cleanup.enter_context(_Pipe()) for _ in roles]
@@ -62,7 +74,8 @@ def supervise(
         def run_keeper() -> int:
             lifeline.close_writer()
             writers = [channel.writer for channel in channels]
-            bodies = [partial(perform, *each) for each in zip(roles, logs, writers)]
+            play = partial(perform, is_spared=on_sigterm is not None)
+            bodies = [partial(play, *each) for each in zip(roles, logs, writers)]
             return keep(bodies, lifeline.reader, exits.writer)
 
         sys.stdout.flush()
@@ -85,6 +98,8 @@ def supervise(
 
         def announce(name: str, event: Event) -> None:
             file_work.postpone()
+            if isinstance(event, Signalled):
+                take_sigterm()
             for listener in listeners:
                 listener(name, event)
 
@@ -125,6 +140,9 @@ def supervise(
                     "check the machine's free memory and its limit on processes",
                 )
             if os.getppid() != parent:
+                orphaned_at = min(orphaned_at, time.monotonic())
+            # A shell that started the job may die of the very SIGTERM that asks for a save.
+            if not has_had_sigterm and time.monotonic() > orphaned_at + _POLL_SECONDS:
                 raise ScullError("interrupted", "stopped, as the command that started the job died")
 
 
@@ -164,13 +182,15 @@ class _Pipe:
 
 
 @contextmanager
-def _stopping_on_signals() -> Iterator[None]:
+def _stopping_on_signals(on_sigterm: Callable[[], None] | None) -> Iterator[None]:
     stopping = False
 
     def stop(number: int, _frame: object) -> None:
         nonlocal stopping
+        if number == signal.SIGTERM and on_sigterm:
+            on_sigterm()
         # A second Ctrl-C must not cut the cleanup short.
-        if not stopping:
+        elif not stopping:
             stopping = True
             name = signal.Signals(number).name
             raise ScullError("interrupted", f"stopped by {name}", exit_code=128 + number)
@@ -181,6 +201,9 @@ def _stopping_on_signals() -> Iterator[None]:
     try:
         yield
     finally:
+        if stopping:
+            # Ctrl-C comes a second time through Java, while the scratch folder is being removed.
+            previous[signal.SIGINT] = signal.SIG_IGN
         for number, handler in previous.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
@@ -218,4 +241,5 @@ def _death(role: Role, code: int, log: Path, since: int) -> RoleDiedError:
         role=role.name,
         role_exit_code=code if code >= 0 else None,
         signal=-code if code < 0 else None,
+        is_mishap=has_lost_link(lines) or (code < 0 and not has_failed_op(lines)),
     )

@@ -100,6 +100,23 @@ final class RunCommand extends Subcommand implements Callable<Integer> {
   private SaveMode saveMode;
 
   @Option(
+      names = "--resume",
+      description = "Go on from the checkpoint in --save if there is one, and train nothing twice.")
+  private boolean resume;
+
+  @Option(
+      names = "--max-restarts",
+      paramLabel = "N",
+      description = "How often to start again from the last checkpoint if a role dies. Default: 0.")
+  private int maxRestarts;
+
+  @Option(
+      names = "--stop-timeout",
+      paramLabel = "SECONDS",
+      description = "How long the save that SIGTERM asks for may take. Default: 120.")
+  private double stopSeconds;
+
+  @Option(
       names = "--predict",
       arity = "1..*",
       paramLabel = "FILE",

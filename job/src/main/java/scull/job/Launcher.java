@@ -49,8 +49,12 @@ public final class Launcher {
       restoreLocale(builder.environment());
       Process launcher = builder.start();
       Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(launcher)));
-      SaveSignal.forwardTo(launcher);
-      return launcher.onExit().join().exitValue();
+      Runnable restore = Signals.forwardTo(launcher);
+      try {
+        return launcher.onExit().join().exitValue();
+      } finally {
+        restore.run();
+      }
     } catch (IOException e) {
       throw new UsageException(MISSING.with(FailureReason.of(e)));
     }
@@ -100,7 +104,8 @@ public final class Launcher {
 
   /** The prompt must not come back while the launcher is still ending the job's processes. */
   private static void stop(Process launcher) {
-    launcher.destroy();
+    // Not SIGTERM, which would have it save first.
+    Signals.send("INT", launcher);
     try {
       launcher.waitFor(SECONDS_TO_STOP, TimeUnit.SECONDS);
     } catch (InterruptedException e) {
