@@ -17,6 +17,7 @@ from scull.data.columns import Csv
 from scull.data.tabular.library import prepare
 from scull.environment import has_own_paddle, paddle_python
 from scull.errors import ScullError, UsageError
+from scull.lifecycle.extras import prepare_extras
 from scull.locales import require_utf8
 from scull.manifest.classic import ClassicJob
 from scull.manifest.export import export_at
@@ -95,6 +96,7 @@ def _run(options: RunOptions) -> None:
         return
     _enter_paddle_python()
     prepare(options, [*options.data, *options.eval, *options.predict], job.roles[0].csv)
+    prepare_extras(options)
     if not is_launched():
         isolate()
     # Only now: NumPy starts threads, after which a process cannot enter a user namespace.
@@ -111,6 +113,7 @@ def _predict(options: PredictOptions) -> None:
         os.environ.pop("SCULL_PYTHON", None)
     _enter_paddle_python()
     prepare(options, options.data, _csv_setting(options.model))
+    prepare_extras(options)
     isolate(network=not options.servers)
     from scull.serving.command import predict
 

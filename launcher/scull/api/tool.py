@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -19,6 +21,7 @@ from scull import installation
 from scull.api.findings import Diagnostic
 from scull.api.paths import spelt
 from scull.errors import ScullError, quote_output
+from scull.lifecycle.extras import wants_bar
 
 _DIAGNOSTIC = re.compile(
     r"""^(error|warning|notice)\[([a-z0-9-]+)\]:\ (.*(?:\n(?!\ \ at\ |\ \ help:\ )\ .*)*)
@@ -55,11 +58,12 @@ def call(
     """`echoes` shows the progress as it comes. The command never takes a role in a cluster."""
     environment = {**os.environ, **(variables or {})}
     environment.pop("TRAINING_ROLE", None)
+    if echoes and wants_bar():
+        environment.update(SCULL_PROGRESS="bar", COLUMNS=str(shutil.get_terminal_size().columns))
     words = [spelt(each) if isinstance(each, Path) else str(each) for each in arguments]
     words.insert(1, "--json")
     command: list[str | bytes] = [*installation.command()]
     command += [word.encode(errors="surrogateescape") for word in words]
-    lines = []
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
             command,
@@ -67,15 +71,11 @@ def call(
             stdout=output,
             stderr=subprocess.PIPE,
             env=environment,
-            encoding="utf-8",
-            errors="replace",
         )
         with _passing_sigterm(process), process:
             try:
-                for line in process.stderr or ():
-                    lines.append(line)
-                    if echoes:
-                        print(line, end="", file=sys.stderr, flush=True)
+                assert process.stderr
+                lines = _heard(process.stderr.fileno(), echoes)
             except BaseException:
                 # SIGTERM would have it save first, but a background job may ignore SIGINT.
                 is_deaf = signal.getsignal(signal.SIGINT) == signal.SIG_IGN
@@ -83,7 +83,7 @@ def call(
                 raise
         output.seek(0)
         result = json.load(output) if process.returncode == 0 else None
-    found = _parse("".join(lines))
+    found = _parse("\n".join(lines))
     if process.returncode and not any(each.level == "error" for each in found):
         raise ScullError(
             "tool-failed",
@@ -95,7 +95,7 @@ def call(
 
 
 @contextmanager
-def _passing_sigterm(process: subprocess.Popen[str]) -> Iterator[None]:
+def _passing_sigterm(process: subprocess.Popen[bytes]) -> Iterator[None]:
     """The command gets the signal first, and this process only once that has saved and ended."""
     previous, came = signal.getsignal(signal.SIGTERM), []
     # Only the main thread may set a handler.
@@ -114,6 +114,19 @@ def _passing_sigterm(process: subprocess.Popen[str]) -> Iterator[None]:
         signal.signal(signal.SIGTERM, previous or signal.SIG_DFL)
         if came:
             os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _heard(descriptor: int, echoes: bool) -> list[str]:
+    """The lines that stay on a terminal, and so without the progress bar."""
+    lines, unfinished = [], ""
+    pieces = iter(lambda: os.read(descriptor, 1 << 16), b"")
+    for text in codecs.iterdecode(pieces, "utf-8", "replace"):
+        if echoes:
+            print(text, end="", file=sys.stderr, flush=True)
+        *whole, unfinished = (unfinished + text).split("\n")
+        lines += [line.rstrip("\r").rpartition("\r")[2] for line in whole]
+        unfinished = unfinished[max(0, unfinished.rfind("\r", 0, -1)) :]
+    return [*lines, unfinished] if unfinished.strip() else lines
 
 
 def _parse(text: str) -> list[Diagnostic]:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from scull.cluster import is_launched
 from scull.data.tabular.library import prepare
 from scull.environment import cached_python, classic_python
+from scull.lifecycle.extras import prepare_extras
 from scull.manifest.classic import ClassicJob
 from scull.mending import mended
 from scull.options import RunOptions
@@ -26,6 +27,7 @@ def run_classic(job: ClassicJob, options: RunOptions) -> None:
         supervisor = cached_python("supervisor", ["numpy"], "numpy", range(9, 20))
         os.execv(supervisor, [str(supervisor), *sys.argv])
     prepare(options, [*options.data, *options.eval, *options.predict], job.csv)
+    prepare_extras(options)
     if not is_launched():
         isolate()
     # Only now: NumPy starts threads, after which a process cannot enter a user namespace.

@@ -22,6 +22,7 @@ from scull.lifecycle.events import Dumped, LegReport, Progress
 from scull.lifecycle.pacing import PAUSE, Leg, Pacer
 from scull.lifecycle.rounds import Shares
 from scull.process.board import Board
+from scull.process.progress import Advanced
 from scull.process.roles import Reporter
 from scull.process.waiting import await_listener, wait_until
 from scull.weights.growth import with_new_rows
@@ -60,6 +61,7 @@ class Trainer(Learner):
         for index, address in enumerate(order.addresses):
             host, _, port = address.rpartition(":")
             await_listener(f"server-{index}", (host, int(port)))
+        self._reporter.send(Advanced("loading"))
         engine.run(engine.read(f"{self._folder}/startup.pb"))
         engine.load(f"{self._folder}/load.pb")
         own = Handover(order.loading).state(0, self._rank, self._own)
@@ -182,6 +184,7 @@ class Trainer(Learner):
         """Returns when the supervisor has taken the files."""
         saving = self._order.saving
         saving.mkdir()
+        self._reporter.send(Advanced("saving"))
         self._engine.run(self._engine.read("trainer-0/save.pb"))
         self._reporter.send(Dumped(occasion, epoch))
         wait_until(lambda: not saving.exists())

@@ -10,15 +10,18 @@ from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
 
+from scull.data.gauge import Gauge
 from scull.errors import UsageError
 
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[BufferedReader | gzip.GzipFile]:
+def opened(path: Path, gauge: Gauge | None = None) -> Iterator[BufferedReader | gzip.GzipFile]:
     try:
         with open(path, "rb") as file:
+            if gauge:
+                gauge.follow_bytes(path, file.tell)
             if file.peek(2).startswith(_GZIP_MAGIC):
                 with gzip.GzipFile(fileobj=file) as unzipped:
                     yield unzipped

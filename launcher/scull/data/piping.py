@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from scull.data.content import opened, without_bom
+from scull.data.gauge import Gauge
 from scull.errors import ScullError, UsageError, quote_output
 
 # A shell judges a command by its last part alone, and `set -e -o pipefail` would also fail the part
@@ -28,7 +29,9 @@ _STRICTLY = (
 
 
 @contextmanager
-def piped(path: Path, command: str, seconds: float | None = None) -> Iterator[IO[bytes]]:
+def piped(
+    path: Path, command: str, seconds: float | None = None, gauge: Gauge | None = None
+) -> Iterator[IO[bytes]]:
     """The command's output. To leave early is to end the command, which is then not judged.
 
     After `seconds` the output ends wherever it is, and leaving raises TimeoutError.
@@ -47,7 +50,7 @@ def piped(path: Path, command: str, seconds: float | None = None) -> Iterator[IO
 
         ending = None if seconds is None else threads.submit(end)
         try:
-            feeding = threads.submit(_feed, path, process.stdin)
+            feeding = threads.submit(_feed, path, process.stdin, gauge)
             yield process.stdout
             # Left unreaped, the shell keeps its id from being reused before the signal.
             os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
@@ -81,9 +84,9 @@ def _start(command: str, complaints: IO[bytes]) -> subprocess.Popen[bytes]:
         ) from None
 
 
-def _feed(path: Path, sink: IO[bytes]) -> None:
+def _feed(path: Path, sink: IO[bytes], gauge: Gauge | None) -> None:
     # A command such as head may stop reading early, and is judged by its exit code alone.
-    with suppress(BrokenPipeError), sink, opened(path) as content, suppress(BrokenPipeError):
+    with suppress(BrokenPipeError), sink, opened(path, gauge) as content, suppress(BrokenPipeError):
         sink.write(without_bom(content.read(len(codecs.BOM_UTF8))))
         for chunk in iter(lambda: content.read(1 << 16), b""):
             sink.write(chunk)

@@ -65,6 +65,10 @@ class Reading(ABC):
         """Fewer only at the end."""
 
     @abstractmethod
+    def expected(self) -> float:
+        """Roughly how many samples the whole pass has, or 0 if that is not known."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from scull.data.content import opened, unreadable, without_bom
 from scull.data.foreign import foreign_form
+from scull.data.gauge import Gauge
 from scull.data.piping import piped
 from scull.errors import ScullError, UsageError
 from scull.process.roles import show_life
@@ -58,25 +59,34 @@ def deal(files: Sequence[Path], trainers: int) -> list[list[Path]]:
 
 
 def read_lines(
-    files: Sequence[Path], pipe_command: str | None = None, shuffle: random.Random | None = None
+    files: Sequence[Path],
+    pipe_command: str | None = None,
+    shuffle: random.Random | None = None,
+    gauge: Gauge | None = None,
 ) -> Generator[Line, None, None]:
     """The files' non-blank lines. Closing the generator ends a running pipe command."""
     order = shuffle.sample(files, len(files)) if shuffle else files
-    with closing(_in_order(order, pipe_command)) as lines:
+    with closing(_in_order(order, pipe_command, gauge or Gauge())) as lines:
         yield from _shuffled(lines, shuffle) if shuffle else lines
 
 
-def _in_order(files: Sequence[Path], pipe_command: str | None) -> Generator[Line, None, None]:
+def _in_order(
+    files: Sequence[Path], pipe_command: str | None, gauge: Gauge
+) -> Generator[Line, None, None]:
     for path in files:
-        yield from lines_of(path, pipe_command)
+        with closing(lines_of(path, pipe_command, gauge=gauge)) as lines:
+            for line in lines:
+                gauge.samples += 1
+                yield line
 
 
 def lines_of(
-    path: Path, pipe_command: str | None, seconds: float | None = None
+    path: Path, pipe_command: str | None, seconds: float | None = None, gauge: Gauge | None = None
 ) -> Generator[Line, None, None]:
     """One file's non-blank lines. A pipe command that outlasts `seconds` raises TimeoutError."""
     is_piped = bool(pipe_command)
-    with piped(path, pipe_command, seconds) if pipe_command else opened(path) as content:
+    source = piped(path, pipe_command, seconds, gauge) if pipe_command else opened(path, gauge)
+    with source as content:
         for number, raw in enumerate(iter(partial(content.readline, LINE_BYTES + 1), b""), 1):
             if len(raw) > LINE_BYTES:
                 raise _too_long(Line(path, number, without_bom(raw), is_piped))

@@ -5,9 +5,10 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from itertools import zip_longest
+from math import inf
 from pathlib import Path
 
 from scull.data.batches import Batch, concatenate
@@ -19,6 +20,8 @@ from scull.data.sources import deal
 from scull.data.tabular.source import TableFiles
 from scull.data.text import NoFiles, SyntheticText, TextFiles
 from scull.errors import UsageError
+from scull.process.progress import Advanced, Throttle
+from scull.process.roles import tell
 
 SYNTHETIC_STEPS = 100
 
@@ -42,6 +45,8 @@ class DataOptions:
     """None unless the files are CSV or Parquet."""
     position: Position = field(default_factory=Position)
     """Where an earlier run left off."""
+    task: str = ""
+    """What the progress bar calls the reading. Without it, the supervisor is told nothing."""
 
     def __post_init__(self) -> None:
         for flag, value, least in (
@@ -120,21 +125,24 @@ class Stream:
         self.supply = Supply.FOUND if self.cursor.steps else Supply.UNASKED
         self._options = options
         self._rank = rank
+        self._program = program
         self._source = _source_of(options, feeds, rank, trainers)
+        self._steps = options.quota.steps
+        self._epochs = options.quota.epochs
+        self._taken = 0
+        self._throttle = Throttle()
 
     def epochs(self) -> Iterator[Pass]:
         """Each epoch's batches.
 
         Epochs go on, empty, after the data or the steps run out, so that trainers stay in step.
         """
-        options = self._options
-        end = options.position.first_epoch + options.quota.epochs
-        for epoch in range(options.position.epoch, end):
+        position = self._options.position
+        for epoch in range(position.epoch, position.first_epoch + self._epochs):
             yield Pass(epoch, self._batches(epoch), self._advance)
 
     def _batches(self, epoch: int) -> Iterator[Samples]:
-        options = self._options
-        steps = options.quota.steps
+        options, steps = self._options, self._steps
 
         def has_steps() -> bool:
             return steps is None or self.cursor.steps < steps
@@ -155,15 +163,27 @@ class Stream:
                 batch = reading.take(options.batch_size if has_steps() else fewest)
                 if len(batch) < fewest:
                     self.cursor = Cursor(epoch + 1, 0, self.cursor.steps)
+                if len(batch) < fewest or not has_steps():
+                    self._report(epoch, 0)
                     return
-                if not has_steps():
-                    return
+                if self._throttle.is_due():
+                    self._report(epoch, reading.expected())
                 yield batch
+
+    def _report(self, epoch: int, expected: float) -> None:
+        """The run ends with its epochs or with its steps, whichever comes first."""
+        if not self._options.task:
+            return
+        epochs = self.cursor.epoch - self._options.position.first_epoch
+        part = min(self.cursor.samples / expected, 1) if expected else 0
+        done = max((epochs + part) / self._epochs, self.cursor.steps / (self._steps or inf))
+        tell(Advanced(self._options.task, self._taken, "samples", done, self._program, epoch))
 
     def _advance(self, samples: int) -> None:
         epoch, before, steps = self.cursor
         self.cursor = Cursor(epoch, before + samples, steps + 1)
         self.supply = Supply.FOUND
+        self._taken += samples
 
 
 def _source_of(options: DataOptions, feeds: Sequence[Feed], rank: int, trainers: int) -> Source:
@@ -181,6 +201,7 @@ def local_epochs(
     options: DataOptions, feeds: Sequence[Feed], trainers: int, *, joined: bool, program: int = 0
 ) -> Iterator[Iterator[Batch]]:
     """All trainers' batches, for one machine: each step's `joined` into one, or else in turn."""
+    options = replace(options, task="")
     streams = [Stream(options, feeds, rank, trainers, program) for rank in range(trainers)]
 
     def batches(passes: Sequence[Pass]) -> Iterator[Batch]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from scull.data.batches import Batch
 from scull.data.feeds import Feed
+from scull.data.gauge import Gauge
 from scull.data.multislot import Parser
 from scull.data.places import Places
 from scull.data.reading import Reading, Samples, Source
@@ -39,8 +40,11 @@ class Lines(Samples):
 
 
 class _LineReading(Reading):
-    def __init__(self, lines: Generator[Line, None, None], parser: Parser) -> None:
+    def __init__(
+        self, lines: Generator[Line, None, None], parser: Parser, gauge: Gauge | None = None
+    ) -> None:
         self._lines = lines
+        self._gauge = gauge or Gauge()
         self._parser = parser
 
     def skip(self, count: int) -> int:
@@ -48,6 +52,9 @@ class _LineReading(Reading):
 
     def take(self, count: int) -> Samples:
         return Lines(list(islice(self._lines, count)), self._parser)
+
+    def expected(self) -> float:
+        return self._gauge.expected()
 
     def close(self) -> None:
         self._lines.close()
@@ -68,8 +75,9 @@ class TextFiles(Source):
         self._parser = Parser(feeds)
 
     def read(self, shuffle: random.Random | None) -> Reading:
-        lines = read_lines(self._files, self._pipe_command, shuffle)
-        return _LineReading(without_ids(lines) if self._has_ids else lines, self._parser)
+        gauge = Gauge(self._files)
+        lines = read_lines(self._files, self._pipe_command, shuffle, gauge)
+        return _LineReading(without_ids(lines) if self._has_ids else lines, self._parser, gauge)
 
 
 class NoFiles(Source):

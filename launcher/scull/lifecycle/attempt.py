@@ -10,9 +10,11 @@ from pathlib import Path
 
 from scull.data.stream import DataOptions
 from scull.lifecycle.checkpointing import Saving
+from scull.lifecycle.curves import CurveFiles, Curves
 from scull.lifecycle.events import Published
+from scull.lifecycle.extras import writes_events
 from scull.lifecycle.inference import Task, task_of
-from scull.lifecycle.printing import ProgressPrinter
+from scull.lifecycle.printing import showing_progress
 from scull.lifecycle.results import Results
 from scull.lifecycle.room import naming_full_disk
 from scull.lifecycle.venue import Venue
@@ -90,8 +92,11 @@ def attempt(runtime: Runtime, options: RunOptions, venue: Venue) -> Results:
         results("", Published(str(options.save), steps, finished=True))
     if venue.agrees(has_finished and not (held_out or options.predict)):
         return results
-    listeners: list[Listener] = [results, ProgressPrinter(team.replicas[0], programs)]
-    listeners += [journal, stopper]
+    listeners: list[Listener] = [results, journal, stopper]
+    if options.log_dir:
+        files = CurveFiles(options.log_dir, writes_events(options))
+        steps = [start.steps(index) for index in range(len(programs))]
+        listeners.append(Curves(team, programs, steps, files.add))
     with (
         workspace(options) as (scratch, logs),
         naming_full_disk(scratch),
@@ -99,7 +104,9 @@ def attempt(runtime: Runtime, options: RunOptions, venue: Venue) -> Results:
         task_of(
             options, options.predict, encoding, every_feed=runtime.predicts_with_labels
         ) as task,
+        showing_progress(options, team.replicas[0], programs) as printer,
     ):
+        listeners.append(printer)
         orders = options.orders[0] if options.orders else None
         assignment = Assignment(
             data, held_out, start, saving, options.compare, task, scratch, orders

@@ -20,6 +20,7 @@ from scull.manifest.columns import csv_of
 from scull.manifest.fields import open_manifest
 from scull.manifest.job import Held, SparseTable, feed_of, held_of, sparse_tables_of
 from scull.options import LaunchOptions
+from scull.process.progress import PREDICTING
 from scull.weights import publishing
 
 FORMAT_VERSION = 1
@@ -132,6 +133,7 @@ def task_of(
         pipe_command=options.pipe_command,
         sample_id=options.sample_id,
         tabular=admitted.tabular(encoding),
+        task=PREDICTING,
     )
     writes_table = is_table_output(output, reads_tables or options.sample_id)
     results = [Result("id", "string", False)] * options.sample_id + inference.results

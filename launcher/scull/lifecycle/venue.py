@@ -21,6 +21,7 @@ from scull.manifest.checkpoint import Reading, Team
 from scull.manifest.job import Model
 from scull.options import RunOptions
 from scull.process.isolation import free_ports
+from scull.process.progress import EVALUATING, TRAINING
 from scull.process.supervisor import Listener, Role, supervise
 from scull.weights.courier import Courier
 from scull.weights.start import Start
@@ -140,6 +141,7 @@ def arranged(
             shuffle=False,
             drop_last=False,
             position=Position(),
+            task=EVALUATING,
         )
     return Arrangement(data, held_out, start, saving and saving.with_encoding(encoding), encoding)
 
@@ -156,4 +158,5 @@ def training_data(options: RunOptions, training: Admitted) -> DataOptions:
         seed=options.seed,
         pipe_command=options.pipe_command,
         sample_id=options.sample_id,
+        task=TRAINING,
     )

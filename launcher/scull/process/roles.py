@@ -127,6 +127,12 @@ def show_life() -> None:
         _reporter.send(Busy())
 
 
+def tell(event: Event) -> None:
+    """Sends it to the supervisor, if this process has one."""
+    if _reporter:
+        _reporter.send(event)
+
+
 def give_up(error: ScullError) -> NoReturn:
     """Ends this role from any of its threads, wherever the others are stuck."""
 

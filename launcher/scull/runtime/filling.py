@@ -9,6 +9,7 @@ import numpy as np
 
 from scull.lifecycle.events import Status
 from scull.manifest.job import SparseTable
+from scull.process.progress import working_on
 from scull.process.roles import Reporter
 from scull.runtime.drawing import drawing_from
 from scull.runtime.engine import Runner, Variables, read_program
@@ -31,7 +32,19 @@ def fill_table(
 ) -> None:
     """`seed` is the program of the initializer, if the table is filled from one."""
     parent = scratch / "start"
-    folder = shards.folder_of(table, parent)
+    with working_on(f"loading {table.name}"):
+        has_rows = _write_rows(table, start, seed, parent, reporter)
+    if has_rows:
+        with working_on(f"servers are loading {table.name}"):
+            client.load(table, parent)
+        client.courier.discard(parent)
+
+
+def _write_rows(
+    table: SparseTable, start: Start, seed: Path | None, parent: Path, reporter: Reporter
+) -> bool:
+    """False if the servers have nothing to load."""
+    folder, scratch = shards.folder_of(table, parent), parent.parent
     if start.write_shards(table, folder):
         reporter.send(Status(f"loading table {table.name}"))
         is_filled = seed or (table.format and table.bounded and start.given_weight(table.name))
@@ -47,9 +60,8 @@ def fill_table(
             shards.write(table, folder, ())
         _append(table, folder, _first_rows(table, seed, start))
     elif not table.format:
-        return
-    client.load(table, parent)
-    client.courier.discard(parent)
+        return False
+    return True
 
 
 def _append(table: SparseTable, folder: Path, rows: Iterator[shards.Rows]) -> None:

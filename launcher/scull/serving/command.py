@@ -11,7 +11,7 @@ from scull.data.admission import Admission
 from scull.data.columns import Encoding
 from scull.errors import UsageError
 from scull.lifecycle.inference import Inference, Task, task_of
-from scull.lifecycle.printing import ProgressPrinter
+from scull.lifecycle.printing import showing_progress
 from scull.lifecycle.results import Predictions
 from scull.lifecycle.room import naming_full_disk
 from scull.lifecycle.workspace import workspace
@@ -38,9 +38,10 @@ def predict(options: PredictOptions) -> None:
         naming_full_disk(scratch),
         task_of(options, options.data, encoding, options.feeds, inference=inference) as task,
         _as_served(options) as served,
+        showing_progress(options) as printer,
     ):
         assert task
-        supervise(_roles(served, task, scratch), logs, [results, ProgressPrinter()])
+        supervise(_roles(served, task, scratch), logs, [results, printer])
     print(results.json() if options.json else results.text(), end="", flush=True)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from scull.data.batches import Batch
 from scull.data.stream import Stream
 from scull.data.text import Lines
 from scull.errors import ScullError, UsageError
-from scull.lifecycle.events import SECONDS_BETWEEN_REPORTS, Predicted, Status
+from scull.lifecycle.events import Predicted
 from scull.lifecycle.inference import Task
 from scull.process.roles import Reporter
 from scull.serving.samples import sample_bounds
@@ -24,7 +23,7 @@ LEAST_SIGNED = -(2**32)
 def write(task: Task, step: Callable[[Batch], Sequence[list[str]]], reporter: Reporter) -> None:
     """`step` gives each fetch's texts."""
     stream = Stream(task.data, task.feeds, rank=0, trainers=1)
-    samples, reported = 0, time.monotonic()
+    samples = 0
     try:
         with task.draft.open("w", encoding="utf-8", errors="surrogateescape") as file:
             for part in next(stream.epochs()):
@@ -34,9 +33,6 @@ def write(task: Task, step: Callable[[Batch], Sequence[list[str]]], reporter: Re
                     columns.insert(0, ids)
                 file.writelines("\t".join(sample) + "\n" for sample in zip(*columns))
                 samples += len(part)
-                if time.monotonic() - reported > SECONDS_BETWEEN_REPORTS:
-                    reporter.send(Status(f"predicted {samples:,} samples"))
-                    reported = time.monotonic()
     except OSError as error:
         # Paddle raises this kind too, but without a number.
         if error.errno is None:

@@ -14,6 +14,7 @@ from scull.data.keys import MARKERS
 from scull.data.position import Cursor
 from scull.lifecycle.events import Status
 from scull.manifest.job import Held, SparseTable
+from scull.process.progress import working_on
 from scull.process.supervisor import Reporter
 from scull.runtime import stateful
 from scull.runtime.tables import Client
@@ -36,7 +37,8 @@ def save(request: Request, shares: Sequence[Share], epoch: int | None, reporter:
     """`epoch` is the one under way, or None at the end of the run."""
     assert request.saving
     client, steps = shares[0].replica.client, 0
-    with request.saving.writer([share.cursors for share in shares], epoch) as writer:
+    cursors = [share.cursors for share in shares]
+    with working_on("saving"), request.saving.writer(cursors, epoch) as writer:
         for replica, (state, *other_states), _ in shares:
             for each, value in _weights(replica):
                 writer.add_weight(
@@ -46,14 +48,16 @@ def save(request: Request, shares: Sequence[Share], epoch: int | None, reporter:
             steps += replica.earlier_steps + replica.steps
         parent = request.scratch / shards.SAVED
         for table in request.job.remote:
-            lines = shards.lines(client.save(table, parent))
+            with working_on(f"servers are saving {table.name}"):
+                lines = shards.lines(client.save(table, parent))
             if request.job.mode == "sync":
                 lines = (line for line in lines if line[0] not in MARKERS)
-            if table.format:
-                untrained = stateful.untrained(client, table)
-                writer.add_table(table, stateful.exact_lines(client, table, lines), untrained)
-            else:
-                writer.add_table(table, _completed(lines, client, table, reporter))
+            with working_on(f"saving {table.name}"):
+                if table.format:
+                    untrained = stateful.untrained(client, table)
+                    writer.add_table(table, stateful.exact_lines(client, table, lines), untrained)
+                else:
+                    writer.add_table(table, _completed(lines, client, table, reporter))
             shutil.rmtree(parent)
         client.courier.call_roll()
     reporter.send(request.saving.event(steps, epoch))

@@ -6,6 +6,7 @@ import math
 from pathlib import Path
 
 from scull.manifest.job import SparseTable
+from scull.process.progress import working_on
 from scull.runtime import stateful
 from scull.runtime.peers import Peers
 from scull.training.replica import Replica
@@ -48,7 +49,8 @@ class Settler:
         probes, rows = [variables[name] for name in names], 0
         self._peers.meet()
         if self._peers.rank == 0:
-            rows = stateful.settle(self._replica.client, table, probes, self._scratch)
+            with working_on(f"catching up {table.name}"):
+                rows = stateful.settle(self._replica.client, table, probes, self._scratch)
         period = _STEPS_PER_ROOT * int(math.sqrt(self._peers.meet(rows)[0]))
         self._periods[table] = min(max(period, _FEWEST_STEPS), _MOST_STEPS)
         for name, probe in zip(names, probes):

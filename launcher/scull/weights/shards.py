@@ -21,6 +21,7 @@ from scull.errors import ScullError, UsageError
 from scull.manifest.facts import RuleKind
 from scull.manifest.job import SparseTable
 from scull.manifest.rows import RowState
+from scull.process.progress import count_rows
 
 SAVED, AGED = SAVING_FOLDERS = ("saved", "eviction")
 """Where in the scratch folder the servers write."""
@@ -102,14 +103,20 @@ def count(files: Iterable[Path]) -> int:
 
 def lines(files: Iterable[Path]) -> Iterator[KeyedLine]:
     """Each row, with its key."""
-    for path in files:
+    sizes = [(path, path.stat().st_size) for path in files]
+    total, passed, rows = max(1, sum(size for _, size in sizes)), 0, 0
+    for path, size in sizes:
         with path.open("rb") as file:
-            for line in file:
-                digits = line[: max(0, line.find(b" ", 0, _LONGEST_KEY))]
-                key = int(digits) if digits.isdigit() else 2**64
-                if key >= 2**64:
-                    raise _malformed(line, str(path))
-                yield key, line
+            while part := file.readlines(1 << 18):
+                for line in part:
+                    digits = line[: max(0, line.find(b" ", 0, _LONGEST_KEY))]
+                    key = int(digits) if digits.isdigit() else 2**64
+                    if key >= 2**64:
+                        raise _malformed(line, str(path))
+                    yield key, line
+                rows += len(part)
+                count_rows(rows, (passed + file.tell()) / total)
+        passed += size
 
 
 def deal(saved: Iterable[KeyedLine], folder: Path, shards: int) -> None:
@@ -236,7 +243,7 @@ def write(table: SparseTable, folder: Path, parts: Iterable[Rows]) -> None:
 
 
 def append(table: SparseTable, folder: Path, parts: Iterable[Rows]) -> None:
-    step = max(1, _VALUES_AT_ONCE // table.width)
+    step, rows = max(1, _VALUES_AT_ONCE // table.width), 0
     for keys, weights in parts:
         for first in range(0, len(keys), step):
             some = keys[first : first + step]
@@ -245,6 +252,8 @@ def append(table: SparseTable, folder: Path, parts: Iterable[Rows]) -> None:
             for shard in np.unique(shard_of).tolist():
                 with file_of(folder, shard).open("ab") as file:
                     file.write(text[shard_of == shard].data)
+            rows += len(some)
+            count_rows(rows, rows / table.rows if rows <= table.rows else None)
 
 
 def require_room(table: SparseTable, scratch: Path, unwritten_rows: int) -> None:

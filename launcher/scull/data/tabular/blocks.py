@@ -21,6 +21,8 @@ class Block:
     """For each row, the index of its file."""
     rows: NDArray[np.int64]
     """And its number there."""
+    expected: float = 0
+    """Roughly how many rows its whole pass has, if the reader has said so."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -71,6 +73,10 @@ class Cutter:
         self._blocks = blocks
         self._current = joined([])
         self._taken = 0
+
+    @property
+    def expected(self) -> float:
+        return self._current.expected
 
     def pieces(self, count: int) -> Iterator[Block]:
         """Together they have `count` rows, or all that are left."""

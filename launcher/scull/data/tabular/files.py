@@ -21,6 +21,7 @@ import pyarrow.parquet as pq
 from scull.data.columns import Csv
 from scull.data.content import opened
 from scull.data.foreign import foreign_form
+from scull.data.gauge import Gauge
 from scull.data.sources import LINE_BYTES
 from scull.data.tabular.cells import TEXT, Cells, show
 from scull.data.tabular.formats import PARQUET, is_parquet, named_format
@@ -42,6 +43,7 @@ class Wanted(NamedTuple):
     chunk_rows: int = CHUNK_ROWS
     verbatim: bool = False
     """Whether a cell keeps its leading spaces, unless the file has one after every separator."""
+    gauge: Gauge | None = None
 
 
 def read_cells(path: Path, wanted: Wanted) -> Iterator[Cells]:
@@ -65,6 +67,8 @@ def _read_parquet(path: Path, wanted: Wanted) -> Iterator[Cells]:
                 name: header[at] for name, at in positions(header, wanted.columns, path).items()
             }
             read, first = list(dict.fromkeys(names.values())), 0
+            if wanted.gauge:
+                wanted.gauge.follow(path, lambda: first / max(file.metadata.num_rows, 1))
             for batch in file.iter_batches(
                 wanted.chunk_rows * turn, columns=read, use_threads=False
             ):
@@ -148,7 +152,7 @@ def _records(path: Path, wanted: Wanted) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not blank, each with the line on which it starts."""
     settings, number = wanted.csv, 1
     csv.field_size_limit(LINE_BYTES)
-    with opened(path) as content:
+    with opened(path, wanted.gauge) as content:
         try:
             lines = _lines(path, content, settings.encoding)
             start = []

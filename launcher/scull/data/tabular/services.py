@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ import numpy as np
 
 from scull.data.columns import Encoding, Tabular
 from scull.data.feeds import Feed
+from scull.data.gauge import Gauge
 from scull.data.sources import SHUFFLE_BUFFER_LINES
 from scull.data.tabular import wire
 from scull.data.tabular.blocks import Block, Cutter, joined
@@ -79,13 +81,17 @@ def read(
     random = None if seed is None else np.random.RandomState(seed)
     order = random.permutation(len(files)).tolist() if random else range(len(files))
     own, turn = stripe
+    gauge = Gauge(list(map(Path, files)))
 
     def in_order() -> Iterator[Block]:
         for index in order:
-            wanted = Wanted(encoder.columns, tabular.csv, ((own + index) % turn, turn))
-            yield from _encoded(index, files[index], wanted, encoder)
+            wanted = Wanted(encoder.columns, tabular.csv, ((own + index) % turn, turn), gauge=gauge)
+            for block in _encoded(index, files[index], wanted, encoder):
+                gauge.samples += len(block)
+                yield block
 
-    return _shuffled(Cutter(in_order()), random) if random else in_order()
+    for block in _shuffled(Cutter(in_order()), random) if random else in_order():
+        yield replace(block, expected=gauge.expected())
 
 
 def _encoded(index: int, file: str, wanted: Wanted, encoder: Encoder) -> Iterator[Block]:

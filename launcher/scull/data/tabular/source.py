@@ -80,5 +80,8 @@ class _RowReading(Reading):
     def take(self, count: int) -> Samples:
         return Rows(self._rows.take(count), self._files, self._feeds)
 
+    def expected(self) -> float:
+        return self._rows.expected
+
     def close(self) -> None:
         self._blocks.close()

@@ -25,6 +25,6 @@ final class LaunchOptions {
   @Option(
       names = "--log-dir",
       paramLabel = "DIR",
-      description = "Keep each process's log here. Default: kept only after a failure.")
+      description = "Keep the logs and a run's curves here. Default: logs after a failure.")
   private String logDir;
 }
