@@ -1,3 +1,4 @@
+import json
 from itertools import chain
 
 import pytest
@@ -6,6 +7,7 @@ from scull.data.feeds import Feed
 from scull.data.position import Cursor, Position
 from scull.data.stream import DataOptions, Stream
 from scull.errors import UsageError
+from scull.manifest.checkpoint import CheckpointManifest
 
 FEEDS = [Feed("id", "int64", (-1, 1), 0, 1000)]
 
@@ -59,8 +61,37 @@ def test_steps_cap_the_total_and_later_epochs_are_empty(files):
     assert ids(files=files, steps=0) == [[]]
 
 
-def test_a_trainer_without_files_has_empty_epochs(files):
-    assert ids(3, 4, files=files, epochs=2) == [[], []]
+def test_fewer_files_than_trainers_are_shared_out(files):
+    found = [ids(rank, 4, files=files) for rank in range(4)]
+    assert found == [[[[0]]], [[[1]]], [[[2, 4]]], [[[3, 5]]]]
+    assert ids(4, 9, files=files, epochs=2) == [[], []]
+
+
+@pytest.mark.parametrize("pipe_command", [None, "shuf"])
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_trainers_that_share_files_get_each_sample_once(tmp_path, pipe_command, shuffle):
+    files = (tmp_path / "a", tmp_path / "b")
+    for path, numbers in zip(files, (range(301), range(301, 900))):
+        path.write_text("".join(f"1 {number}\n\n" for number in numbers))
+    options = {"files": files, "shuffle": shuffle, "pipe_command": pipe_command}
+    shares = [list(chain(*ids(rank, 3, **options)[0])) for rank in range(3)]
+    assert sorted(chain(*shares)) == list(range(900))
+    assert min(map(len, shares)) > 250
+
+
+def test_an_epoch_that_the_first_release_began_ends_as_it_dealt_it(root, tmp_path):
+    """The second trainer had no file, and so was already done with the epoch."""
+    stored = json.loads((root / "testdata/released/checkpoints/full/checkpoint.json").read_text())
+    cursors = [{"epoch": 0, "samples": 2, "steps": 1}, {"epoch": 1, "samples": 0, "steps": 0}]
+    stored["position"].update(first_epoch=0, epoch=0, cursors=[cursors])
+    (tmp_path / "checkpoint.json").write_text(json.dumps(stored))
+    (data := tmp_path / "data").write_text("".join(f"1 {number}\n" for number in range(5)))
+    for _ in range(2):
+        manifest = CheckpointManifest.read(tmp_path)
+        options = {"files": (data,), "epochs": 2, "position": manifest.bookmark.position}
+        assert ids(0, 2, **options) == [[[2, 3, 4]], [[0, 2, 4]]]
+        assert ids(1, 2, **options) == [[], [[1, 3]]]
+        manifest.write(tmp_path)
 
 
 def test_shuffles_anew_each_epoch_and_replays(files):

@@ -63,7 +63,7 @@ def test_clipping_decay_and_rates_are_exact(shop, models):
 @pytest.mark.sweep_except("plain", "two_losses", "branching")
 def test_unequal_data_neither_hangs_nor_skews(shop, models, name):
     shop.transpile(models / name, a_sync=False, trainers=3, servers=3)
-    data = shop.regression_data(11, 43)
+    data = shop.regression_data(11, 43, 0)
     result = shop.run("--data", *data, "--batch-size", 8, "--epochs", 2, "--compare")
     assert [epoch["trainer_steps"] for epoch in result["epochs"]] == [[2, 6, 0]] * 2
     assert_exact(result)

@@ -31,12 +31,15 @@ class Position(NamedTuple):
     """The one to go on with."""
     cursors: Sequence[Sequence[Cursor]] = ()
     """By program, and then by trainer."""
+    shared_from: int = 0
+    """The first epoch in which trainers share text files. The first release never did."""
 
     @staticmethod
-    def after_run(cursors: Sequence[Sequence[Cursor]]) -> Position:
+    def after_run(cursors: Sequence[Sequence[Cursor]], shared_from: int = 0) -> Position:
         """A run that ended leaves the next one all its epochs and steps."""
         epoch = min(cursor.epoch for each in cursors for cursor in each)
-        return Position(epoch, epoch, [[c._replace(steps=0) for c in each] for each in cursors])
+        rested = [[cursor._replace(steps=0) for cursor in each] for each in cursors]
+        return Position(epoch, epoch, rested, shared_from)
 
     def cursor(self, program: int, trainer: int) -> Cursor:
         return self.cursors[program][trainer] if self.cursors else Cursor()

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import random
+import zlib
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,26 +60,50 @@ def deal(files: Sequence[Path], trainers: int) -> list[list[Path]]:
     return [list(files[rank::trainers]) for rank in range(trainers)]
 
 
+def share(files: Sequence[Path], rank: int, trainers: int) -> tuple[list[Path], tuple[int, int]]:
+    """A trainer's files and its stripe: of so many samples in turn, which one is its own.
+
+    In each further file the stripes move on by one, so that small files spread too.
+    """
+    if len(files) < trainers:
+        return list(files), (rank, trainers)
+    return deal(files, trainers)[rank], (0, 1)
+
+
 def read_lines(
     files: Sequence[Path],
     pipe_command: str | None = None,
     shuffle: random.Random | None = None,
     gauge: Gauge | None = None,
+    stripe: tuple[int, int] = (0, 1),
 ) -> Generator[Line, None, None]:
     """The files' non-blank lines. Closing the generator ends a running pipe command."""
-    order = shuffle.sample(files, len(files)) if shuffle else files
-    with closing(_in_order(order, pipe_command, gauge or Gauge())) as lines:
+    order = shuffle.sample(list(enumerate(files)), len(files)) if shuffle else enumerate(files)
+    with closing(_in_order(order, pipe_command, gauge or Gauge(), stripe)) as lines:
         yield from _shuffled(lines, shuffle) if shuffle else lines
 
 
 def _in_order(
-    files: Sequence[Path], pipe_command: str | None, gauge: Gauge
+    files: Iterable[tuple[int, Path]],
+    pipe_command: str | None,
+    gauge: Gauge,
+    stripe: tuple[int, int],
 ) -> Generator[Line, None, None]:
-    for path in files:
+    rank, turn = stripe
+    for index, path in files:
+        own = (rank + index) % turn
         with closing(lines_of(path, pipe_command, gauge=gauge)) as lines:
-            for line in lines:
+            kept: Iterator[Line] = islice(lines, own, None, turn)
+            if pipe_command and turn > 1:
+                kept = _by_content(lines, own, turn)
+            for line in kept:
                 gauge.samples += 1
                 yield line
+
+
+def _by_content(lines: Iterator[Line], own: int, turn: int) -> Iterator[Line]:
+    """Each trainer runs the command itself, and one such as shuf gives each another order."""
+    return (line for line in lines if zlib.crc32(line.text) * turn >> 32 == own)
 
 
 def lines_of(

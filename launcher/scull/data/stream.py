@@ -16,7 +16,7 @@ from scull.data.columns import Tabular
 from scull.data.feeds import Feed
 from scull.data.position import Cursor, Position, Quota
 from scull.data.reading import Samples, Source
-from scull.data.sources import deal
+from scull.data.sources import deal, share
 from scull.data.tabular.source import TableFiles
 from scull.data.text import NoFiles, SyntheticText, TextFiles
 from scull.errors import UsageError
@@ -129,6 +129,11 @@ class Stream:
         self._source = _source_of(options, feeds, rank, trainers)
         self._steps = options.quota.steps
         self._epochs = options.quota.epochs
+        self._unshared = self._source
+        """For the epochs that a checkpoint of the first release has begun."""
+        if options.position.shared_from and isinstance(self._source, TextFiles):
+            own = deal(options.files, trainers)[rank]
+            self._unshared = TextFiles(own, options.pipe_command, feeds, options.sample_id)
         self._taken = 0
         self._throttle = Throttle()
 
@@ -152,10 +157,11 @@ class Stream:
         if self.cursor.epoch < epoch:
             self.cursor = Cursor(epoch, 0, self.cursor.steps)
         rng = random.Random(f"{options.seed}/{self._rank}/{epoch}") if options.shuffle else None
-        with closing(self._source.read(rng)) as reading:
+        source = self._unshared if epoch < options.position.shared_from else self._source
+        with closing(source.read(rng)) as reading:
             if reading.skip(self.cursor.samples):
                 self.supply = Supply.FOUND
-            elif self._source.has_files and (self.cursor.samples or not self.supply):
+            elif source.has_files and (self.cursor.samples or not self.supply):
                 self.supply = Supply.EMPTY
             fewest = options.batch_size if options.drop_last else 1
             # After the last step, the least of a batch tells whether the epoch has ended too.
@@ -193,8 +199,8 @@ def _source_of(options: DataOptions, feeds: Sequence[Feed], rank: int, trainers:
         return NoFiles()
     if options.tabular:
         return TableFiles(options.files, options.tabular, feeds, rank, trainers)
-    own = deal(options.files, trainers)[rank]
-    return TextFiles(own, options.pipe_command, feeds, options.sample_id)
+    own, stripe = share(options.files, rank, trainers)
+    return TextFiles(own, options.pipe_command, feeds, options.sample_id, stripe)
 
 
 def local_epochs(

@@ -67,7 +67,9 @@ class TextFiles(Source):
         pipe_command: str | None,
         feeds: Sequence[Feed],
         has_ids: bool = False,
+        stripe: tuple[int, int] = (0, 1),
     ) -> None:
+        self._stripe = stripe
         self._has_ids = has_ids
         self.has_files = bool(files)
         self._files = files
@@ -76,7 +78,7 @@ class TextFiles(Source):
 
     def read(self, shuffle: random.Random | None) -> Reading:
         gauge = Gauge(self._files)
-        lines = read_lines(self._files, self._pipe_command, shuffle, gauge)
+        lines = read_lines(self._files, self._pipe_command, shuffle, gauge, self._stripe)
         return _LineReading(without_ids(lines) if self._has_ids else lines, self._parser, gauge)
 
 

@@ -40,6 +40,7 @@ class Saving:
     encoding: str | None = None
     """The content of the checkpoint's encoding.json."""
     quota: Quota = field(default_factory=Quota)
+    shared_from: int = 0
 
     def with_encoding(self, encoding: Encoding) -> Saving:
         return replace(self, encoding=encoding_text(encoding) if encoding.codes else None)
@@ -49,9 +50,10 @@ class Saving:
         if epoch is None:
             taken = [[cursor.steps for cursor in each] for each in cursors]
             run = FinishedRun(self.first_epoch, self.quota, taken)
-            bookmark = Bookmark(self.reading, Position.after_run(cursors), run)
+            bookmark = Bookmark(self.reading, Position.after_run(cursors, self.shared_from), run)
         else:
-            bookmark = Bookmark(self.reading, Position(self.first_epoch, epoch, cursors))
+            position = Position(self.first_epoch, epoch, cursors, self.shared_from)
+            bookmark = Bookmark(self.reading, position)
         return checkpoint.Writer(
             self.folder,
             self.parent,
@@ -107,7 +109,7 @@ def arrange(
     first_epoch = data.position.first_epoch
     state_dict = given.state_dicts(start.needs.inputs) if start.needs else None
     saving = Saving(options.save, kind, parent, period, team, reading, first_epoch, state_dict)
-    return data, start, replace(saving, quota=data.quota)
+    return data, start, replace(saving, quota=data.quota, shared_from=data.position.shared_from)
 
 
 @contextmanager

@@ -12,7 +12,6 @@ from scull.data.admission import Admission, Admitted
 from scull.data.columns import Encoding
 from scull.data.position import Position
 from scull.data.stream import DataOptions
-from scull.errors import warn
 from scull.lifecycle.checkpointing import Saving, arrange, taking_requests
 from scull.lifecycle.pacing import request_file
 from scull.lifecycle.restarting import Course
@@ -114,13 +113,6 @@ def arranged(
     writes: bool = True,
 ) -> Arrangement:
     """On a cluster, the first trainer says what the `reading` is, and it alone `writes`."""
-    trainers = team.replicas[0]
-    if not training.finish and 0 < len(training.files) < trainers:
-        warn(
-            "idle-trainers",
-            f"only {len(training.files)} of the {trainers} trainers get a file",
-            "split the data into at least one file for each trainer",
-        )
     if options.synthetic:
         admission.require_slots()
     scoring = admission.for_scoring("evaluation", options.eval) if options.eval else None

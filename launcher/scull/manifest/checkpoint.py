@@ -249,7 +249,11 @@ def _bookmark(fields: Field) -> Bookmark:
         how[programs].whole(),
     )
     cursors = fields["cursors"].each(lambda program: program.each(_cursor))
-    position = Position(fields["first_epoch"].whole(), fields["epoch"].whole(), cursors)
+    untouched = max((c.epoch + bool(c.samples) for each in cursors for c in each), default=0)
+    shared_from = fields.get("shared_from", Field.whole, untouched)
+    position = Position(
+        fields["first_epoch"].whole(), fields["epoch"].whole(), cursors, shared_from
+    )
     return Bookmark(reading, position, fields.get("run", _finished_run, None))
 
 

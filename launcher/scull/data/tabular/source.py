@@ -12,7 +12,7 @@ from scull.data.columns import Tabular
 from scull.data.feeds import Feed
 from scull.data.places import Places
 from scull.data.reading import Reading, Samples, Source
-from scull.data.sources import deal
+from scull.data.sources import share
 from scull.data.tabular.blocks import Block, Cutter, batch_of
 from scull.data.tabular.reader import Reader
 
@@ -39,8 +39,6 @@ class Rows(Samples):
 
 
 class TableFiles(Source):
-    """With fewer files than trainers, each trainer takes every so many rows of them all."""
-
     has_files = True
 
     def __init__(
@@ -51,9 +49,7 @@ class TableFiles(Source):
         rank: int,
         trainers: int,
     ) -> None:
-        is_shared = len(files) < trainers
-        self._files = list(files) if is_shared else deal(files, trainers)[rank]
-        self._stripe = (rank, trainers) if is_shared else (0, 1)
+        self._files, self._stripe = share(files, rank, trainers)
         self._tabular = tabular
         self._feeds = tuple(feeds)
         self._reader = Reader(tabular.python)
