@@ -21,6 +21,8 @@ pa = pytest.importorskip("pyarrow")
 parquet = pytest.importorskip("pyarrow.parquet")
 services = pytest.importorskip("scull.data.tabular.services")
 given = pytest.importorskip("scull.data.tabular.given")
+files = pytest.importorskip("scull.data.tabular.files")
+regular = pytest.importorskip("scull.data.tabular.regular")
 
 
 def ids(name, rows=None, *, width=1, lod=0, padding=(), table=None, **recipe):
@@ -359,3 +361,66 @@ def test_trainers_share_and_shuffle_both_formats_alike(write, tmp_path):
         order = np.ravel(share["n"]).tolist()
         assert order != sorted(order) == list(range(rank, count, 2))
         assert share["s"] == [lists[n] for n in order]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_arrow_reads_lines_as_the_csv_module_does(write, monkeypatch, seed):
+    rng, tables = random.Random(seed), []
+    usual = ["a", "", " b ", "ü", '"c,d"', '"e""f"', '""', "7", "\\", "#"]
+    odd = [
+        '"g\nh"',
+        ' "i,j"',
+        'k"l',
+        '"m"n',
+        '"',
+        "\xa0",
+        "\x1c",
+        "x",
+        "y",
+        "\r",
+        ",",
+        "\0",
+        "\ufeff",
+    ]
+    arrow_table = regular.RegularRows.table
+
+    def outcome(path, wanted, table):
+        monkeypatch.setattr(regular.RegularRows, "table", table)
+        try:
+            return [
+                (row, *(cell.strip(" ") for cell in cells))
+                for chunk in files.read_cells(path, wanted)
+                for row, *cells in zip(chunk.rows, *(c.to_pylist() for c in chunk.columns.values()))
+            ]
+        except ScullError as error:
+            return error.render()
+
+    def noting(self, lines):
+        tables.append(arrow_table(self, lines))
+        return tables[-1]
+
+    for _ in range(150):
+        rows = [rng.choices(usual * 4 + odd, k=2) for _ in range(8)]
+        names = rng.choice([(), ("x", "y")])
+        content = text(
+            ",", rng.choice(["\n", "\r\n", "\r"]), rows if names else [["x", "y"], *rows]
+        )
+        csv = Csv(names, ",", quoted=rng.random() < 0.8)
+        wanted = files.Wanted(
+            {"x": "", "y": ""}, csv, rng.choice([(0, 1), (1, 3)]), rng.randint(1, 4)
+        )
+        path = write(content[: rng.choice([None, -1])])
+        assert outcome(path, wanted, noting) == outcome(path, wanted, lambda *_: None), content
+    assert len(tables) / 5 < sum(table is not None for table in tables) < len(tables)
+
+
+def test_rows_keep_their_numbers_across_chunks(write):
+    path = write('\n,\nx,y\n1,a\n2,"b\n\nb"\n\n3,c\nx,y\n4,d\n5,e\n')
+    for size in range(1, 6):
+        for stripe, rows in (((0, 1), [4, 5, 9, 11, 12]), ((1, 2), [5, 11])):
+            chunks = files.read_cells(path, files.Wanted({"x": ""}, Csv(), stripe, size))
+            assert [row for chunk in chunks for row in chunk.rows] == rows
+
+
+def test_a_tsv_file_of_one_column_keeps_its_commas(write):
+    assert read(write("user\na,b\n", "one.tsv"), FEEDS[1:2]) == {"user": [[key("user", "a,b")]]}

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from test_columns import pa, parquet, specified_hash
 
+from hosts import JOIN, assert_all_succeed
 from jobs import Workshop, assert_exact, saved_weights
 from scull.lifecycle.scoring import auc
 
@@ -199,6 +200,21 @@ def test_a_run_resumes_in_a_shuffled_file_and_keeps_its_vocabulary(trained, tmp_
         trained.run(*data, "--load", tmp_path / "part", "--save", tmp_path / "part")
         stored = (tmp_path / "part/encoding.json").read_text()
         assert stored == (tmp_path / "whole/encoding.json").read_text()
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("kind", ["csv", "parquet", "text"])
+def test_hosts_share_one_file_as_one_machine_does(trained, network, tmp_path, kind):
+    data, rows = trained.folder / "train.csv", film_rows(200, 0)
+    if kind == "parquet":
+        parquet.write_table(pa.Table.from_pylist(rows), data := tmp_path / "train.parquet")
+    elif kind == "text":
+        data = trained.write("train.txt", list(map(as_slots, rows)))
+    flags = ["--data", data, "--eval", data, "--batch-size", 8, "--save", tmp_path / "saved"]
+    hosts = network.play_all([0, 1], [2, 3], JOIN, trained.job, *flags, "--log-dir", tmp_path / "logs")
+    assert_all_succeed(hosts)
+    assert_same_weights(trained.folder / "saved", tmp_path / "saved")
+    assert (tmp_path / "logs/curves.jsonl").read_text().count('"epoch/loss", "step": 13,') == 1
 
 
 @pytest.mark.sweep

@@ -7,10 +7,10 @@ import gzip
 import io
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,14 +24,18 @@ from scull.data.foreign import foreign_form
 from scull.data.gauge import Gauge
 from scull.data.sources import LINE_BYTES
 from scull.data.tabular.cells import TEXT, Cells, show
-from scull.data.tabular.formats import PARQUET, is_parquet, named_format
+from scull.data.tabular.formats import PARQUET, TSV, is_parquet, named_format
 from scull.data.tabular.headers import count_among, positions
+from scull.data.tabular.regular import RegularRows
 from scull.errors import ScullError, UsageError
 
 CHUNK_ROWS = 4096
 _CHUNK_CELLS = 1 << 19
 _SNIFFED_CHARACTERS = 1 << 13
 _BUFFER_BYTES = 1 << 16
+
+Row = tuple[int, list[str]]
+"""The number of its first line, and its cells."""
 
 
 class Wanted(NamedTuple):
@@ -85,36 +89,55 @@ def _read_parquet(path: Path, wanted: Wanted) -> Iterator[Cells]:
 
 
 def _read_csv(path: Path, wanted: Wanted) -> Iterator[Cells]:
-    records = _records(path, wanted)
-    number, first = next(records, (0, []))
+    settings = wanted.csv
+    with opened(path, wanted.gauge) as content:
+        try:
+            yield from _chunks(path, _Records(path, content, wanted), wanted)
+        except (UnicodeError, LookupError) as error:
+            message = f"the file cannot be read as {settings.encoding}: {error}"
+            raise ScullError("data-malformed", message, _RECODE, location=str(path)) from None
+
+
+def _chunks(path: Path, records: _Records, wanted: Wanted) -> Iterator[Cells]:
+    number, first = records.first()
     if not first:
         return
+    settings, (own, turn) = wanted.csv, wanted.stripe
     found, width = _header(path, number, first, wanted)
+    header, count = first, 0
     if found is None:
-        found = positions(wanted.csv.names, wanted.columns, "the names under csv in job.yaml")
-        records, header = chain([(number, first)], records), None
-    else:
-        header = first
-    own, turn = wanted.stripe
-    most = max(1, min(wanted.chunk_rows, _CHUNK_CELLS // width))
-    cells: list[str] = []
-    numbers: list[int] = []
-    count = 0
-    for number, record in records:
+        found = positions(settings.names, wanted.columns, "the names under csv in job.yaml")
+        header = []
+        records.put_back()
+    regular = RegularRows(records.separator, settings.quoted, width, header)
+    most = max(1, min(wanted.chunk_rows * turn, _CHUNK_CELLS // width))
+    while lines := records.take(most):
+        start = (own - count) % turn
+        table = None if wanted.verbatim else regular.table(lines)
+        if table is None:
+            rows = list(_checked(path, records.parse(lines), header, width))
+            cells = _chunk(path, rows[start::turn], found, settings)
+            count += len(rows)
+        else:
+            picked = np.arange(start, len(lines), turn)
+            columns = {name: table.column(at).combine_chunks() for name, at in found.items()}
+            if turn > 1:
+                columns = {name: column.take(picked) for name, column in columns.items()}
+            cells = Cells(
+                columns, records.line - len(lines) + 1 + picked, str(path), settings.decimal
+            )
+            count += len(lines)
+        if len(cells.rows):
+            yield cells
+
+
+def _checked(path: Path, rows: Iterable[Row], header: list[str], width: int) -> Iterator[Row]:
+    for number, record in rows:
         # Joining files with cat leaves their headers among the rows.
-        if record == header:
-            continue
-        if len(record) != width:
-            raise _other_width(path, number, len(record), width, header is not None)
-        if count % turn == own:
-            cells += record
-            numbers.append(number)
-            if len(numbers) == most:
-                yield _chunk(path, cells, numbers, found, wanted.csv)
-                cells, numbers = [], []
-        count += 1
-    if numbers:
-        yield _chunk(path, cells, numbers, found, wanted.csv)
+        if record != header:
+            if len(record) != width:
+                raise _other_width(path, number, len(record), width, bool(header))
+            yield number, record
 
 
 def _header(
@@ -148,42 +171,75 @@ def _header(
 _RECODE = 'save it as CSV in UTF-8, or set "encoding" under csv in job.yaml, as in utf-16 or cp1252'
 
 
-def _records(path: Path, wanted: Wanted) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not blank, each with the line on which it starts."""
-    settings, number = wanted.csv, 1
-    csv.field_size_limit(LINE_BYTES)
-    with opened(path, wanted.gauge) as content:
+class _Records:
+    """A file's lines, and their cells as Python's csv module finds them."""
+
+    def __init__(self, path: Path, content: Any, wanted: Wanted) -> None:
+        settings, self._path = wanted.csv, path
+        self.line = 0
+        """The number of the last one that was taken."""
+        lines, first = _lines(path, content, settings.encoding), ""
+        for first in lines:
+            if first.strip():
+                break
+            self.line += 1
+        self._lines: Iterator[str] = chain([first], lines)
+        self._seen: list[str] = []
+        self.separator = settings.separator or _separator(first, path)
+        csv.field_size_limit(LINE_BYTES)
+        self._reader = partial(
+            csv.reader,
+            delimiter=self.separator,
+            quoting=csv.QUOTE_MINIMAL if settings.quoted else csv.QUOTE_NONE,
+            skipinitialspace=f"{self.separator} " in first or not wanted.verbatim,
+            strict=True,
+        )
+
+    def first(self) -> Row:
+        """It has no cells if the file has no rows."""
+        rest = self._lines
+
+        def noted() -> Iterator[str]:
+            for line in rest:
+                self._seen.append(line)
+                yield line
+
+        self._lines, row = noted(), None
+        while row is None and (lines := self.take(1)):
+            row = next(self.parse(lines), None)
+        self._lines = rest
+        return row or (0, [])
+
+    def put_back(self) -> None:
+        """Undoes `first`, whose row was no header."""
+        self._lines = chain(self._seen, self._lines)
+        self.line -= len(self._seen)
+
+    def take(self, count: int) -> list[str]:
+        lines = list(islice(self._lines, count))
+        self.line += len(lines)
+        return lines
+
+    def parse(self, lines: Sequence[str]) -> Iterator[Row]:
+        """The lines just taken, and any more that their last row spans. Blank rows are left out."""
+        before = self.line - len(lines)
+        reader, number = self._reader(chain(lines, self._lines)), before + 1
         try:
-            lines = _lines(path, content, settings.encoding)
-            start = []
-            for line in lines:
-                start.append(line)
-                if line.strip():
-                    break
-            separator = settings.separator or _separator(start[-1] if start else "")
-            is_spaced = bool(start) and f"{separator} " in start[-1]
-            reader = csv.reader(
-                chain(start, lines),
-                delimiter=separator,
-                quoting=csv.QUOTE_MINIMAL if settings.quoted else csv.QUOTE_NONE,
-                skipinitialspace=is_spaced or not wanted.verbatim,
-                strict=True,
-            )
             for record in reader:
+                self.line = max(self.line, before + reader.line_num)
                 if record and (record[0].strip() or "".join(record).strip()):
                     yield number, record
-                number = reader.line_num + 1
+                if reader.line_num >= len(lines):
+                    return
+                number = before + reader.line_num + 1
         except csv.Error as error:
             raise ScullError(
                 "data-malformed",
                 f"the row is not valid CSV: {error}",
                 "close each quoted cell, and double the quotes within it; if quotes mean nothing"
                 ' in this file, set "quoted: false" under csv in job.yaml',
-                location=f"{path}, row {number}",
+                location=f"{self._path}, row {number}",
             ) from None
-        except (UnicodeError, LookupError) as error:
-            message = f"the file cannot be read as {settings.encoding}: {error}"
-            raise ScullError("data-malformed", message, _RECODE, location=str(path)) from None
 
 
 def _lines(path: Path, content: Any, encoding: str | None) -> Iterator[str]:
@@ -196,14 +252,15 @@ def _lines(path: Path, content: Any, encoding: str | None) -> Iterator[str]:
         yield line.lstrip("\ufeff")
 
 
-def _separator(line: str) -> str:
+def _separator(line: str, path: Path) -> str:
+    """A file of one column shows none."""
     with suppress(csv.Error):
         return (
             csv.Sniffer()
             .sniff(line[:_SNIFFED_CHARACTERS], "\t" if "\t" in line else ",;|")
             .delimiter
         )
-    return ","
+    return "\t" if named_format(path) == TSV else ","
 
 
 def _other_width(path: Path, number: int, found: int, width: int, has_header: bool) -> ScullError:
@@ -217,13 +274,13 @@ def _other_width(path: Path, number: int, found: int, width: int, has_header: bo
     )
 
 
-def _chunk(
-    path: Path, cells: Sequence[str], numbers: list[int], found: Mapping[str, int], settings: Csv
-) -> Cells:
+def _chunk(path: Path, rows: Sequence[Row], found: Mapping[str, int], settings: Csv) -> Cells:
     columns: dict[str, Any] = {}
+    numbers = [number for number, _ in rows]
+    cells = list(chain.from_iterable(record for _, record in rows))
     chunk = Cells(columns, np.array(numbers, np.int64), str(path), settings.decimal)
     for name, at in found.items():
-        texts = cells[at :: len(cells) // len(numbers)]
+        texts = cells[at :: len(rows[0][1])] if rows else []
         try:
             columns[name] = pa.array(texts, TEXT)
         except UnicodeError as error:

@@ -1,0 +1,69 @@
+"""Parses the lines of a CSV file with Arrow, where each is exactly one row.
+
+Arrow is several times faster than Python's csv module. But it knows no line numbers, lets a
+misplaced quote pass, and takes a quote after a space for text. So it gets no such lines.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from scull.data.tabular.cells import TEXT
+
+
+class RegularRows:
+    def __init__(self, separator: str, is_quoted: bool, width: int, header: Sequence[str]) -> None:
+        self._separator = separator
+        self._is_quoted = is_quoted
+        self._names = list(map(str, range(width)))
+        self._no_rows = [[""] * width, *([header] if header else [])]
+        code = f"\\x{ord(separator):02x}"
+        cell = f'(?:[^"\\r\\n{code}]*|"(?:[^"\\r\\n]|"")*")'
+        self._well_quoted = f"\\A(?:{cell}(?:[{code}\\r\\n]))*{cell}\\z"
+
+    def table(self, lines: Sequence[str]) -> Any:
+        """A column of text for each cell, with the spaces around it. None for other lines."""
+        if self._separator == " " or not self._separator.isascii():
+            return None
+        try:
+            data = "".join(lines).encode()
+            if self._is_quoted and b'"' in data and not self._has_whole_quotes(data):
+                return None
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(
+                    column_names=self._names, block_size=len(data) + 1, use_threads=False
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self._separator,
+                    quote_char='"' if self._is_quoted else False,
+                    ignore_empty_lines=False,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(self._names, TEXT), check_utf8=False
+                ),
+            )
+        except (UnicodeError, OverflowError, pa.ArrowInvalid):
+            return None
+        is_regular = len(table) == len(lines) and not any(_has(table, it) for it in self._no_rows)
+        return table if is_regular else None
+
+    def _has_whole_quotes(self, data: bytes) -> bool:
+        """Whether each opens or closes a cell within its line, or is doubled."""
+        found = pc.match_substring_regex(pa.array([data], pa.large_binary()), self._well_quoted)
+        return bool(found[0].as_py())
+
+
+def _has(table: Any, cells: Sequence[str]) -> bool:
+    """Whether a row has these cells, but for spaces."""
+    alike = pa.scalar(True)
+    for at, cell in enumerate(cells):
+        alike = pc.and_(alike, pc.equal(pc.utf8_trim_whitespace(table.column(at)), cell.strip()))
+        if not pc.any(alike).as_py():
+            return False
+    return True
