@@ -3,6 +3,7 @@
 import gzip
 import random
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -120,6 +121,9 @@ VARIANTS = {
     "another order": text(rows=[row[::-1] for row in [HEADER, *ROWS]]),
     "letter case": text(rows=[[name.upper() for name in HEADER], *ROWS]),
     "joined with cat": text(rows=[HEADER, ROWS[0], ["\ufeffclicked", *HEADER[1:]], *ROWS[1:]]),
+    "joined, in another case": text(
+        rows=[HEADER, ROWS[0], list(map(str.upper, HEADER)), *ROWS[1:]]
+    ),
     "as pandas spells": CLEAN.replace("\n1,", "\n1.0,").replace("\n0,", "\nFalse,"),
     "words for missing": CLEAN.replace('y",,', 'y",,NA'),
     "loose lists": CLEAN.replace("a|b", " a | b |"),
@@ -136,6 +140,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(write, variant):
     [
         (text(rows=ROWS), Csv(names=tuple(HEADER))),
         (VARIANTS["another order"], Csv(names=tuple(HEADER))),
+        (text(rows=[ROWS[0], HEADER, *ROWS[1:]]), Csv(names=tuple(HEADER))),
         (CLEAN.encode("utf-16"), Csv(encoding="utf-16")),
         (CLEAN.encode("cp1252"), Csv(encoding="cp1252")),
         (text(";").replace("1.5", "1,5"), Csv(decimal=",")),
@@ -185,6 +190,7 @@ def test_given_rows_read_as_csv_does(write):
         (CLEAN.replace("tags,", "USER,").replace("user", "User"), 'both called "user"', "row 1"),
         ("Report\n" + CLEAN, 'not among "Report"', "row 1"),
         (CLEAN + "1,u,a,1,5\n", "5 cells, but the header names 4", "row 6"),
+        (CLEAN + "user,clicked,tags,price\n", "a header with the columns in another", "row 6"),
         (CLEAN + "1,u\n", "2 cells, but the header names 4", "row 6"),
         (CLEAN + '1,"u,a,1\n', "not valid CSV", "row 6"),
         (CLEAN + '1,u,a,"1,5"\n', '"1,5" is not a number', 'row 6, column "price"'),
@@ -424,3 +430,13 @@ def test_rows_keep_their_numbers_across_chunks(write):
 
 def test_a_tsv_file_of_one_column_keeps_its_commas(write):
     assert read(write("user\na,b\n", "one.tsv"), FEEDS[1:2]) == {"user": [[key("user", "a,b")]]}
+
+
+@pytest.mark.parametrize("split", [None, "|"])
+def test_a_whole_number_of_any_type_hashes_as_its_digits(split):
+    feeds = [ids("k", lod=1, encode="hash", split=split)]
+    tabular, _ = learn([], feeds)
+    decimals = pa.array(map(Decimal, (70, 0, -3)), pa.decimal128(38, 10))
+    for column in (decimals, pa.array(np.array([70, 0, -3], np.float16))):
+        found = encode(pa.table({"k": column}), feeds, tabular)
+        assert found == {"k": [[key("k", digits)] for digits in ("70", "0", "-3")]}

@@ -211,7 +211,9 @@ def test_hosts_share_one_file_as_one_machine_does(trained, network, tmp_path, ki
     elif kind == "text":
         data = trained.write("train.txt", list(map(as_slots, rows)))
     flags = ["--data", data, "--eval", data, "--batch-size", 8, "--save", tmp_path / "saved"]
-    hosts = network.play_all([0, 1], [2, 3], JOIN, trained.job, *flags, "--log-dir", tmp_path / "logs")
+    hosts = network.play_all(
+        [0, 1], [2, 3], JOIN, trained.job, *flags, "--log-dir", tmp_path / "logs"
+    )
     assert_all_succeed(hosts)
     assert_same_weights(trained.folder / "saved", tmp_path / "saved")
     assert (tmp_path / "logs/curves.jsonl").read_text().count('"epoch/loss", "step": 13,') == 1

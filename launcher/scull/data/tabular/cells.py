@@ -51,6 +51,11 @@ def plain(array: Any) -> Any:
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
 
 
+def _computable(array: Any) -> Any:
+    array = plain(array)
+    return array.cast(pa.float32()) if array.type == pa.float16() else array
+
+
 class Items:
     """A column's values in a row, with null for a missing one. A list gives several, or none."""
 
@@ -59,20 +64,19 @@ class Items:
         self._markers = [marker.strip() for marker in csv.missing]
         self.counts: NDArray[np.int64] | None = None
         """By row. None if each has one item."""
-        self._values = plain(cells.columns[column])
+        self._values = _computable(cells.columns[column])
         if recipe.split and not is_list(self._values.type):
             text = self._tidied(self._text())
             self._values = pc.split_pattern(text, recipe.split)
         if is_list(self._values.type):
             lengths = pc.list_value_length(self._values).fill_null(0)
             self.counts = lengths.to_numpy().astype(np.int64)
-            self._values = plain(self._values.flatten())
+            self._values = _computable(self._values.flatten())
         kind = self._values.type
         self.is_typed = any(
             test(kind) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
         )
         if pa.types.is_floating(kind):
-            self._values = self._values.cast(pa.float32()) if kind == pa.float16() else self._values
             self._values = pc.if_else(pc.is_nan(self._values), None, self._values)
         if not self.is_typed or self._markers:
             self._values = self._tidied(self._values if self.is_typed else self._text())
@@ -115,6 +119,9 @@ class Items:
             integers = pc.if_else(whole, values, None)
             self._require_exact(integers)
             return pc.if_else(whole, integers.cast(pa.int64()).cast(TEXT), values.cast(TEXT))
+        if pa.types.is_decimal(values.type):
+            # Databases export ids so. Arrow may write a zero as 0E-10.
+            return pc.replace_substring_regex(values.cast(TEXT), r"\.0+$|^(0)E-\d+$", r"\1")
         try:
             return values.cast(TEXT)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):

@@ -104,18 +104,18 @@ def _chunks(path: Path, records: _Records, wanted: Wanted) -> Iterator[Cells]:
         return
     settings, (own, turn) = wanted.csv, wanted.stripe
     found, width = _header(path, number, first, wanted)
-    header, count = first, 0
+    has_header, count = found is not None, 0
+    header = first if has_header else settings.names
     if found is None:
         found = positions(settings.names, wanted.columns, "the names under csv in job.yaml")
-        header = []
         records.put_back()
-    regular = RegularRows(records.separator, settings.quoted, width, header)
+    regular = RegularRows(records.separator, settings.quoted, header)
     most = max(1, min(wanted.chunk_rows * turn, _CHUNK_CELLS // width))
     while lines := records.take(most):
         start = (own - count) % turn
         table = None if wanted.verbatim else regular.table(lines)
         if table is None:
-            rows = list(_checked(path, records.parse(lines), header, width))
+            rows = list(_checked(path, records.parse(lines), header, has_header))
             cells = _chunk(path, rows[start::turn], found, settings)
             count += len(rows)
         else:
@@ -131,12 +131,25 @@ def _chunks(path: Path, records: _Records, wanted: Wanted) -> Iterator[Cells]:
             yield cells
 
 
-def _checked(path: Path, rows: Iterable[Row], header: list[str], width: int) -> Iterator[Row]:
+def _checked(path: Path, rows: Iterable[Row], header: Sequence[str], is_own: bool) -> Iterator[Row]:
+    """Joining files with cat leaves their headers among the rows. `is_own` if this one had one."""
+    names = [name.strip().lower() for name in header]
     for number, record in rows:
-        # Joining files with cat leaves their headers among the rows.
-        if record != header:
-            if len(record) != width:
-                raise _other_width(path, number, len(record), width, bool(header))
+        if len(record) != len(names):
+            raise _other_width(path, number, len(record), len(names), is_own)
+        is_header = False
+        if record[0].strip().lower() in names:
+            cells = [cell.strip().lower() for cell in record]
+            # In a single column, a value may well be the name in another letter case.
+            is_header = cells == names if len(names) > 1 else record == header
+            if cells != names and sorted(cells) == sorted(names):
+                raise ScullError(
+                    "data-malformed",
+                    "the row is a header with the columns in another order",
+                    "give the files that were joined one by one",
+                    location=f"{path}, row {number}",
+                )
+        if not is_header:
             yield number, record
 
 
@@ -163,7 +176,7 @@ def _header(
         if not is_header:
             return None, len(names)
         if error.code == "column-missing":
-            error.help += '; a header must be the first row, and a file with none needs "names"'
+            error.help += '; a header must be the first row, or else set "names" or "separator"'
             error.help += " under csv"
         raise
 

@@ -17,11 +17,11 @@ from scull.data.tabular.cells import TEXT
 
 
 class RegularRows:
-    def __init__(self, separator: str, is_quoted: bool, width: int, header: Sequence[str]) -> None:
+    def __init__(self, separator: str, is_quoted: bool, header: Sequence[str]) -> None:
         self._separator = separator
         self._is_quoted = is_quoted
-        self._names = list(map(str, range(width)))
-        self._no_rows = [[""] * width, *([header] if header else [])]
+        self._names = list(map(str, range(len(header))))
+        self._blank_or_header = pa.array(["", *(name.strip().lower() for name in header)], TEXT)
         code = f"\\x{ord(separator):02x}"
         cell = f'(?:[^"\\r\\n{code}]*|"(?:[^"\\r\\n]|"")*")'
         self._well_quoted = f"\\A(?:{cell}(?:[{code}\\r\\n]))*{cell}\\z"
@@ -50,7 +50,7 @@ class RegularRows:
             )
         except (UnicodeError, OverflowError, pa.ArrowInvalid):
             return None
-        is_regular = len(table) == len(lines) and not any(_has(table, it) for it in self._no_rows)
+        is_regular = len(table) == len(lines) and not _has_row_among(table, self._blank_or_header)
         return table if is_regular else None
 
     def _has_whole_quotes(self, data: bytes) -> bool:
@@ -59,11 +59,12 @@ class RegularRows:
         return bool(found[0].as_py())
 
 
-def _has(table: Any, cells: Sequence[str]) -> bool:
-    """Whether a row has these cells, but for spaces."""
+def _has_row_among(table: Any, texts: Any) -> bool:
+    """Whether a row has no other cells, but for spaces and letter case."""
     alike = pa.scalar(True)
-    for at, cell in enumerate(cells):
-        alike = pc.and_(alike, pc.equal(pc.utf8_trim_whitespace(table.column(at)), cell.strip()))
+    for column in table.itercolumns():
+        folded = pc.utf8_lower(pc.utf8_trim_whitespace(column))
+        alike = pc.and_(alike, pc.is_in(folded, texts))
         if not pc.any(alike).as_py():
             return False
     return True
