@@ -68,7 +68,7 @@ def after_resume(own: Saved, reading: Reading, quota: Quota) -> Position | None:
         [cursor._replace(steps=steps) for cursor, steps in zip(*program)]
         for program in zip(position.cursors, run.taken)
     ]
-    return Position(run.first_epoch, position.epoch, cursors)
+    return position._replace(first_epoch=run.first_epoch, cursors=cursors)
 
 
 def _exceeds(quota: Quota, earlier: Quota) -> bool:
