@@ -24,7 +24,7 @@ from scull.manifest.export import export_at
 from scull.manifest.job import is_job
 from scull.manifest.runtimes import read_job
 from scull.mending import mended
-from scull.options import LaunchOptions, PredictOptions, RunOptions, parse
+from scull.options import LaunchOptions, PredictOptions, RunOptions, SubmitOptions, parse
 from scull.process.isolation import isolate
 
 
@@ -36,6 +36,10 @@ def main(arguments: Sequence[str]) -> int:
         require_utf8([*arguments, os.environ.get("TMPDIR", "")])
         if isinstance(options, PredictOptions):
             _predict(options)
+        elif isinstance(options, SubmitOptions):
+            from scull.schedulers.command import submit
+
+            submit(options)
         elif command == "join":
             _join(options)
         else:

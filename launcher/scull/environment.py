@@ -35,10 +35,11 @@ _OWN_CLASSIC = "or set SCULL_CLASSIC_PYTHON to a Python 3.7 that has paddlepaddl
 _OWN_PYTHON = "or set SCULL_PYTHON to a Python that has paddlepaddle"
 
 
-def paddle_python(version: str | None = None) -> Path:
+def paddle_python(version: str | None = None, installs: bool = True) -> Path:
     """$SCULL_PYTHON, or this Python if its Paddle will do, or else a cached environment.
 
     `version`, or else $SCULL_PADDLE, insists on one Paddle. The cache's default is 2.6.2.
+    Unless it `installs`, that environment may not be there yet.
     """
     chosen = _chosen("SCULL_PYTHON")
     if chosen:
@@ -54,6 +55,8 @@ def paddle_python(version: str | None = None) -> Path:
             f'Scull cannot install Paddle "{version}"',
             f"set SCULL_PADDLE to one of {', '.join(_PYTHONS)}, {_OWN_PYTHON}",
         )
+    if not installs:
+        return cache_folder() / f"paddle-{version}" / "bin" / "python"
     # Paddle imports setuptools, including parts that version 80 took out, without requiring it.
     requirements = [f"paddlepaddle=={version}", "setuptools<80"]
     return cached_python(f"paddle-{version}", requirements, "paddle", _PYTHONS[version])

@@ -146,6 +146,43 @@ class RunOptions(LaunchOptions):
 
 
 @dataclass(frozen=True)
+class SubmitOptions(RunOptions):
+    to: str = _option("slurm", choices=("slurm", "kubernetes"))
+    dry_run: bool = _option(False)
+    name: str | None = _option(None)
+    image: str | None = _option(None)
+    volume: tuple[str, ...] = _option((), nargs=1)
+    demand: tuple[str, ...] = _option((), nargs=1)
+    """From the Java side, for each group of roles: NAME:ROLE:COUNT:BYTES."""
+    max_restarts: int = _option(3, type=int)
+
+    def require_valid(self) -> None:
+        super().require_valid()
+        if self.to == "slurm" and (self.image or self.volume):
+            raise UsageError(
+                "submit-option",
+                "--image and --volume are for Kubernetes",
+                "leave them out: Slurm's nodes use this host's files",
+            )
+
+    def run_words(self) -> list[str]:
+        """The arguments that give a role these options."""
+        words = []
+        for each in (each for each in fields(RunOptions) if "parsing" in each.metadata):
+            value = getattr(self, each.name)
+            if value != each.default:
+                values = value if isinstance(value, tuple) else [value]
+                words += [_flag(each.name) + ("" if v is True else f"={v}") for v in values]
+        return [*words, "--", str(self.job)]
+
+    def written_folders(self) -> list[Path]:
+        return [each for each in (self.save, self.log_dir) if each]
+
+    def read_paths(self) -> list[str | Path]:
+        return [*self.data, *self.eval, *([self.load] if self.load else [])]
+
+
+@dataclass(frozen=True)
 class PredictOptions(LaunchOptions):
     model: Path = _subject()
     checkpoint: Path | None = _option(None, type=Path)
@@ -153,7 +190,12 @@ class PredictOptions(LaunchOptions):
     feeds: tuple[str, ...] = _option((), nargs=1)
 
 
-_COMMANDS = {"run": RunOptions, "join": RunOptions, "predict": PredictOptions}
+_COMMANDS = {
+    "run": RunOptions,
+    "join": RunOptions,
+    "submit": SubmitOptions,
+    "predict": PredictOptions,
+}
 
 
 def parse(arguments: Sequence[str]) -> tuple[str, RunOptions | PredictOptions]:

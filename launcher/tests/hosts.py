@@ -130,7 +130,7 @@ class Network:
             self.__exit__()
             give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
             give_up(f"test hosts need namespaces and iproute2: {answer}")
-        first = descendants(self._outer.pid)[0]
+        self.root = first = descendants(self._outer.pid)[0]
         self._enter = ["nsenter", f"--target={first}", "--preserve-credentials", *self._user]
         self._enter += ["--net", "--uts", "--mount", "--pid"]
         return self
@@ -140,6 +140,10 @@ class Network:
         self._outer.communicate()
         for each in self._started:
             each.process.wait()
+
+    def add_name(self, host, name):
+        with (self._folder / "names").open("a") as names:
+            names.write(f"10.77.0.1{host} {name}\n")
 
     def disk(self, host):
         """What that host sees as `local`."""

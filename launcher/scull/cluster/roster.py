@@ -15,7 +15,7 @@ TRAINERS = "PADDLE_TRAINER_ENDPOINTS"
 HETER_WORKERS = "PADDLE_ALL_HETER_TRAINER_IP_PORT_LIST"
 _STAGE_SIZES = "PADDLE_STAGE_TRAINERS_NUM"
 _ENDPOINT = re.compile(r"([\w-]{1,63}(?:\.[\w-]{1,63})*\.?):(\d{1,5})", re.ASCII)
-_LISTS = {"PSERVER": SERVERS, "TRAINER": TRAINERS, "HETER_TRAINER": HETER_WORKERS}
+LISTS = {"PSERVER": SERVERS, "TRAINER": TRAINERS, "HETER_TRAINER": HETER_WORKERS}
 
 
 class Member(NamedTuple):
@@ -54,9 +54,9 @@ class Roster:
     def read(variables: Mapping[str, str], servers: int, replicas: Sequence[int]) -> Roster:
         """`replicas` is the job's number of trainers, or of each stage's processes."""
         kind = variables.get("TRAINING_ROLE", "")
-        if kind not in _LISTS:
+        if kind not in LISTS:
             raise _bad_variable(variables, "TRAINING_ROLE", "PSERVER, TRAINER or HETER_TRAINER")
-        lists = {each: endpoints(variables, name) for each, name in _LISTS.items()}
+        lists = {each: endpoints(variables, name) for each, name in LISTS.items()}
         _require_counts(variables, lists, servers, replicas)
         seats = [f"stage-{s}.{r}" for s, count in enumerate(replicas) for r in range(count)]
         names = [f"server-{rank}" for rank in range(servers)]
@@ -136,7 +136,7 @@ def _find_self(variables: Mapping[str, str], peers: Sequence[Member]) -> Member:
     raise UsageError(
         "cluster-variable",
         f'POD_IP and PADDLE_PORT give "{host}:{port}",'
-        f" which is not in {_LISTS[variables['TRAINING_ROLE']]}",
+        f" which is not in {LISTS[variables['TRAINING_ROLE']]}",
         "set them to this role's entry in that list",
     )
 

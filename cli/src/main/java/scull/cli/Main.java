@@ -29,6 +29,7 @@ public final class Main {
       ImmutableMap.<String, Class<?>>builder()
           .put("transpile", TranspileCommand.class)
           .put("run", RunCommand.class)
+          .put("submit", SubmitCommand.class)
           .put("predict", PredictCommand.class)
           .put("export", ExportCommand.class)
           .put("infer", InferCommand.class)

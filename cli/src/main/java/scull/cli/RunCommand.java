@@ -16,7 +16,7 @@ import scull.job.serve.Inference;
     name = "run",
     description = "Trains a job on this machine, with Paddle's own runtime.",
     sortOptions = false)
-final class RunCommand extends Subcommand implements Callable<Integer> {
+sealed class RunCommand extends Subcommand implements Callable<Integer> permits SubmitCommand {
   /** As the command line spells them. */
   enum SaveMode {
     full,
@@ -165,6 +165,10 @@ final class RunCommand extends Subcommand implements Callable<Integer> {
   /** For a role that Paddle's launcher starts in Python. */
   @Option(names = "--preflight", hidden = true)
   private boolean preflightOnly;
+
+  final Path job() {
+    return job;
+  }
 
   @Override
   public Integer call() {

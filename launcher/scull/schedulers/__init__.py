@@ -1,0 +1,1 @@
+"""`scull submit`: what runs a job under Slurm or on Kubernetes."""
