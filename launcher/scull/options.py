@@ -85,6 +85,7 @@ class RunOptions(LaunchOptions):
     predict: tuple[str, ...] = _option((), used_by=UsedBy.LEADER)
     compare: bool = _option(False, used_by=UsedBy.LEADER)
     load: Path | None = _option(None, Agreement.PRESENCE, type=Path)
+    warm_start: tuple[str, ...] = _option((), Agreement.PRESENCE, nargs=1)
     rewind: bool = _option(False, Agreement.VALUE)
     save: Path | None = _option(None, Agreement.PRESENCE, type=Path)
     save_every: str | None = _option(None, Agreement.VALUE)
@@ -119,6 +120,12 @@ class RunOptions(LaunchOptions):
                 "stop-option",
                 f"--stop-timeout is {self.stop_timeout:g}",
                 "give a number of seconds, or 0 to stop without saving",
+            )
+        if self.load and self.warm_start:
+            raise UsageError(
+                "warm-start-option",
+                "--load and --warm-start both say where the job starts",
+                "give the checkpoint to --warm-start too; a later path takes precedence",
             )
         if not self.orders and bool(self.data) == self.synthetic:
             raise UsageError(

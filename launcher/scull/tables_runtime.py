@@ -9,9 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from scull.lifecycle.attempt import Assignment, Cast, Runtime
+from scull.lifecycle.starting import start_of
 from scull.lifecycle.venue import Venue
 from scull.manifest.checkpoint import Team
 from scull.manifest.job import Job
+from scull.options import RunOptions
 from scull.process.supervisor import Listener, Role, supervise
 from scull.training.request import Request
 from scull.weights.start import Needs, Start
@@ -26,8 +28,8 @@ class TablesRuntime(Runtime):
         self.servers = job.servers
         self.models = job.roles
 
-    def read_start(self, folder: Path | None) -> Start:
-        return Start.read(Needs.of(self._job), folder)
+    def read_start(self, options: RunOptions) -> Start:
+        return start_of(options, Needs.of(self._job), self._job, self.models)
 
     def cast(self, assignment: Assignment, venue: Venue, announce: Listener) -> Cast:
         # Paddle takes seconds to load, so every quick check comes first.

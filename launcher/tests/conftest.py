@@ -160,3 +160,9 @@ def shop(scull, paddle_python, tmp_path):
 def slot_models(run_paddle, tmp_path_factory):
     """The folder of the models in slot_models.py."""
     return _built("slot_models.py", tmp_path_factory.mktemp("slots"))
+
+
+@pytest.fixture(scope="session")
+def warm_models(run_paddle, tmp_path_factory):
+    """The folder of the models and files in warm_models.py."""
+    return _built("warm_models.py", tmp_path_factory.mktemp("warm"))

@@ -440,3 +440,13 @@ def test_a_whole_number_of_any_type_hashes_as_its_digits(split):
     for column in (decimals, pa.array(np.array([70, 0, -3], np.float16))):
         found = encode(pa.table({"k": column}), feeds, tabular)
         assert found == {"k": [[key("k", digits)] for digits in ("70", "0", "-3")]}
+
+
+def test_a_growing_vocabulary_keeps_its_ids_and_fills_the_new_rows(tmp_path):
+    (first := tmp_path / "first.csv").write_text("city\nOslo\nOslo\nLima\n")
+    (second := tmp_path / "second.csv").write_text("city\nRome\nPune\nPune\nKiel\nKiel\nLima\n")
+    known = learn([first], [ids("city", 3, encode="vocabulary")])[0].encoding
+    growing = replace(known, growing=frozenset(["city"]))
+    grown = learn([second], [ids("city", 5, encode="vocabulary")], stored=growing)[0].encoding
+    assert grown.vocabularies["city"] == ({"Oslo": 1, "Lima": 2, "Kiel": 3, "Pune": 4}, 0)
+    assert (grown.codes["city"].size, grown.growing) == (5, frozenset())

@@ -14,8 +14,9 @@ from scull.api.findings import DiagnosticError, explaining
 from scull.api.paths import PathName, path_of
 from scull.errors import UsageError
 from scull.manifest.checkpoint import MANIFEST
-from scull.weights import saved
+from scull.weights import arrays, saved
 from scull.weights.layers import SavedTable, SavedTensor
+from scull.weights.progress import RowCounter, to_terminal
 from scull.weights.shards import Rows
 
 
@@ -27,9 +28,13 @@ class Checkpoint:
     """Reads what `job.run(save=...)` wrote, a delta too. It needs neither Paddle nor Java.
 
     Opening it checks every file. Iterating gives the names of the weights and tables.
+
+    Args:
+        progress: whether a reading that takes seconds counts its rows on stderr.
     """
 
-    def __init__(self, folder: PathName) -> None:
+    def __init__(self, folder: PathName, *, progress: bool = True) -> None:
+        self._say = to_terminal if progress else lambda _: None
         self.folder = path_of(folder)
         with explaining():
             if not saved.exists(self.folder):
@@ -66,7 +71,7 @@ class Checkpoint:
         """A weight, or a whole table with its untrained rows. A hashed table has only `rows`."""
         entry = self._entry(name)
         with self._reading():
-            value = _whole(entry)
+            value = _whole(entry, self._counter(name))
             if value is None:
                 raise UsageError(
                     "hashed-table",
@@ -78,7 +83,10 @@ class Checkpoint:
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """Every weight but the hashed tables, for a layer's `set_state_dict`."""
         with self._reading():
-            values = ((name, _whole(self._entries[name])) for name in self._state_dict)
+            values = (
+                (name, _whole(self._entries[name], self._counter(name)))
+                for name in self._state_dict
+            )
             return {name: value for name, value in values if value is not None}
 
     @overload
@@ -101,13 +109,18 @@ class Checkpoint:
             if chunk_size is not None and not is_count:
                 message = f"chunk_size is {chunk_size!r}"
                 raise UsageError("checkpoint-rows", message, "give a whole number above 0")
-            width, parts = _parts(name, entry)
+            parts = self._counter(name).rows(_parts(name, entry))
             if chunk_size:
                 return self._chunks(parts, chunk_size)
-            none = Rows(np.zeros(0, np.uint64), np.zeros((0, width), np.float32))
-            keys, vectors = _joined(list(parts) or [none])
-            order = np.argsort(keys)
-            return Rows(keys[order], vectors[order])
+            if isinstance(entry, SavedTensor):
+                value = np.array(entry.read())
+                return Rows(np.arange(len(value), dtype=np.uint64), value)
+            # The keys come first, so that each row goes straight to its place.
+            keys = entry.keys()
+            vectors = np.zeros((len(keys), entry.layout.width), np.float32)
+            for part in parts:
+                vectors[np.searchsorted(keys, part.keys)] = part.weights
+            return Rows(keys, vectors)
 
     def _chunks(self, parts: Iterable[Rows], size: int) -> Iterator[Rows]:
         pending: list[Rows] = []
@@ -122,6 +135,9 @@ class Checkpoint:
                 room -= len(keys)
         if room < size:
             yield _joined(pending)
+
+    def _counter(self, name: str) -> RowCounter:
+        return RowCounter(f"reading table {name}", self._say)
 
     def _entry(self, name: str) -> SavedTensor | SavedTable:
         if name not in self._entries:
@@ -148,7 +164,7 @@ class Checkpoint:
             self._saved.require_unchanged()
 
 
-def _whole(entry: SavedTensor | SavedTable) -> NDArray[Any] | None:
+def _whole(entry: SavedTensor | SavedTable, counter: RowCounter) -> NDArray[Any] | None:
     if isinstance(entry, SavedTensor):
         return np.array(entry.read())
     count = entry.declared_rows
@@ -158,19 +174,20 @@ def _whole(entry: SavedTensor | SavedTable) -> NDArray[Any] | None:
         if not count or count != sum(1 for _ in entry.lines()):
             return None
     value = np.zeros((count, entry.layout.width), np.float32)
-    for keys, vectors in entry.rows():
+    for keys, vectors in counter.rows(entry.rows()):
         value[keys] = vectors
     return value
 
 
-def _parts(name: str, entry: SavedTensor | SavedTable) -> tuple[int, Iterator[Rows]]:
+def _parts(name: str, entry: SavedTensor | SavedTable) -> Iterator[Rows]:
     if isinstance(entry, SavedTable):
-        return entry.layout.width, entry.rows()
+        return entry.rows()
     value = entry.read()
     if value.ndim != 2:
         message = f'"{name}" has the shape {list(value.shape)}, and so is no table'
         raise UsageError("checkpoint-rows", message, f'read it as checkpoint["{name}"]')
-    return value.shape[1], iter([Rows(np.arange(len(value), dtype=np.uint64), value)])
+    parts = arrays.in_parts(value)
+    return (Rows(np.arange(at, at + len(it), dtype=np.uint64), it) for at, it in parts)
 
 
 def _joined(parts: list[Rows]) -> Rows:

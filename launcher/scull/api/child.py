@@ -21,14 +21,15 @@ _SECONDS_TO_LEAVE = 10
 
 
 class Child:
-    def __init__(self, folder: Path, load: str | None, wait: float, stall_timeout: float) -> None:
+    def __init__(self, folder: Path, start: list[str], wait: float, stall_timeout: float) -> None:
+        """`start` has the flags that say where the job starts."""
         self._orders, theirs = Pipe()
         failures, writer = os.pipe()
         self._failures = os.fdopen(failures, "rb")
         descriptors = (theirs.fileno(), writer)
         command = [sys.executable, _JOIN, folder, "--rewind", f"--wait={wait}"]
         command.append(f"--stall-timeout={stall_timeout}")
-        command += [*([] if load is None else [f"--load={load}"]), "--orders", *descriptors]
+        command += [*start, "--orders", *descriptors]
         try:
             self._process = subprocess.Popen(
                 list(map(str, command)), stdin=subprocess.DEVNULL, pass_fds=descriptors

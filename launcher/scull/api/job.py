@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from scull.api import tool
 from scull.api.findings import Diagnostic, explaining, placed, report
-from scull.api.paths import Files, PathName, path_of, paths_of, require_some, spelt
+from scull.api.paths import Files, PathName, path_of, paths_of, require_some, sources_of, spelt
 from scull.api.programs import names_of
 from scull.environment import has_own_paddle
 from scull.errors import UsageError
@@ -54,7 +54,12 @@ class Job:
         return f"<Job {self.folder}: {self.mode}, servers={self.servers}, trainers={self.trainers}>"
 
     def role(
-        self, load: PathName | None = None, wait: float = 600, stall_timeout: float = 600
+        self,
+        load: PathName | None = None,
+        wait: float = 600,
+        stall_timeout: float = 600,
+        *,
+        warm_start: Files | None = None,
     ) -> Role:
         """Makes this process the role that Paddle's launcher has given it.
 
@@ -64,6 +69,7 @@ class Job:
             load: a checkpoint, or a folder of tensor files, to start from.
             wait: the seconds to wait for the other roles.
             stall_timeout: the seconds after which a call that makes no progress fails.
+            warm_start: one path or several, of which the weights that match are kept.
         """
         if self.runtime == "classic" or sys.version_info.minor < 9:
             with explaining():
@@ -75,7 +81,7 @@ class Job:
         # Only now, since all else here also runs on the Python 3.7 of Paddle 1.8.5.
         from scull.api.role import Role
 
-        return Role(self.folder, load, wait, stall_timeout)
+        return Role(self.folder, load, sources_of(warm_start), wait, stall_timeout)
 
     def run(
         self,
@@ -91,6 +97,7 @@ class Job:
         pipe_command: str | None = None,
         sample_id: bool = False,
         load: PathName | None = None,
+        warm_start: Files | None = None,
         rewind: bool = False,
         save: PathName | None = None,
         save_every: int | str | None = None,
@@ -124,6 +131,7 @@ class Job:
                 pipe_command=pipe_command,
                 sample_id=bool(sample_id),
                 load=load and spelt(load),
+                warm_start=sources_of(warm_start),
                 rewind=bool(rewind),
                 save=save and spelt(save),
                 save_every=save_every,
@@ -147,6 +155,7 @@ class Job:
         prefix: PathName | None = None,
         *,
         lookups: str = "auto",
+        changes_only: bool = False,
         program: str | None = None,
     ) -> dict[str, Any]:
         """Writes a model for `scull.Predictor` or stock Paddle, and gives its export.json."""
@@ -158,6 +167,7 @@ class Job:
                 fetch=None if fetch is None else names_of(fetch, "fetch"),
                 output=spelt(prefix),
                 lookups=lookups,
+                changes_only=bool(changes_only),
                 program=program,
             )
             outcome = tool.call(["export", self.folder, *flags])

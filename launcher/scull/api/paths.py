@@ -26,6 +26,14 @@ def paths_of(files: Files) -> list[str]:
     return [spelt(path_of(each)) for each in several]
 
 
+def sources_of(paths: Files | None) -> list[str]:
+    """Those of a warm start stay as they are written, since each may be NAME=PATH."""
+    if paths is None:
+        return []
+    several = [paths] if isinstance(paths, (str, os.PathLike)) else paths
+    return require_some(list(map(spelt, several)), "warm_start")
+
+
 def spelt(path: PathName) -> str:
     """The name by which Scull's processes, which read names as UTF-8, find the same file."""
     try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,16 @@ class Predictor:
             if type(threads) is not int or threads < 1:
                 raise UsageError("bad-argument", f"threads is {threads!r}", "give 1 or more")
             make_importable()
-            self._version = _Version(manifest_of(Path(path_of(prefix))), threads)
+            self._version = _Version(manifest_of(path_of(prefix)), threads, None)
+        self._threads, self._updating = threads, threading.Lock()
+
+    def update(self, prefix: PathName) -> None:
+        """Serves a later export: a whole one, or the changes since the one that it serves.
+
+        Requests go on meanwhile, and each sees one of the two. After an error, nothing has changed.
+        """
+        with explaining(), self._updating:
+            self._version = _Version(manifest_of(path_of(prefix)), self._threads, self._version)
 
     @property
     def columns(self) -> list[str]:
@@ -56,7 +66,7 @@ class Predictor:
 class _Version:
     """All that one export holds. A request keeps to the one that it began with."""
 
-    def __init__(self, manifest: Path, threads: int) -> None:
+    def __init__(self, manifest: Path, threads: int, earlier: _Version | None) -> None:
         from scull.data.tabular.encoders import Encoder
 
         before = _identity(manifest)
@@ -70,6 +80,9 @@ class _Version:
                 f"{manifest} is from a Scull whose exports did not describe their data",
                 "export the checkpoint again; stock Paddle still loads this one",
             )
+        if export.since:
+            _require_next(manifest, export, earlier)
+        self.checkpoint: str | None = export.checkpoint
         # An export removes this file first, and puts it back last.
         if not export.program.is_file():
             raise damaged(export.program, "is missing")
@@ -77,7 +90,9 @@ class _Version:
         require_learnt(encoding, export.slots)
         self._slots, self._csv = export.slots, export.csv or Csv()
         self.encoder = Encoder(export.slots, encoding, self._csv)
-        self.model = ExportedModel(export, threads)
+        self.model: ExportedModel = ExportedModel(
+            export, threads, earlier.model if earlier else None
+        )
         if not export.program.is_file() or _identity(manifest) != before:
             raise UsageError(
                 "export-replaced", f"{manifest} was replaced while it was being read", "try again"
@@ -94,6 +109,23 @@ class _Version:
             self.encoder.encode(cells), size, self._slots, lambda row: f"{cells.origin}, row {row}"
         )
         return {name: _by_row(each, size) for name, each in self.model.run(batch).items()}
+
+
+def _require_next(manifest: Path, changes: Export, served: _Version | None) -> None:
+    if served is None:
+        raise UsageError(
+            "update-order",
+            f"{manifest} holds only changes",
+            "open a whole export, and give update() each later export of changes in turn",
+        )
+    if served.checkpoint != changes.since:
+        is_repeated = served.checkpoint == changes.checkpoint
+        how = "are already applied" if is_repeated else "do not follow the export that is served"
+        raise UsageError(
+            "update-order",
+            f"the changes in {manifest} {how}",
+            "apply each delta's changes once and in order, or update with a whole export",
+        )
 
 
 def _by_row(tensor: Tensor, size: int) -> NDArray[Any]:

@@ -51,7 +51,12 @@ class Role:
     """
 
     def __init__(
-        self, folder: Path, load: PathName | None, wait: float, stall_timeout: float
+        self,
+        folder: Path,
+        load: PathName | None,
+        warm_start: Sequence[str],
+        wait: float,
+        stall_timeout: float,
     ) -> None:
         with explaining():
             self._job = job = Job.read(folder)
@@ -62,7 +67,8 @@ class Role:
             """Among the trainers, the servers or the heter workers."""
             self.trainers: int = job.trainers
             self._role = job.roles[0]
-            start = None if load is None else os.path.expanduser(load)
+            start = [] if load is None else [f"--load={os.path.expanduser(load)}"]
+            start += [f"--warm-start={each}" for each in warm_start]
             self._child = Child(folder, start, wait, stall_timeout)
             ready = self._child.exchange(None) if self.is_trainer else {}
             self._needed: list[str] = ready.get("feeds", [])

@@ -21,22 +21,28 @@ from scull.weights.handover import Handover
 from scull.weights.start import Needs, Start
 
 
-def read_start(job: ClassicJob, folder: Path | None) -> Start:
+def needs_of(job: ClassicJob) -> Needs:
     """A classic job is one program that holds every variable, and has no tables."""
     held = [each.held for each in job.stored]
-    return Start.read(Needs(list(job.verdicts), [], [held], [job.folder / "input"]), folder)
+    return Needs(list(job.verdicts), [], [held], [job.folder / "input"])
 
 
 def stage(order: Order, start: Start) -> None:
-    """Writes a file for each variable that --load has a value for."""
+    """Writes a file for each variable that the start has a value for."""
     order.loading.mkdir()
     for each in order.job.stored:
-        value = start.value(0, each.held)
+        held, path = each.held, order.loading / each.file
+        value, overlay = start.value(0, held), start.overlay(held.name)
+        if overlay.files or (value is not None and growth.has_grown(value.shape, held.shape)):
+            whole = np.zeros(held.shape, held.dtype if value is None else value.dtype)
+            mask = np.zeros(len(whole), bool)
+            if value is not None:
+                whole[: len(value)], mask[: len(value)] = value, True
+            for keys, rows in overlay.rows():
+                whole[keys], mask[keys] = rows, True
+            tensors.write(growth.mask_file(path), mask)
+            value = whole
         if value is not None:
-            path = order.loading / each.file
-            if growth.has_grown(value.shape, each.held.shape):
-                growth.size_file(path).write_text(str(value.size))
-                value = growth.extended(value, np.zeros(each.held.shape, value.dtype))
             tensors.write(path, np.atleast_1d(value))
     steps = np.array([start.steps(0)], np.float64)
     tensors.write(order.loading / order.job.bindings.steps_file, steps)

@@ -14,7 +14,7 @@ from scull.classic.order import Order
 from scull.data.batches import Batch
 from scull.manifest.job import unreadable_program
 from scull.runtime import pooling
-from scull.weights import growth
+from scull.weights import growth, tensors
 
 
 class Engine:
@@ -49,20 +49,22 @@ class Engine:
         """Runs a load program, for the variables that --load has a value for."""
         program = self._bound(name, self._order.loading)
         ops = program.blocks[0].ops
-        grown = {}
+        padded = {}
         for index in reversed(range(len(ops))):
             attributes = {each.name: each for each in ops[index].attrs}
             path = Path(attributes["file_path"].s)
             if not path.exists():
                 del ops[index]
-            elif growth.size_file(path).exists():
-                skipped = max(0, attributes["seek"].l) if "seek" in attributes else 0
-                saved = max(0, int(growth.size_file(path).read_text()) - skipped)
+            elif growth.mask_file(path).exists():
                 variable = ops[index].outputs[0].arguments[0]
-                grown[variable] = saved, self[variable]
+                first = self[variable]
+                skipped = max(0, attributes["seek"].l) if "seek" in attributes else 0
+                mask = tensors.read(growth.mask_file(path))[skipped // first[0].size :]
+                padded[variable] = mask[: len(first)], first
         self.run(_described(program))
-        for variable, (saved, first) in grown.items():
-            self[variable] = growth.extended(self[variable][: saved // first[0].size], first)
+        for variable, (mask, first) in padded.items():
+            first[mask] = self[variable][mask]
+            self[variable] = first
 
     def run(self, program: Any) -> None:
         self._executor.run(program, self.scope, 0, True, True, [])

@@ -15,9 +15,11 @@ from scull.classic.order import Order, path_of
 from scull.lifecycle.attempt import Assignment, Cast, Runtime
 from scull.lifecycle.events import Dumped
 from scull.lifecycle.pacing import Period
+from scull.lifecycle.starting import start_of
 from scull.lifecycle.venue import Venue
 from scull.manifest.checkpoint import Team
 from scull.manifest.classic import ClassicJob
+from scull.options import RunOptions
 from scull.process.board import Board
 from scull.process.supervisor import Event, Listener, Reporter, Role, supervise
 from scull.weights.start import Start
@@ -37,8 +39,8 @@ class ClassicRuntime(Runtime):
         self.servers = job.servers
         self.models = [job]
 
-    def read_start(self, folder: Path | None) -> Start:
-        return checkpoints.read_start(self._job, folder)
+    def read_start(self, options: RunOptions) -> Start:
+        return start_of(options, checkpoints.needs_of(self._job), self._job, self.models)
 
     def cast(self, assignment: Assignment, venue: Venue, announce: Listener) -> Cast:
         job, scratch = self._job, assignment.scratch

@@ -16,6 +16,7 @@ from scull.manifest.job import MANIFEST as JOB_MANIFEST
 from scull.manifest.runtimes import read_job
 from scull.options import RunOptions
 from scull.weights import given, saved
+from scull.weights.warm.opening import located
 
 
 def facts_of(options: RunOptions) -> dict[str, Any]:
@@ -34,7 +35,9 @@ def facts_of(options: RunOptions) -> dict[str, Any]:
 
 def start_of(options: RunOptions) -> str | None:
     """What tells this member's starting weights from others."""
-    return _identity(options.load) if options.load else None
+    if options.load:
+        return _identity(options.load)
+    return repr(list(map(_warm_identity, options.warm_start))) if options.warm_start else None
 
 
 def require_agreement(roster: Roster, facts: Mapping[str, Any], servers_load: bool) -> None:
@@ -67,11 +70,17 @@ def require_agreement(roster: Roster, facts: Mapping[str, Any], servers_load: bo
 
 
 def require_same_start(
-    roster: Roster, starts: Mapping[str, str | None], load: Path | None, servers_load: bool
+    roster: Roster, starts: Mapping[str, str | None], options: RunOptions, servers_load: bool
 ) -> None:
-    leader, ours = roster.leader, starts[roster.leader.name]
+    leader, ours, load = roster.leader, starts[roster.leader.name], options.load
     for member in roster.members:
         if ours and starts[member.name] != ours and (servers_load or member.kind != "PSERVER"):
+            if options.warm_start and not options.load:
+                raise UsageError(
+                    "not-shared",
+                    f"{member} finds other files under --warm-start than {leader.name}",
+                    "keep them on a file system that the hosts share, or copy them there",
+                )
             what = "has another checkpoint in" if starts[member.name] else "does not see"
             raise UsageError(
                 "not-shared",
@@ -107,6 +116,14 @@ def finds_probe(folder: Path, name: str) -> bool:
 
 def _nearest(folder: Path) -> Path:
     return next(each for each in folder.resolve().parents if each.exists())
+
+
+def _warm_identity(argument: str) -> str | None:
+    try:
+        name, path = located(argument)
+    except UsageError:
+        return None
+    return f"{name} {_identity(path) if path.is_dir() else path.stat().st_size}"
 
 
 def _identity(folder: Path) -> str | None:

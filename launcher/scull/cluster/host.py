@@ -50,7 +50,7 @@ def take_part(runtime: Runtime, options: RunOptions, course: Course) -> Results 
             agreement.require_agreement(roster, crew.gather(facts), runtime.servers_load)
             options = _agree_on_course(roster, crew, course)
             starts = crew.gather(agreement.start_of(options))
-            agreement.require_same_start(roster, starts, options.load, runtime.servers_load)
+            agreement.require_same_start(roster, starts, options, runtime.servers_load)
             if roster.leads and options.joins:
                 require_possible(options.job)
             notice("joined", f"this is {roster.me}; {roster.leader.name} reports on the job")
@@ -107,7 +107,7 @@ class _Host(Venue):
         options: RunOptions,
         team: Team,
         models: Sequence[Model],
-        read_start: Callable[[Path | None], Start],
+        read_start: Callable[[RunOptions], Start],
     ) -> Arrangement:
         roster, admission = self._roster, admission_of(options, team, models)
         share = slice(roster.me.rank, None, team.replicas[0])

@@ -84,6 +84,8 @@ class Encoding:
     codes: Mapping[str, Code] = field(default_factory=dict)
     """By feed."""
     vocabularies: Mapping[str, Vocabulary] = field(default_factory=dict)
+    growing: frozenset[str] = frozenset()
+    """The vocabularies that may take new texts, since a warm start has given them more rows."""
 
 
 @dataclass(frozen=True)

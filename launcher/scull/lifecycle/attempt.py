@@ -66,7 +66,7 @@ class Runtime(ABC):
     """Whether servers read --load themselves, and are not filled by a trainer."""
 
     @abstractmethod
-    def read_start(self, folder: Path | None) -> Start: ...
+    def read_start(self, options: RunOptions) -> Start: ...
 
     @abstractmethod
     def cast(self, assignment: Assignment, venue: Venue, announce: Listener) -> Cast:

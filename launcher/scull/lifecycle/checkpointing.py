@@ -92,7 +92,7 @@ def arrange(
         if position is None:
             return replace(data, position=Position(epoch=data.quota.epochs)), start, None
         data = replace(data, position=position)
-    elif start.saved and not options.rewind:
+    elif start.saved and not (options.rewind or start.is_warm):
         data = replace(data, position=resuming.after_load(start.saved, reading))
     if not options.save:
         if options.save_every or options.save_mode:
@@ -171,7 +171,7 @@ def _parent(start: Start) -> saved.Saved:
     if parent is None:
         raise UsageError(
             "delta-parent",
-            "a delta holds the changes since a base or a delta, and --load names neither",
+            "a delta holds the changes since a base or a delta, and the run starts from neither",
             "first finish a run with --save-mode base, and then load what it saved",
         )
     return parent

@@ -47,7 +47,7 @@ class Venue:
         options: RunOptions,
         team: Team,
         models: Sequence[Model],
-        read_start: Callable[[Path | None], Start],
+        read_start: Callable[[RunOptions], Start],
     ) -> Arrangement:
         admission = admission_of(options, team, models)
         training = admission.for_training(options.data)
@@ -108,7 +108,7 @@ def arranged(
     team: Team,
     admission: Admission,
     training: Admitted,
-    read_start: Callable[[Path | None], Start],
+    read_start: Callable[[RunOptions], Start],
     reading: Reading | None = None,
     writes: bool = True,
 ) -> Arrangement:
@@ -117,7 +117,7 @@ def arranged(
         admission.require_slots()
     scoring = admission.for_scoring("evaluation", options.eval) if options.eval else None
     data = training_data(options, training)
-    data, start, saving = arrange(options, team, data, read_start(options.load), reading, writes)
+    data, start, saving = arrange(options, team, data, read_start(options), reading, writes)
     encoding = start.encoding()
     if tabular := training.tabular(encoding):
         data, encoding = replace(data, tabular=tabular), tabular.encoding

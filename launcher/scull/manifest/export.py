@@ -14,7 +14,7 @@ from scull.manifest.fields import Field, GarbledError, open_manifest
 from scull.manifest.job import feed_of, path_in
 
 MANIFEST = "export.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class SavedModel(NamedTuple):
@@ -44,6 +44,8 @@ class SavedRows(NamedTuple):
     offset: int
     index_file: Path | None
     """None if the file has every row in order, and no keys."""
+    removed: tuple[Path, int] | None = None
+    """If these rows are only the changes: the file of the keys that are gone, and their number."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,12 @@ class Export:
     slots: list[Feed]
     csv: Csv | None
     encoding: Encoding
+    small_tables: list[SavedRows]
+    """Those that the models hold, and to which changes can be applied."""
+    checkpoint: str | None
+    """The checksum of the one that it was made of."""
+    since: str | None
+    """If it has only changes, that of the checkpoint to which they apply."""
 
     @staticmethod
     def read(path: Path) -> Export | None:
@@ -75,7 +83,7 @@ class Export:
             return SavedModel(*files, each["feeds"].texts(), each["fetches"].texts())
 
         def table(each: Field) -> SavedRows:
-            index = each.get("index", file, None)
+            index, removed = each.get("index", file, None), each.get("removed", file, None)
             return SavedRows(
                 name=each["name"].text(),
                 width=each["width"].count(),
@@ -84,6 +92,7 @@ class Export:
                 file=file(each["rows" if index else "file"]),
                 offset=0 if index else each["offset"].whole(),
                 index_file=index,
+                removed=(removed, each["removed_keys"].whole()) if removed else None,
             )
 
         try:
@@ -99,9 +108,27 @@ class Export:
                 slots=fields["slots"].each(feed_of),
                 csv=fields.get("csv", csv_of, None),
                 encoding=fields.get("encoding", lambda it: read_encoding(file(it)), Encoding()),
+                small_tables=fields.get("small_tables", lambda it: it.each(table), []),
+                checkpoint=fields.get("checkpoint", Field.text, None),
+                since=fields.get("changes_since", Field.text, None),
             )
         except GarbledError as error:
             raise damaged(path, str(error)) from None
+
+
+def plain_files(path: Path) -> tuple[list[tuple[Path, Path]], dict[str, Path]]:
+    """What every export has: each model's two files, and each table's key-to-vector file."""
+    fields = open_manifest(path, "export", FORMAT_VERSION, "scull export")
+
+    def file(owner: Field, key: str) -> Path:
+        return path.parent / path_in(path, owner[key])
+
+    try:
+        models = [fields, *fields["key_models"].each(lambda each: each)]
+        tables = fields["tables"].each(lambda each: (each["name"].text(), file(each, "file")))
+        return [(file(each, "program"), file(each, "parameters")) for each in models], dict(tables)
+    except GarbledError as error:
+        raise damaged(path, str(error)) from None
 
 
 def manifest_of(prefix: Path) -> Path:

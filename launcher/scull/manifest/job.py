@@ -233,6 +233,15 @@ class Stage:
 
 
 @dataclass(frozen=True)
+class WarmStart:
+    """The setting `warm_start`."""
+
+    renames: dict[str, str] = field(default_factory=dict)
+    """By the old name."""
+    fresh: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Common:
     """What a job has on either runtime."""
 
@@ -246,6 +255,7 @@ class Common:
     communicator: dict[str, str]
     verdicts: dict[str, str]
     files: list[str]
+    warm_start: WarmStart
 
 
 @dataclass(frozen=True)
@@ -342,8 +352,13 @@ def common_of(folder: Path, fields: Field) -> Common:
         communicator=fields["communicator"].named_texts(),
         verdicts=dict(verdicts),
         files=files,
+        warm_start=fields.get("warm_start", _warm_start, WarmStart()),
         **counts,
     )
+
+
+def _warm_start(fields: Field) -> WarmStart:
+    return WarmStart(fields["rename"].named_texts(), fields["fresh"].texts())
 
 
 def path_in(manifest: Path, name: Field) -> str:

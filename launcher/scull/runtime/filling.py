@@ -45,12 +45,13 @@ def _write_rows(
 ) -> bool:
     """False if the servers have nothing to load."""
     folder, scratch = shards.folder_of(table, parent), parent.parent
+    overlay = start.overlay(table.name)
     if start.write_shards(table, folder):
         reporter.send(Status(f"loading table {table.name}"))
         is_filled = seed or (table.format and table.bounded and start.given_weight(table.name))
         if is_filled and (saved := start.rows(table.name) or 0) < table.rows:
             shards.require_room(table, scratch, table.rows - saved)
-            parts = _first_rows(table, seed, start)
+            parts = overlay.other_rows(_first_rows(table, seed, start))
             new = (shards.Rows(keys[keys >= saved], rows[keys >= saved]) for keys, rows in parts)
             _append(table, folder, new)
     elif seed:
@@ -58,9 +59,12 @@ def _write_rows(
         shards.require_room(table, scratch, table.rows)
         if not table.format:
             shards.write(table, folder, ())
-        _append(table, folder, _first_rows(table, seed, start))
+        _append(table, folder, overlay.other_rows(_first_rows(table, seed, start)))
     elif not table.format:
-        return False
+        if not overlay.files:
+            return False
+        shards.write(table, folder, ())
+    _append(table, folder, overlay.rows())
     return True
 
 

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from scull.data.batches import Batch, Column, concatenate
 from scull.errors import ScullError, UsageError, quote_output
 from scull.manifest.export import Export, SavedModel, Vector, damaged
-from scull.serving.mapped import MappedTable
+from scull.serving.changed import ChangedTable
+from scull.serving.mapped import MappedFiles
 from scull.serving.samples import sample_bounds
 
 _PADDLE_ERRORS = (RuntimeError, ValueError, OSError, MemoryError, IndexError, NotImplementedError)
@@ -29,8 +30,21 @@ class Tensor(NamedTuple):
 class ExportedModel:
     """One set of weights. Any number of threads may run it."""
 
-    def __init__(self, export: Export, threads: int) -> None:
-        self._tables = {each.name: MappedTable(each) for each in export.tables}
+    def __init__(self, export: Export, threads: int, earlier: ExportedModel | None = None) -> None:
+        """Changes apply to the tables of the `earlier` model, which stays as it is."""
+        files, before = MappedFiles(), earlier._tables if earlier else {}
+        self._tables: dict[str, ChangedTable] = {}
+        for each in (*export.tables, *export.small_tables):
+            if not each.removed:
+                self._tables[each.name] = ChangedTable.whole(each, files)
+            elif each.name in before and before[each.name].saved.width == each.width:
+                self._tables[each.name] = before[each.name].after(each, files)
+            else:
+                raise UsageError(
+                    "update-order",
+                    f'the changes are to table "{each.name}", which this predictor does not have',
+                    "export the checkpoint whole, and update with that",
+                )
         self._vectors = {each.feed: each for each in export.vectors}
         self._engines = [_Engine(model, threads) for model in export.models]
         self.fetches = export.models[-1].fetches

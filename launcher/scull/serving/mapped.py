@@ -10,37 +10,53 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.data.tabular.hashing import mixed
-from scull.errors import ScullError
 from scull.manifest.export import SavedRows, damaged
 
 
+class MappedFiles:
+    """Maps each file once, since every mapping holds a descriptor."""
+
+    def __init__(self) -> None:
+        self._memories: dict[Path, mmap.mmap] = {}
+
+    def array(self, path: Path, kind: np.dtype[Any], count: int, offset: int = 0) -> NDArray[Any]:
+        try:
+            with path.open("rb") as file:
+                # No empty file can be mapped.
+                if not count:
+                    return np.zeros(0, kind)
+                if path not in self._memories:
+                    self._memories[path] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                    self._memories[path].madvise(mmap.MADV_RANDOM)
+            return np.frombuffer(self._memories[path], kind, count, offset)
+        except OSError as error:
+            raise damaged(path, f"cannot be read: {error.strerror}") from None
+        except ValueError:
+            raise damaged(path, "is cut off") from None
+
+
 class MappedTable:
-    def __init__(self, saved: SavedRows) -> None:
+    def __init__(self, saved: SavedRows, files: MappedFiles) -> None:
         self._saved = saved
         row = np.dtype(("<f4", (saved.width,)))
         if saved.index_file:
-            records = _mapped(saved.file, np.dtype([("key", "<u8"), ("row", row)]), saved.keys)
+            records = files.array(saved.file, np.dtype([("key", "<u8"), ("row", row)]), saved.keys)
             self._keys, self._rows = records["key"], records["row"]
-            self._index = _mapped(saved.index_file, np.dtype("<u4"), 2 * saved.keys + 1)
+            self._index = files.array(saved.index_file, np.dtype("<u4"), 2 * saved.keys + 1)
         else:
-            self._rows = _mapped(saved.file, row, saved.keys, saved.offset)
+            self._rows = files.array(saved.file, row, saved.keys, saved.offset)
 
-    def look_up(self, keys: NDArray[np.int64], padding: int | None) -> NDArray[np.float32]:
-        """The padding key has zeros, and so has any that was never trained."""
+    def records(self) -> tuple[NDArray[np.uint64], NDArray[np.float32]]:
+        """All the keys and rows of a table that has an index."""
+        return self._keys, self._rows
+
+    def rows_of(self, keys: NDArray[np.int64]) -> NDArray[np.float32]:
+        """A key that it lacks has zeros."""
         saved = self._saved
-        is_wanted = np.ones(len(keys), bool) if padding is None else keys != padding
-        if saved.bound is not None:
-            for key in keys[is_wanted & ((keys < 0) | (keys >= saved.bound))][:1]:
-                raise ScullError(
-                    "id-range",
-                    f'the program computed id {key} for table "{saved.name}",'
-                    f" which has {saved.bound:,} rows",
-                    "correct the data or the ops that make the id, or give the table more rows",
-                )
         places = self._places(keys.view(np.uint64)) if saved.index_file else keys
-        is_wanted &= (places >= 0) & (places < saved.keys)
+        is_there = (places >= 0) & (places < saved.keys)
         rows = np.zeros((len(keys), saved.width), np.float32)
-        rows[is_wanted] = self._rows[places[is_wanted]]
+        rows[is_there] = self._rows[places[is_there]]
         return rows
 
     def _places(self, keys: NDArray[np.uint64]) -> NDArray[np.int64]:
@@ -60,18 +76,3 @@ class MappedTable:
             places[seeking[is_found]] = records[is_found]
             seeking, slots = seeking[~is_found], (slots[~is_found] + 1) % len(self._index)
         raise damaged(self._saved.file, "does not match its index")
-
-
-def _mapped(path: Path, kind: np.dtype[Any], count: int, offset: int = 0) -> NDArray[Any]:
-    try:
-        with path.open("rb") as file:
-            # No empty file can be mapped.
-            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if count else None
-        if memory is None:
-            return np.zeros(0, kind)
-        memory.madvise(mmap.MADV_RANDOM)
-        return np.frombuffer(memory, kind, count, offset)
-    except OSError as error:
-        raise damaged(path, f"cannot be read: {error.strerror}") from None
-    except ValueError:
-        raise damaged(path, "is cut off") from None

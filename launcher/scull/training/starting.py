@@ -1,4 +1,4 @@
-"""Gives a job its first weights: the user's initializers, or what --load names."""
+"""Gives a job its first weights: the user's initializers, or what it loads."""
 
 from __future__ import annotations
 
@@ -20,9 +20,14 @@ def restore(replica: Replica, start: Start, trainer: int = 0) -> None:
         value = start.value(replica.index, variable, trainer)
         if value is not None:
             replica.variables[variable.name] = with_new_rows(value, variable, replica.variables)
+        if (overlay := start.overlay(variable.name)).files:
+            value = np.array(replica.variables[variable.name])
+            for keys, rows in overlay.rows():
+                value[keys] = rows
+            replica.variables[variable.name] = value
     replica.earlier_steps = start.steps(replica.index)
-    # Under a rule of the servers, no trainer kept the powers of Adam's betas.
-    powers = dict(power for table in replica.role.sparse for power in table.powers)
+    tables = (table for table in replica.role.sparse if start.has_servers_adam(table.name))
+    powers = dict(power for table in tables for power in table.powers)
     for name in (each.name for each in replica.role.held if each.name in powers):
         if not start.has(replica.index, name):
             factor = np.float32(powers[name] ** replica.earlier_steps)

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.errors import ScullError
+from scull.weights import arrays
 from scull.weights.shards import KeyedLine
 
 # Servers turn NaN and infinity into the largest float32, 3.4e38, and go on training from there.
 _LARGEST = 1e38
-_VALUES_AT_ONCE = 1 << 22
 
 
 def require_tensor(
@@ -24,9 +24,7 @@ def require_tensor(
 
     A `frozen` weight may be a mask, so only NaN counts against it.
     """
-    flat = value.reshape(-1)
-    for first in range(0, len(flat), _VALUES_AT_ONCE):
-        part = flat[first : first + _VALUES_AT_ONCE]
+    for _, part in arrays.in_parts(value.reshape(-1)):
         if part.dtype == np.uint16:  # bfloat16
             part = (part.astype(np.uint32) << 16).view(np.float32)
         is_sound = np.abs(part) < _LARGEST if part.dtype == np.float32 else np.isfinite(part)

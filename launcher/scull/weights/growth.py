@@ -29,6 +29,6 @@ def with_new_rows(value: NDArray[Any], variable: Held, first: Any) -> NDArray[An
     return value
 
 
-def size_file(padded: Path) -> Path:
-    """Beside a tensor file that was padded with zeros, says how many of its values are saved."""
-    return padded.with_name(f"{padded.name}.size")
+def mask_file(padded: Path) -> Path:
+    """Beside a tensor file that was padded with zeros, a tensor that says which rows were not."""
+    return padded.with_name(f"{padded.name}.mask")

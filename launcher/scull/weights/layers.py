@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Union
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scull.manifest.rows import Untrained
 from scull.weights import shards, starts, tensors
+from scull.weights.arrays import Array
 
 _ROWS_AT_ONCE = 1 << 16
 
@@ -33,6 +34,17 @@ class SavedTensor(NamedTuple):
         for patch in self.patches:
             value[tensors.read(patch.rows)] = tensors.read(patch.values)
         return value
+
+    def unpatched(self) -> NDArray[Any]:
+        """It has the right type and shape, and takes no memory."""
+        return tensors.read(self.path)
+
+
+Tensor = Union[SavedTensor, Array]
+
+
+def tensors_of(files: Mapping[str, Path]) -> dict[str, Tensor]:
+    return {name: SavedTensor(path) for name, path in files.items()}
 
 
 class Layer(NamedTuple):
@@ -65,15 +77,33 @@ class SavedTable(NamedTuple):
 
     def lines(self) -> Iterator[shards.KeyedLine]:
         """Each row's latest line. Only the keys of the changes are held in memory."""
-        settled: set[int] = set()
+        settled = np.zeros(0, np.uint64)
         for layer in self.layers[:0:-1]:
-            for key, line in shards.lines(layer.files):
-                if key not in settled:
-                    settled.add(key)
-                    yield key, line
+            found = [settled]
+            for part in _in_parts(shards.lines(layer.files)):
+                keys = np.array([key for key, _ in part], np.uint64)
+                is_latest = ~among(keys, settled)
+                found.append(keys[is_latest])
+                yield from itertools.compress(part, is_latest.tolist())
             if layer.removed:
-                settled.update(tensors.read(layer.removed).view(np.uint64).tolist())
-        yield from (row for row in shards.lines(self.layers[0].files) if row[0] not in settled)
+                found.append(tensors.read(layer.removed).view(np.uint64))
+            settled = np.concatenate(found)
+            settled.sort()
+        if not len(settled):
+            yield from shards.lines(self.layers[0].files)
+            return
+        for part in _in_parts(shards.lines(self.layers[0].files)):
+            keys = np.array([key for key, _ in part], np.uint64)
+            yield from itertools.compress(part, (~among(keys, settled)).tolist())
+
+    def keys(self) -> NDArray[np.uint64]:
+        """Those of `all_lines`, in ascending order."""
+        keys = np.fromiter((key for key, _ in self.lines()), np.uint64)
+        if self.untrained and self.untrained.bounded and self.declared_rows:
+            beyond = keys[keys >= self.declared_rows]
+            keys = np.concatenate([np.arange(self.declared_rows, dtype=np.uint64), beyond])
+        keys.sort()
+        return keys
 
     def all_lines(self) -> Iterator[shards.KeyedLine]:
         """With those of a bounded table's untrained rows, which are not saved."""
@@ -100,6 +130,14 @@ class SavedTable(NamedTuple):
         for part in shards.in_parts(self.all_lines(), self.layout.values):
             values = shards.columns(part, self.layout)[:, self.layout.state_columns(state)]
             yield shards.Rows(np.array([key for key, _ in part], np.uint64), values)
+
+
+def among(keys: NDArray[np.uint64], ordered: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    """Which of the keys are among those that are in ascending order."""
+    found: NDArray[np.bool_] = np.zeros(len(keys), bool)
+    if len(ordered):
+        found = ordered.take(np.searchsorted(ordered, keys), mode="clip") == keys
+    return found
 
 
 def changed_rows(before: NDArray[Any], after: NDArray[Any]) -> NDArray[np.int64] | None:

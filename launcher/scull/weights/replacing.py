@@ -30,7 +30,9 @@ def require_own(folder: Path, start: Start) -> None:
 
 
 def _began_with(start: Start, folder: Path) -> bool:
-    """Its tensor files, or a copy of it, count as well."""
+    """Its tensor files, or a copy of it, count as well. A warm start may have left weights out."""
+    if start.is_warm:
+        return False
     if start.folder and folder.resolve() in (start.folder, *start.folder.parents):
         return True
     return bool(start.saved and start.saved.checksum == saved.checksum(folder / MANIFEST))

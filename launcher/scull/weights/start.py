@@ -1,8 +1,8 @@
-"""The values that a job starts from: those of --load, and then those that its model brought."""
+"""The values that a job starts from: those that it loads, and then those its model brought."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -14,11 +14,26 @@ from numpy.typing import NDArray
 from scull.data.columns import Encoding
 from scull.errors import ScullError, UsageError, notice, warn
 from scull.manifest.checkpoint import MANIFEST, damaged
+from scull.manifest.facts import RuleKind
 from scull.manifest.job import Held, Job, SparseTable
 from scull.manifest.rows import RowState, Untrained
-from scull.weights import carrying, finite, given, growth, seeds, shards, stored_rows, tensors
+from scull.weights import (
+    arrays,
+    carrying,
+    finite,
+    given,
+    growth,
+    seeds,
+    shards,
+    stored_rows,
+    tensors,
+)
 from scull.weights import saved as checkpoints
-from scull.weights.layers import SavedTable, SavedTensor
+from scull.weights.layers import SavedTable, SavedTensor, Tensor, tensors_of
+from scull.weights.overlay import Overlay
+
+_OTHER_MODEL = "load a checkpoint of this model, or keep the weights that match with --warm-start"
+_FOR_WARM_START = (".pdparams", ".pdiparams", ".npy", ".npz", ".tsv", ".vec")
 
 
 class Needs(NamedTuple):
@@ -41,15 +56,24 @@ class Needs(NamedTuple):
         return [[each for each in held if not each.parameter] for held in self.held]
 
 
+class Warmth(NamedTuple):
+    """What only a warm start has."""
+
+    overlays: dict[str, Overlay]
+    encoding: Encoding
+    checkpoints: list[checkpoints.Saved]
+
+
 @dataclass(frozen=True)
 class Start:
     """A table may have been saved with another placement, rule or number of shards."""
 
-    weights: dict[str, SavedTensor] = field(default_factory=dict)
+    weights: dict[str, Tensor] = field(default_factory=dict)
     tables: dict[str, SavedTable] = field(default_factory=dict)
-    states: list[list[dict[str, Path]]] = field(default_factory=list)
+    states: list[list[dict[str, Tensor]]] = field(default_factory=list)
     """By program: trainer 0's, and then where each other trainer's differs."""
     saved: checkpoints.Saved | None = None
+    """In a warm start, the checkpoint that gives the most weights."""
     folder: Path | None = None
     needs: Needs | None = None
     """Those of the job that it was checked against."""
@@ -57,6 +81,7 @@ class Start:
     """By program, all that the model brought. What counts of it is in `weights` and `states`."""
     seed: int = 0
     """For the initializers of what has no value."""
+    warmth: Warmth | None = None
 
     @staticmethod
     def read(needs: Needs, folder: Path | None) -> Start:
@@ -68,17 +93,33 @@ class Start:
         constants = [each.name for state in needs.states for each in state if not each.initialized]
         if folder is None:
             own = zip(brought, states)
-            state = [[{n: files[n] for n in names if n in files}] for files, names in own]
+            state = [[tensors_of({n: it[n] for n in names if n in it})] for it, names in own]
             start = Start(states=state, given=brought)
         else:
             start = Start.of_folder(folder, [*needs.parameters, *constants], states)
             start = replace(start, given=brought)
             start._require_complete(needs, folder)
-        start = start._with_given_weights(needs)
-        start._check(needs)
+        start = start.completed(needs)
         if folder and start.saved:
             start._check_same_model(needs, folder)
+        return start
+
+    def completed(self, needs: Needs) -> Start:
+        """With what the model brought, and shown to fit the job."""
+        start = self._with_given_weights(needs)
+        start._check(needs)
         return replace(start, needs=needs)
+
+    @property
+    def is_warm(self) -> bool:
+        return self.warmth is not None
+
+    def overlay(self, name: str) -> Overlay:
+        return self.warmth.overlays.get(name, Overlay()) if self.warmth else Overlay()
+
+    def has_servers_adam(self, table: str) -> bool:
+        """Whether its moments are from the servers' rule, for which no trainer kept the powers."""
+        return table in self.tables and self.tables[table].layout.rule == RuleKind.ADAM
 
     def _with_given_weights(self, needs: Needs) -> Start:
         """Parameters and constants. An optimizer's state would not suit weights that are loaded."""
@@ -89,9 +130,11 @@ class Start:
 
     def encoding(self) -> Encoding:
         """How the data's columns were encoded for these weights."""
+        if self.warmth:
+            return self.warmth.encoding
         return self.saved.encoding() if self.saved else Encoding()
 
-    def given_weight(self, name: str) -> SavedTensor | None:
+    def given_weight(self, name: str) -> Tensor | None:
         """Where programs share a parameter, the first one's value counts."""
         return next((SavedTensor(files[name]) for files in self.given if name in files), None)
 
@@ -100,8 +143,10 @@ class Start:
         """A checkpoint, or else those of the variables that have a tensor file."""
         if checkpoints.exists(folder):
             saved = checkpoints.read(folder.absolute())
-            saved_states = [program.states for program in saved.programs]
-            return Start(saved.weights, saved.tables, saved_states, saved, folder.resolve())
+            saved_states = [list(map(tensors_of, program.states)) for program in saved.programs]
+            return Start({**saved.weights}, saved.tables, saved_states, saved, folder.resolve())
+        if folder.is_file():
+            raise _needs_warm_start(folder)
         if not folder.is_dir():
             raise UsageError("load", f"{folder} is not a folder", "check the path")
         if (folder / "dense").is_dir() and not any(each.is_file() for each in folder.iterdir()):
@@ -109,11 +154,14 @@ class Start:
         folder = folder.absolute()
         found = {str(p.relative_to(folder)): p for p in folder.rglob("*") if p.is_file()}
 
-        def named(names: Sequence[str]) -> dict[str, Path]:
+        def named(names: Sequence[str]) -> dict[str, Tensor]:
             paths = {name: found.get(name) or found.get(tensors.file_name(name)) for name in names}
-            return {name: path for name, path in paths.items() if path}
+            return {name: SavedTensor(path) for name, path in paths.items() if path}
 
-        files = {name: SavedTensor(path) for name, path in named(weights).items()}
+        files = named(weights)
+        if not files:
+            for path in sorted(it for it in found.values() if it.suffix in _FOR_WARM_START):
+                raise _needs_warm_start(path)
         return Start(files, {}, [[named(names)] for names in states], folder=folder.resolve())
 
     def steps(self, program: int) -> int:
@@ -162,31 +210,30 @@ class Start:
         """How many rows a table had, if there is a value for it."""
         if saved := self.tables.get(name):
             return saved.extent()
-        return len(tensors.read(self.weights[name].path)) if name in self.weights else None
+        return len(self.weights[name].unpatched()) if name in self.weights else None
 
-    def _tensor(self, program: int, name: str, trainer: int = 0) -> SavedTensor | None:
+    def _tensor(self, program: int, name: str, trainer: int = 0) -> Tensor | None:
         states = self.states[program] if program < len(self.states) else [{}]
         own = states[trainer] if 0 < trainer < len(states) else {}
         if name in self.weights and name not in own:
             return self.weights[name]
-        path = own.get(name) or states[0].get(name)
-        return SavedTensor(path) if path else None
+        return own.get(name) or states[0].get(name)
 
     def write_shards(self, table: SparseTable, folder: Path) -> bool:
-        """Puts a remote table's rows where the servers can load them. False if it has none."""
+        """Puts a remote table's rows where the servers can load them. False if it has none.
+
+        It leaves out the keys of the table's overlay.
+        """
         if table.format:
             self._write_with_state(table, folder)
         elif saved := self.tables.get(table.name):
-            lines = finite.checked_rows(table.name, saved.all_lines(), self.folder)
+            lines = self._checked(table, saved.all_lines())
             if saved.layout == shards.Layout.of(table):
                 shards.deal(lines, folder, table.shards)
             else:
                 shards.write(table, folder, shards.parse(lines, saved.layout))
-        elif tensor := self.weights.get(table.name):
-            weights = tensor.read()
-            finite.require_tensor(table.name, weights, self.folder)
-            keys = np.arange(len(weights), dtype=np.uint64)
-            shards.write(table, folder, [shards.Rows(keys, weights)])
+        elif table.name in self.weights:
+            shards.write(table, folder, self._tensor_rows(table))
         return table.name in self.tables or table.name in self.weights
 
     def _write_with_state(self, table: SparseTable, folder: Path) -> None:
@@ -200,18 +247,28 @@ class Start:
         elif saved:
             lines = saved.all_lines()
         if saved:
-            lines = finite.checked_rows(table.name, lines, self.folder)
-            lines = carrying.from_lines(table, saved.layout, lines)
+            lines = carrying.from_lines(table, saved.layout, self._checked(table, lines))
         shards.deal(chain([stored_rows.header(table, untrained)], lines), folder, table.shards)
-        if not saved and (tensor := self.weights.get(table.name)):
-            weights = tensor.read()
+        if not saved and table.name in self.weights:
             states = {each: found.read() for each, found in self._states_of(table).items()}
-            for name, value in (table.name, weights), *((k.variable, v) for k, v in states.items()):
-                finite.require_tensor(name, value, self.folder)
-            rows = [shards.Rows(np.arange(len(weights), dtype=np.uint64), weights)]
+            for each, value in states.items():
+                finite.require_tensor(each.variable, value, self.folder)
+            rows = self._tensor_rows(table)
             shards.append(table.on_servers, folder, carrying.from_tensors(table, rows, states))
 
-    def _states_of(self, table: SparseTable) -> dict[RowState, SavedTensor]:
+    def _checked(
+        self, table: SparseTable, lines: Iterable[shards.KeyedLine]
+    ) -> Iterator[shards.KeyedLine]:
+        wanted = self.overlay(table.name).other_lines(lines)
+        return finite.checked_rows(table.name, wanted, self.folder)
+
+    def _tensor_rows(self, table: SparseTable) -> Iterator[shards.Rows]:
+        for first, part in arrays.in_parts(self.weights[table.name].read()):
+            finite.require_tensor(table.name, part, self.folder)
+            rows = shards.Rows(np.arange(first, first + len(part), dtype=np.uint64), part)
+            yield from self.overlay(table.name).other_rows([rows])
+
+    def _states_of(self, table: SparseTable) -> dict[RowState, Tensor]:
         """What trainers held of the optimizer's state, when they held the table too."""
         found = {each: self._tensor(each.program, each.variable) for each in table.state}
         return {each: tensor for each, tensor in found.items() if tensor}
@@ -220,6 +277,8 @@ class Start:
         """To be called once everything has been read."""
         if self.saved:
             self.saved.require_unchanged()
+        for each in self.warmth.checkpoints if self.warmth else ():
+            each.require_unchanged()
 
     def _require_complete(self, needs: Needs, folder: Path) -> None:
         wanted = needs.parameters
@@ -227,17 +286,18 @@ class Start:
         if missing == wanted or (missing and self.saved):
             raise no_value(folder, missing)
         if fresh := [name for name in missing if not self.given_weight(name)]:
-            warn("load-partial", f"{folder} has no file for {_some(fresh)}, so they start afresh")
+            warn("load-partial", f"{folder} has no file for {some(fresh)}, so they start afresh")
 
     def _check(self, needs: Needs) -> None:
         for table in needs.tables:
             self.require_table_fit(table)
-            saved = self.tables.get(table.name)
+            # A warm start has said which state it keeps.
+            saved = None if self.is_warm else self.tables.get(table.name)
             if saved and table.format:
                 if lost := [each.variable for each in carrying.lacking(table, saved.layout)]:
                     warn(
                         "load-state",
-                        f"{saved.folder} has no value for {_some(lost)}, so they start afresh",
+                        f"{saved.folder} has no value for {some(lost)}, so they start afresh",
                     )
             elif saved and saved.layout != shards.Layout.of(table):
                 warn(
@@ -254,8 +314,8 @@ class Start:
         if foreign and len(self.states) <= len(needs.held):
             raise UsageError(
                 "load-mismatch",
-                f"{folder} is another model's checkpoint: this job has no {_some(foreign)}",
-                f"load one of this model, or warm-start from the tensor files in {folder}/dense",
+                f"{folder} is another model's checkpoint: this job has no {some(foreign)}",
+                _OTHER_MODEL,
             )
         powers = dict(power for table in needs.tables for power in table.powers)
         fresh = [
@@ -267,7 +327,7 @@ class Start:
         for table in (each for each in needs.tables if each.name in self.weights):
             fresh += [each.variable for each in table.state if each not in self._states_of(table)]
         if fresh:
-            warn("load-state", f"{folder} has no value for {_some(fresh)}, so they start afresh")
+            warn("load-state", f"{folder} has no value for {some(fresh)}, so they start afresh")
 
     def _check_held(self, needs: Needs) -> None:
         for program, held in enumerate(needs.held):
@@ -292,7 +352,7 @@ class Start:
         """
         name, declared = variable.name, variable.shape
         if tensor := self._tensor(program, name):
-            value, path = tensors.read(tensor.path), tensor.path
+            value, path = tensor.unpatched(), tensor.path
             dtype, shape = value.dtype.name.replace("uint16", "bfloat16"), list(value.shape)
         elif saved := self.tables.get(name):
             dtype, shape, path = "float32", [saved.extent(), saved.layout.width], saved.folder
@@ -316,11 +376,11 @@ class Start:
                 widths = (f"of width {each}" for each in (saved.layout.width, table.width))
                 raise _mismatch(table.name, path, *widths)
         elif tensor := self.weights.get(table.name):
-            path, shape = tensor.path, tensors.read(tensor.path).shape
+            path, shape = tensor.path, tensor.unpatched().shape
             if shape[1:] != (table.width,):
                 raise _mismatch(table.name, path, str(list(shape)), str([table.rows, table.width]))
             for state, file in self._states_of(table).items():
-                if (found := tensors.read(file.path).shape) != shape:
+                if (found := file.unpatched().shape) != shape:
                     raise _mismatch(state.variable, file.path, str(list(found)), str(list(shape)))
         else:
             return
@@ -342,8 +402,17 @@ def same_shape(saved: list[int], declared: list[int]) -> bool:
 def no_value(source: Path, names: list[str]) -> UsageError:
     return UsageError(
         "load-mismatch",
-        f"{source} has no value for {_some(names)}",
-        "load a checkpoint of this model, or a folder with a file for each variable",
+        f"{source} has no value for {some(names)}",
+        _OTHER_MODEL,
+    )
+
+
+def _needs_warm_start(file: Path) -> UsageError:
+    kind = f"a {file.suffix} file" if file.suffix in _FOR_WARM_START else "a file"
+    return UsageError(
+        "load",
+        f"{file} is {kind}, and not a checkpoint or a folder of tensor files",
+        "give it to run --warm-start, which reads .pdparams, .npy, .npz, .tsv and exports",
     )
 
 
@@ -367,9 +436,9 @@ def _mismatch(name: str, path: Path, found: str, expected: str) -> ScullError:
     return UsageError(
         "load-mismatch",
         f'"{name}" is {found} in {path}, but {expected} in the job',
-        "load weights of this model",
+        _OTHER_MODEL,
     )
 
 
-def _some(names: list[str]) -> str:
+def some(names: list[str]) -> str:
     return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")

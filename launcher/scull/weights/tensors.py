@@ -77,26 +77,41 @@ def read(path: Path) -> NDArray[Any]:
     return np.asarray(np.memmap(path, dtype, "r", offset, (_size(shape),))).reshape(shape)
 
 
-def split(combined: Path, names: Sequence[str], folder: Path) -> None:
-    """Gives each tensor of a file that `save_combine` wrote a file of its own."""
-    folder.mkdir()
+def is_tensor_file(path: Path) -> bool:
+    """Whether it starts as one."""
+    with path.open("rb") as file:
+        try:
+            _header(file)
+        except (*_MALFORMED, OSError):
+            return False
+    return True
+
+
+def read_combined(combined: Path, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+    """Maps each tensor of a file that `save_combine` wrote."""
+    size, found = combined.stat().st_size, {}
+    content = np.asarray(np.memmap(combined, np.uint8, "r")) if size else np.zeros(0, np.uint8)
     with combined.open("rb") as file:
         for name in names:
-            first = file.tell()
             try:
                 dtype, shape = _header(file)
             except (*_MALFORMED, OSError):
                 raise _not_combined(combined, f'it has no tensor for "{name}"') from None
-            left = file.tell() - first + _size(shape) * dtype.itemsize
-            file.seek(first)
-            with (folder / file_name(name)).open("wb") as part:
-                while left:
-                    block = file.read(min(left, 1 << 20))
-                    if not block:
-                        raise _not_combined(combined, f'it ends within "{name}"')
-                    left -= part.write(block)
+            first = file.tell()
+            last = first + _size(shape) * dtype.itemsize
+            if last > size:
+                raise _not_combined(combined, f'it ends within "{name}"')
+            found[name] = content[first : file.seek(last)].view(dtype).reshape(shape)
         if file.read(1):
             raise _not_combined(combined, f"it has more than the model's {len(names)} tensors")
+    return found
+
+
+def split(combined: Path, names: Sequence[str], folder: Path) -> None:
+    """Gives each of its tensors a file of its own."""
+    folder.mkdir()
+    for name, value in read_combined(combined, names).items():
+        write(folder / file_name(name), value)
 
 
 def _not_combined(path: Path, why: str) -> UsageError:

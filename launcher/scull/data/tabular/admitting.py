@@ -31,7 +31,7 @@ def admit_for_training(
     tabular = Tabular(str(arrow_python()), csv, reconciled(stored, feeds))
     names = list(map(str, files))
     with closing(Reader(tabular.python)) as reader:
-        if any(feed.name not in tabular.encoding.codes for feed in feeds):
+        if stored.growing or any(feed.name not in tabular.encoding.codes for feed in feeds):
             columns = {name: feed.name for feed in feeds for name in recipe_for(feed).sources}
             list(reader.call("find_columns", names, tabular, columns))
             for news in reader.call("learn", names, tabular, feeds):

@@ -54,8 +54,8 @@ def require_learnt(encoding: Encoding, feeds: Iterable[Feed]) -> None:
             )
 
 
-def _require_same_meaning(feed: str, before: Recipe, now: Recipe) -> None:
-    """A column may be renamed, and a map may grow."""
+def changed_keys(before: Recipe, now: Recipe) -> list[str]:
+    """Those that give a value another meaning. A column may be renamed, and a map may grow."""
     keys = ("encode", "transform", "buckets", "boundaries", "shared")
     changed = [key for key in keys if getattr(before, key) != getattr(now, key)]
     places = {name.casefold(): index for index, name in enumerate(before.sources)}
@@ -66,11 +66,15 @@ def _require_same_meaning(feed: str, before: Recipe, now: Recipe) -> None:
     numbers = dict(now.map)
     if any(numbers.get(text, number) != number for text, number in before.map):
         changed.append("map")
-    if changed:
+    return changed
+
+
+def _require_same_meaning(feed: str, before: Recipe, now: Recipe) -> None:
+    if changed := changed_keys(before, now):
         raise UsageError(
             "encoding-changed",
             f'feed "{feed}" was trained with another "{changed[0]}" than job.yaml gives it,'
             " so its values would mean something else to these weights",
             "restore its entry in columns, which the checkpoint's encoding.json shows,"
-            " or train afresh",
+            " or use --warm-start",
         )

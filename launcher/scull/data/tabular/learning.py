@@ -110,6 +110,9 @@ class Learner:
     def __init__(self, feeds: Sequence[Feed], known: Encoding, csv: Csv) -> None:
         self._feeds, self._known, self._csv = feeds, known, csv
         self._codes = {f.name: fresh_code(f) for f in feeds if f.name not in known.codes}
+        for feed in feeds:
+            if (code := known.codes.get(feed.name)) and known.growing & set(code.spaces):
+                self._codes[feed.name] = replace(code, size=fresh_code(feed).size)
         self._parts: list[_Part] = []
         self._tallies: dict[str, _Tally] = {}
         self._numbers: dict[_Part, Any] = {}
@@ -125,7 +128,7 @@ class Learner:
         recipe = code.recipe
         if recipe.encode != VOCABULARY:
             self._numbers[part] = _Sample() if recipe.encode == BUCKETS else _Spread()
-        elif part.space in self._known.vocabularies:
+        elif part.space in self._known.vocabularies and part.space not in self._known.growing:
             return
         else:
             are_classes = not (recipe.size or part.feed.rows or part.feed.tables)
@@ -206,6 +209,7 @@ class Learner:
         )
         room = size - sum(0 <= key < size for key in taken) if size else MOST_WORDS
         spaces = list(dict.fromkeys(p.space for p in group if p.space in self._tallies))
+        grown = {space: vocabularies[space] for space in spaces if space in self._known.growing}
         spaces = [space for space in spaces if space not in vocabularies]
         edges = {part: self._boundaries(part) for part in group if part in self._numbers}
         needed = sum(len(each) + 2 for each in edges.values()) + 2 * len(spaces)
@@ -221,15 +225,20 @@ class Learner:
             buckets[part] = Buckets(boundaries, ids, next(free))
         frequent = (
             (-times, space, text)
-            for space in spaces
+            for space in (*grown, *spaces)
             for text, times in self._tallies[space].counts.items()
             if times >= self._tallies[space].least
+            and not (space in grown and text in grown[space].ids)
         )
         words = defaultdict(list)
         for _, space, text in heapq.nsmallest(
             min(room - needed + len(spaces), MOST_WORDS), frequent
         ):
             words[space].append(text)
+        for space, (known_ids, other) in grown.items():
+            vocabularies[space] = Vocabulary({**known_ids, **dict(zip(words[space], free))}, other)
+            message = f'the vocabulary of "{space}" gains {len(words[space]):,} values'
+            say(render("notice", "vocabulary-grown", message, "", ""))
         for space in spaces:
             unknown = next(free)
             vocabularies[space] = Vocabulary(dict(zip(words[space], free)), unknown)

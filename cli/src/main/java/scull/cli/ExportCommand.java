@@ -63,6 +63,12 @@ final class ExportCommand extends Subcommand implements Runnable {
           "local: the model holds its tables. feeds: it takes embedding vectors, and each table is a key-to-vector file. auto (the default): local, unless hashed keys need feeds.")
   private LookupsName lookups = LookupsName.auto;
 
+  @Option(
+      names = "--changes-only",
+      description =
+          "Of a delta's tables, write only the changed and removed keys, for Predictor.update.")
+  private boolean changesOnly;
+
   @Option(names = "--legacy", description = "Write PREFIX/__model__ and PREFIX/__params__ instead.")
   private boolean legacy;
 
@@ -72,12 +78,14 @@ final class ExportCommand extends Subcommand implements Runnable {
 
   @Override
   public void run() {
+    if (changesOnly && lookups == LookupsName.local) {
+      throw wrongUsage("--changes-only writes rows beside the model, so --lookups cannot be local");
+    }
+    Export.Lookups kind = changesOnly ? Export.Lookups.CHANGES : lookups.kind;
     Layout layout = legacy ? new Layout.Legacy(output) : new Layout.Prefixed(output);
     Diagnostics diagnostics = new Diagnostics();
     Export.Written written =
-        Export.plan(
-                new Export.Request(job, checkpoint, fetches, lookups.kind, program.name()),
-                diagnostics)
+        Export.plan(new Export.Request(job, checkpoint, fetches, kind, program.name()), diagnostics)
             .write(layout, new ExportProgress(err(), Ticker.systemTicker()), diagnostics);
     tell(diagnostics.all());
     ExportSummary summary = new ExportSummary(written);

@@ -75,6 +75,13 @@ sealed class RunCommand extends Subcommand implements Callable<Integer> permits 
   private String load;
 
   @Option(
+      names = "--warm-start",
+      paramLabel = "PATH",
+      description =
+          "Keep the weights that match from any checkpoint, an export, tensor files, or a .pdparams, .npy, .npz or key-to-vector file. Repeat it for several; NAME=PATH names a file's weight.")
+  private List<String> warmStart;
+
+  @Option(
       names = "--rewind",
       description = "Read the data from its start, and not from where the checkpoint left it.")
   private boolean rewind;

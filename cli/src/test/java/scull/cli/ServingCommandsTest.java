@@ -12,6 +12,7 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -148,10 +149,54 @@ final class ServingCommandsTest {
   }
 
   @Test
-  void aTableThatHasGrownIsNotFilledWithZeros() throws IOException {
+  void aTableThatHasGrownGetsItsNewRowsFromTheInitializer() throws IOException {
     save(ROWS.replace("99", "49"), "full");
-    export().assertFailed(2, "has grown from 50 rows in the checkpoint to 100");
-    export("--lookups", "feeds").assertFailed(2, "has grown from 50 rows");
+    Outcome outcome = export("--lookups", "feeds");
+    outcome.assertDone();
+    assertThat(outcome.err()).contains("has grown from 50 rows in the checkpoint to 100");
+    List<String> lines = Files.readAllLines(out.resolve("m.table-0.tsv"));
+    assertThat(lines).hasSize(52);
+    assertThat(lines.get(2)).startsWith("50\t");
+    assertThat(lines.subList(2, 52)).noneMatch(line -> line.endsWith(" 0.0"));
+  }
+
+  @Test
+  void aDeltaIsExportedWithItsParent() throws IOException {
+    saveDelta();
+    export("--lookups", "feeds").assertDone();
+    assertThat(Files.readAllLines(out.resolve("m.table-0.tsv")))
+        .containsExactly("7\t7 7 7 7 7 7 7 7", "99\t1 2 3 4 5 6 7 8", "5\t5 5 5 5 5 5 5 5");
+    float[] patched = {0.25f, 3, 0.25f, 0.25f, 0.25f, 0.25f, 4, 5};
+    assertThat(out.resolve("m.pdiparams")).hasBinaryContent(tensor(patched, 8, 1));
+    export("--changes-only").assertFailed(2, "changes alone cannot take its place");
+
+    Files.writeString(folder.resolve("base/checkpoint.json"), " ", StandardOpenOption.APPEND);
+    export().assertFailed(2, "is now another checkpoint");
+    Files.delete(folder.resolve("base/checkpoint.json"));
+    export().assertFailed(2, "delta-parent", "is missing");
+  }
+
+  @Test
+  void changesLeaveOutARowThatDiffersOnlyInItsCounts() throws IOException {
+    export("--changes-only").assertFailed(2, "is no delta");
+    saveDelta();
+    export("--changes-only", "--lookups", "local").assertFailed(2, "cannot be local");
+    export("--changes-only").assertDone();
+    assertThat(out.resolve("m.table-0.tsv")).hasContent("7\t7 7 7 7 7 7 7 7");
+    assertThat(out.resolve("m.table-0.removed")).hasContent("2");
+    assertThat(Json.read(out.resolve("m.export.json")))
+        .containsEntry("checkpoint", checksum("saved"))
+        .containsEntry("changes_since", checksum("base"));
+  }
+
+  @Test
+  void inspectSummarizesACheckpointAndChecksIt() throws IOException {
+    saveDelta();
+    assertThat(scull("inspect", folder.resolve("saved")).out())
+        .startsWith("Checkpoint: delta of " + folder.toRealPath().resolve("base"))
+        .contains("emb  float32[any, 8]  2 rows changed, 1 removed", "w  float32[8, 1]");
+    Files.write(folder.resolve("base/dense/short"), tensor(new float[7], 7, 1));
+    scull("inspect", folder.resolve("base")).assertFailed(2, "does not match its checksum");
   }
 
   @Test
@@ -185,7 +230,7 @@ final class ServingCommandsTest {
     "'\"w\":', '\"other\":', has no value for w",
     "'\"emb\":', '\"other\":', has no value for emb",
     "dense/w, dense/short, '\"w\" is float32[7, 1]'",
-    "full, delta, is a delta",
+    "full, delta, '\"parent\" is missing'",
     "'\"format_version\": 1', '\"format_version\": 2', format version 2",
     "'\"shards\": 1', '\"shards\": 2', part-000-00001",
     "'\"programs\"', '\"other\"', '\"programs\" is missing'"
@@ -299,6 +344,53 @@ final class ServingCommandsTest {
                 Maps.transformValues(
                     files, content -> Hashing.sha256().hashBytes(content).toString()));
     Files.writeString(folder.resolve("saved/checkpoint.json"), Json.write(manifest));
+  }
+
+  /** It adds row 7, removes row 2, counts a show of row 99, and changes three rows of w. */
+  private void saveDelta() throws IOException {
+    save(ROWS + "5 0 0 0 1 0 5 5 5 5 5 5 5 5\n", "base");
+    Files.move(folder.resolve("saved"), folder.resolve("base"));
+    ImmutableMap<String, byte[]> files =
+        ImmutableMap.of(
+            SHARD,
+            "7 0 0 0 1 0 7 7 7 7 7 7 7 7\n99 0 0 0 2 0 1 2 3 4 5 6 7 8\n".getBytes(UTF_8),
+            "removed",
+            longs(2),
+            "rows",
+            longs(1, 6, 7),
+            "values",
+            tensor(new float[] {3, 4, 5}, 3, 1));
+    files.forEach((name, content) -> OutputFiles.write(folder.resolve("saved/" + name), content));
+    Map<String, Object> table =
+        Json.object("folder", "tables/000", "shards", 1, "removed", "removed");
+    Map<String, Object> manifest =
+        Json.object(
+            "format", "scull-checkpoint",
+            "format_version", 1,
+            "kind", "delta",
+            "parent", Json.object("folder", "../base", "checksum", checksum("base")),
+            "weights", Json.object(),
+            "tables", Json.object(),
+            "weight_changes", Json.object("w", Json.object("rows", "rows", "values", "values")),
+            "table_changes", Json.object("emb", table),
+            "programs", List.of(),
+            "files", Maps.transformValues(files, content -> content.length));
+    Files.writeString(folder.resolve("saved/checkpoint.json"), Json.write(manifest));
+  }
+
+  private String checksum(String checkpoint) throws IOException {
+    byte[] manifest = Files.readAllBytes(folder.resolve(checkpoint + "/checkpoint.json"));
+    return Hashing.sha256().hashBytes(manifest).toString();
+  }
+
+  private static byte[] longs(long... values) throws IOException {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    TensorHeader.write(TensorType.of(DataType.INT64, values.length), bytes);
+    LittleEndianDataOutputStream data = new LittleEndianDataOutputStream(bytes);
+    for (long value : values) {
+      data.writeLong(value);
+    }
+    return bytes.toByteArray();
   }
 
   private static byte[] weight(int rows) throws IOException {

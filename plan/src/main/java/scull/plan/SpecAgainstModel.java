@@ -1,5 +1,6 @@
 package scull.plan;
 
+import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -88,5 +89,23 @@ public final class SpecAgainstModel {
             .toList();
     Model.requireDeclared(
         models.get(0).main(), "the keep list", undeclared, spec.location("keep"), diagnostics);
+    checkWarmStart(spec, "rename", spec.warmStart().renames().values(), models, diagnostics);
+    checkWarmStart(spec, "fresh", spec.warmStart().fresh(), models, diagnostics);
+  }
+
+  private static void checkWarmStart(
+      JobSpec spec,
+      String key,
+      Collection<String> names,
+      List<Model> models,
+      Diagnostics diagnostics) {
+    Model.requireDeclared(
+        models.get(0).main(),
+        "warm_start." + key,
+        names.stream()
+            .filter(name -> models.stream().allMatch(model -> model.flow().var(name).isEmpty()))
+            .toList(),
+        spec.location("warm_start", key),
+        diagnostics);
   }
 }

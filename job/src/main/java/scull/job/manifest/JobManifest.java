@@ -22,6 +22,7 @@ import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
 import scull.plan.spec.RuntimeKind;
 import scull.plan.spec.Speedup;
+import scull.plan.spec.WarmStartSpec;
 
 /** The content of job.json: the plan, and all that the launcher needs to know. */
 public sealed interface JobManifest {
@@ -70,6 +71,7 @@ public sealed interface JobManifest {
       Map<String, String> communicator,
       List<VerdictEntry> verdicts,
       List<String> perTrainer,
+      WarmStartSpec warmStart,
       List<String> files) {
     /**
      * @param files all but job.json
@@ -85,6 +87,7 @@ public sealed interface JobManifest {
           communicator,
           Lists.transform(plan.verdicts(), VerdictEntry::of),
           List.copyOf(plan.perTrainer()),
+          spec.warmStart(),
           Stream.concat(Stream.of(Manifests.JOB_FILE), files.stream()).toList());
     }
 
@@ -98,6 +101,9 @@ public sealed interface JobManifest {
           job.named("communicator", Fields::text),
           job.each("verdicts", VerdictEntry::read),
           job.texts("per_trainer"),
+          job.optional("warm_start", Fields::object)
+              .map(it -> new WarmStartSpec(it.named("rename", Fields::text), it.texts("fresh")))
+              .orElse(WarmStartSpec.NONE),
           Manifests.paths(job, "files"));
     }
 
@@ -112,6 +118,7 @@ public sealed interface JobManifest {
           communicator,
           others,
           perTrainer,
+          warmStart,
           files);
     }
 
@@ -137,6 +144,9 @@ public sealed interface JobManifest {
               "communicator",
               communicator);
       job.putAll(own);
+      if (!warmStart.equals(WarmStartSpec.NONE)) {
+        job.put("warm_start", object("rename", warmStart.renames(), "fresh", warmStart.fresh()));
+      }
       job.putAll(
           object(
               "verdicts",

@@ -4,6 +4,7 @@ import static com.google.common.collect.ImmutableList.toImmutableList;
 import static scull.job.json.Json.object;
 
 import com.google.common.collect.ImmutableList;
+import com.google.common.hash.Hashing;
 import com.google.protobuf.ByteString;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -103,7 +104,9 @@ public final class Manifests {
    * @throws UsageException if the folder holds no checkpoint, or a damaged one
    */
   public static CheckpointManifest checkpoint(Path folder) {
-    return CheckpointManifest.read(open(folder, content(folder, CHECKPOINT), CHECKPOINT));
+    byte[] content = content(folder, CHECKPOINT);
+    return CheckpointManifest.read(
+        open(folder, content, CHECKPOINT), Hashing.sha256().hashBytes(content).toString());
   }
 
   /** The failure for a job whose files do not fit its manifest. */

@@ -37,7 +37,8 @@ final class StoredSettings {
             .mode(common.mode())
             .servers(common.servers())
             .trainers(common.trainers())
-            .maxLead(common.maxLead());
+            .maxLead(common.maxLead())
+            .warmStart(common.warmStart());
     for (CommunicatorFlag flag : CommunicatorFlag.values()) {
       Optional.ofNullable(common.communicator().get(flag.key()))
           .map(Ints::tryParse)

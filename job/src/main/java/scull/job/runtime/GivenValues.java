@@ -54,6 +54,11 @@ public final class GivenValues {
     return new StartingTensors(values.buildOrThrow(), Optional.of(MoreFiles.asByteSource(listing)));
   }
 
+  /** The failure for a file that does not hold the variable as it is declared. */
+  public static UsageException damaged(String name) {
+    return new UsageException(DAMAGED.with("the starting value of \"" + name + "\" is damaged"));
+  }
+
   /** Whether this path in a job is that of such a file. */
   public static boolean holds(String path) {
     return path.contains("/" + FOLDER + "/");

@@ -34,7 +34,6 @@ import scull.passes.serve.FeedLookups;
 import scull.passes.serve.LocalizeLookups;
 import scull.plan.model.Embedding;
 import scull.plan.spec.CsvSpec;
-import scull.serialization.checkpoint.SavedFile;
 
 /**
  * A trained job as a model that stock Paddle loads and runs, with no servers. Planning reads only
@@ -59,6 +58,12 @@ public final class Export {
           "table \"%s\" has hashed keys, so the tables are written beside the model",
           "scull.Predictor serves this form; stock Paddle must be fed the rows");
 
+  static final DiagnosticType NO_DELTA =
+      DiagnosticType.error(
+          "no-delta",
+          "checkpoint %s is no delta, so there is nothing for --changes-only to compare it with",
+          "save with --save-mode delta, or export it whole; Predictor.update takes either");
+
   /** From this size up, a Predictor maps a table, and does not load it. */
   private static final long MAPPED_BYTES = 16 << 20;
 
@@ -72,7 +77,9 @@ public final class Export {
     /** It holds each table as a tensor. */
     LOCAL,
     /** Its caller looks them up, and feeds them. */
-    FEEDS
+    FEEDS,
+    /** As {@link #FEEDS}, with only the rows that differ from those of a delta's parent. */
+    CHANGES
   }
 
   /**
@@ -112,8 +119,11 @@ public final class Export {
     StoredJob job = StoredJob.read(request.job());
     JobInput input = JobInput.choose(job, request.program(), request.fetches(), diagnostics);
     Prediction prediction = Prediction.of(input.source(), request.fetches());
-    SavedCheckpoint checkpoint =
-        SavedCheckpoint.read(request.checkpoint(), job.manifest(), input.index());
+    SavedCheckpoint saved = SavedCheckpoint.read(request.checkpoint());
+    if (request.lookups() == Lookups.CHANGES && saved.parent().isEmpty()) {
+      throw new UsageException(NO_DELTA.with(request.checkpoint()));
+    }
+    Trained checkpoint = Trained.of(saved, job, input, prediction.model().embeddings().keySet());
     ImmutableSet<String> hashed = hashedTables(job);
     ImmutableSet<String> separable = separable(prediction, new Diagnostics());
     Function<String, Stored> table =
@@ -154,10 +164,13 @@ public final class Export {
             mapped.isEmpty()
                 ? Optional.empty()
                 : Optional.of(formOf(prediction, checkpoint, quick, mapped)),
+            held.stream()
+                .filter(it -> separable.contains(it.name()) && !mapped.contains(it.name()))
+                .toList(),
             hashed,
             input.entry().feeds().stream().filter(feed -> used.contains(feed.name())).toList(),
             input.entry().csv(),
-            checkpoint.encoding()));
+            saved));
   }
 
   private static boolean fitsTensor(Stored table) {
@@ -169,7 +182,7 @@ public final class Export {
   /** With these tables left out of the models. */
   private static Form formOf(
       Prediction prediction,
-      SavedCheckpoint checkpoint,
+      Trained checkpoint,
       QuickPrediction quick,
       ImmutableSet<String> outside) {
     Role local = new LocalizeLookups().apply(prediction.role());
@@ -257,17 +270,23 @@ public final class Export {
    *
    * @param mapped the same model for a Predictor, which reads its tables in the parameter file of
    *     {@code form}
+   * @param small the other tables in that file, to which a Predictor may later apply changes
    * @param slots the feeds that come from the data
-   * @param encoding what training learnt of the data's columns
    */
   record Contents(
       Lookups lookups,
       Form form,
       Optional<Form> mapped,
+      List<Stored> small,
       ImmutableSet<String> hashed,
       List<ModelEntry.Feed> slots,
       Optional<CsvSpec> csv,
-      Optional<SavedFile> encoding) {}
+      SavedCheckpoint checkpoint) {
+    /** The checkpoint since which only the changes are written. */
+    Optional<SavedCheckpoint> since() {
+      return checkpoint.parent().filter(unused -> lookups == Lookups.CHANGES);
+    }
+  }
 
   /**
    * One way to compute the fetches.

@@ -3,6 +3,7 @@ package scull.job.serve;
 import static com.google.common.collect.ImmutableList.toImmutableList;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.Lists;
 import com.google.common.io.CountingOutputStream;
 import java.io.IOException;
@@ -16,6 +17,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.LongConsumer;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
@@ -28,6 +30,7 @@ import scull.job.manifest.ColumnEntries;
 import scull.job.manifest.ModelEntry;
 import scull.passes.serve.FeedLookups;
 import scull.serialization.checkpoint.SavedFile;
+import scull.serialization.checkpoint.SavedValue;
 import scull.serialization.files.FailureReason;
 import scull.serialization.files.InnerPaths;
 import scull.serialization.program.ProgramFiles;
@@ -36,6 +39,9 @@ import scull.serialization.program.ProgramFiles;
 final class ExportWriter {
   static final String FORMAT = "scull-export";
   static final int VERSION = 1;
+
+  /** So that no earlier Scull serves the changes as if they were whole tables. */
+  static final int VERSION_OF_CHANGES = 2;
 
   static final DiagnosticType UNWRITABLE =
       DiagnosticType.error(
@@ -48,6 +54,13 @@ final class ExportWriter {
           "the model's tensors take %s, of which \"%s\" takes %s, and the disk has %s free",
           "make room, or export with --lookups feeds, which writes only the rows that exist");
 
+  static final DiagnosticType REPLACES_WHOLE =
+      DiagnosticType.error(
+          "output-exists",
+          "%s is of a whole export, and changes alone cannot take its place",
+          "give -o a prefix of their own");
+
+  private static final String SINCE = "changes_since";
   private static final String MANIFEST = "export.json";
   private static final String MAPPED = "mapped";
 
@@ -56,6 +69,7 @@ final class ExportWriter {
   private final Export.Progress progress;
   private final Diagnostics diagnostics;
   private final List<Stored> tensors;
+  private final Map<String, SavedValue> earlier = new HashMap<>();
   private final long total;
   private final List<String> files = new ArrayList<>();
 
@@ -74,27 +88,50 @@ final class ExportWriter {
         Stream.concat(Stream.of(contents.form()), contents.mapped().stream())
             .flatMap(Export.Form::tensors)
             .toList();
+    Map<String, Supplier<? extends SavedValue>> before =
+        contents.since().map(SavedCheckpoint::values).orElse(ImmutableMap.of());
+    for (Stored table : contents.form().tables()) {
+      Optional.ofNullable(before.get(table.name()))
+          .<SavedValue>map(Supplier::get)
+          .filter(table::isComparableWith)
+          .ifPresent(value -> earlier.put(table.name(), value));
+    }
     this.total =
-        Stream.concat(tensors.stream(), contents.form().tables().stream())
-            .mapToLong(stored -> stored.value().size())
-            .sum();
+        earlier.values().stream().mapToLong(SavedValue::size).sum()
+            + Stream.concat(tensors.stream(), contents.form().tables().stream())
+                .mapToLong(stored -> stored.value().size())
+                .sum();
   }
 
   Export.Written write() {
+    Optional<SavedCheckpoint> since = contents.since();
+    if (since.isPresent() && earlierManifest().filter(it -> !it.containsKey(SINCE)).isPresent()) {
+      throw new UsageException(REPLACES_WHOLE.with(layout.folder().resolve(layout.file(MANIFEST))));
+    }
     try (Draft draft = new Draft(layout.folder())) {
       requireRoom(draft.room());
       InferenceModel model = contents.form().model();
       Map<String, Object> manifest =
-          Json.object("format", FORMAT, "format_version", VERSION, "lookups", contents.lookups());
+          Json.object(
+              "format",
+              FORMAT,
+              "format_version",
+              since.isPresent() ? VERSION_OF_CHANGES : VERSION,
+              "lookups",
+              contents.lookups(),
+              "checkpoint",
+              contents.checkpoint().manifest().checksum());
+      since.ifPresent(parent -> manifest.put(SINCE, parent.manifest().checksum()));
       manifest.putAll(writeModels(draft, contents.form(), ""));
       manifest.put("tables", writeTables(draft));
       if (contents.mapped().isPresent()) {
         manifest.put("mapped", writeMapped(draft, contents.mapped().get()));
       }
+      manifest.put("small_tables", Lists.transform(contents.small(), this::describeHeld));
       manifest.put("slots", Lists.transform(contents.slots(), ModelEntry.Feed::json));
       manifest.put("csv", contents.csv().map(ColumnEntries::json));
-      if (contents.encoding().isPresent()) {
-        manifest.put("encoding", copy(draft, contents.encoding().get()));
+      if (contents.checkpoint().encoding().isPresent()) {
+        manifest.put("encoding", copy(draft, contents.checkpoint().encoding().get()));
       }
       files.add(layout.file(MANIFEST));
       manifest.put("files", files);
@@ -130,14 +167,15 @@ final class ExportWriter {
   private Map<String, Object> writeMapped(Draft draft, Export.Form form) throws IOException {
     Map<String, Object> entry = writeModels(draft, form, MAPPED);
     draft.write(layout.program(MAPPED), ProgramFiles.toBytes(form.model().program()));
-    List<Map<String, Object>> tables = new ArrayList<>();
-    for (Stored table : form.tables()) {
-      Map<String, Object> described = describe(table, layout.parameters(""), table.rows());
-      described.put("offset", offsets.get(table.name()));
-      tables.add(described);
-    }
-    entry.put("tables", tables);
+    entry.put("tables", Lists.transform(form.tables(), this::describeHeld));
     return entry;
+  }
+
+  /** A table in the main parameter file. */
+  private Map<String, Object> describeHeld(Stored table) {
+    Map<String, Object> described = describe(table, layout.parameters(""), table.rows());
+    described.put("offset", offsets.get(table.name()));
+    return described;
   }
 
   private String copy(Draft draft, SavedFile saved) throws IOException {
@@ -190,12 +228,21 @@ final class ExportWriter {
       String file = stem + ".tsv";
       String rows = stem + ".rows";
       String index = stem + ".index";
+      SavedValue before = earlier.get(table.name());
+      Optional<EarlierRows> known =
+          before == null
+              ? Optional.empty()
+              : Optional.of(EarlierRows.of(before, draft.spare(), progressOf(table)));
       long keys;
       try (OutputStream text = draft.create(file);
           OutputStream records = draft.create(rows)) {
         keys =
             table.writeVectors(
-                text, KeyedRows.writer(records, table.width()), progressOf(table), diagnostics);
+                text,
+                KeyedRows.writer(records, table.width()),
+                row -> known.isEmpty() || known.get().isNewOrChanged(row),
+                progressOf(table),
+                diagnostics);
       }
       try (OutputStream out = draft.create(index)) {
         KeyedRows.writeEmptyIndex(out, keys);
@@ -204,6 +251,14 @@ final class ExportWriter {
       files.addAll(List.of(file, rows, index));
       Map<String, Object> entry = describe(table, file, keys);
       entry.putAll(Json.object("rows", rows, "index", index));
+      if (known.isPresent()) {
+        String removed = stem + ".removed";
+        try (OutputStream out = draft.create(removed)) {
+          entry.putAll(
+              Json.object("removed", removed, "removed_keys", known.get().writeRemoved(out)));
+        }
+        files.add(removed);
+      }
       entries.add(entry);
     }
     return entries;
@@ -237,17 +292,20 @@ final class ExportWriter {
 
   /** What an earlier export to this place wrote, and this one does not replace. */
   private List<String> earlierFiles() {
+    return earlierManifest().stream()
+        .flatMap(manifest -> Json.strings(manifest.get("files")).stream())
+        // Only a bare name is sure not to lead through a link, out of the folder.
+        .filter(name -> InnerPaths.staysInside(name) && !name.contains("/"))
+        .filter(name -> !files.contains(name))
+        .toList();
+  }
+
+  private Optional<Map<String, Object>> earlierManifest() {
     try {
-      Map<String, Object> earlier = Json.read(layout.folder().resolve(layout.file(MANIFEST)));
-      return FORMAT.equals(earlier.get("format"))
-          ? Json.strings(earlier.get("files")).stream()
-              // Only a bare name is sure not to lead through a link, out of the folder.
-              .filter(name -> InnerPaths.staysInside(name) && !name.contains("/"))
-              .filter(name -> !files.contains(name))
-              .toList()
-          : List.of();
+      return Optional.of(Json.read(layout.folder().resolve(layout.file(MANIFEST))))
+          .filter(manifest -> FORMAT.equals(manifest.get("format")));
     } catch (UsageException none) {
-      return List.of();
+      return Optional.empty();
     }
   }
 }

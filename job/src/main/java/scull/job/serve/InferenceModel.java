@@ -55,7 +55,7 @@ record InferenceModel(Program program, Signature signature, ImmutableList<Stored
       Role role,
       List<String> feeds,
       ImmutableList<String> fetches,
-      SavedCheckpoint checkpoint,
+      Trained checkpoint,
       QuickPrediction quick) {
     Role cut = Prediction.cut(role, fetches);
     ImmutableSet<String> unsaved =
@@ -121,7 +121,7 @@ record InferenceModel(Program program, Signature signature, ImmutableList<Stored
    * What the checkpoint lacks must be a constant of the startup program, or be written before use.
    */
   private static void requireComputable(
-      Set<String> unsaved, Model model, Role role, SavedCheckpoint checkpoint) {
+      Set<String> unsaved, Model model, Role role, Trained checkpoint) {
     Dataflow flow = Dataflow.of(role.main());
     Set<String> constants = InlineConstants.repeatable(role.startup());
     List<String> needed =

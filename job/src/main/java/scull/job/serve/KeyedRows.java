@@ -94,7 +94,7 @@ final class KeyedRows {
   }
 
   /** The last step of SplitMix64. */
-  private static long mixed(long key) {
+  static long mixed(long key) {
     long bits = (key ^ (key >>> 30)) * 0xbf58476d1ce4e5b9L;
     bits = (bits ^ (bits >>> 27)) * 0x94d049bb133111ebL;
     return bits ^ (bits >>> 31);

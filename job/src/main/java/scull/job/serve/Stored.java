@@ -3,14 +3,16 @@ package scull.job.serve;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.collect.Streams;
-import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.LongConsumer;
+import java.util.function.Predicate;
 import scull.ir.DataType;
 import scull.ir.TensorType;
 import scull.ir.Var;
@@ -21,6 +23,7 @@ import scull.ir.diagnostic.UsageException;
 import scull.ir.limit.Limit;
 import scull.ir.spelling.Decimals;
 import scull.serialization.checkpoint.Row;
+import scull.serialization.checkpoint.RowLayout;
 import scull.serialization.checkpoint.RowSink;
 import scull.serialization.checkpoint.SavedValue;
 import scull.serialization.tensor.RowSorter;
@@ -30,8 +33,15 @@ import scull.serialization.tensor.TensorHeader;
  * A variable of an exported model, with its value in the checkpoint.
  *
  * @param type as it is written
+ * @param newRows present for a table
  */
-record Stored(String name, TensorType type, SavedValue value, Origin origin, boolean mayLackRows) {
+record Stored(
+    String name,
+    TensorType type,
+    SavedValue value,
+    Origin origin,
+    boolean mayLackRows,
+    Optional<NewRows> newRows) {
   /** It decides which values are a sign that training diverged. */
   enum Origin {
     LEARNT,
@@ -51,10 +61,10 @@ record Stored(String name, TensorType type, SavedValue value, Origin origin, boo
           "table \"%s\" has the key %s, but is declared with %,d rows, so no tensor can hold it",
           "its keys are hashes: export with --lookups feeds, which writes a key-to-vector file");
   static final DiagnosticType GROWN =
-      DiagnosticType.error(
-          "checkpoint-mismatch",
-          "table \"%s\" has grown from %,d rows in the checkpoint to %,d in the job",
-          "add the new rows first: scull run JOB --synthetic --steps 0 --load OLD --save NEW");
+      DiagnosticType.notice(
+          "table-grown",
+          "table \"%s\" has grown from %,d rows in the checkpoint to %,d in the job, so the new ones have first values",
+          "a run may draw other numbers for them; to export those, load the checkpoint and save it first");
   static final DiagnosticType NOT_FINITE =
       DiagnosticType.error(
           "not-finite",
@@ -63,12 +73,14 @@ record Stored(String name, TensorType type, SavedValue value, Origin origin, boo
 
   private static final int SORTING_BYTES = 8 << 20;
 
-  static Stored of(Var var, SavedCheckpoint checkpoint) {
+  static Stored of(Var var, Trained checkpoint) {
     TensorType declared = var.tensor().orElseThrow();
     SavedValue saved = checkpoint.value(var.name());
+    Optional<NewRows> newRows = Optional.ofNullable(checkpoint.newRows().get(var.name()));
+    boolean mayLackRows = checkpoint.gappy().contains(var.name());
     SavedValue value =
         saved instanceof SavedValue.Sharded sharded && declared.rank() == 2
-            ? sharded.withRows(declared.shape().get(0))
+            ? sized(sharded, declared.shape().get(0), newRows.filter(unused -> !mayLackRows))
             : saved;
     TensorType found =
         value instanceof SavedValue.Sharded table
@@ -77,23 +89,50 @@ record Stored(String name, TensorType type, SavedValue value, Origin origin, boo
                 declared.rank() == 2 ? Math.max(0, declared.shape().get(0)) : 0,
                 table.layout().width())
             : ((SavedValue.Tensor) value).type();
+    boolean isGrown = newRows.isPresent() && hasGrown(found, declared);
     // Versions of Paddle differ on whether a scalar has rank 0 or 1.
     boolean isScalar = declared.elements().orElse(0) == 1 && found.elements().orElse(0) == 1;
     if (found.dataType() != declared.dataType()
-        || !(isScalar || fits(found.shape(), declared.shape()))) {
+        || !(isScalar || isGrown || fits(found.shape(), declared.shape()))) {
       throw new UsageException(
           MISMATCH.with(var.name(), describe(found), checkpoint.folder(), describe(declared)));
     }
     return new Stored(
         var.name(),
-        isScalar ? declared : found,
+        isScalar || isGrown ? declared : found,
         value,
         Origin.LEARNT,
-        checkpoint.gappy().contains(var.name()));
+        mayLackRows,
+        newRows);
+  }
+
+  /** The untrained rows reach as far as the job's, unless the job starts its new ones otherwise. */
+  private static SavedValue sized(SavedValue.Sharded table, long rows, Optional<NewRows> newRows) {
+    boolean continues =
+        newRows.isEmpty() || table.untrained().filter(newRows.get()::areLike).isPresent();
+    return table.withRows(continues ? rows : Math.min(rows, table.rows()));
+  }
+
+  private static boolean hasGrown(TensorType found, TensorType declared) {
+    return found.dataType() == DataType.FLOAT32
+        && found.rank() == 2
+        && declared.rank() == 2
+        && found.shape().get(1) > 0
+        && found.shape().get(1).equals(declared.shape().get(1))
+        && found.shape().get(0) < declared.shape().get(0);
+  }
+
+  /** Whether that is a table with rows like its own. */
+  boolean isComparableWith(SavedValue other) {
+    return other instanceof SavedValue.Tensor tensor
+        ? tensor.type().dataType() == DataType.FLOAT32
+            && tensor.type().rank() == 2
+            && tensor.type().shape().get(1) == width()
+        : ((SavedValue.Sharded) other).layout().width() == width();
   }
 
   Stored from(Origin other) {
-    return new Stored(name, type, value, other, mayLackRows);
+    return new Stored(name, type, value, other, mayLackRows, newRows);
   }
 
   private static boolean fits(List<Long> found, List<Long> declared) {
@@ -116,7 +155,7 @@ record Stored(String name, TensorType type, SavedValue value, Origin origin, boo
   void writeTensor(OutputStream out, Path scratch, LongConsumer progress, Diagnostics diagnostics)
       throws IOException {
     TensorHeader.write(type, out);
-    if (value instanceof SavedValue.Tensor tensor) {
+    if (value instanceof SavedValue.Tensor tensor && !hasGrown(tensor.type(), type)) {
       tensor.copyTo(
           out,
           progress,
@@ -142,13 +181,24 @@ record Stored(String name, TensorType type, SavedValue value, Origin origin, boo
   }
 
   /**
-   * Writes a line for each row: the key, a tab, and the values with spaces between. Counts them.
+   * Writes a line for each wanted row: the key, a tab, and the values with spaces between. Counts
+   * them.
    */
-  long writeVectors(OutputStream out, RowSink also, LongConsumer progress, Diagnostics diagnostics)
+  long writeVectors(
+      OutputStream out,
+      RowSink also,
+      Predicate<Row> isWanted,
+      LongConsumer progress,
+      Diagnostics diagnostics)
       throws IOException {
     ByteBuffer line = ByteBuffer.allocate(Math.multiplyExact(width() + 1, Row.LONGEST_NUMBER + 1));
-    return readRows(
+    AtomicLong written = new AtomicLong();
+    readRows(
         row -> {
+          if (!isWanted.test(row)) {
+            return;
+          }
+          written.incrementAndGet();
           line.clear().put(Long.toUnsignedString(row.key()).getBytes(UTF_8));
           for (int column = 0; column < row.values().length; column++) {
             row.putText(column, line.put((byte) (column == 0 ? '\t' : ' ')));
@@ -159,6 +209,7 @@ record Stored(String name, TensorType type, SavedValue value, Origin origin, boo
         },
         progress,
         diagnostics);
+    return written.get();
   }
 
   long rows() {
@@ -191,8 +242,7 @@ record Stored(String name, TensorType type, SavedValue value, Origin origin, boo
     return type.shape().get(1).intValue();
   }
 
-  @CanIgnoreReturnValue
-  private long readRows(RowSink sink, LongConsumer progress, Diagnostics diagnostics)
+  private void readRows(RowSink sink, LongConsumer progress, Diagnostics diagnostics)
       throws IOException {
     class Tally implements RowSink {
       long rows;
@@ -215,11 +265,12 @@ record Stored(String name, TensorType type, SavedValue value, Origin origin, boo
     }
     Tally tally = new Tally();
     value.readRows(tally, progress);
-    long declared = type.shape().get(0);
-    if (!mayLackRows && tally.lastKey >= 0 && tally.lastKey < declared - 1) {
-      throw new UsageException(GROWN.with(name, tally.lastKey + 1, declared));
+    long saved = tally.rows == 0 ? 0 : tally.lastKey + 1;
+    if (!mayLackRows && newRows.isPresent() && tally.lastKey >= 0 && tally.lastKey < rows() - 1) {
+      boolean counts = value instanceof SavedValue.Sharded table && table.layout().countsShows();
+      newRows.get().give(saved, type, RowLayout.leadingColumns(counts) - 1, tally);
+      diagnostics.report(GROWN.with(name, saved, rows()));
     }
-    return tally.rows;
   }
 
   private boolean hasDiverged(double number) {

@@ -53,6 +53,7 @@ public record JobSpec(
     ImmutableMap<String, TableSpec> tables,
     ImmutableMap<String, ColumnSpec> columns,
     Optional<CsvSpec> csv,
+    WarmStartSpec warmStart,
     ImmutableMap<String, Schedule> schedules,
     ImmutableMap<CommunicatorFlag, Integer> communicator,
     Optional<WorkerSpec> worker,
@@ -95,6 +96,7 @@ public record JobSpec(
         tables,
         columns,
         csv,
+        warmStart,
         allSchedules,
         communicator,
         worker,
@@ -124,6 +126,7 @@ public record JobSpec(
         tables,
         columns,
         csv,
+        warmStart,
         schedules,
         communicator,
         worker,
@@ -157,6 +160,7 @@ public record JobSpec(
     private final Map<String, TableSpec> tables = new LinkedHashMap<>();
     private final Map<String, ColumnSpec> columns = new LinkedHashMap<>();
     private Optional<CsvSpec> csv = Optional.empty();
+    private WarmStartSpec warmStart = WarmStartSpec.NONE;
     private final Map<String, Schedule> schedules = new LinkedHashMap<>();
     private final Map<ImmutableList<String>, String> locations = new LinkedHashMap<>();
     private final Map<CommunicatorFlag, Integer> communicator =
@@ -269,6 +273,11 @@ public record JobSpec(
       return this;
     }
 
+    public Builder warmStart(WarmStartSpec value) {
+      warmStart = value;
+      return this;
+    }
+
     public Builder schedule(String rate, Schedule value) {
       schedules.put(rate, value);
       return this;
@@ -325,6 +334,7 @@ public record JobSpec(
           ImmutableMap.copyOf(tables),
           ImmutableMap.copyOf(columns),
           csv,
+          warmStart,
           ImmutableMap.copyOf(schedules),
           ImmutableMap.copyOf(communicator),
           worker,

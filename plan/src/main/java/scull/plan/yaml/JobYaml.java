@@ -17,6 +17,7 @@ import scull.plan.spec.CommunicatorFlag;
 import scull.plan.spec.Count;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Speedup;
+import scull.plan.spec.WarmStartSpec;
 
 /**
  * Reads job.yaml into a builder, on which flags can then override it. Names of variables and tables
@@ -69,11 +70,23 @@ public final class JobYaml {
         .ifPresent(job::denseTablePerParameter);
     TableKeys.read(keys, job);
     ColumnKeys.read(keys, job);
+    keys.get("warm_start").flatMap(it -> it.mapping(JobYaml::warmStart)).ifPresent(job::warmStart);
     ScheduleKeys.read(keys, job);
     keys.get("communicator").flatMap(Mapping::of).ifPresent(flags -> readCommunicator(flags, job));
     keys.get("worker").flatMap(WorkerKeys::read).ifPresent(job::worker);
     keys.get("passes").flatMap(Mapping::of).ifPresent(passes -> readPasses(passes, job));
     keys.reportUnknownKeys();
+  }
+
+  private static Optional<WarmStartSpec> warmStart(Mapping keys) {
+    ImmutableMap.Builder<String, String> renames = ImmutableMap.builder();
+    for (Setting old : keys.get("rename").map(Setting::entries).orElse(ImmutableList.of())) {
+      old.text().ifPresent(name -> renames.put(old.key(), name));
+    }
+    return Optional.of(
+        new WarmStartSpec(
+            renames.buildOrThrow(),
+            keys.get("fresh").flatMap(Setting::names).orElse(ImmutableList.of())));
   }
 
   private static void readPasses(Mapping keys, JobSpec.Builder job) {

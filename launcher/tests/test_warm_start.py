@@ -1,0 +1,186 @@
+"""Jobs that start from other models and files, and exports that follow them, on real servers."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import scull
+from jobs import assert_exact
+from scull.weights import saved
+
+SWEEP = pytest.mark.sweep
+FIRST = 0.25
+CLICK = "click.tmp_0"
+BIG = 2**63 + 5
+CLASSIC = {"runtime": "classic", "classic": {"min_block_size": 8}}
+RULES = {"tables": {"items": {"rule": "sgd"}, "users": {"rule": "adam"}}}
+RENAMED = {"warm_start": {"rename": {"items": "goods"}}}
+
+
+def clicks(shop, items, users, city=False):
+    samples = [[[i], [u], *[[i % 5]] * city, [i % 2]] for i in items for u in users]
+    return "--data", shop.write("data", samples), "--batch-size", 4
+
+
+def everything(folder):
+    """Each variable's values. A table's rows come with their optimizer's state."""
+    found = saved.read(folder)
+    values = {name: tensor.read().tolist() for name, tensor in found.weights.items()}
+    opened = scull.Checkpoint(folder)
+    values.update({name: opened[name].tolist() for name in found.programs[0].states[0]})
+    for name, table in found.tables.items():
+        for part, each in [(None, name), *enumerate(it.variable for it in table.layout.state)]:
+            values[each] = {int(k): r.tolist() for rows in table.rows(part) for k, r in zip(*rows)}
+    return values
+
+
+def test_a_changed_model_keeps_what_matches_and_a_predictor_follows(shop, warm_models, run_paddle):
+    base, kept, second, third = (shop.folder / name for name in ("base", "kept", "2", "3"))
+    shop.transpile(warm_models / "first", mode="sync", trainers=1)
+    shop.run(*clicks(shop, range(10), [1, 2, BIG]), "--save", base, "--save-mode", "base")
+    export(shop, base)
+
+    shop.transpile(warm_models / "changed", mode="sync", trainers=1, **RENAMED)
+    flags = ("--synthetic", "--steps", 0, "--warm-start", base, "--save-mode", "delta")
+    told = shop.scull("run", shop.job, *flags, "--save", kept).stderr
+    assert f'kept    goods     from "items" in {base}, with its optimizer state' in told
+    assert "afresh  cities" in told and "afresh  hidden.w" in told
+    before, after = everything(base), everything(kept)
+    for name, value in before.items():
+        if name.startswith("items") and isinstance(value, dict):
+            first = FIRST if name == "items" else 0
+            value = {**value, **{key: [first] * 2 for key in range(20, 30)}}
+        if not name.startswith("hidden.w"):
+            assert after[name.replace("items", "goods")] == value, name
+    assert np.any(before["users_moment2_0"][BIG]) and not np.any(after["hidden.w_moment2_0"])
+    for name in ("hidden.w", "cities"):
+        assert after[f"{name}_beta1_pow_acc_0"] == [np.float32(0.9)]
+
+    for parent, folder, users in ((kept, second, [2, 3]), (second, third, [4])):
+        data = clicks(shop, [3, 25], users, city=True)
+        shop.run(*data, "--load", parent, "--save", folder, "--save-mode", "delta")
+    rows = [{"item": i, "user": u, "city": i % 5} for i in (0, 3, 15) for u in (1, 2, 3, 4, 9, BIG)]
+    days = [(each, [*rows, {**rows[0], "item": 25}]) for each in (kept, second, third)]
+    assert_follows(shop, run_paddle, base, days, rows)
+    summary = json.loads(shop.scull("inspect", third, "--json").stdout)
+    assert (summary["kind"], summary["parent"], summary["steps"]) == ("delta", str(second), 10)
+
+
+def export(shop, folder, *flags):
+    prefix = f"{folder}-changes" if "--changes-only" in flags else f"{folder}-whole"
+    shop.scull("export", shop.job, "--checkpoint", folder, "--fetch", CLICK, "-o", prefix, *flags)
+    return prefix
+
+
+def assert_follows(shop, run_paddle, base, days, rows):
+    days = [(export(shop, it, "--changes-only"), export(shop, it), own) for it, own in days]
+    arguments = json.dumps([f"{base}-whole", days, rows])
+    for day in json.loads(run_paddle(Path(__file__).with_name("following.py"), arguments).stdout):
+        old, *meanwhile, new = day["seen"]
+        assert old != new and all(each in (old, new) for each in meanwhile)
+        assert set(day["refusals"]) == {"update-order"}
+        assert day["followed"] == pytest.approx(day["fresh"], abs=1e-6)
+
+
+@SWEEP
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"mode": "geo"}, RULES, {"mode": "sync", **CLASSIC}, {"heter": True}],
+    ids=["async", "geo", "rules", "classic", "pipeline"],
+)
+def test_changes_follow_a_table_that_grows(shop, warm_models, run_paddle, settings):
+    base, second, third = (shop.folder / name for name in ("base", "2", "3"))
+    shop.transpile(warm_models / "bounded", trainers=1, **settings)
+    shop.run(*clicks(shop, range(10), [1, 2]), "--save", base, "--save-mode", "base")
+    export(shop, base)
+    shop.run(
+        *clicks(shop, [3, 4], [2, 3]), "--load", base, "--save", second, "--save-mode", "delta"
+    )
+    shop.transpile(warm_models / "bounded_grown", trainers=1, **settings)
+    data = clicks(shop, [3, 25], [4])
+    shop.run(*data, "--warm-start", second, "--save", third, "--save-mode", "delta")
+    rows = [{"item": item, "user": user} for item in range(20) for user in range(6)]
+    all_rows = [*rows, {"item": 25, "user": 4}, {"item": 29, "user": 4}]
+    assert_follows(shop, run_paddle, base, [(second, all_rows), (third, all_rows)], rows)
+    tables = json.loads(Path(f"{third}-changes.export.json").read_text())["tables"]
+    assert {each["name"]: each["keys"] for each in tables} == {"items": 11, "users": 1}
+
+
+@SWEEP
+def test_a_warm_start_of_the_same_model_trains_as_a_load_does(shop, row_models):
+    """Its tables catch up on the steps that their rows have missed."""
+    first, loaded, warm = (shop.folder / name for name in ("first", "loaded", "warm"))
+    shop.transpile(row_models / "every_row", mode="sync", trainers=1)
+    seen, unseen = shop.data_with_few_keys(64)
+    shop.run("--data", seen, "--batch-size", 8, "--save", first)
+    shop.run("--data", unseen, "--batch-size", 8, "--load", first, "--save", loaded)
+    shop.run("--data", unseen, "--batch-size", 8, "--warm-start", first, "--save", warm)
+    assert everything(warm) == everything(loaded) != everything(first)
+
+
+@SWEEP
+def test_words_keep_their_rows_beside_a_new_column(shop, warm_models):
+    first, second, data = (shop.folder / name for name in ("first", "second", "data.csv"))
+    columns = {"item": {"encode": "vocabulary"}, "user": {"encode": "hash"}}
+    data.write_text("item,user,label\npen,ann,1\npen,bob,0\nink,ann,1\n")
+    shop.transpile(warm_models / "first", mode="sync", trainers=1, columns=columns)
+    shop.run("--data", data, "--save", first)
+    data.write_text("item,user,city,label\ncup,ann,Oslo,1\ncup,eve,Lima,0\nink,bob,Oslo,1\n")
+    columns["city"] = {"encode": "vocabulary"}
+    shop.transpile(warm_models / "changed", mode="sync", trainers=1, columns=columns, **RENAMED)
+    shop.run("--data", data, "--warm-start", first, "--save", second)
+    learnt = saved.read(second).encoding().vocabularies
+    assert learnt["item"].ids == {"pen": 1, "ink": 2, "cup": 3} and "Oslo" in learnt["city"].ids
+    before, after = everything(first), everything(second)
+    assert len(after["users"]) == 3 and after["users"].keys() > before["users"].keys()
+
+
+@SWEEP
+def test_training_after_a_change_equals_local_training(shop, warm_models):
+    shop.transpile(warm_models / "first", mode="sync", trainers=1)
+    job = scull.Job(shop.job)
+    job.run(clicks(shop, range(10), [1, 2])[1], batch_size=4, save=shop.folder / "first")
+    shop.transpile(warm_models / "changed", mode="sync", trainers=1, **RENAMED)
+    data = clicks(shop, range(5, 30), [2, 3], city=True)[1]
+    assert_exact(job.run(data, batch_size=4, warm_start=shop.folder / "first", compare=True))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"mode": "geo"}, RULES, {"mode": "sync", **CLASSIC}, {"heter": True}],
+    ids=["async", "geo", "rules", "classic", "pipeline"],
+)
+@pytest.mark.sweep_except("async")
+def test_vectors_and_arrays_fill_tables_wherever_they_live(shop, warm_models, settings):
+    (shop.folder / "items.tsv").write_text("1\t1 2\n28\t3 4\n")
+    np.save(shop.folder / "users.npy", users := np.arange(80.0).reshape(40, 2))
+    (shop.folder / "some.tsv").write_text("2\t-1 -1\n45\t-2 -2\n")
+    paths = [shop.folder / "items.tsv", shop.folder / "users.npy", f"users={shop.folder}/some.tsv"]
+    shop.transpile(warm_models / "bounded_grown", trainers=1, **settings)
+    flags = [f"--warm-start={path}" for path in paths]
+    shop.run("--synthetic", "--steps", 0, *flags, "--save", shop.folder / "saved")
+    found, items = scull.Checkpoint(shop.folder / "saved"), np.full((30, 2), FIRST)
+    items[[1, 28]], users[2] = [[1, 2], [3, 4]], -1
+    assert found["items"].tolist() == items.tolist()
+    assert found["users"][:40].tolist() == users.tolist()
+    assert found["users"][45].tolist() == [-2, -2] and found["users"][40:].all()
+
+
+@SWEEP
+@pytest.mark.parametrize(
+    ("user", "flags"), [(7, ()), (BIG, ()), (7, ("--legacy",))], ids=["local", "feeds", "legacy"]
+)
+def test_an_export_starts_a_python_loop(shop, warm_models, run_paddle, user, flags):
+    first, second = shop.folder / "first", shop.folder / "second"
+    shop.transpile(warm_models / "first", mode="sync", trainers=1)
+    shop.run(*clicks(shop, range(10), [1, user]), "--save", first)
+    loop = "import scull, sys\nwith scull.Job(sys.argv[1]).role(warm_start=sys.argv[2]) as role:"
+    run_paddle(
+        "-c", f"{loop} role.save(sys.argv[3])", shop.job, export(shop, first, *flags), second
+    )
+    before, after = everything(first), everything(second)
+    assert list(after["users"]) and not np.any(after["out.w_moment2_0"])
+    for name in scull.Checkpoint(first):
+        assert after[name] == before[name], name
