@@ -51,7 +51,9 @@ def test_a_checkpoint_predicts_what_its_run_did(scull, tmp_path, job, kind):
 
 def test_training_on_from_the_base_arrives_at_the_delta(scull, tmp_path):
     """The optimizers' state in the rows has to be loaded too."""
-    flags = ("--data", RELEASED / "tuesday.txt", "--load", RELEASED / "checkpoints/base")
+    # That release gave the second trainer no share of the one file.
+    (empty := tmp_path / "empty").touch()
+    flags = ("--data", RELEASED / "tuesday.txt", empty, "--load", RELEASED / "checkpoints/base")
     asked = ("--predict", RELEASED / "monday.txt", "--fetch", "fc_0.tmp_2")
     scull("run", RELEASED / "rules", *flags, "--batch-size", 4, *asked, "-o", tmp_path / "scores")
     expected = np.loadtxt(RELEASED / "checkpoints/delta.txt")
