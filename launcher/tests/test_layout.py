@@ -50,7 +50,7 @@ def test_trainers_go_through_the_one_loop_over_epochs():
     ("modules", "hidden"),
     [
         (["options", *(f"manifest.{p.stem}" for p in PACKAGE.glob("manifest/[a-z]*.py"))], "numpy"),
-        (["lifecycle.events", "lifecycle.epochs"], "paddle"),
+        (["lifecycle.events", "lifecycle.epochs", "classic.order"], "paddle"),
     ],
 )
 def test_what_the_classic_roles_need_loads_on_their_python(modules, hidden):

@@ -70,7 +70,8 @@ def changed_keys(before: Recipe, now: Recipe) -> list[str]:
 
 
 def _require_same_meaning(feed: str, before: Recipe, now: Recipe) -> None:
-    if changed := changed_keys(before, now):
+    changed = changed_keys(before, now)
+    if changed:
         raise UsageError(
             "encoding-changed",
             f'feed "{feed}" was trained with another "{changed[0]}" than job.yaml gives it,'
