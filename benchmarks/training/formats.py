@@ -100,10 +100,10 @@ def compare_memory(job: Path, texts: Sequence[Path], options: argparse.Namespace
             peak_megabytes(*command, *(f"{text}{length}.{kind}" for text in texts))
             for length in ("", "-long")
         )
-        for what, less, more in zip(("the job", "one reader"), short, long):
+        for what, less, more in zip(("the job", "a reader"), short, long):
             figures = f"{less:,.0f} and {more:,.0f} MiB: {more / less:.2f}"
             target = f"at most {MOST_GROWTH}"
-            row(f"{kind}, ten times the rows, {what}", figures, target, more <= MOST_GROWTH * less)
+            row(f"{kind}, 10 times the rows, {what}", figures, target, more <= MOST_GROWTH * less)
 
 
 def main() -> None:
