@@ -9,7 +9,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from scull.errors import warn
@@ -76,7 +75,8 @@ class Curves:
 
     def _add_training(self) -> None:
         if self._losses:
-            loss, rate = fmean(self._losses.values()), self._meter.rate if self._meter else None
+            loss = sum(self._losses.values()) / len(self._losses)
+            rate = self._meter.rate if self._meter else None
             self._add(self._program, "train", {"loss": loss, "samples_per_second": rate})
             self._losses.clear()
 

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, suppress
 from datetime import timedelta
-from statistics import fmean
 
 from scull.lifecycle.bar import Bar
 from scull.lifecycle.events import SECONDS_BETWEEN_REPORTS, LegReport, Published, Status, Stepped
@@ -114,7 +113,7 @@ class ProgressPrinter:
         if meter is self._training:
             task = f"epoch {meter.last.epoch + 1}"
             if self._losses:
-                figures.insert(0, f"loss {fmean(self._losses.values()):.4f}")
+                figures.insert(0, f"loss {sum(self._losses.values()) / len(self._losses):.4f}")
         elif meter.done is None:
             figures.append(f"{_duration(self._clock() - meter.began)} so far")
         bar.draw(task, meter.done, ", ".join(figures))
