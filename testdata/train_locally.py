@@ -15,8 +15,10 @@ import numpy as np
 
 from feeding import feed_of, feed_of_file
 from scull.data.stream import DataOptions, local_epochs
-from scull.lifecycle.scoring import auc
 from scull.manifest.job import Job, JobRole
+from scull.manifest.metrics import Kind
+from scull.metrics.cases import Fetched, UndefinedError
+from scull.metrics.measuring import Measure
 from scull.runtime.engine import paddle
 from scull.training.compare import local_program
 from scull.weights import tensors
@@ -57,11 +59,16 @@ def program_of(role: JobRole, name: str) -> Any:
 
 
 def _score(executor: Any, program: Any, role: JobRole, data: Path) -> dict[str, float | None]:
-    fetch = [role.loss, *role.scored[0]]
-    feed = feed_of_file(data, role.feeds)
-    results = executor.run(program.clone(for_test=True), feed, fetch, return_numpy=False)
-    loss, scores, labels = map(np.array, results)
-    return {"loss": float(loss.mean()), "auc": auc(scores[:, -1], labels.ravel())}
+    metric = next(each for each in role.metrics if each.kind is Kind.AUC)
+    feed, fetch = feed_of_file(data, role.feeds), [role.loss, *metric.variables]
+    loss, *others = executor.run(program.clone(for_test=True), feed, fetch, return_numpy=False)
+    measure, fetched = Measure(metric), dict(zip(metric.variables, map(Fetched.of, others)))
+    measure.add(fetched, len(fetched[metric.prediction].values))
+    try:
+        auc = measure.value()
+    except UndefinedError:
+        auc = None
+    return {"loss": float(np.array(loss).mean()), "auc": auc}
 
 
 if __name__ == "__main__":

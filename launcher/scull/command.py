@@ -24,7 +24,7 @@ from scull.manifest.export import export_at
 from scull.manifest.job import is_job
 from scull.manifest.runtimes import read_job
 from scull.mending import mended
-from scull.options import LaunchOptions, PredictOptions, RunOptions, SubmitOptions, parse
+from scull.options import EvalOptions, LaunchOptions, PredictOptions, RunOptions, SubmitOptions, parse
 from scull.process.isolation import isolate
 
 
@@ -40,6 +40,10 @@ def main(arguments: Sequence[str]) -> int:
             from scull.schedulers.command import submit
 
             submit(options)
+        elif isinstance(options, EvalOptions):
+            # It needs only this machine, even where Paddle's launcher has given that a role.
+            os.environ.pop("TRAINING_ROLE", None)
+            _run(options.as_run())
         elif command == "join":
             _join(options)
         else:
@@ -108,7 +112,8 @@ def _run(options: RunOptions) -> None:
     from scull.tables_runtime import TablesRuntime
 
     with mended(job) as job:
-        run(TablesRuntime(job), replace(options, job=job.folder))
+        runtime = TablesRuntime(job.for_scoring() if options.only_scores else job)
+        run(runtime, replace(options, job=job.folder))
 
 
 def _predict(options: PredictOptions) -> None:

@@ -1,4 +1,4 @@
-"""The options of `run` and `predict`. The parser and a cluster's checks derive from their fields.
+"""The options of `run`, `eval` and `predict`. The parser and a cluster's checks derive from them.
 
 This module loads on Python 3.7, and without NumPy.
 """
@@ -82,6 +82,9 @@ class RunOptions(LaunchOptions):
     seed: int = _option(0, Agreement.VALUE, type=int)
     drop_last: bool = _option(False, Agreement.VALUE)
     eval: tuple[str, ...] = _option((), used_by=UsedBy.LEADER)
+    eval_every: str | None = _option(None, Agreement.VALUE)
+    keep_best: str | None = _option(None, Agreement.VALUE)
+    early_stop: int | None = _option(None, Agreement.VALUE, type=int)
     predict: tuple[str, ...] = _option((), used_by=UsedBy.LEADER)
     compare: bool = _option(False, used_by=UsedBy.LEADER)
     load: Path | None = _option(None, Agreement.PRESENCE, type=Path)
@@ -99,6 +102,13 @@ class RunOptions(LaunchOptions):
     """If a Python loop directs the role: the descriptors for its orders, and for a failure."""
     joins: bool = False
     """Whether join.py started the role, so that the Java side has not looked at the job."""
+    only_scores: bool = False
+    """Whether it stands for `scull eval`, and trains nothing."""
+
+    @property
+    def examines(self) -> bool:
+        """Whether it evaluates during training."""
+        return (self.eval_every, self.keep_best, self.early_stop) != (None, None, None)
 
     def require_valid(self) -> None:
         if not self.wait > 0:
@@ -127,7 +137,7 @@ class RunOptions(LaunchOptions):
                 "--load and --warm-start both say where the job starts",
                 "give the checkpoint to --warm-start too; a later path takes precedence",
             )
-        if not self.orders and bool(self.data) == self.synthetic:
+        if not (self.orders or self.only_scores) and bool(self.data) == self.synthetic:
             raise UsageError(
                 "data-option", "give either --data or --synthetic", "see scull run --help"
             )
@@ -197,15 +207,28 @@ class PredictOptions(LaunchOptions):
     feeds: tuple[str, ...] = _option((), nargs=1)
 
 
+@dataclass(frozen=True)
+class EvalOptions(LaunchOptions):
+    job: Path = _subject()
+    checkpoint: Path | None = _option(None, type=Path)
+
+    def as_run(self) -> RunOptions:
+        """One that loads the checkpoint, takes no step, and evaluates."""
+        common = {each.name: getattr(self, each.name) for each in fields(LaunchOptions)}
+        run = RunOptions(**common, job=self.job, load=self.checkpoint, only_scores=True)
+        return replace(run, data=(), eval=self.data, epochs=0)
+
+
 _COMMANDS = {
     "run": RunOptions,
     "join": RunOptions,
     "submit": SubmitOptions,
+    "eval": EvalOptions,
     "predict": PredictOptions,
 }
 
 
-def parse(arguments: Sequence[str]) -> tuple[str, RunOptions | PredictOptions]:
+def parse(arguments: Sequence[str]) -> tuple[str, RunOptions | EvalOptions | PredictOptions]:
     """The command's name, and its options."""
     parser = argparse.ArgumentParser("scull")
     commands = parser.add_subparsers(dest="command", required=True)

@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import io
-import json
 import lzma
 import os
 import tarfile
@@ -299,8 +298,7 @@ def test_a_bad_start_stops_a_run_before_launch(scull, tmp_path, job, flag):
     job = ROOT / "testdata/released" / job
     flags = ["--data", write(tmp_path / "empty", b""), flag, bad, "--save", tmp_path / "saved"]
     if flag == "--predict":
-        fetch = json.loads((job / "job.json").read_text())["roles"][0]["scored"][0]["prediction"]
-        flags += ["--fetch", fetch, "-o", tmp_path / "out"]
+        flags += ["-o", tmp_path / "out"]
     done = scull("run", job, *flags, "--log-dir", tmp_path / "logs", check=False)
     assert (done.returncode, "header row" in done.stderr) == (1, True), done.stderr
     assert {path.name for path in tmp_path.rglob("*") if path.is_file()} == {"bad", "empty"}

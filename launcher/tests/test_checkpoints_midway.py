@@ -1,6 +1,5 @@
 """Checkpoints in mid-run, and what a run that loads one does."""
 
-import json
 import os
 import signal
 import subprocess
@@ -84,10 +83,7 @@ def test_a_crashed_run_resumes_and_has_every_sample_once(shop, root, scull, flag
     assert saved.read(folder).manifest.bookmark.position.cursors == [[(0, 80, 8)] * 2]
 
     fault.unlink()
-    job = json.loads((shop.job / "job.json").read_text())
-    (scored,) = (job if "classic" in flags else job["roles"][0])["scored"]
-    predicting = ("--fetch", scored["prediction"], "-o", output)
-    result = shop.run(*options, "--load", folder, "--predict", files[1], *predicting)
+    result = shop.run(*options, "--load", folder, "--predict", files[1], "-o", output)
     assert [(e["epoch"], e["samples"]) for e in result["epochs"]] == [(1, 100), (2, 260)]
     (program,) = saved.read(folder).programs
     assert program.steps == (30 if "--mode sync" in flags else 52)

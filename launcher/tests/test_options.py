@@ -31,6 +31,12 @@ def test_java_declares_the_launchers_flags_and_defaults(scull, command, options)
             assert own[name] == int(stated[1]), name
 
 
+def test_eval_is_a_run_that_only_loads_and_scores():
+    run = parse(["eval", "job", "--checkpoint=saved", "--data=a", "--batch-size=5"])[1].as_run()
+    assert (run.load, run.eval, run.batch_size) == (Path("saved"), ("a",), 5)
+    assert (run.data, run.epochs, run.save) == ((), 0, None)
+
+
 def test_job_run_takes_the_launchers_flags_and_defaults():
     """It has no predictions and no cluster, and the lack of data stands for --synthetic."""
     keywords = list(inspect.signature(Job.run).parameters.values())[1:]

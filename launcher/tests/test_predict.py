@@ -63,7 +63,7 @@ def test_a_checkpoint_predicts_data_without_labels(ctr, scull, tmp_path):
 
 
 def sigmoid(ctr):
-    return Job.read(ctr.job).roles[0].scored[0].prediction
+    return Job.read(ctr.job).roles[0].metrics[0].prediction
 
 
 def test_a_saved_inference_model_predicts_with_no_job(ctr, scull, tmp_path):

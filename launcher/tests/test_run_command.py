@@ -8,12 +8,11 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from scull.lifecycle.events import LegReport
 from scull.lifecycle.results import Results
-from scull.lifecycle.scoring import auc
+from scull.options import RunOptions
 
 
 @contextmanager
@@ -130,14 +129,8 @@ def test_a_batch_may_be_too_large_for_paddles_reader(shop, models):
 
 
 def test_steps_are_listed_in_the_order_of_the_trainers():
-    results = Results("async", 12, ["main"])
+    results = Results("async", 12, ["main"], RunOptions())
     for rank in reversed(range(12)):
         leg = LegReport(0, 0, "python", False, steps=rank, samples=rank, seconds=1, loss_total=1)
         results(f"trainer-{rank}", leg)
     assert json.loads(results.json())["epochs"][0]["trainer_steps"] == list(range(12))
-
-
-def test_auc_counts_ties_as_half():
-    assert auc(np.array([0.1, 0.5, 0.5, 0.9]), np.array([0, 0, 1, 1])) == 3.5 / 4
-    assert auc(np.array([0.1, 0.5]), np.array([1, 1])) is None
-    assert auc(np.array([0.1, 0.5]), np.array([0, 3])) is None

@@ -9,11 +9,11 @@ from pathlib import Path
 import classic_jobs
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 from test_columns import pa, parquet, specified_hash
 
 from hosts import JOIN, assert_all_succeed
 from jobs import Workshop, assert_exact, saved_weights
-from scull.lifecycle.scoring import auc
 
 HERE = Path(__file__).parent
 CLICK = "click.tmp_0"
@@ -313,7 +313,7 @@ def test_wide_and_deep_learns_the_census(shop, table_models, shared, run_paddle,
     shop.scull("predict", *weights, "--data", held_out, "--keep", "income", "-o", scores)
     rows = read_csv(scores)
     labels = np.array([row["income"] == ">50K." for row in rows], int)
-    found = auc(np.array([float(row["rich.tmp_0"]) for row in rows]), labels)
+    found = roc_auc_score(labels, [float(row["rich.tmp_0"]) for row in rows])
     print(f"held-out AUC {found:.4f}")
     assert len(rows) == 16_281 and found >= 0.905
     shop.scull("export", *weights, "-o", folder / "m")

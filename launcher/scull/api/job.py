@@ -88,6 +88,9 @@ class Job:
         data: Files | None = None,
         *,
         eval: Files | None = None,
+        eval_every: int | str | None = None,
+        keep_best: str | None = None,
+        early_stop: int | None = None,
         batch_size: int = 32,
         epochs: int = 1,
         steps: int | None = None,
@@ -114,14 +117,14 @@ class Job:
         Without `data`, the batches are synthetic. SIGTERM to this process saves, before it has its
         usual effect.
         """
-        own = {}
-        if self.runtime == "tables" and has_own_paddle():
-            own["SCULL_PYTHON"] = os.getenv("SCULL_PYTHON") or sys.executable
         with explaining():
             flags = tool.flags(
                 data=None if data is None else require_some(paths_of(data), "data"),
                 synthetic=data is None,
                 eval=paths_of(eval or ()),
+                eval_every=eval_every,
+                keep_best=keep_best,
+                early_stop=early_stop,
                 batch_size=batch_size,
                 epochs=epochs,
                 steps=steps,
@@ -143,9 +146,35 @@ class Job:
                 log_dir=log_dir and spelt(log_dir),
                 stall_timeout=stall_timeout,
             )
-            outcome = tool.call(["run", self.folder, *flags], own, echoes=True)
-            errors = [each for each in outcome.diagnostics if each.level == "error"]
-            report(placed(errors, {}), outcome.exit_code)
+            return self._launch("run", flags)
+
+    def evaluate(
+        self,
+        checkpoint: PathName,
+        data: Files,
+        *,
+        batch_size: int = 32,
+        pipe_command: str | None = None,
+        sample_id: bool = False,
+    ) -> dict[str, Any]:
+        """Scores a checkpoint on held-out files, and gives what `scull eval --json` prints."""
+        with explaining():
+            flags = tool.flags(
+                checkpoint=spelt(checkpoint),
+                data=require_some(paths_of(data), "data"),
+                batch_size=batch_size,
+                pipe_command=pipe_command,
+                sample_id=bool(sample_id),
+            )
+            return self._launch("eval", flags)
+
+    def _launch(self, command: str, flags: Sequence[str]) -> dict[str, Any]:
+        own = {}
+        if self.runtime == "tables" and has_own_paddle():
+            own["SCULL_PYTHON"] = os.getenv("SCULL_PYTHON") or sys.executable
+        outcome = tool.call([command, self.folder, *flags], own, echoes=True)
+        errors = [each for each in outcome.diagnostics if each.level == "error"]
+        report(placed(errors, {}), outcome.exit_code)
         return dict(outcome.result)
 
     def export(

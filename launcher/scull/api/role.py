@@ -41,6 +41,8 @@ class Score:
     """The mean for a sample."""
     auc: dict[str, float | None]
     """By prediction. None where the data has only one class."""
+    metrics: dict[str, float | None]
+    """By name. None where the data gives one no value."""
 
 
 class Role:

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from scull.classic.order import Order
 from scull.data.position import Cursor
 from scull.lifecycle.checkpointing import Saving
-from scull.lifecycle.events import Compared, Published
+from scull.lifecycle.events import Compared
 from scull.manifest.classic import ClassicJob, Stored
 from scull.process.board import Board
+from scull.process.roles import Event
 from scull.weights import growth, tensors
 from scull.weights.courier import Courier
 from scull.weights.handover import Handover
@@ -53,14 +54,11 @@ def stage(order: Order, start: Start) -> None:
     start.require_unchanged()
 
 
-def publish(
-    order: Order, start: Start, saving: Saving, epoch: int | None, courier: Courier
-) -> Published:
+def publish(order: Order, saving: Saving, epoch: int | None, courier: Courier) -> Event:
     """Gives the event that tells of it. `epoch` is the one under way, or None at the run's end."""
     job, handover = order.job, Handover(order.scratch)
     courier.collect_from_trainers(handover.folder)
-    taken = Board(order.board, 0).steps()
-    steps = start.steps(0) + (max(taken) if job.mode == "sync" else sum(taken))
+    steps = order.steps(Board(order.board, 0).steps())
     with saving.writer([handover.cursors(0, job.trainers)], epoch) as writer:
         state = {}
         for each in job.stored:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from scull.data.stream import DataOptions
+from scull.lifecycle.examining import Examination
 from scull.lifecycle.inference import Task
 from scull.lifecycle.pacing import Period
 from scull.manifest.classic import ClassicJob
@@ -24,6 +26,13 @@ class Order:
     saves_last: bool
     period: Period
     prediction: Task | None
+    examination: Examination | None
+    first_step: int
+    """The steps of earlier runs."""
+
+    def steps(self, taken: Sequence[int]) -> int:
+        """The job's, given each trainer's in this run."""
+        return self.first_step + (max(taken) if self.job.mode == "sync" else sum(taken))
 
     @property
     def loading(self) -> Path:

@@ -14,11 +14,13 @@ from scull.classic import checkpoints
 from scull.classic.order import Order, path_of
 from scull.lifecycle.attempt import Assignment, Cast, Runtime
 from scull.lifecycle.events import Dumped
+from scull.lifecycle.examining import Mark
 from scull.lifecycle.pacing import Period
 from scull.lifecycle.starting import start_of
 from scull.lifecycle.venue import Venue
 from scull.manifest.checkpoint import Team
 from scull.manifest.classic import ClassicJob
+from scull.manifest.metrics import Standing
 from scull.options import RunOptions
 from scull.process.board import Board
 from scull.process.supervisor import Event, Listener, Reporter, Role, supervise
@@ -55,6 +57,8 @@ class ClassicRuntime(Runtime):
             saves_last=bool(saving or assignment.compare),
             period=saving.period if saving else Period(),
             prediction=assignment.prediction,
+            examination=assignment.examination,
+            first_step=start.steps(0),
         )
         courier = venue.courier(scratch)
         checkpoints.stage(order, start)
@@ -72,7 +76,9 @@ class ClassicRuntime(Runtime):
                 return
             courier.collect_from_servers(order.saving)
             if saving and event.occasion != "first":
-                announce(name, checkpoints.publish(order, start, saving, event.epoch, courier))
+                standing = Standing(**event.standing) if event.standing else None
+                marked = saving.marked(Mark(standing, event.is_best))
+                announce(name, checkpoints.publish(order, marked, event.epoch, courier))
             if event.occasion == "midway":
                 shutil.rmtree(order.saving)
             else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from scull.data.reading import Samples
 from scull.data.stream import Pass, Stream
 from scull.lifecycle import divergence
 from scull.lifecycle.epochs import Learner, train_epochs
-from scull.lifecycle.events import Dumped, LegReport, Progress
+from scull.lifecycle.events import Dumped, Evaluated, LegReport, Progress
+from scull.lifecycle.examining import Examiner, Mark
 from scull.lifecycle.pacing import PAUSE, Leg, Pacer
 from scull.lifecycle.rounds import Shares
 from scull.process.board import Board
@@ -48,7 +49,7 @@ class Trainer(Learner):
         self._rank = rank
         self._folder = f"trainer-{rank}"
         self._own = [each.name for each in job.trainer_state]
-        self._pacer = Pacer(order.period, order.scratch)
+        self.pacer = Pacer(order.period, order.scratch)
         self._board = Board(order.board, rank)
         self._stream = Stream(order.data, job.feeds, rank, job.trainers)
         self._communicator: Communicator | None = None
@@ -75,26 +76,39 @@ class Trainer(Learner):
         if leads and order.saves_first:
             self._dump("first")
         self._board.meet()
-        if self._job.communicator:
-            self._communicator = Communicator(self._job, engine, self._rank)
-        self._pacer.restart()
-        train_epochs(self, [self._stream], self._reporter)
+        self.pacer.saving.restart()
+        plan = order.examination
+        examiner = Examiner(plan, self, self._reporter if leads else None) if plan else None
+        train_epochs(self, [self._stream], self._reporter, examiner)
         if self._communicator:
             self._communicator.stop()
         if leads:
             # A step does not wait for the weights that its own gradient makes.
             engine.run(engine.read("trainer-0/refresh.pb"))
             self._halt_at(self._weights.fault(now=True))
-        self.save(None)
+        if examiner:
+            examiner.finish()
+        else:
+            self.save(None)
         if leads:
-            ending.conclude(order, engine, self._reporter)
+            ending.conclude(order, engine, order.steps(self._board.steps()), self._reporter)
+
+    def settle(self) -> None:
+        """Every leg ends with all of it delivered."""
+
+    def scores(self) -> list[Evaluated]:
+        steps = self._order.steps(self._board.steps())
+        return [ending.evaluate(self._order, self._engine, steps, self.pacer)]
 
     def take_leg(self, program: int, batches: Pass) -> LegReport:
+        # Only now, since one that is stopped as soon as it is started may hang.
+        if self._job.communicator and not self._communicator:
+            self._communicator = Communicator(self._job, self._engine, self._rank)
         tally, began = _Tally(), time.monotonic()
         before = self._board.steps()[self._rank]
         self._progress = Progress(self._reporter, lambda: (before + tally.steps, tally.loss_total))
         loops = {"sync": self._step_together, "geo": self._step_apart}
-        loops.get(self._job.mode, self._step_freely)(Leg(batches, self._pacer), tally)
+        loops.get(self._job.mode, self._step_freely)(Leg(batches, self.pacer), tally)
         seconds = time.monotonic() - began
         self._halt_at(self._weights.fault(now=True))
         goes_on = any(self._board.meet(batches.next_size()))
@@ -168,23 +182,21 @@ class Trainer(Learner):
                 self._reporter, fault, place_of(self._last.places()) if self._last else ""
             )
 
-    def save(self, epoch: int | None) -> None:
+    def save(self, epoch: int | None, *, mark: Mark | None = None) -> None:
         """Nobody trains meanwhile, so that the weights are exactly those of the position."""
         saves = self._order.saves_last
         state = {each: self._engine[each] for each in self._own} if saves else {}
         Handover(self._order.scratch).leave(0, self._rank, state, self._stream.cursor)
         self._board.meet()
-        self._pacer.meet_request()
         if saves and self._rank == 0:
-            self._dump("last" if epoch is None else "midway", epoch)
+            self._dump("last" if epoch is None else "midway", epoch, mark)
         self._board.meet()
-        self._pacer.restart()
 
-    def _dump(self, occasion: str, epoch: int | None = None) -> None:
+    def _dump(self, occasion: str, epoch: int | None = None, mark: Mark | None = None) -> None:
         """Returns when the supervisor has taken the files."""
         saving = self._order.saving
         saving.mkdir()
         self._reporter.send(Advanced("saving"))
         self._engine.run(self._engine.read("trainer-0/save.pb"))
-        self._reporter.send(Dumped(occasion, epoch))
+        self._reporter.send(Dumped(occasion, epoch, **asdict(mark or Mark())))
         wait_until(lambda: not saving.exists())

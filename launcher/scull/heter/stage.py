@@ -20,6 +20,7 @@ from scull.heter.section import Section
 from scull.lifecycle.divergence import halt
 from scull.lifecycle.epochs import Learner, train_epochs
 from scull.lifecycle.events import Evaluated, LegReport, Status
+from scull.lifecycle.examining import Examiner, Mark
 from scull.lifecycle.pacing import Leg
 from scull.process.supervisor import Reporter
 from scull.process.waiting import await_listener
@@ -68,7 +69,7 @@ class _Process(Learner):
         self._place = devices.place_of(core, self._device)
         self._landing = Variables()
         self._tasks: list[Future[Any]] = []
-        self._pacer = request.pacer()
+        self.pacer = request.pacer()
         self._fault = ""
         """What this process has found not to be finite."""
         self._counted = 0
@@ -76,8 +77,13 @@ class _Process(Learner):
 
     def run(self) -> None:
         self.begin()
-        self.train(self._request.data)
-        self.save(None)
+        plan = self._request.examination
+        examiner = Examiner(plan, self, self._reporter if self._whole else None) if plan else None
+        self.train(self._request.data, examiner=examiner)
+        if examiner:
+            examiner.finish()
+        else:
+            self.save(None)
         if self._whole:
             conclude(self._request, [self._whole], self._reporter)
 
@@ -103,10 +109,13 @@ class _Process(Learner):
         for neighbour in self._layout.of_stage(seat.stage + 1):
             await_listener(neighbour.name, neighbour.address)
 
-    def train(self, data: DataOptions, deals: bool = True) -> list[LegReport]:
+    def train(
+        self, data: DataOptions, deals: bool = True, examiner: Examiner | None = None
+    ) -> list[LegReport]:
         self._data, self._stream = data, self._stream_of(data, deals)
-        self._pacer.restart()
-        return train_epochs(self, [self._stream], self._reporter if self._seat.stage == 0 else None)
+        self.pacer.saving.restart()
+        reporter = self._reporter if self._seat.stage == 0 else None
+        return train_epochs(self, [self._stream], reporter, examiner)
 
     def settle(self) -> None:
         self.save(None, replace(self._request, saving=None))
@@ -114,6 +123,10 @@ class _Process(Learner):
     def score(self, data: DataOptions) -> Evaluated:
         assert self._whole
         return evaluate(self._whole, data)
+
+    def scores(self) -> list[Evaluated]:
+        assert self._whole and self._request.held_out
+        return [evaluate(self._whole, self._request.held_out, self.pacer)]
 
     def _stream_of(self, data: DataOptions, deals: bool) -> Stream:
         is_dealt = deals and self._seat.stage == 0
@@ -135,7 +148,7 @@ class _Process(Learner):
         own.variables.scope.erase([each.name() for each in declared if not each.persistable()])
 
     def _turn(self, batches: Pass) -> Turn:
-        return Turn(self._own, Leg(batches, self._pacer), self.peers, self._reporter)
+        return Turn(self._own, Leg(batches, self.pacer), self.peers, self._reporter)
 
     def take_leg(self, program: int, batches: Pass) -> LegReport:
         own, peers = self._own, self.peers
@@ -255,17 +268,18 @@ class _Process(Learner):
         if self._seat.rank == 0:
             self._client.evict(self._job.sparse, self._request.scratch)
 
-    def save(self, epoch: int | None, request: Request | None = None) -> None:
+    def save(
+        self, epoch: int | None, request: Request | None = None, *, mark: Mark | None = None
+    ) -> None:
         """Brings the whole model up to date, and saves it if asked. None is the run's end.
 
         No table holds such things as an optimizer's moments, or running means.
         """
-        request = request or self._request
+        request = (request or self._request).marked(mark)
         whole, stream, stages = self._whole, self._stream, self._job.stages
         handover = Handover(request.scratch)
         handover.leave(self._seat.stage, self._seat.replica, self._own.state(), stream.cursor)
         self.peers.meet()
-        self._pacer.meet_request()
         if whole:
             self._client.courier.collect_from_trainers(handover.folder)
             states: list[dict[str, Any]] = [{} for _ in range(max(s.replicas for s in stages))]
@@ -281,7 +295,6 @@ class _Process(Learner):
                 share = saving.Share(whole, [whole.state(), *states[1:]], cursors)
                 saving.save(request, [share], epoch, self._reporter)
         self.peers.meet()
-        self._pacer.restart()
 
 
 def _as_bits(value: float) -> int:

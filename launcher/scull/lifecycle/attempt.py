@@ -9,10 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from scull.data.stream import DataOptions
+from scull.lifecycle import best
 from scull.lifecycle.checkpointing import Saving
 from scull.lifecycle.curves import CurveFiles, Curves
 from scull.lifecycle.events import Published
 from scull.lifecycle.extras import writes_events
+from scull.lifecycle.examining import Examination
 from scull.lifecycle.inference import Task, task_of
 from scull.lifecycle.printing import showing_progress
 from scull.lifecycle.results import Results
@@ -41,6 +43,7 @@ class Assignment:
     """A folder that goes when the attempt ends. On a cluster, each role has its own."""
     orders: int | None
     """The descriptor through which a user's loop directs the trainer, if one does."""
+    examination: Examination | None
 
 
 @dataclass(frozen=True)
@@ -79,10 +82,12 @@ def attempt(runtime: Runtime, options: RunOptions, venue: Venue) -> Results:
     Either way no process is left, so it can be called again.
     """
     team = runtime.team
+    best.require_sensible(options, runtime.models, venue.leads)
     arrangement = venue.arrange(options, team, runtime.models, runtime.read_start)
     data, held_out, start, saving, encoding = arrangement
+    examination = best.examination_of(options, runtime.models, data, held_out, start, saving)
     programs = [model.program for model in runtime.models]
-    results = Results(team.mode, team.replicas[0], programs)
+    results = Results(team.mode, team.replicas[0], programs, options)
     journal, stopper = venue.course.journal, venue.course.stopper
     for role, leg in journal.turn_over():
         results(role, leg)
@@ -109,12 +114,14 @@ def attempt(runtime: Runtime, options: RunOptions, venue: Venue) -> Results:
         listeners.append(printer)
         orders = options.orders[0] if options.orders else None
         assignment = Assignment(
-            data, held_out, start, saving, options.compare, task, scratch, orders
+            data, held_out, start, saving, options.compare, task, scratch, orders, examination
         )
         cast = runtime.cast(assignment, venue, partial(_announce, listeners))
         watchdog = Watchdog(options.stall_timeout)
         everyone = [*listeners, *cast.listeners]
         venue.supervise(cast.roles, scratch, logs, everyone, watchdog, saves=bool(saving))
+        if venue.leads and saving and examination and examination.best_folders:
+            results("", best.publish_best(examination, saving))
         if options.compare:
             cast.compare(logs)
     return results

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,15 +15,15 @@ from scull.data.sources import fingerprint
 from scull.data.stream import DataOptions
 from scull.errors import UsageError, notice, warn
 from scull.lifecycle import resuming
-from scull.lifecycle.events import Published
+from scull.lifecycle.events import Published, Status
+from scull.lifecycle.examining import Mark
 from scull.lifecycle.pacing import Period, request_file
 from scull.manifest.checkpoint import Bookmark, FinishedRun, Reading, Team
 from scull.manifest.columns import encoding_text
 from scull.options import RunOptions
+from scull.process.roles import Event
 from scull.weights import checkpoint, given, publishing, replacing, saved
 from scull.weights.start import Start
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600}
 
 
 @dataclass(frozen=True)
@@ -41,32 +40,41 @@ class Saving:
     """The content of the checkpoint's encoding.json."""
     quota: Quota = field(default_factory=Quota)
     shared_from: int = 0
+    mark: Mark = field(default_factory=Mark)
 
     def with_encoding(self, encoding: Encoding) -> Saving:
         return replace(self, encoding=encoding_text(encoding) if encoding.codes else None)
 
-    def writer(self, cursors: Sequence[Sequence[Cursor]], epoch: int | None) -> checkpoint.Writer:
+    def marked(self, mark: Mark | None) -> Saving:
+        """The same, for one save of a run that evaluates on its way."""
+        return replace(self, mark=mark or Mark())
+
+    def bookmark(self, cursors: Sequence[Sequence[Cursor]], epoch: int | None) -> Bookmark:
         """`epoch` is the one under way, or None at the end of the run."""
         if epoch is None:
             taken = [[cursor.steps for cursor in each] for each in cursors]
             run = FinishedRun(self.first_epoch, self.quota, taken)
-            bookmark = Bookmark(self.reading, Position.after_run(cursors, self.shared_from), run)
-        else:
-            position = Position(self.first_epoch, epoch, cursors, self.shared_from)
-            bookmark = Bookmark(self.reading, position)
+            return Bookmark(self.reading, Position.after_run(cursors, self.shared_from), run)
+        position = Position(self.first_epoch, epoch, cursors, self.shared_from)
+        return Bookmark(self.reading, position)
+
+    def writer(self, cursors: Sequence[Sequence[Cursor]], epoch: int | None) -> checkpoint.Writer:
         return checkpoint.Writer(
-            self.folder,
+            checkpoint.best_beside(self.folder) if self.mark.is_best else self.folder,
             self.parent,
             kind=self.kind,
             finished=epoch is None,
             team=self.team,
-            bookmark=bookmark,
+            bookmark=self.bookmark(cursors, epoch),
             encoding=self.encoding,
             state_dict=self.state_dict,
+            standing=self.mark.standing,
         )
 
-    def event(self, steps: int, epoch: int | None) -> Published:
-        """Tells the results that it has been written."""
+    def event(self, steps: int, epoch: int | None) -> Event:
+        """Tells the results that it has been written. No run resumes from the best by itself."""
+        if self.mark.is_best:
+            return Status(f"saved {checkpoint.best_beside(self.folder)} at step {steps:,}")
         return Published(str(self.folder), steps, finished=epoch is None)
 
 
@@ -85,6 +93,8 @@ def arrange(
     """
     reading = reading or reading_of(data, team)
     start = replace(start, seed=options.seed)
+    if options.only_scores:
+        return data, start, None
     if start.saved:
         start = _for_team(start, start.saved.manifest.team, team)
     if start.saved and options.resume:
@@ -152,16 +162,14 @@ def _require_apart(folder: Path, options: RunOptions) -> None:
 def _period(text: str | None) -> Period:
     if text is None:
         return Period()
-    match = re.fullmatch(r"(\d+)|(\d+(?:\.\d+)?)([smh])", text, re.ASCII)
-    if not match or not float(match[1] or match[2]):
+    period = Period.parse(text)
+    if period is None:
         raise UsageError(
             "save-option",
             f'--save-every is "{text}"',
             "give a number of steps, as in 1000, or a time, as in 30s, 10m or 1.5h",
         )
-    if match[1]:
-        return Period(steps=int(match[1]))
-    return Period(seconds=float(match[2]) * _SECONDS[match[3]])
+    return period
 
 
 def _parent(start: Start) -> saved.Saved:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 
 from scull.data.stream import Pass, Stream, Supply
 from scull.errors import UsageError
 from scull.lifecycle.events import LegReport
+from scull.lifecycle.examining import Examinee, Examiner
 from scull.process.roles import Reporter
 
 
@@ -15,42 +16,32 @@ class NoSamplesError(UsageError):
     """All of a job's processes raise it together."""
 
 
-class Learner(ABC):
+class Learner(Examinee):
     """A process that takes part in training. All of a job's make each call together."""
 
     @abstractmethod
     def take_leg(self, program: int, batches: Pass) -> LegReport:
-        """Trains until the pass is over for every trainer, or a checkpoint is due."""
-
-    @abstractmethod
-    def save(self, epoch: int | None) -> None:
-        """`epoch` is the one under way, or None at the end of the run."""
+        """Trains until the pass is over for every trainer, or a pause is due."""
 
     @abstractmethod
     def end_epoch(self) -> None:
         """Comes after every program's pass."""
 
-    @abstractmethod
-    def meet(self, value: int) -> list[int]:
-        """Waits for all, and gives the value that each brought."""
-
 
 def train_epochs(
-    learner: Learner, streams: Sequence[Stream], reporter: Reporter | None
+    learner: Learner,
+    streams: Sequence[Stream],
+    reporter: Reporter | None,
+    examiner: Examiner | None = None,
 ) -> list[LegReport]:
     """There is a stream for each program. A process that reads no data has no `reporter`."""
     reports = []
-    for passes in zip(*(stream.epochs() for stream in streams)):
-        for program, batches in enumerate(passes):
-            while True:
-                report = learner.take_leg(program, batches)
-                if reporter:
-                    reporter.send(report)
-                    reports.append(report)
-                if not report.goes_on:
-                    break
-                learner.save(batches.epoch)
-        learner.end_epoch()
+    if examiner:
+        examiner.begin()
+    for report in _legs(learner, streams, examiner, reads=bool(reporter)):
+        if reporter:
+            reporter.send(report)
+            reports.append(report)
     if max(learner.meet(int(max(each.supply for each in streams)))) == Supply.EMPTY:
         raise NoSamplesError(
             "no-data",
@@ -58,3 +49,24 @@ def train_epochs(
             "check the files and what --pipe-command prints; --drop-last needs a whole batch",
         )
     return reports
+
+
+def _legs(
+    learner: Learner, streams: Sequence[Stream], examiner: Examiner | None, reads: bool
+) -> Iterator[LegReport]:
+    for passes in zip(*(stream.epochs() for stream in streams)):
+        if examiner and examiner.stops_before(passes[0] if reads else None, passes[0].epoch):
+            return
+        for program, batches in enumerate(passes):
+            while True:
+                report = learner.take_leg(program, batches)
+                yield report
+                if not report.goes_on:
+                    break
+                if not examiner:
+                    learner.save_midway(batches.epoch)
+                elif examiner.stops_at_pause():
+                    # An empty leg ends the pass, so that what it has trained is reported.
+                    yield LegReport(batches.epoch, program, report.loop, False, 0, 0, 0.0, 0.0)
+                    return
+        learner.end_epoch()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from scull.process.roles import Event, Reporter
 
@@ -33,7 +34,7 @@ class LegReport(Event):
     program: int
     loop: str
     goes_on: bool
-    """Whether the pass is not over, because a checkpoint is due."""
+    """Whether the pass is not over, because a checkpoint or an evaluation is due."""
     steps: int
     samples: int
     seconds: float
@@ -70,6 +71,9 @@ class Dumped(Event):
     occasion: str
     """One of "first", "midway" and "last"."""
     epoch: int | None
+    standing: dict[str, Any] | None = None
+    is_best: bool = False
+    """These two are the save's `Mark`."""
 
 
 @dataclass(frozen=True)
@@ -95,8 +99,16 @@ class Evaluated(Event):
     """Why, for each of those."""
     steps: int = 0
     """The job's steps so far, as a checkpoint counts them."""
-    is_last: bool = True
-    """Whether it is the result of the run, and not one on the way."""
+
+
+@dataclass(frozen=True)
+class Judged(Event):
+    """How a run that compares its evaluations has ended."""
+
+    standing: dict[str, Any]
+    """The fields of a `Standing`."""
+    is_best_kept: bool
+    has_stopped_early: bool
 
 
 @dataclass(frozen=True)

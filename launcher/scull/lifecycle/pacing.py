@@ -1,7 +1,8 @@
-"""When a run saves. A pass over the data is cut into legs, with a checkpoint between them."""
+"""When a run saves and evaluates. A pass is cut into legs, with a pause for that between them."""
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +13,7 @@ from scull.data.reading import Samples
 from scull.data.stream import Pass
 
 PAUSE = -1
+_SECONDS = {"s": 1, "m": 60, "h": 3600}
 
 
 def request_file(scratch: Path) -> Path:
@@ -19,23 +21,49 @@ def request_file(scratch: Path) -> Path:
     return scratch / "save-requested"
 
 
+class SaveRequestedError(Exception):
+    """An evaluation gives way, since a job that is being stopped has little time to save."""
+
+
 @dataclass(frozen=True)
 class Period:
     steps: float = float("inf")
     seconds: float = float("inf")
 
+    @staticmethod
+    def parse(text: str) -> Period | None:
+        """Of a number of steps, or of a time such as 30s. None for anything else."""
+        match = re.fullmatch(r"(\d+)|(\d+(?:\.\d+)?)([smh])", text, re.ASCII)
+        if not match or not float(match[1] or match[2]):
+            return None
+        if match[1]:
+            return Period(steps=int(match[1]))
+        return Period(seconds=float(match[2]) * _SECONDS[match[3]])
 
-class Pacer:
-    """One trainer's steps and time since the last checkpoint."""
 
-    def __init__(self, period: Period, scratch: Path) -> None:
-        self._period = period
-        self._request = request_file(scratch)
+class Clock:
+    """One trainer's steps and time since something was last done."""
+
+    def __init__(self, period: Period) -> None:
+        self.period = period
         self.restart()
 
-    def restart(self) -> None:
-        self._steps = 0
+    def restart(self, steps: int = 0) -> None:
+        self.steps = steps
         self._began = time.monotonic()
+
+    def is_due(self) -> bool:
+        """Only after a step, so that training goes on however short the period is."""
+        return self.steps > 0 and (
+            self.steps >= self.period.steps or time.monotonic() - self._began >= self.period.seconds
+        )
+
+
+class Pacer:
+    def __init__(self, period: Period, scratch: Path) -> None:
+        self.saving = Clock(period)
+        self.scoring = Clock(Period())
+        self._request = request_file(scratch)
 
     def meet_request(self) -> None:
         """To be called once every trainer has paused, and before any goes on."""
@@ -43,19 +71,21 @@ class Pacer:
             self._request.unlink()
 
     def count_step(self) -> None:
-        self._steps += 1
+        self.saving.steps += 1
+        self.scoring.steps += 1
+
+    def is_save_requested(self) -> bool:
+        return self._request.exists()
+
+    def is_save_due(self) -> bool:
+        return self.saving.is_due() or (self.saving.steps > 0 and self.is_save_requested())
 
     def is_due(self) -> bool:
-        """Only after a step, so that training goes on however short the period is."""
-        return self._steps > 0 and (
-            self._steps >= self._period.steps
-            or time.monotonic() - self._began >= self._period.seconds
-            or self._request.exists()
-        )
+        return self.scoring.is_due() or self.is_save_due()
 
 
 class Leg:
-    """The batches of a pass, up to the next checkpoint."""
+    """The batches of a pass, up to the next pause."""
 
     def __init__(self, batches: Pass, pacer: Pacer) -> None:
         self._batches = batches

@@ -1,53 +1,66 @@
-"""Scores a trained model on held-out data, on either runtime."""
+"""Scores a model on held-out data, on either runtime."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Callable, Mapping, Sequence
 
 from scull.data.batches import Batch
 from scull.data.stream import DataOptions, Stream
 from scull.errors import UsageError
 from scull.lifecycle.events import Evaluated
+from scull.lifecycle.pacing import Pacer, SaveRequestedError
 from scull.manifest.job import Model
+from scull.manifest.metrics import Kind
+from scull.metrics.cases import Fetched, UndefinedError
+from scull.metrics.measuring import Measure
 
 
 def fetches_of(model: Model) -> list[str]:
-    return [model.loss, *(name for pair in model.scored for name in pair)]
+    names = (name for metric in model.metrics for name in metric.variables)
+    return list(dict.fromkeys([model.loss, *names]))
 
 
-def score(model: Model, data: DataOptions, run: Callable[[Batch], list[NDArray[Any]]]) -> Evaluated:
-    """The mean loss per sample, and each prediction's AUC. `run` gives the model's fetches."""
-    stream = Stream(data, model.feeds, rank=0, trainers=1)
+def score(
+    model: Model,
+    data: DataOptions,
+    run: Callable[[Batch], Sequence[Fetched]],
+    steps: int,
+    pacer: Pacer | None = None,
+) -> Evaluated:
+    """The mean loss per sample, and every metric. `run` gives the model's fetches.
+
+    With a `pacer`, a request for a checkpoint raises SaveRequestedError.
+    """
+    stream, names = Stream(data, model.feeds, rank=0, trainers=1), fetches_of(model)
+    measures = [Measure(metric) for metric in model.metrics]
     samples, loss_total = 0, 0.0
-    columns: list[list[NDArray[Any]]] = [[] for _ in fetches_of(model)[1:]]
     for part in next(stream.epochs()):
-        loss, *values = run(part.batch())
+        if pacer and pacer.is_save_requested():
+            raise SaveRequestedError
+        fetched = dict(zip(names, run(part.batch())))
+        loss = fetched[model.loss].values
         samples += len(part)
         loss_total += float(loss.sum() if model.loss_sums else loss.mean() * len(part))
-        for column, value in zip(columns, values):
-            column.append(value.reshape(len(value), -1)[:, -1])
+        for measure in measures:
+            measure.add(fetched, len(part))
     if not samples:
-        raise UsageError("no-data", "the files of --eval hold no samples", "check their content")
-    joined = [np.concatenate(column) for column in columns]
-    aucs = {
-        pair.prediction: auc(scores, labels)
-        for pair, scores, labels in zip(model.scored, joined[::2], joined[1::2])
-    }
-    return Evaluated(model.program, samples, loss_total / samples, aucs)
+        raise UsageError("no-data", "the held-out files hold no samples", "check their content")
+    values: dict[str, float | None] = {}
+    undefined = {}
+    for measure in measures:
+        name = measure.metric.name
+        try:
+            values[name] = measure.value()
+        except UndefinedError as reason:
+            values[name], undefined[name] = None, str(reason)
+    aucs = _by_prediction(model, values)
+    return Evaluated(model.program, samples, loss_total / samples, aucs, values, undefined, steps)
 
 
-def auc(scores: NDArray[Any], labels: NDArray[Any]) -> float | None:
-    """Exact, with ties counted as half. None unless the labels are 0s and 1s, and both occur."""
-    if len(scores) != len(labels) or set(np.unique(labels).tolist()) != {0, 1}:
-        return None
-    if np.isnan(scores).any():
-        return None
-    _, group, counts = np.unique(scores, return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(counts) - (counts - 1) / 2)[group]
-    positives = int(np.count_nonzero(labels))
-    above = ranks[labels == 1].sum() - positives * (positives + 1) / 2
-    return float(above / (positives * (len(labels) - positives)))
+def _by_prediction(model: Model, values: Mapping[str, float | None]) -> dict[str, float | None]:
+    """The first AUC of each, as the first release reported it."""
+    aucs: dict[str, float | None] = {}
+    for metric in model.metrics:
+        if metric.kind is Kind.AUC:
+            aucs.setdefault(metric.prediction, values[metric.name])
+    return aucs

@@ -16,6 +16,7 @@ from scull.manifest import limits
 from scull.manifest.facts import RuleKind
 from scull.manifest.fields import Field, GarbledError, open_manifest
 from scull.manifest.job import Job
+from scull.manifest.metrics import Standing
 from scull.manifest.rows import RowState, Untrained
 
 MANIFEST = "checkpoint.json"
@@ -156,6 +157,7 @@ class CheckpointManifest:
     files: dict[str, int] = field(default_factory=dict)
     """Every other file, with its size."""
     checksums: dict[str, str] = field(default_factory=dict)
+    standing: Standing | None = None
 
     @property
     def is_sealed(self) -> bool:
@@ -187,7 +189,7 @@ def damaged(folder: Path, how: str) -> UsageError:
 
 def _written(manifest: CheckpointManifest) -> dict[str, Any]:
     fields = asdict(manifest)
-    keys = ["kind", "finished", "team", "position", "weights", "tables", "programs"]
+    keys = ["kind", "finished", "team", "position", "weights", "tables", "programs", "standing"]
     if manifest.parent:
         keys += ["parent", "weight_changes", "table_changes"]
     if manifest.state_dict:
@@ -230,6 +232,7 @@ def _manifest(fields: Field) -> CheckpointManifest:
         unused=fields.get("unused", Field.named_texts, {}),
         files=fields["files"].named(Field.whole),
         checksums=fields.get("checksums", Field.named_texts, {}),
+        standing=fields.get("standing", Standing.read, None),
     )
 
 

@@ -15,6 +15,7 @@ from scull.manifest import limits, upgrade
 from scull.manifest.columns import csv_of, recipe_of
 from scull.manifest.facts import Holding, RuleKind
 from scull.manifest.fields import Field, GarbledError, open_manifest
+from scull.manifest.metrics import Metric, metrics_of
 from scull.manifest.rows import RowFormat, RowState
 
 MANIFEST = "job.json"
@@ -139,11 +140,6 @@ class Marker(NamedTuple):
     rows: str
 
 
-class Scored(NamedTuple):
-    prediction: str
-    label: str
-
-
 class Exchanged(NamedTuple):
     """A variable that sync trainers combine at each step."""
 
@@ -197,7 +193,7 @@ class Model:
     csv: Csv | None
     loss: str
     loss_sums: bool
-    scored: list[Scored]
+    metrics: list[Metric]
 
 
 @dataclass(frozen=True)
@@ -287,6 +283,12 @@ class Job(Common):
     def tables_text(self) -> str:
         return (self.folder / "tables.pbtxt").read_text(encoding="utf-8")
 
+    def for_scoring(self) -> Job:
+        """With no trainer but the first, which alone evaluates. A pipeline needs all its stages."""
+        tables = self.coordination
+        own = replace(tables, mailboxes=tables.mailboxes[:1], outboxes=tables.outboxes[:1])
+        return self if self.stages else replace(self, trainers=1, coordination=own)
+
     @staticmethod
     def read(folder: Path) -> Job:
         with opened(folder) as fields:
@@ -374,7 +376,7 @@ def model_of(fields: Field) -> Model:
         csv=fields.get("csv", csv_of, None),
         loss=fields["loss"].text(),
         loss_sums=fields["loss_sums"].flag(),
-        scored=fields["scored"].each(lambda s: Scored(s["prediction"].text(), s["label"].text())),
+        metrics=metrics_of(fields),
     )
 
 

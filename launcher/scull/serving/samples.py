@@ -27,5 +27,5 @@ def sample_bounds(
         "not-per-sample",
         f'"{name}" has shape {list(shape)} for a batch of {samples},'
         " so it has no value for each sample",
-        "fetch a prediction; scull run --eval reports the loss and the AUC",
+        "fetch a prediction; scull eval reports the loss and the metrics",
     )

@@ -238,7 +238,12 @@ class _Session:
 
     def _score(self, data: DataOptions) -> dict[str, Any]:
         score = self._trainer.score(data)
-        return {"samples": score.samples, "loss": score.loss, "auc": score.auc}
+        return {
+            "samples": score.samples,
+            "loss": score.loss,
+            "auc": score.auc,
+            "metrics": score.metrics,
+        }
 
     def _save(self, folder: Any) -> None:
         # Only the loop knows where it is in its data.

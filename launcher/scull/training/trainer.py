@@ -8,7 +8,8 @@ from functools import partial
 from scull.data.stream import DataOptions, Pass, Stream
 from scull.lifecycle.epochs import Learner, train_epochs
 from scull.lifecycle.events import Evaluated, LegReport
-from scull.lifecycle.pacing import Leg
+from scull.lifecycle.examining import Examiner, Mark
+from scull.lifecycle.pacing import Leg, Pacer
 from scull.process.supervisor import Reporter
 from scull.runtime.peers import Peers
 from scull.runtime.tables import Client, Cluster
@@ -46,13 +47,17 @@ class _Trainer(Learner):
         self._settlers = [Settler(each, self.peers, request.scratch) for each in self._replicas]
         self._data = request.data
         self._streams = self._streams_of(request.data, deals=True)
-        self._pacer = request.pacer()
+        self.pacer = request.pacer()
         self._copies: Copies | None = None
 
     def run(self) -> None:
         self.begin()
-        self.train(self._request.data)
-        if self._request.saving:
+        plan = self._request.examination
+        examiner = Examiner(plan, self, self._reporter if self._leads else None) if plan else None
+        self.train(self._request.data, examiner=examiner)
+        if examiner:
+            examiner.finish()
+        elif self._request.saving:
             self.save(None)
         elif self._request.held_out or self._request.prediction or self._request.compare:
             self.settle()
@@ -84,10 +89,12 @@ class _Trainer(Learner):
         if self._job.mode == "geo":
             self._copies = Copies(self._replicas[0], peers, self._job.steps_per_round)
 
-    def train(self, data: DataOptions, deals: bool = True) -> list[LegReport]:
+    def train(
+        self, data: DataOptions, deals: bool = True, examiner: Examiner | None = None
+    ) -> list[LegReport]:
         self._data, self._streams = data, self._streams_of(data, deals)
-        self._pacer.restart()
-        return train_epochs(self, self._streams, self._reporter)
+        self.pacer.saving.restart()
+        return train_epochs(self, self._streams, self._reporter, examiner)
 
     def _streams_of(self, data: DataOptions, deals: bool) -> list[Stream]:
         share = (self.peers.rank, self._job.trainers) if deals else (0, 1)
@@ -103,7 +110,7 @@ class _Trainer(Learner):
             replica.pull_weights()
             replica.receive()
         replica.variables.fill(replica.role.bindings.loss_total, 0)
-        turn = Turn(replica, Leg(batches, self._pacer), peers, self._reporter, feeder)
+        turn = Turn(replica, Leg(batches, self.pacer), peers, self._reporter, feeder)
         steps_before, began = replica.steps, time.monotonic()
         fits = all(map(native.can_read, replica.role.feeds))
         fits = fits and data.batch_size <= native.LARGEST_BATCH
@@ -152,16 +159,19 @@ class _Trainer(Learner):
         for settler in self._settlers:
             settler.settle()
 
-    def save(self, epoch: int | None, request: Request | None = None) -> None:
+    def save(
+        self, epoch: int | None, request: Request | None = None, *, mark: Mark | None = None
+    ) -> None:
         """Nobody trains meanwhile, so that the weights are exactly those of the position."""
         self.settle()
-        request = request or self._request
+        request = (request or self._request).marked(mark)
+        if not request.saving:
+            return
         trainers = self._job.trainers
         handover = Handover(request.scratch)
         for replica, stream in zip(self._replicas, self._streams):
             handover.leave(replica.index, self.peers.rank, replica.state(), stream.cursor)
         self.peers.meet()
-        self._pacer.meet_request()
         if self._leads:
             self._client.courier.collect_from_trainers(handover.folder)
             shares = []
@@ -172,17 +182,23 @@ class _Trainer(Learner):
                 shares.append(saving.Share(replica, states, cursors))
             saving.save(request, shares, epoch, self._reporter)
         self.peers.meet()
-        self._pacer.restart()
 
     def score(self, data: DataOptions) -> Evaluated:
+        return self._score(self._replicas[self._orders.program], data)
+
+    def scores(self) -> list[Evaluated]:
+        assert self._request.held_out
+        return [self._score(each, self._request.held_out, self.pacer) for each in self._replicas]
+
+    def _score(self, own: Replica, data: DataOptions, pacer: Pacer | None = None) -> Evaluated:
         """On a copy, since training goes on."""
-        own = self._replicas[self._orders.program]
         copy = Replica(own.index, own.role, self._client)
+        copy.earlier_steps = own.earlier_steps + own.steps
         for each in own.role.held:
             if own.variables.is_set(each.name):
                 copy.variables[each.name] = own.variables[each.name]
         copy.pull_weights()
-        return evaluate(copy, data)
+        return evaluate(copy, data, pacer)
 
     def meet(self, value: int) -> list[int]:
         return self.peers.meet(value)

@@ -25,6 +25,7 @@ from scull.manifest.checkpoint import (
 )
 from scull.manifest.columns import ENCODING_FILE
 from scull.manifest.job import SparseTable
+from scull.manifest.metrics import Standing
 from scull.manifest.rows import Untrained
 from scull.weights import finite, given, layers, publishing, saved, shards, tensors
 
@@ -55,6 +56,27 @@ def require_writable(folder: Path) -> None:
         )
 
 
+def best_beside(folder: Path) -> Path:
+    """Where a run that saves in `folder` has its best checkpoint, until it ends."""
+    return Path(f"{folder.resolve()}.best")
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """An empty folder, which takes the place of the checkpoint once it is filled."""
+    try:
+        with publishing.draft_of(folder) as draft:
+            draft.mkdir()
+            yield draft
+            require_writable(folder)
+    except OSError as error:
+        raise ScullError(
+            "save-failed",
+            f"cannot write {folder}: {error.strerror or error}",
+            "make room, or choose another folder; an earlier checkpoint there is unchanged",
+        ) from None
+
+
 class Writer:
     """Builds a checkpoint beside its place, and moves it there when it is whole.
 
@@ -72,12 +94,13 @@ class Writer:
         bookmark: Bookmark | None = None,
         encoding: str | None = None,
         state_dict: given.StateDict | None = None,
+        standing: Standing | None = None,
     ) -> None:
         self._encoding = encoding
         self._state_dict = state_dict
         self._folder = folder.resolve()
         self._parent = parent
-        self._manifest = CheckpointManifest(kind, finished, team, bookmark)
+        self._manifest = CheckpointManifest(kind, finished, team, bookmark, standing=standing)
         if parent:
             link = Parent(os.path.relpath(parent.folder.resolve(), self._folder), parent.checksum)
             self._manifest = replace(self._manifest, kind="delta", parent=link)
@@ -175,20 +198,11 @@ class Writer:
 
     @contextmanager
     def _draft_and_publish(self) -> Iterator[None]:
-        try:
-            with publishing.draft_of(self._folder) as self._draft:
-                self._draft.mkdir()
-                yield
-                if self._state_dict:
-                    self._complete(self._state_dict)
-                self._write_manifest()
-                require_writable(self._folder)
-        except OSError as error:
-            raise ScullError(
-                "save-failed",
-                f"cannot write {self._folder}: {error.strerror or error}",
-                "make room, or choose another folder; an earlier checkpoint there is unchanged",
-            ) from None
+        with drafting(self._folder) as self._draft:
+            yield
+            if self._state_dict:
+                self._complete(self._state_dict)
+            self._write_manifest()
 
     def _write_manifest(self) -> None:
         if self._encoding:

@@ -39,6 +39,13 @@ def draft_of(place: Path) -> Iterator[Path]:
             shutil.rmtree(scratch)
 
 
+def remove(place: Path) -> None:
+    """Moves a folder aside first, so that a kill leaves no part of it in its place."""
+    scratch = Path(tempfile.mkdtemp(prefix=_prefix(place), dir=place.parent))
+    place.rename(scratch / _NEW)
+    shutil.rmtree(scratch)
+
+
 def recover(place: Path) -> None:
     """Puts back a folder that a killed process had moved aside, and not yet replaced."""
     place = place.resolve()

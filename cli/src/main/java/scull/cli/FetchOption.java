@@ -9,7 +9,7 @@ final class FetchOption {
       names = "--fetch",
       split = ",",
       paramLabel = "VAR",
-      description = "What to predict. Default: the model's own fetches.")
+      description = "What to predict. Default: the model's predictions.")
   private List<String> names = List.of();
 
   List<String> names() {

@@ -30,6 +30,7 @@ public final class Main {
           .put("transpile", TranspileCommand.class)
           .put("run", RunCommand.class)
           .put("submit", SubmitCommand.class)
+          .put("eval", EvalCommand.class)
           .put("predict", PredictCommand.class)
           .put("export", ExportCommand.class)
           .put("infer", InferCommand.class)

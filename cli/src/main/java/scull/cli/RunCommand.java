@@ -65,8 +65,28 @@ sealed class RunCommand extends Subcommand implements Callable<Integer> permits 
       names = "--eval",
       arity = "1..*",
       paramLabel = "FILE",
-      description = "Held-out data, on which to report loss and AUC.")
+      description = "Held-out data, on which to report the loss and the metrics.")
   private List<String> eval;
+
+  @Option(
+      names = "--eval-every",
+      paramLabel = "PERIOD",
+      description =
+          "Also evaluate after so many steps, after so long, as in 10m, or each \"epoch\".")
+  private String evalEvery;
+
+  @Option(
+      names = "--keep-best",
+      paramLabel = "METRIC",
+      description = "End with the checkpoint that scored best by this metric, or by \"loss\".")
+  private String keepBest;
+
+  @Option(
+      names = "--early-stop",
+      paramLabel = "N",
+      description =
+          "Stop after N evaluations in a row that do not improve that metric, or the loss.")
+  private int earlyStop;
 
   @Option(
       names = "--load",

@@ -7,6 +7,7 @@ import java.util.Map;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
+import scull.plan.metric.Metrics;
 import scull.plan.model.Embedding;
 import scull.plan.model.Model;
 import scull.plan.spec.Entry;
@@ -83,6 +84,7 @@ public final class SpecAgainstModel {
               }
             });
     ColumnChecks.check(spec, models, diagnostics);
+    Metrics.check(spec, models, diagnostics);
     List<String> undeclared =
         spec.keep().stream()
             .filter(name -> models.stream().noneMatch(model -> model.kept().contains(name)))

@@ -22,6 +22,7 @@ import scull.job.manifest.StageEntry;
 import scull.job.manifest.StoredEntry;
 import scull.job.manifest.VerdictEntry;
 import scull.job.manifest.Wiring;
+import scull.plan.metric.Metric;
 import scull.serialization.tables.DescribedTables;
 import scull.serialization.trainer.DescribedTrainer;
 import scull.verify.classic.ClassicJob;
@@ -194,9 +195,7 @@ record JobReader(JobFiles files, JobManifest.Common common) {
         model.loss(),
         model.lossSums(),
         ImmutableSet.copyOf(model.feedNames()),
-        model.scored().stream()
-            .flatMap(pair -> Stream.of(pair.prediction(), pair.label()))
-            .toList(),
+        model.metrics().stream().flatMap(Metric::ranked).toList(),
         schedules,
         index(common.verdicts(), VerdictEntry::parameter, VerdictEntry::deviations));
   }

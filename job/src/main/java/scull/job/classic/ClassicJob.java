@@ -90,7 +90,9 @@ final class ClassicJob {
       add(folder + "echo.pb", programs.echo());
     }
     if (trainer.rank() == 0) {
-      add(folder + "eval.pb", trainer.evaluation(TrainerPasses.evaluated(plan.program().model())));
+      add(
+          folder + "eval.pb",
+          trainer.evaluation(TrainerPasses.evaluated(plan.program().model(), plan.spec())));
       add(folder + "refresh.pb", trainer.refresh());
       add(folder + "save.pb", CheckpointPrograms.save(plan));
     }

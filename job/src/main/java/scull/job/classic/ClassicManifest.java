@@ -23,7 +23,6 @@ import scull.plan.classic.Slice;
 import scull.plan.classic.Stored;
 import scull.plan.classic.Update;
 import scull.plan.model.Feed;
-import scull.plan.model.Losses;
 import scull.plan.spec.JobSpec;
 
 /** Describes a classic job, for its job.json. */
@@ -36,8 +35,7 @@ final class ClassicManifest {
         JobManifest.Common.of(plan.plan(), plan.communicator(), files),
         spec.kSteps(),
         spec.classic(),
-        RoleManifest.model(
-            plan.program(), Feed::classicLimit, Losses.scored(plan.program().model().flow())),
+        RoleManifest.model(plan.program(), Feed::classicLimit),
         folders("trainer", spec.trainers()),
         folders("server", spec.servers()),
         List.copyOf(plan.remote().keySet()),

@@ -1,10 +1,12 @@
 package scull.job.classic;
 
+import com.google.common.collect.Sets;
 import java.util.List;
 import scull.ir.Program;
 import scull.ir.diagnostic.Diagnostics;
 import scull.job.runtime.CustomPasses;
 import scull.job.runtime.JobRuntime;
+import scull.job.tables.TrainerPasses;
 import scull.passes.Role;
 import scull.passes.prune.PruneDeadOps;
 import scull.plan.classic.ClassicPlan;
@@ -17,12 +19,15 @@ import scull.plan.spec.JobSpec;
 public record ClassicRuntime(CustomPasses custom) implements JobRuntime {
   @Override
   public Planned plan(List<Source> sources, JobSpec spec, Diagnostics diagnostics) {
-    ClassicPlan plan = ClassicPlanner.plan(sources, spec, ClassicRuntime::pruned, diagnostics);
+    ClassicPlan plan =
+        ClassicPlanner.plan(sources, spec, model -> pruned(model, spec), diagnostics);
     return new Planned(plan.plan(), () -> new ClassicJob(plan, custom, diagnostics).write());
   }
 
-  private static Program pruned(Model model) {
-    return new PruneDeadOps(model.kept())
+  /** The evaluation program is cut from what is left. */
+  private static Program pruned(Model model, JobSpec spec) {
+    return new PruneDeadOps(
+            Sets.union(model.kept(), TrainerPasses.evaluated(model, spec)).immutableCopy())
         .apply(new Role("input", model.main(), model.startup()))
         .main();
   }

@@ -5,6 +5,7 @@ import static scull.job.json.Json.object;
 
 import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Lists;
+import com.google.common.collect.Streams;
 import com.google.common.primitives.Ints;
 import java.util.List;
 import java.util.Map;
@@ -54,6 +55,9 @@ public sealed interface JobManifest {
 
   /** The same programs, as another Scull judges them. */
   JobManifest with(Common other);
+
+  /** With the metrics of another manifest of the same programs. */
+  JobManifest withMetricsOf(JobManifest other);
 
   /**
    * What a job has on either runtime.
@@ -221,6 +225,18 @@ public sealed interface JobManifest {
     }
 
     @Override
+    public Tables withMetricsOf(JobManifest other) {
+      List<RoleEntry> measured =
+          Streams.zip(
+                  roles.stream(),
+                  other.models().stream(),
+                  (role, model) -> role.with(role.model().with(model.metrics())))
+              .toList();
+      return new Tables(
+          common, threads, nativeLoop, sparse, dense, coordination, measured, pipeline);
+    }
+
+    @Override
     public Tables with(Common other) {
       return new Tables(other, threads, nativeLoop, sparse, dense, coordination, roles, pipeline);
     }
@@ -329,11 +345,20 @@ public sealed interface JobManifest {
 
     @Override
     public Classic with(Common other) {
+      return with(other, model);
+    }
+
+    @Override
+    public Classic withMetricsOf(JobManifest other) {
+      return with(common, model.with(other.models().get(0).metrics()));
+    }
+
+    private Classic with(Common otherCommon, ModelEntry otherModel) {
       return new Classic(
-          other,
+          otherCommon,
           kSteps,
           slicing,
-          model,
+          otherModel,
           trainerFolders,
           serverFolders,
           remoteTables,

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import scull.job.json.Fields;
+import scull.plan.metric.Metric;
 import scull.plan.model.FeedTables;
 import scull.plan.spec.ColumnSpec;
 import scull.plan.spec.CsvSpec;
@@ -26,7 +27,7 @@ public record ModelEntry(
     boolean feedsOrdered,
     List<Feed> feeds,
     Optional<CsvSpec> csv,
-    List<Scored> scored,
+    List<Metric> metrics,
     ImmutableList<String> fetches) {
   /**
    * One slot of the data.
@@ -87,9 +88,6 @@ public record ModelEntry(
     }
   }
 
-  /** A pair that evaluation scores. */
-  public record Scored(String prediction, String label) {}
-
   static ModelEntry read(Fields model) {
     return new ModelEntry(
         model.text("program"),
@@ -98,8 +96,12 @@ public record ModelEntry(
         model.flag("feeds_ordered"),
         model.each("feeds", Feed::read),
         model.optional("csv", Fields::object).map(ColumnEntries::csv),
-        model.each("scored", pair -> new Scored(pair.text("prediction"), pair.text("label"))),
+        MetricEntries.read(model),
         model.optional("fetches", Fields::texts).orElse(ImmutableList.of()));
+  }
+
+  ModelEntry with(List<Metric> others) {
+    return new ModelEntry(program, loss, lossSums, feedsOrdered, feeds, csv, others, fetches);
   }
 
   public ImmutableList<String> feedNames() {
@@ -120,9 +122,8 @@ public record ModelEntry(
         Lists.transform(feeds, Feed::json),
         "csv",
         csv.map(ColumnEntries::json),
-        "scored",
-        Lists.transform(
-            scored, pair -> object("prediction", pair.prediction(), "label", pair.label())),
+        "metrics",
+        Lists.transform(metrics, MetricEntries::json),
         "fetches",
         fetches);
   }

@@ -45,6 +45,10 @@ public record RoleEntry(
     }
   }
 
+  RoleEntry with(ModelEntry other) {
+    return new RoleEntry(other, folder, input, wiring, exchanges, schedules, passes);
+  }
+
   static RoleEntry read(Fields role) {
     return new RoleEntry(
         ModelEntry.read(role),

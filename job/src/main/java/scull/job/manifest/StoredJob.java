@@ -23,12 +23,17 @@ public record StoredJob(
   }
 
   public StoredJob with(JobManifest other) {
+    return new StoredJob(folder, other, replaced).with(Manifests.JOB_FILE, Manifests.encode(other));
+  }
+
+  /** With other content in one of its files. */
+  public StoredJob with(String path, ByteString content) {
     return new StoredJob(
         folder,
-        other,
+        manifest,
         ImmutableMap.<String, ByteString>builder()
             .putAll(replaced)
-            .put(Manifests.JOB_FILE, Manifests.encode(other))
+            .put(path, content)
             .buildKeepingLast());
   }
 

@@ -19,6 +19,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import scull.ir.analysis.Dataflow;
 import scull.ir.diagnostic.Diagnostic;
 import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
@@ -35,6 +36,7 @@ import scull.job.manifest.VerdictEntry;
 import scull.job.runtime.GivenValues;
 import scull.plan.Verdict;
 import scull.plan.facts.Deviation;
+import scull.plan.metric.Metric;
 import scull.plan.spec.Mode;
 import scull.verify.step.Report;
 
@@ -42,7 +44,8 @@ import scull.verify.step.Report;
  * A stored job as this Scull runs, checks and explains it. Its folder is never changed.
  *
  * <p>A job from before Scull recorded who wrote it is transpiled anew from its input. If that shows
- * a fault in its programs, the new ones take their place. If not, only its verdicts are renewed.
+ * a fault in its programs, the new ones take their place. If not, only its verdicts and its metrics
+ * are renewed.
  *
  * @param diagnostics what was mended, or could not be
  */
@@ -102,6 +105,8 @@ public record Mending(StoredJob job, ImmutableList<Diagnostic> diagnostics) {
         diagnostics.report(EDITS_LOST.with(Wording.list(lost)));
       }
       mended = remake.asStored(edited);
+    } else {
+      mended = measuredAs(today, stored);
     }
     List<VerdictEntry> verdicts = verdicts(stored.manifest(), today.manifest(), diagnostics);
     JobManifest manifest = mended.manifest();
@@ -133,6 +138,24 @@ public record Mending(StoredJob job, ImmutableList<Diagnostic> diagnostics) {
             file -> MoreFiles.asByteSource(job.folder().resolve(file)));
     files.removeAll(values.keySet());
     JobFolder.write(folder, Maps.toMap(files, job::bytes), values);
+  }
+
+  /** An evaluation program is replaced only if it lacks something that a metric reads. */
+  private static StoredJob measuredAs(StoredJob today, StoredJob stored) {
+    StoredJob job = stored.with(stored.manifest().withMetricsOf(today.manifest()));
+    List<String> paths =
+        job.manifest().common().files().stream().filter(path -> path.endsWith("/eval.pb")).toList();
+    for (String path :
+        Sets.intersection(Set.copyOf(paths), Set.copyOf(today.manifest().common().files()))) {
+      Dataflow own = Dataflow.of(stored.program(path));
+      Dataflow needed = Dataflow.of(today.program(path));
+      if (job.manifest().models().stream()
+          .flatMap(model -> model.metrics().stream().flatMap(Metric::variables))
+          .anyMatch(name -> own.writers(name).isEmpty() && !needed.writers(name).isEmpty())) {
+        job = job.with(path, today.bytes(path));
+      }
+    }
+    return job;
   }
 
   private static Optional<String> fault(StoredJob stored, StoredJob today, Remake remake) {

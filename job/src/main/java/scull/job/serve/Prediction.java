@@ -8,6 +8,8 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import scull.ir.Program;
 import scull.ir.Var;
@@ -17,6 +19,7 @@ import scull.ir.diagnostic.DiagnosticType;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.UsageException;
 import scull.ir.diagnostic.Wording;
+import scull.ir.op.OpTraits;
 import scull.job.json.Json;
 import scull.job.manifest.JobManifest;
 import scull.job.runtime.QuickPrediction;
@@ -27,6 +30,7 @@ import scull.passes.serve.LocalizeLookups;
 import scull.passes.serve.PruneBlocks;
 import scull.passes.serve.Signature;
 import scull.plan.Names;
+import scull.plan.metric.Tasks;
 import scull.plan.model.Feed;
 import scull.plan.model.Model;
 import scull.plan.model.Source;
@@ -47,6 +51,11 @@ record Prediction(Model model, Role role, ImmutableList<String> fetches) {
   static final DiagnosticType UNKNOWN_FETCH =
       DiagnosticType.error(
           "unknown-variable", "--fetch names \"%s\", which is no variable of the program", "%2$s");
+  static final DiagnosticType NO_PREDICTION =
+      DiagnosticType.error(
+          "unknown-variable",
+          "--fetch names \"%s\", which is no variable of the program",
+          "%2$s Without --fetch you get the model's predictions: %3$s");
   static final DiagnosticType NOT_PREDICTED =
       DiagnosticType.error(
           "not-predicted",
@@ -55,7 +64,7 @@ record Prediction(Model model, Role role, ImmutableList<String> fetches) {
 
   /**
    * @param source a training or a forward program, a saved inference model, or a rewritten program
-   * @param asked if empty, those of its fetch ops, or else the source's own
+   * @param asked if empty, the model's predictions
    */
   static Prediction of(Source source, List<String> asked) {
     Diagnostics faults = new Diagnostics();
@@ -63,11 +72,6 @@ record Prediction(Model model, Role role, ImmutableList<String> fetches) {
     Admission.check(source.startup()).forEach(faults::report);
     faults.throwIfErrors();
     Signature saved = Signature.of(source.main());
-    List<String> own = saved.fetches().isEmpty() ? source.fetches() : saved.fetches();
-    ImmutableList<String> fetches = ImmutableSet.copyOf(asked.isEmpty() ? own : asked).asList();
-    if (fetches.isEmpty()) {
-      throw new UsageException(NO_FETCHES.with());
-    }
     Role whole = new Role(source.name(), Signature.strip(source.main()), source.startup());
     if (LocalizeLookups.appliesTo(whole.main())) {
       whole = new LocalizeLookups().apply(whole);
@@ -75,7 +79,12 @@ record Prediction(Model model, Role role, ImmutableList<String> fetches) {
     ImmutableList<String> feeds = source.feeds().isEmpty() ? saved.feeds() : source.feeds();
     // What the analysis warns of concerns training.
     Model model = Model.of(sourceOf(whole, feeds), JobSpec.builder().build(), new Diagnostics());
-    requireDeclared(model, fetches);
+    ImmutableList<String> fetches =
+        ImmutableSet.copyOf(asked.isEmpty() ? predictions(model, source, saved) : asked).asList();
+    if (fetches.isEmpty()) {
+      throw new UsageException(NO_FETCHES.with());
+    }
+    requireDeclared(model, fetches, () -> predictions(model, source, saved));
     Role role = cut(whole.withMain(model.main()), fetches);
     Dataflow flow = Dataflow.of(role.main());
     for (String name : fetches) {
@@ -106,12 +115,40 @@ record Prediction(Model model, Role role, ImmutableList<String> fetches) {
     return role.withMain(new PruneVars(kept).apply(forward));
   }
 
-  private static void requireDeclared(Model model, List<String> fetches) {
+  /**
+   * Those of its fetch ops, or else the source's own, or else what its losses and metrics judge.
+   */
+  private static List<String> predictions(Model model, Source source, Signature saved) {
+    if (!saved.fetches().isEmpty()) {
+      return saved.fetches();
+    }
+    Dataflow flow = model.flow();
+    List<String> stated = source.fetches().stream().filter(name -> !isFigure(flow, name)).toList();
+    List<String> found = stated.isEmpty() ? Tasks.predictions(model) : stated;
+    return found.isEmpty() ? source.fetches() : found;
+  }
+
+  /** Whether it describes a whole batch, as a loss or a metric does. */
+  private static boolean isFigure(Dataflow flow, String name) {
+    return flow.tensor(name)
+            .filter(type -> type.rank() <= 1 && type.elements().equals(OptionalLong.of(1)))
+            .isPresent()
+        || flow.writers(name).stream()
+            .anyMatch(op -> OpTraits.has(flow.op(op), OpTraits.Trait.METRIC));
+  }
+
+  private static void requireDeclared(
+      Model model, List<String> fetches, Supplier<List<String>> predictions) {
     Dataflow flow = model.flow();
     for (String name : fetches) {
       if (flow.var(name).isEmpty()) {
         List<String> declared = model.main().root().vars().stream().map(Var::name).toList();
-        throw new UsageException(UNKNOWN_FETCH.with(name, Wording.suggestion(name, declared)));
+        String nearest = Wording.suggestion(name, declared);
+        List<String> own = predictions.get();
+        throw new UsageException(
+            own.isEmpty()
+                ? UNKNOWN_FETCH.with(name, nearest)
+                : NO_PREDICTION.with(name, nearest, String.join(", ", own)));
       }
     }
   }

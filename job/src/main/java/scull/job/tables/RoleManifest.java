@@ -4,6 +4,7 @@ import static com.google.common.collect.ImmutableList.toImmutableList;
 import static com.google.common.collect.ImmutableMap.toImmutableMap;
 
 import com.google.common.base.Ascii;
+import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ListMultimap;
 import com.google.common.collect.Lists;
 import com.google.common.collect.Multimaps;
@@ -13,6 +14,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import scull.ir.Op;
 import scull.ir.TensorType;
 import scull.ir.Var;
@@ -29,9 +31,11 @@ import scull.plan.DenseTable;
 import scull.plan.Names;
 import scull.plan.ProgramPlan;
 import scull.plan.SparseTable;
+import scull.plan.metric.Metric;
+import scull.plan.metric.Metrics;
+import scull.plan.metric.Tasks;
 import scull.plan.model.Feed;
 import scull.plan.model.FeedTables;
-import scull.plan.model.Losses;
 import scull.plan.model.Model;
 import scull.plan.model.Rate;
 import scull.plan.spec.JobSpec;
@@ -44,7 +48,7 @@ public final class RoleManifest {
     ProgramPlan plan = trainer.plan();
     Map<String, String> dealt = Exchange.dealt(plan);
     return new RoleEntry(
-        model(plan, Feed::limit, trainer.scored()),
+        model(plan, Feed::limit),
         trainer.role().name(),
         JobPaths.input(plan),
         wiring(trainer, plan.sparse().values().stream().map(SparseTable::id).toList()),
@@ -76,10 +80,10 @@ public final class RoleManifest {
   }
 
   /** On either runtime. */
-  public static ModelEntry model(
-      ProgramPlan plan, Function<Feed, OptionalLong> limit, List<Losses.Scored> scored) {
+  public static ModelEntry model(ProgramPlan plan, Function<Feed, OptionalLong> limit) {
     Model model = plan.model();
     Map<String, FeedTables> tables = FeedTables.of(model, plan.spec());
+    ImmutableList<Metric> metrics = Metrics.of(model, plan.spec());
     return new ModelEntry(
         model.source().name(),
         model.loss(),
@@ -89,12 +93,17 @@ public final class RoleManifest {
             .map(feed -> feed(feed, limit.apply(feed), tables, plan.spec()))
             .toList(),
         plan.spec().csv(),
-        scored.stream()
-            .map(pair -> new ModelEntry.Scored(pair.prediction(), pair.label()))
-            .toList(),
-        model.source().fetches().stream()
-            .filter(name -> !model.loss().equals(Optional.of(name)))
-            .collect(toImmutableList()));
+        metrics,
+        fetches(model, metrics));
+  }
+
+  /** Stated metrics show the predictions of a model whose ops do not. */
+  private static ImmutableList<String> fetches(Model model, List<Metric> metrics) {
+    Stream<String> names =
+        model.source().fetches().isEmpty() && Tasks.predictions(model).isEmpty()
+            ? metrics.stream().filter(it -> it.kind().compares()).map(Metric::prediction).distinct()
+            : model.source().fetches().stream();
+    return names.filter(name -> !model.loss().equals(Optional.of(name))).collect(toImmutableList());
   }
 
   private static ModelEntry.Feed feed(

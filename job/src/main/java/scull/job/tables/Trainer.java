@@ -22,20 +22,18 @@ import scull.job.worker.WorkerFacts;
 import scull.passes.Role;
 import scull.passes.sync.Exchange;
 import scull.plan.ProgramPlan;
-import scull.plan.model.Losses;
 import scull.plan.spec.Mode;
 
 /**
  * One program of a job, rewritten.
  *
- * @param evaluation computes the loss and {@code scored} on held-out data
+ * @param evaluation computes the loss, and what the metrics read, on held-out data
  * @param exchanges in sync mode, what the trainers combine at each step
  */
 public record Trainer(
     ProgramPlan plan,
     Role role,
     Program evaluation,
-    ImmutableList<Losses.Scored> scored,
     ImmutableList<Exchange> exchanges,
     ImmutableList<PassEntry> passes) {
   static Trainer of(ProgramPlan plan, CustomPasses custom, Diagnostics diagnostics) {
@@ -52,8 +50,7 @@ public record Trainer(
 
   /** A role that is only described, and never evaluated. */
   public static Trainer bare(ProgramPlan plan, Role role) {
-    return new Trainer(
-        plan, role, Program.empty(), ImmutableList.of(), ImmutableList.of(), ImmutableList.of());
+    return new Trainer(plan, role, Program.empty(), ImmutableList.of(), ImmutableList.of());
   }
 
   /** Adds the evaluation to a role that is already rewritten. */
@@ -67,17 +64,15 @@ public record Trainer(
             .run(TrainerPasses.evaluation(plan), TrainerPasses.input(plan))
             .main();
     return new QuickPrediction(plan.model().main(), plan.names().prefix(), plan.spec()::runs)
-        .of(plain, TrainerPasses.evaluated(plan.model()));
+        .of(plain, TrainerPasses.evaluated(plan.model(), plan.spec()));
   }
 
   private static Trainer of(
       ProgramPlan plan, Role role, Program evaluation, ImmutableList<PassEntry> passes) {
-    ImmutableList<Losses.Scored> scored = Losses.scored(plan.model().flow());
     return new Trainer(
         plan,
         role,
         evaluation,
-        scored,
         plan.mode() == Mode.SYNC ? Exchange.findAll(role.main(), plan.names()) : ImmutableList.of(),
         passes);
   }

@@ -7,7 +7,6 @@ import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Maps;
-import com.google.common.collect.Sets;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -52,8 +51,10 @@ import scull.passes.step.FollowGlobalStep;
 import scull.passes.sync.CombineTotals;
 import scull.passes.sync.SplitSyncStep;
 import scull.plan.ProgramPlan;
-import scull.plan.model.Losses;
+import scull.plan.metric.Metric;
+import scull.plan.metric.Metrics;
 import scull.plan.model.Model;
+import scull.plan.spec.JobSpec;
 import scull.plan.spec.WorkerSpec;
 
 /**
@@ -194,7 +195,7 @@ public final class TrainerPasses {
   }
 
   private static Pass poolRows(ProgramPlan plan) {
-    return new PoolRows(plan, Sets.union(kept(plan), evaluated(plan.model())).immutableCopy());
+    return new PoolRows(plan, unfused(plan));
   }
 
   /** What speeds up the model's own ops. It runs last, on a trainer that is otherwise complete. */
@@ -218,7 +219,7 @@ public final class TrainerPasses {
   private static Scope scope(ProgramPlan plan) {
     return new Scope(
         plan.model().main(),
-        ImmutableSet.<String>builder().addAll(kept(plan)).addAll(evaluated(plan.model())).build(),
+        unfused(plan),
         plan.dense().stream()
             .flatMap(table -> plan.receivers(table).stream())
             .filter(name -> name.startsWith(plan.names().prefix()))
@@ -226,18 +227,24 @@ public final class TrainerPasses {
         plan.names().prefix());
   }
 
-  /** What evaluation computes: the loss, and what is scored. */
-  public static ImmutableSet<String> evaluated(Model model) {
+  /** What the checker compares with the input, so that no pass may work it into another op. */
+  private static ImmutableSet<String> unfused(ProgramPlan plan) {
     return Stream.concat(
-            model.loss().stream(),
-            Losses.scored(model.flow()).stream()
-                .flatMap(pair -> Stream.of(pair.prediction(), pair.label())))
+            kept(plan).stream(),
+            Metrics.of(plan.model(), plan.spec()).stream().flatMap(Metric::ranked))
+        .collect(toImmutableSet());
+  }
+
+  /** What evaluation computes: the loss, and what the metrics read. */
+  public static ImmutableSet<String> evaluated(Model model, JobSpec spec) {
+    return Stream.concat(
+            model.loss().stream(), Metrics.of(model, spec).stream().flatMap(Metric::variables))
         .collect(toImmutableSet());
   }
 
   /** The forward pass alone, as far as that. */
   static List<Pass> evaluation(ProgramPlan plan) {
-    ImmutableSet<String> results = evaluated(plan.model());
+    ImmutableSet<String> results = evaluated(plan.model(), plan.spec());
     return List.of(
         new KeepPrediction(results),
         new FuseLookups(plan, true),

@@ -26,6 +26,7 @@ import scull.train.Schedule;
  * @param keep variables that pruning must keep
  * @param strict whether an approximate verdict is an error
  * @param columns by feed
+ * @param metrics by name; empty to have them found
  * @param schedules by the name of the rate variable that each drives, or {@link #ONLY_RATE}
  * @param communicator only the flags that job.yaml sets; {@link CommunicatorFlags} adds the rest
  * @param worker empty for the mode's own
@@ -54,6 +55,7 @@ public record JobSpec(
     ImmutableMap<String, ColumnSpec> columns,
     Optional<CsvSpec> csv,
     WarmStartSpec warmStart,
+    Optional<ImmutableMap<String, MetricSpec>> metrics,
     ImmutableMap<String, Schedule> schedules,
     ImmutableMap<CommunicatorFlag, Integer> communicator,
     Optional<WorkerSpec> worker,
@@ -97,6 +99,7 @@ public record JobSpec(
         columns,
         csv,
         warmStart,
+        metrics,
         allSchedules,
         communicator,
         worker,
@@ -127,6 +130,7 @@ public record JobSpec(
         columns,
         csv,
         warmStart,
+        metrics,
         schedules,
         communicator,
         worker,
@@ -161,6 +165,7 @@ public record JobSpec(
     private final Map<String, ColumnSpec> columns = new LinkedHashMap<>();
     private Optional<CsvSpec> csv = Optional.empty();
     private WarmStartSpec warmStart = WarmStartSpec.NONE;
+    private Optional<ImmutableMap<String, MetricSpec>> metrics = Optional.empty();
     private final Map<String, Schedule> schedules = new LinkedHashMap<>();
     private final Map<ImmutableList<String>, String> locations = new LinkedHashMap<>();
     private final Map<CommunicatorFlag, Integer> communicator =
@@ -278,6 +283,11 @@ public record JobSpec(
       return this;
     }
 
+    public Builder metrics(Map<String, MetricSpec> value) {
+      metrics = Optional.of(ImmutableMap.copyOf(value));
+      return this;
+    }
+
     public Builder schedule(String rate, Schedule value) {
       schedules.put(rate, value);
       return this;
@@ -335,6 +345,7 @@ public record JobSpec(
           ImmutableMap.copyOf(columns),
           csv,
           warmStart,
+          metrics,
           ImmutableMap.copyOf(schedules),
           ImmutableMap.copyOf(communicator),
           worker,

@@ -71,6 +71,7 @@ public final class JobYaml {
     TableKeys.read(keys, job);
     ColumnKeys.read(keys, job);
     keys.get("warm_start").flatMap(it -> it.mapping(JobYaml::warmStart)).ifPresent(job::warmStart);
+    MetricKeys.read(keys, job);
     ScheduleKeys.read(keys, job);
     keys.get("communicator").flatMap(Mapping::of).ifPresent(flags -> readCommunicator(flags, job));
     keys.get("worker").flatMap(WorkerKeys::read).ifPresent(job::worker);
