@@ -13,8 +13,8 @@ from scull.lifecycle import best
 from scull.lifecycle.checkpointing import Saving
 from scull.lifecycle.curves import CurveFiles, Curves
 from scull.lifecycle.events import Published
-from scull.lifecycle.extras import writes_events
 from scull.lifecycle.examining import Examination
+from scull.lifecycle.extras import writes_events
 from scull.lifecycle.inference import Task, task_of
 from scull.lifecycle.printing import showing_progress
 from scull.lifecycle.results import Results
@@ -100,8 +100,8 @@ def attempt(runtime: Runtime, options: RunOptions, venue: Venue) -> Results:
     listeners: list[Listener] = [results, journal, stopper]
     if options.log_dir:
         files = CurveFiles(options.log_dir, writes_events(options))
-        steps = [start.steps(index) for index in range(len(programs))]
-        listeners.append(Curves(team, programs, steps, files.add))
+        earlier = [start.steps(index) for index in range(len(programs))]
+        listeners.append(Curves(team, programs, earlier, files.add))
     with (
         workspace(options) as (scratch, logs),
         naming_full_disk(scratch),
