@@ -24,7 +24,14 @@ from scull.manifest.export import export_at
 from scull.manifest.job import is_job
 from scull.manifest.runtimes import read_job
 from scull.mending import mended
-from scull.options import EvalOptions, LaunchOptions, PredictOptions, RunOptions, SubmitOptions, parse
+from scull.options import (
+    EvalOptions,
+    LaunchOptions,
+    PredictOptions,
+    RunOptions,
+    SubmitOptions,
+    parse,
+)
 from scull.process.isolation import isolate
 
 

@@ -107,7 +107,9 @@ def examination_of(
     return replace(
         plan,
         standing=standing or replace(fresh, metric=watch.metric, basis=basis),
-        scores_start=bool(plan.best_folders and (options.load or options.warm_start) and not standing),
+        scores_start=bool(
+            plan.best_folders and (options.load or options.warm_start) and not standing
+        ),
     )
 
 
