@@ -14,8 +14,9 @@ from scull.errors import UsageError
 from scull.lifecycle import best
 from scull.lifecycle.epochs import Learner, train_epochs
 from scull.lifecycle.events import Evaluated, Judged, LegReport
-from scull.lifecycle.examining import Examination, Examiner, Watch
+from scull.lifecycle.examining import Examination, Examiner
 from scull.lifecycle.pacing import Leg, Pacer, Period, SaveRequestedError, request_file
+from scull.lifecycle.watching import Watch, require_sensible
 from scull.manifest.metrics import Kind, Metric, Standing
 from scull.options import RunOptions
 
@@ -182,7 +183,7 @@ OPTIONS = RunOptions(eval=("held",), save=Path("saved"))
 )
 def test_what_cannot_work_is_refused_before_launch(change, words):
     with pytest.raises(UsageError) as refusal:
-        best.require_sensible(replace(OPTIONS, **change), MODELS, leads=True)
+        require_sensible(replace(OPTIONS, **change), MODELS, leads=True)
     assert words in refusal.value.render()
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from scull.data.stream import DataOptions
-from scull.lifecycle import best
+from scull.lifecycle import best, watching
 from scull.lifecycle.checkpointing import Saving
 from scull.lifecycle.curves import CurveFiles, Curves
 from scull.lifecycle.events import Published
@@ -82,7 +82,7 @@ def attempt(runtime: Runtime, options: RunOptions, venue: Venue) -> Results:
     Either way no process is left, so it can be called again.
     """
     team = runtime.team
-    best.require_sensible(options, runtime.models, venue.leads)
+    watching.require_sensible(options, runtime.models, venue.leads)
     arrangement = venue.arrange(options, team, runtime.models, runtime.read_start)
     data, held_out, start, saving, encoding = arrangement
     examination = best.examination_of(options, runtime.models, data, held_out, start, saving)

@@ -1,4 +1,4 @@
-"""What --eval-every, --keep-best and --early-stop mean before a run, and after it.
+"""Takes up the evaluations of a run that is resumed, and publishes the best checkpoint.
 
 While a run lasts, --save has its latest checkpoint, from which it can resume, and the best lies
 beside that. At the end, the best takes its place.
@@ -7,7 +7,6 @@ beside that. At the end, the best takes its place.
 from __future__ import annotations
 
 import hashlib
-import math
 import os
 import shutil
 import uuid
@@ -19,55 +18,15 @@ from scull.data.sources import fingerprint
 from scull.data.stream import DataOptions
 from scull.errors import ScullError, UsageError, notice
 from scull.lifecycle.checkpointing import Saving
-from scull.lifecycle.examining import LOSS, Examination, Watch
-from scull.lifecycle.pacing import Period
+from scull.lifecycle.examining import Examination
+from scull.lifecycle.watching import period_of, watch_of
 from scull.manifest.checkpoint import CheckpointManifest
 from scull.manifest.job import Model
-from scull.manifest.metrics import Kind, Metric, Standing
+from scull.manifest.metrics import Standing
 from scull.options import RunOptions
 from scull.process.roles import Event
 from scull.weights import checkpoint, publishing, replacing, saved
 from scull.weights.start import Start
-
-_AIMS = {
-    Kind.AUC: math.inf,
-    Kind.GROUP_AUC: math.inf,
-    Kind.ACCURACY: math.inf,
-    Kind.LOG_LOSS: -math.inf,
-    Kind.MAE: -math.inf,
-    Kind.RMSE: -math.inf,
-    Kind.CALIBRATION: 1.0,
-}
-
-
-def require_sensible(options: RunOptions, models: Sequence[Model], leads: bool) -> None:
-    """What can be told from the options, before any data is read."""
-    if not options.examines:
-        return
-    _period(options.eval_every)
-    _watch(options, models)
-    if leads and not options.eval:
-        raise UsageError(
-            "eval-option",
-            "--eval-every, --keep-best and --early-stop need held-out data",
-            "add --eval FILE",
-        )
-    if options.early_stop is not None and options.early_stop < 1:
-        raise UsageError("eval-option", f"--early-stop is {options.early_stop}", "give 1 or more")
-    if options.keep_best and not options.save:
-        raise UsageError("save-option", "--keep-best needs a folder", "add --save DIR")
-    if options.keep_best and options.predict:
-        raise UsageError(
-            "eval-option",
-            "--predict would use the last weights, and not those that --keep-best saves",
-            "use scull predict on the checkpoint",
-        )
-    if options.compare and (options.keep_best or options.early_stop):
-        raise UsageError(
-            "eval-option",
-            "--compare needs the weights of the whole run",
-            "leave out --keep-best and --early-stop",
-        )
 
 
 def examination_of(
@@ -84,9 +43,9 @@ def examination_of(
         return None
     # Only a run that goes on in the same data goes on with its evaluations.
     earlier = start.saved.manifest.standing if start.saved and data.position.cursors else None
-    watch, metric = _watch(options, models)
+    watch, metric = watch_of(options, models)
     fresh = Standing(uuid.uuid4().hex, steps_since=earlier.steps_since if earlier else 0)
-    plan = Examination(_period(options.eval_every), fresh, data.position, watch, options.early_stop)
+    plan = Examination(period_of(options.eval_every), fresh, data.position, watch, options.early_stop)
     if options.keep_best:
         folders = tuple(map(checkpoint.best_beside, filter(None, (options.save, options.load))))
         plan = replace(plan, best_folders=folders)
@@ -181,41 +140,3 @@ def _share(source: Path, target: Path) -> None:
         shutil.copyfile(source, target)
 
 
-def _period(text: str | None) -> Period | None:
-    if text in (None, "epoch"):
-        return None
-    period = Period.parse(text or "")
-    if period is None:
-        raise UsageError(
-            "eval-option",
-            f'--eval-every is "{text}"',
-            'give a number of steps, as in 1000, a time, as in 30s, 10m or 1.5h, or "epoch"',
-        )
-    return period
-
-
-def _watch(options: RunOptions, models: Sequence[Model]) -> tuple[Watch | None, Metric | None]:
-    """Of several programs, the last that has the metric. A type names its only metric."""
-    if options.keep_best is None and options.early_stop is None:
-        return None, None
-    asked = LOSS if options.keep_best is None else options.keep_best
-    if asked == LOSS:
-        return Watch(LOSS, len(models) - 1, -math.inf), None
-    known = {m.name: (index, m) for index, model in enumerate(models) for m in model.metrics}
-    of_type = [name for name, (_, metric) in known.items() if metric.kind.value == asked.lower()]
-    if asked not in known and len(of_type) != 1:
-        raise UsageError(
-            "unknown-metric",
-            f'--keep-best names "{asked}", and the job has'
-            f" {'several metrics of that type' if of_type else 'no such metric'}",
-            f"choose from {', '.join(of_type or [LOSS, *known])}",
-        )
-    program, metric = known[asked if asked in known else of_type[0]]
-    aim = {"higher": math.inf, "lower": -math.inf}.get(metric.better or "", _AIMS.get(metric.kind))
-    if aim is None:
-        raise UsageError(
-            "metric-direction",
-            f"nothing says which way {metric.name} improves",
-            'state it under "metrics" in job.yaml, with "better: higher" or "better: lower"',
-        )
-    return Watch(metric.name, program, aim), metric

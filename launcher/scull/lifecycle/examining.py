@@ -14,30 +14,9 @@ from scull.data.stream import Pass
 from scull.errors import ScullError, UsageError
 from scull.lifecycle.events import Evaluated, Judged, Status
 from scull.lifecycle.pacing import Pacer, Period, SaveRequestedError
+from scull.lifecycle.watching import LOSS, Watch
 from scull.manifest.metrics import Standing
 from scull.process.roles import Reporter
-
-LOSS = "loss"
-
-
-@dataclass(frozen=True)
-class Watch:
-    """The metric by which evaluations are compared."""
-
-    metric: str
-    program: int
-    aim: float
-    """The value towards which it improves, which may be infinite."""
-
-    def value(self, scores: Sequence[Evaluated]) -> float | None:
-        own = scores[self.program]
-        value = own.loss if self.metric == LOSS else own.metrics[self.metric]
-        return value if value is not None and math.isfinite(value) else None
-
-    def improves(self, value: float, best: float) -> bool:
-        if math.isinf(self.aim):
-            return value > best if self.aim > 0 else value < best
-        return abs(value - self.aim) < abs(best - self.aim)
 
 
 @dataclass(frozen=True)

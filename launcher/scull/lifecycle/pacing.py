@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from scull.data.reading import Samples
-from scull.data.stream import Pass
+if TYPE_CHECKING:
+    from scull.data.reading import Samples
+    from scull.data.stream import Pass
 
 PAUSE = -1
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
