@@ -49,7 +49,14 @@ def test_trainers_go_through_the_one_loop_over_epochs():
 @pytest.mark.parametrize(
     ("modules", "hidden"),
     [
-        (["options", "lifecycle.watching", *(f"manifest.{p.stem}" for p in PACKAGE.glob("manifest/[a-z]*.py"))], "numpy"),
+        (
+            [
+                "options",
+                "lifecycle.watching",
+                *(f"manifest.{p.stem}" for p in PACKAGE.glob("manifest/[a-z]*.py")),
+            ],
+            "numpy",
+        ),
         (["lifecycle.events", "lifecycle.epochs", "classic.order"], "paddle"),
     ],
 )

@@ -45,7 +45,9 @@ def examination_of(
     earlier = start.saved.manifest.standing if start.saved and data.position.cursors else None
     watch, metric = watch_of(options, models)
     fresh = Standing(uuid.uuid4().hex, steps_since=earlier.steps_since if earlier else 0)
-    plan = Examination(period_of(options.eval_every), fresh, data.position, watch, options.early_stop)
+    plan = Examination(
+        period_of(options.eval_every), fresh, data.position, watch, options.early_stop
+    )
     if options.keep_best:
         folders = tuple(map(checkpoint.best_beside, filter(None, (options.save, options.load))))
         plan = replace(plan, best_folders=folders)
@@ -138,5 +140,3 @@ def _share(source: Path, target: Path) -> None:
         os.link(source, target)
     except OSError:
         shutil.copyfile(source, target)
-
-

@@ -26,8 +26,6 @@ _AIMS = {
 }
 
 
-
-
 @dataclass(frozen=True)
 class Watch:
     """The metric by which evaluations are compared."""

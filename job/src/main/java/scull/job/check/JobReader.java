@@ -22,7 +22,6 @@ import scull.job.manifest.StageEntry;
 import scull.job.manifest.StoredEntry;
 import scull.job.manifest.VerdictEntry;
 import scull.job.manifest.Wiring;
-import scull.plan.metric.Metric;
 import scull.serialization.tables.DescribedTables;
 import scull.serialization.trainer.DescribedTrainer;
 import scull.verify.classic.ClassicJob;
@@ -195,7 +194,7 @@ record JobReader(JobFiles files, JobManifest.Common common) {
         model.loss(),
         model.lossSums(),
         ImmutableSet.copyOf(model.feedNames()),
-        model.metrics().stream().flatMap(Metric::ranked).toList(),
+        model.ranked(),
         schedules,
         index(common.verdicts(), VerdictEntry::parameter, VerdictEntry::deviations));
   }

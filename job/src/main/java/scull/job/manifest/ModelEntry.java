@@ -104,6 +104,11 @@ public record ModelEntry(
     return new ModelEntry(program, loss, lossSums, feedsOrdered, feeds, csv, others, fetches);
   }
 
+  /** The predictions and the labels of its AUCs. */
+  public List<String> ranked() {
+    return metrics.stream().flatMap(Metric::ranked).toList();
+  }
+
   public ImmutableList<String> feedNames() {
     return feeds.stream().map(Feed::name).collect(toImmutableList());
   }
