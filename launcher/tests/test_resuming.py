@@ -1,5 +1,6 @@
 """What --resume, SIGTERM and --max-restarts decide, without a job."""
 
+import os
 import signal
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from scull.lifecycle.stopping import Stopper
 from scull.manifest.checkpoint import Reading, Team
 from scull.options import RunOptions
 from scull.process.supervisor import Role, supervise
+from scull.process.waiting import wait_until
 from scull.weights import saved
 
 READING = Reading("monday", False, None, None, 1, 1)
@@ -104,6 +106,17 @@ def test_a_death_is_judged_by_how_it_came(tmp_path, said, number, would_recur):
     with pytest.raises(RoleDiedError) as death:
         supervise([Role("trainer", die)], tmp_path, [])
     assert ScullError.of(vars(death.value)).would_recur == would_recur
+
+
+def test_a_spared_role_lives_through_sigterm_and_the_supervisor_hears_of_it(tmp_path):
+    heard = tmp_path / "heard"
+
+    def train(_reporter):
+        os.kill(os.getpid(), signal.SIGTERM)
+        assert wait_until(heard.exists, 20)
+
+    supervise([Role("trainer", train)], tmp_path, [], on_sigterm=heard.touch)
+    assert heard.exists()
 
 
 def test_the_results_keep_only_the_legs_that_were_saved():

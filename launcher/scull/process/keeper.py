@@ -9,9 +9,10 @@ from __future__ import annotations
 import ctypes
 import json
 import os
+import re
 import select
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,8 @@ from scull.process.forking import fork
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_MILLISECONDS = 50
+SIGTERM_HELD = {"held": "SIGTERM"}
+"""Told once, among the exits: a role that is spared from that signal has been sent it."""
 
 
 def keep(bodies: Sequence[Callable[[], int]], lifeline: int, exits: int) -> int:
@@ -33,15 +36,31 @@ def keep(bodies: Sequence[Callable[[], int]], lifeline: int, exits: int) -> int:
             running[fork(partial(_bound_to_keeper, body, exits))] = index
         watch = select.poll()
         watch.register(lifeline, select.POLLIN)
+        has_told = False
         while not watch.poll(_POLL_MILLISECONDS):
+            if not has_told and (has_told := any(map(_holds_sigterm, running))):
+                _tell(exits, SIGTERM_HELD)
             for child, code in _reap():
                 if child in running:
-                    message = json.dumps({"role": running.pop(child), "code": code})
-                    with suppress(BrokenPipeError):
-                        os.write(exits, message.encode() + b"\n")
+                    _tell(exits, {"role": running.pop(child), "code": code})
     finally:
         _end_descendants(list(running))
     return 0
+
+
+def _tell(exits: int, message: Mapping[str, object]) -> None:
+    with suppress(BrokenPipeError):
+        os.write(exits, json.dumps(message).encode() + b"\n")
+
+
+def _holds_sigterm(role: int) -> bool:
+    """A server could not tell of it: Paddle keeps Python's lock while it serves."""
+    try:
+        status = Path(f"/proc/{role}/status").read_bytes()
+    except OSError:
+        return False
+    masks = re.findall(rb"^(?:ShdPnd|SigBlk):\t(\w+)", status, re.MULTILINE)
+    return len(masks) == 2 and all(int(mask, 16) >> (signal.SIGTERM - 1) & 1 for mask in masks)
 
 
 def _bound_to_keeper(body: Callable[[], int], exits: int) -> int:

@@ -40,11 +40,6 @@ class Busy(Event):
     """The job is not stuck, though it takes no step: it reads or writes, or a user's loop runs."""
 
 
-@dataclass(frozen=True)
-class Signalled(Event):
-    """A role that is spared from SIGTERM has been sent it."""
-
-
 class Reporter:
     """A role's line to the supervisor. Any thread may use it."""
 
@@ -93,8 +88,6 @@ def attend(run: Callable[[Reporter], None], reporter: Reporter) -> int:
     """Runs a role's body, tells the supervisor of its error, and returns the exit code."""
     global _reporter
     _reporter = reporter
-    if signal.SIGTERM in signal.pthread_sigmask(signal.SIG_BLOCK, []):
-        threading.Thread(target=_tell_of_sigterm, args=(reporter,), daemon=True).start()
     try:
         run(reporter)
         return 0
@@ -112,11 +105,6 @@ def attend(run: Callable[[Reporter], None], reporter: Reporter) -> int:
         return 1
     finally:
         sys.stdout.flush()
-
-
-def _tell_of_sigterm(reporter: Reporter) -> None:
-    signal.sigwait([signal.SIGTERM])
-    reporter.send(Signalled())
 
 
 def show_life() -> None:

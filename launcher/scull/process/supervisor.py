@@ -19,9 +19,9 @@ from scull.errors import RoleDiedError, ScullError, UsageError, quote_output
 from scull.process.activity import FileWork
 from scull.process.forking import fork
 from scull.process.guards import stray_id
-from scull.process.keeper import keep
+from scull.process.keeper import SIGTERM_HELD, keep
 from scull.process.logs import has_failed_op, has_lost_link, is_about_shapes, telling_lines
-from scull.process.roles import STOP_SIGNALS, Busy, Event, Reporter, Role, Signalled, perform
+from scull.process.roles import STOP_SIGNALS, Busy, Event, Reporter, Role, perform
 
 __all__ = ["Event", "Listener", "Reporter", "Role", "supervise"]
 
@@ -98,8 +98,6 @@ def supervise(
 
         def announce(name: str, event: Event) -> None:
             file_work.postpone()
-            if isinstance(event, Signalled):
-                take_sigterm()
             for listener in listeners:
                 listener(name, event)
 
@@ -107,6 +105,9 @@ def supervise(
             selector.select(_POLL_SECONDS)
             # Exits are read first, so that all a role said before its end is in its channel.
             ended = exits.messages()
+            if SIGTERM_HELD in ended:
+                ended.remove(SIGTERM_HELD)
+                take_sigterm()
             for role, channel in zip(roles, channels):
                 for message in channel.messages():
                     if "error" in message:
