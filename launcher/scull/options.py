@@ -196,7 +196,9 @@ class SubmitOptions(RunOptions):
         return [each for each in (self.save, self.log_dir) if each]
 
     def read_paths(self) -> list[str | Path]:
-        return [*self.data, *self.eval, *([self.load] if self.load else [])]
+        # One to warm-start from may be NAME=PATH.
+        warm = [each if Path(each).exists() else each.split("=", 1)[-1] for each in self.warm_start]
+        return [*self.data, *self.eval, *warm, *([self.load] if self.load else [])]
 
 
 @dataclass(frozen=True)

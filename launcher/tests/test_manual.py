@@ -9,7 +9,15 @@ from manual import PAGES, ROOT, Reader, blocks, prose, script
 from scull import environment
 
 # Each of these trains several times, or needs the classic runtime.
-SLOW = {"checkpoints.md", "classic.md", "from-layer.md", "gradients.md", "layers.md", "python.md"}
+SLOW = {
+    "checkpoints.md",
+    "classic.md",
+    "from-layer.md",
+    "gradients.md",
+    "layers.md",
+    "python.md",
+    "daily.md",
+}
 EXAMPLES = [
     pytest.param(page, id=page.name, marks=[pytest.mark.sweep] * (page.name in SLOW))
     for page in PAGES
