@@ -251,7 +251,9 @@ def test_a_run_draws_a_bar_and_tensorboard_reads_its_curves(shop, root):
     data, logs, saved = root / "testdata/ctr", shop.folder / "logs", shop.folder / "saved"
     flags = ["--data", data / "train-0.txt", data / "train-1.txt", "--eval", data / "test.txt"]
     flags += ["--save", saved, "--log-dir", logs]
-    written = on_terminal(root / "scull", "run", shop.job, *flags, "--epochs", 2)
+    written = on_terminal(
+        root / "scull", "run", shop.job, *flags, "--epochs", 2, "--eval-every", 50
+    )
     assert_bar_came_and_went(written)
     assert "\rloading id_emb" in written and re.search(r"\rsaving id_emb +\d+%", written)
     resumed = shop.scull("run", shop.job, *flags, "--load", saved, "--json")
@@ -262,6 +264,8 @@ def test_a_run_draws_a_bar_and_tensorboard_reads_its_curves(shop, root):
     epochs = [point for point in points if point["name"] == "epoch/loss"]
     assert [(each["epoch"], each["step"]) for each in epochs] == [(1, 150), (2, 300), (3, 450)]
     assert (epochs[-1]["value"], 450) == (result["epochs"][0]["loss"], result["saved"][0]["steps"])
+    scored = [point["step"] for point in points if point["name"] == "eval/label_auc"]
+    assert scored == [100, 200, 300, 450]
     last = {point["name"]: point["value"] for point in points}
     for name, value in {"loss": result["eval"][0]["loss"], **result["eval"][0]["metrics"]}.items():
         assert last[f"eval/{name}"] == value
