@@ -15,8 +15,7 @@ import pytest
 from commands import ROOT
 from scull.process.activity import family
 
-ROWS = int(os.environ.get("SCULL_TABLE_ROWS", 10_000_000))
-WIDTH, SAMPLED = 4, 1_000
+ROWS, WIDTH, SAMPLED = 10_000_000, 4, 1_000
 # An odd factor spreads the keys over all 64 bits, and gives none twice.
 SPREAD = 0x9E3779B97F4A7C15
 MODEL = f"""
