@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import scull
+from hosts import JOIN
 from jobs import assert_exact
-from scull.weights import saved
+from scull.weights import given, saved
+from scull.weights.warm.opening import open_source
 
 SWEEP = pytest.mark.sweep
 FIRST = 0.25
@@ -184,3 +186,111 @@ def test_an_export_starts_a_python_loop(shop, warm_models, run_paddle, user, fla
     assert list(after["users"]) and not np.any(after["out.w_moment2_0"])
     for name in scull.Checkpoint(first):
         assert after[name] == before[name], name
+
+
+@SWEEP
+def test_every_host_needs_the_files_until_there_is_a_checkpoint(shop, network, warm_models):
+    shop.transpile(warm_models / "first", mode="sync", servers=1)
+    folder = shop.folder / "saved"
+    flags = ("--synthetic", "--steps", 2, "--warm-start", "users.tsv", "--save", folder, "--resume")
+
+    def play():
+        roles = enumerate(("PSERVER", "TRAINER", "TRAINER"))
+        hosts = [network.play(*role, [0], [1, 2], JOIN, shop.job, *flags) for role in roles]
+        return [each.wait() for each in hosts], hosts[1].log
+
+    (network.disk(1) / "users.tsv").write_text(f"{BIG}\t1 2\n")
+    codes, log = play()
+    assert 0 not in codes and "finds other files under --warm-start" in log
+    (network.disk(2) / "users.tsv").write_text(f"{BIG}\t1 2\n")
+    assert play()[0] == [0, 0, 0]
+    assert everything(folder)["users"][BIG] == [1, 2]
+    (network.disk(1) / "users.tsv").unlink()
+    codes, log = play()
+    assert codes == [0, 0, 0] and "warm-start" not in log
+
+
+@SWEEP
+def test_a_layer_takes_a_state_dict_with_its_optimizer(run_paddle, tmp_path):
+    script = """
+import scull, paddle, numpy as np
+from paddle.static import InputSpec
+
+def build():
+    net = paddle.nn.Sequential(paddle.nn.Embedding(9, 2, sparse=True), paddle.nn.Linear(2, 1))
+    return net, paddle.optimizer.Adam(0.1, parameters=net.parameters(), lazy_mode=True)
+
+def step():
+    (net(paddle.to_tensor([3, 4])) ** 2).mean().backward()
+    adam.step()
+    adam.clear_grad()
+
+net, adam = build()
+step()
+paddle.save(net.state_dict(), "m.pdparams")
+paddle.save(adam.state_dict(), "m.pdopt")
+step()
+other, optimizer = build()
+inputs = [InputSpec([None], "int64")]
+loss = lambda out: (out**2).mean()
+job = scull.from_layer(other, loss=loss, optimizer=optimizer, inputs=inputs, mode="sync")
+open("data", "w").write("1 3\\n1 4\\n")
+job.run("data", warm_start="m.pdparams", save="saved")
+found = scull.Checkpoint("saved")
+print(max(np.abs(found[key] - value.numpy()).max() for key, value in net.state_dict().items()))
+"""
+    (tmp_path / "layer.py").write_text(script)
+    assert float(run_paddle("layer.py", cwd=tmp_path).stdout) < 1e-5
+
+
+def vectors_of(prefix, stores=None):
+    """Each table of an export, as a key-value store has it after taking in its files."""
+    stores = stores or {}
+    for table in json.loads(Path(f"{prefix}.export.json").read_text())["tables"]:
+        store = stores.setdefault(table["name"], {})
+        for line in Path(prefix).with_name(table["file"]).read_text().splitlines():
+            store[line.split()[0]] = np.float32(line.split()[1:]).tolist()
+        if "removed" in table:
+            for key in Path(prefix).with_name(table["removed"]).read_text().split():
+                del store[key]
+    return stores
+
+
+@SWEEP
+def test_changes_have_the_rows_that_decayed_or_were_evicted(shop, row_models):
+    base, delta = shop.folder / "base", shop.folder / "delta"
+    tables = {"hashed.emb": {"eviction": {"after_unseen_epochs": 1}}}
+    shop.transpile(row_models / "decaying", mode="sync", trainers=1, tables=tables)
+    seen, unseen = shop.data_with_few_keys(16)
+    shop.run("--data", seen, "--save", base, "--save-mode", "base")
+    shop.run("--data", unseen, "--epochs", 3, "--load", base, "--save", delta, "--save-mode=delta")
+
+    def written(folder, flag):
+        prefix = f"{folder}{flag}"
+        fetch = ("--fetch", "square_0.tmp_0")
+        shop.scull("export", shop.job, "--checkpoint", folder, *fetch, "-o", prefix, flag)
+        return prefix
+
+    first, second = (vectors_of(written(each, "--lookups=feeds")) for each in (base, delta))
+    assert first["hashed.emb"].keys() - second["hashed.emb"].keys()
+    assert first["adamw.emb"]["199"] != second["adamw.emb"]["199"]
+    assert vectors_of(written(delta, "--changes-only"), first) == second
+    for name, store in second.items():
+        keys, rows = scull.Checkpoint(delta).rows(name)
+        assert len(keys) == len(store)
+        assert np.allclose([store[str(key)] for key in keys], rows, atol=1e-6)
+
+
+@SWEEP
+@pytest.mark.parametrize("settings", [{}, {"mode": "geo"}, RULES], ids=["async", "geo", "rules"])
+def test_an_export_fills_a_grown_table(shop, warm_models, settings):
+    folder = shop.folder / "saved"
+    shop.transpile(warm_models / "bounded", trainers=1, **settings)
+    shop.run(*clicks(shop, range(10), [1]), "--save", folder)
+    trained = scull.Checkpoint(folder)["items"].tolist()
+    shop.transpile(warm_models / "bounded_grown", trainers=1, **settings)
+    for first in (FIRST, 7):
+        found = open_source(export(shop, folder)).values["items"].read()
+        assert found.tolist() == trained + [[first] * 2] * 10
+        if first == FIRST:
+            given.write(shop.job / "input" / given.FOLDER, {"items": np.full((30, 2), 7, "f")})
