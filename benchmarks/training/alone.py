@@ -57,13 +57,15 @@ def _layers(options: argparse.Namespace) -> list[Sequence[int]]:
 
 
 def plain_paddle(options: argparse.Namespace) -> float:
-    """The model's own program, as it was saved."""
-    from scull.runtime.engine import Runner, Variables, read_program
+    """The model's own programs, as `scull run --compare` trains them."""
+    from scull.manifest.job import Job
+    from scull.runtime.engine import Runner, Variables
+    from scull.training.compare import local_program
 
-    source = options.job / "input"
+    role = Job.read(options.job).roles[0]
     variables, batches = Variables(), cycle(_batches(options))
-    Runner(read_program(source / "startup.pb")).run_on(variables)
-    main = Runner(read_program(source / "main.pb"))
+    Runner(local_program(role, "startup.pb")).run_on(variables)
+    main = Runner(local_program(role, "main.pb"))
     return _seconds_per_step(lambda: main.run_on(variables, next(batches)))
 
 

@@ -16,7 +16,12 @@ from timing import Run, required, watch
 from scull.environment import cache_folder
 
 EPOCHS = 3
-HOT = "hot"
+SETTINGS = {
+    "async": "mode: async",
+    "sync": "mode: sync",
+    "without hot rows": "passes: {keep-hot-rows: false}",
+    "under the servers' Adam": "tables: {SparseFeatFactors: {rule: adam}}",
+}
 SERVERS = TRAINERS = 2
 _HERE = Path(__file__).parent
 _HELD_OUT_BATCHES = 4
@@ -40,11 +45,27 @@ def write_samples(job: Path, counts: Mapping[Path, int], wide_keys: bool = False
     run(*script, job, *files, *["--wide-keys"] * wide_keys)
 
 
+def _at_usual_rate(model: Path, copy: Path) -> Path:
+    """slot_dnn's own rate is 5e-6, at which its loss would take hours to fall."""
+    if model.name != "slot_dnn":
+        return model
+    copy.mkdir()
+    for name in ("main.pb", "model.json"):
+        shutil.copyfile(model / name, copy / name)
+    startup, text = copy / "startup.pb", copy / "startup.scull"
+    run(SCULL, "convert", model / startup.name, "-o", text)
+    usual = text.read_text().replace('"5e-06", value: 5.0E-6', '"0.001", value: 0.001')
+    text.write_text(usual)
+    run(SCULL, "convert", text, "-o", startup)
+    text.unlink()
+    return copy
+
+
 class Bench:
     def __init__(self, case: Case, models: Path, folder: Path, trainers: int = TRAINERS) -> None:
         self.case = case
         self.trainers = trainers
-        self._model = models / case.model
+        self._model = _at_usual_rate(models / case.model, folder / "model")
         self._folder = folder
         self._files = [folder / f"part-{rank}" for rank in range(trainers)]
         self._held_out = folder / "held-out"
@@ -52,12 +73,12 @@ class Bench:
         sizes = dict.fromkeys(self._files, case.steps * case.batch_size)
         write_samples(self.job("async"), {**sizes, self._held_out: held_out}, case.wide_keys)
 
-    def job(self, mode: str) -> Path:
-        """With default settings. The mode HOT is async with keep-hot-rows."""
-        if not (job := self._folder / mode).exists():
+    def job(self, kind: str) -> Path:
+        """One of the kinds in SETTINGS."""
+        if not (job := self._folder / kind).exists():
             team = ["--servers", SERVERS, "--trainers", self.trainers]
             config = self._folder / "job.yaml"
-            config.write_text("passes: {keep-hot-rows: true}" if mode == HOT else f"mode: {mode}")
+            config.write_text(SETTINGS[kind])
             run(SCULL, "transpile", self._model, "-o", job, "--config", config, *team)
         return job
 
@@ -83,12 +104,12 @@ class Bench:
 
     def scull(
         self,
-        mode: str = "async",
+        kind: str = "async",
         epochs: float = EPOCHS,
         environment: Mapping[str, str] | None = None,
     ) -> Run:
         steps = math.ceil(epochs * self.case.steps)
-        command = [SCULL, "run", self.job(mode), "--json", "--steps", steps]
+        command = [SCULL, "run", self.job(kind), "--json", "--steps", steps]
         return required(
             watch([*command, *self._work(math.ceil(epochs))], steps * self.trainers, environment)
         )

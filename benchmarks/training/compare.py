@@ -26,7 +26,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "launcher"))
 
-from bench import EPOCHS, HOT, Bench, Case
+from bench import EPOCHS, Bench, Case
 from measuring import CORPUS, LAUNCHER, ROOT, SCULL, fleet_python, row, run
 from timing import Run, required
 
@@ -73,11 +73,12 @@ def against_fleet(case: Case, target: float, models: Path, folder: Path, length:
     losses = f"{scull.held_out:.4f}, and Fleet's {fleet.held_out:.4f}"
     row("Held-out loss", losses, "no worse", scull.held_out <= fleet.held_out)
     time_to_loss(bench, fleet, scull)
-    hot = bench.scull(HOT)
-    describe("Scull, with keep-hot-rows", bench, hot)
-    ratio = bench.samples_per_second(hot) / fleets
-    note("", f"{ratio:.2f} times Fleet's speed; held-out loss {hot.held_out:.4f}")
     if case == DNN:
+        for kind in ("without hot rows", "under the servers' Adam"):
+            other = bench.scull(kind)
+            describe(f"Scull, {kind}", bench, other)
+            ratio = bench.samples_per_second(other) / fleets
+            note("", f"{ratio:.2f} times Fleet's speed; held-out loss {other.held_out:.4f}")
         sync = bench.scull("sync", 2)
         describe("Scull, sync", bench, sync)
         at_least("Sync, against Fleet's async", bench.samples_per_second(sync) / fleets, 1)

@@ -54,7 +54,7 @@ def slots(seed):
     parts.append(paddle.sum(matrix, axis=1))
     hidden = nn.fc(paddle.concat(parts, axis=1), 4, 1, weight("dense.w"), "dense.b", "tanh")
     loss = paddle.mean(errors(hidden * 0.5, label))
-    others = {("hashed_counted.", "side."): optimizers.Adam(0.01, epsilon=1e-4, lazy_mode=True)}
+    others = {("hashed_counted.", "side."): optimizers.Adam(0.002, epsilon=1e-4, lazy_mode=True)}
     minimize_each(loss, {**optimizer_of, **others, ("dense.", "out."): optimizers.SGD(0.05)})
     return [*fixed, *sequences, shows, clicks, label], loss
 

@@ -8,7 +8,6 @@ import pytest
 
 from jobs import assert_exact, saved_counts
 
-HOT = {"keep-hot-rows": True}
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(1, 6))]
 
 
@@ -61,7 +60,7 @@ def test_sync_trainers_train_random_slots_as_local_training_does(
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_lone_trainer_keeps_its_rows_exactly_across_checkpoints(shop, slot_models, seed):
-    shop.transpile(slot_models / str(seed), trainers=1, strict=True, passes=HOT)
+    shop.transpile(slot_models / str(seed), trainers=1, strict=True)
     assert passes_at_work(shop) >= {"pool-rows", "keep-hot-rows"}
     data, saved = samples("a", 200), shop.folder / "saved"
     flags = ("--batch-size", 8, "--compare", "--save", saved, "--save-every", 11)
@@ -70,7 +69,8 @@ def test_a_lone_trainer_keeps_its_rows_exactly_across_checkpoints(shop, slot_mod
 
 
 def test_trainers_that_trade_hot_rows_lose_no_count(shop, slot_models):
-    shop.transpile(slot_models / "0", trainers=4, passes=HOT)
+    shop.transpile(slot_models / "0", trainers=4)
+    assert "keep-hot-rows" in passes_at_work(shop)
     data, saved = [samples(name, 240) for name in "abcd"], shop.folder / "saved"
     files = [shop.write(name, each) for name, each in zip("abcd", data)]
     first, second = shop.run("--data", *files, "--batch-size", 8, "--epochs", 2, "--save", saved)[

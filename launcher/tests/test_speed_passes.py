@@ -30,7 +30,7 @@ def test_random_programs_train_alike_before_and_after(seeds, shop):
         # A pass whose result the checker cannot prove would be turned off.
         shop.transpile(model, mode=MODES[seed % len(MODES)])
         listed = json.loads((shop.job / "job.json").read_text())["roles"][0]["passes"]
-        assert {each["name"] for each in listed if not each["on"]} <= {"keep-hot-rows"}, seed
+        assert all(each["on"] for each in listed), seed
     for version in ["2.6.2", "3.0.0"]:
         python = environment.paddle_python(version)
         runs = json.loads(run_python(python, HERE / "like_runs.py", *pairs, timeout=600).stdout)

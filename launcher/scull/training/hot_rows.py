@@ -7,6 +7,7 @@ traded: the trainer pulls it again, pushes its own change, and goes on from the 
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -31,7 +32,7 @@ _MOST_BYTES = 1 << 30
 _SHARE_OF_MEMORY = 1 / 8
 _BYTES_BESIDE_VALUES = 64
 # A row that one trainer seldom sees may be hot on another, or be read by a live predictor.
-_MOST_STEPS = 1024
+_MOST_STEPS, _MOST_SECONDS = 1024, 60
 # As OwnOptimizer in Java has it: how much of an average all writers together may take off at once.
 _MOST_FORGOTTEN = 0.801
 _VALUES_AT_ONCE = 1 << 19
@@ -122,11 +123,11 @@ class _Store:
         self._usual = int(room) // (4 * table.width * (2 * len(parts) + 1) + _BYTES_BESIDE_VALUES)
         self._capacity = 0
         self._lent = np.zeros(0, np.intp)
-        self._steps = 0
+        self._steps, self._since = 0, 0.0
 
     def _start_over(self, capacity: int) -> None:
         """The system gives memory only to the pages that are used."""
-        self._capacity, self._steps = capacity, 0
+        self._capacity, self._steps, self._since = capacity, 0, time.monotonic()
         self._numbering = Numbering(capacity + self._first)
         self._numbering.numbers(self._unsent)
         rows, width = len(self._numbering.keys), self._table.width
@@ -143,7 +144,7 @@ class _Store:
 
     def borrow(self, keys: NDArray[np.int64]) -> list[NDArray[np.float32]]:
         is_full = not self._capacity or self._numbering.count + len(keys) > self._capacity
-        if is_full or self._steps >= _MOST_STEPS:
+        if is_full or self._steps >= _MOST_STEPS or time.monotonic() - self._since > _MOST_SECONDS:
             if self._capacity:
                 self.deliver()
                 # The next pull of those rows must see their changes.

@@ -1,23 +1,59 @@
 package scull.plan;
 
-import java.util.OptionalInt;
+import static java.util.Objects.requireNonNull;
+
+import java.util.Optional;
+import scull.ir.op.Optimizer;
+import scull.plan.facts.RowFormat;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
+import scull.plan.spec.Speedup;
 import scull.plan.spec.WorkerFit;
 
-/** How long a trainer may keep its rows, if job.yaml asks for that. */
+/** Which rows an async trainer may keep between steps, and for how long. */
 public final class KeptRows {
   /** How many updates of one row all trainers together may hold back. */
   private static final int UNSENT_UPDATES = 16;
 
+  /**
+   * Trainers that do not see each other's updates overshoot by about their sum. Adam's rate bounds
+   * an update, and benchmarks/kept_rows.py shows no harm up to this one.
+   */
+  private static final float HIGHEST_RATE = 0.002f;
+
   private KeptRows() {}
 
-  /** After how many of its updates a trainer trades a row. Empty if it cannot keep any. */
-  public static OptionalInt updates(JobSpec job) {
-    // A lone trainer has nobody to learn from.
-    int updates = job.trainers() == 1 ? Integer.MAX_VALUE : UNSENT_UPDATES / job.trainers();
-    return job.mode() == Mode.ASYNC && WorkerFit.launcherSteps(job) && updates > 1
-        ? OptionalInt.of(updates)
-        : OptionalInt.empty();
+  /** After how many of its updates a trainer trades a row. A lone one has nobody to learn from. */
+  public static int updates(JobSpec job) {
+    return job.trainers() == 1 ? Integer.MAX_VALUE : UNSENT_UPDATES / job.trainers();
+  }
+
+  public static boolean allows(ProgramPlan plan, SparseTable table) {
+    JobSpec job = plan.spec();
+    return job.runs(Speedup.KEEP_HOT_ROWS)
+        && job.mode() == Mode.ASYNC
+        && WorkerFit.launcherSteps(job)
+        && updates(job) > 1
+        && table
+            .format()
+            .filter(it -> it.catchUp() == RowFormat.CatchUp.NONE && it.counting().isPlain())
+            .isPresent()
+        && Optional.ofNullable(plan.pushes().get(table.name()))
+            .flatMap(Push::training)
+            .filter(training -> !training.merged())
+            .isPresent()
+        && (job.trainers() == 1 || takesSmallSteps(plan, table));
+  }
+
+  private static boolean takesSmallSteps(ProgramPlan plan, SparseTable table) {
+    TableUse use =
+        new TableUse(
+            plan.index(),
+            plan.model(),
+            requireNonNull(plan.model().embeddings().get(table.name())),
+            plan.schedules());
+    return use.optimizer().filter(Optimizer::isAdam).isPresent()
+        && !use.isScheduled()
+        && use.rate().constant().stream().anyMatch(rate -> (float) rate <= HIGHEST_RATE);
   }
 }

@@ -18,7 +18,6 @@ import scull.plan.facts.RowFormat;
 import scull.plan.facts.RowFormat.CatchUp;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
-import scull.plan.spec.Speedup;
 
 /**
  * How trainers would train a remote table with its programs' own optimizers.
@@ -75,9 +74,6 @@ record OwnOptimizer(
       }
       RowUpdate update = found.get();
       updates.add(update);
-      if (job.runs(Speedup.KEEP_HOT_ROWS) && job.trainers() > 1 && !update.training().merged()) {
-        KeptRows.updates(job).ifPresent(count -> differences.add(kept(use, count)));
-      }
       if (update.movesAbsentRows()) {
         catchUp = job.mode() == Mode.SYNC && uses.size() == 1 ? update.catchUp() : CatchUp.NONE;
         if (catchUp == CatchUp.NONE) {
@@ -88,16 +84,6 @@ record OwnOptimizer(
     return Optional.of(
         new OwnOptimizer(
             ImmutableList.copyOf(updates), catchUp, ImmutableList.copyOf(differences)));
-  }
-
-  private static Verdict.Difference kept(TableUse use, int updates) {
-    return approximate(
-        Deviation.of(Deviation.Kind.KEPT_ROWS, updates),
-        "with keep-hot-rows, a trainer may update a row "
-            + updates
-            + " times before it sends the change, and scales down the change of its momentum; a high rate may then swing",
-        use.atOptimizer(),
-        "remove keep-hot-rows from \"passes\" in job.yaml, or compare the held-out loss with and without it");
   }
 
   /** The loops that may update one row at the same time. */

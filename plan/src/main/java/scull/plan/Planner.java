@@ -90,7 +90,7 @@ public final class Planner {
             sparse,
             dense,
             findings.verdicts(parameters.keySet(), sparse, dense, spec.strict()));
-    reportStaleness(spec, diagnostics);
+    reportStaleness(plan, diagnostics);
     findings.reportPerTrainerState(plan);
     diagnostics.throwIfErrors();
     return plan;
@@ -131,7 +131,8 @@ public final class Planner {
     return placed;
   }
 
-  private static void reportStaleness(JobSpec spec, Diagnostics diagnostics) {
+  private static void reportStaleness(Plan plan, Diagnostics diagnostics) {
+    JobSpec spec = plan.spec();
     if (spec.trainers() > 1 && spec.mode() != Mode.SYNC) {
       diagnostics.report(
           STALENESS.with(
@@ -139,8 +140,22 @@ public final class Planner {
               "each trainer has its own optimizer state, and "
                   + (spec.mode() == Mode.GEO
                       ? "trainers average the changes to their copies after each round of steps"
-                      : "works on weights that may be some steps old")));
+                      : "works on weights that may be some steps old" + keptRows(plan))));
     }
+  }
+
+  private static String keptRows(Plan plan) {
+    boolean keeps =
+        plan.programs().stream()
+            .anyMatch(
+                program ->
+                    program.sparse().values().stream()
+                        .anyMatch(table -> KeptRows.allows(program, table)));
+    return keeps
+        ? "; it may update a row "
+            + KeptRows.updates(plan.spec())
+            + " times before it sends the change"
+        : "";
   }
 
   private static ProgramPlan forProgram(

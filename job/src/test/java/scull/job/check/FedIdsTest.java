@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -17,15 +18,17 @@ import scull.ir.Program;
 import scull.ir.Value;
 import scull.ir.op.FedIds;
 import scull.ir.op.HotRows;
+import scull.ir.testing.Fixtures;
 import scull.ir.testing.Sketch;
 import scull.job.Job;
+import scull.job.Sources;
 import scull.plan.model.Source;
 import scull.serialization.program.ProgramFiles;
 
 /** The passes that move work on ids to the launcher, and the checker's proof of them. */
 final class FedIdsTest {
   private static final String MAIN = "trainer/main.pb";
-  private static final String HOT = "passes: {keep-hot-rows: true}";
+  private static final String HOT = "trainers: 1";
   private static final String SLOTS =
       """
       var j: int64[-1, 1] lod 1 feed
@@ -70,7 +73,7 @@ final class FedIdsTest {
           """
       ASYNC      | strict: false                  | join_ids distinct_ids
       ASYNC      | passes: {pool-rows: false}     | distinct_ids
-      ASYNC      | passes: {keep-hot-rows: true}  | join_ids distinct_ids borrow_rows return_rows
+      ASYNC      | trainers: 1                    | join_ids distinct_ids borrow_rows return_rows
       ASYNC      | keep: [a, c]                   | distinct_ids
       ASYNC      | worker: downpour-lite          | ''
       HALF_ASYNC | passes: {feed-keys: false}     | join_ids
@@ -82,11 +85,34 @@ final class FedIdsTest {
     assertThat(Kind.check(job.files()).passes()).isTrue();
   }
 
-  @Test
-  void theVerdictSaysWhenRowsAreKept() {
-    String named = "before it sends the change";
-    assertThat(job(Kind.ASYNC, SLOTS, HOT).plan().verdicts().toString()).contains(named);
-    assertThat(job(Kind.ASYNC, SLOTS, "").plan().verdicts().toString()).doesNotContain(named);
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+      0.001 | trainers: 2                    | 8
+      0.002 | trainers: 8                    | 2
+      0.003 | trainers: 2                    |
+      0.001 | trainers: 9                    |
+      0.001 | passes: {keep-hot-rows: false} |
+      0.001 | schedule: {type: exponential, gamma: 0.9} |
+      """)
+  void severalTrainersKeepRowsOnlyUnderSmallStepsOfAdam(
+      float rate, String settings, @Nullable Long updates) {
+    Source ctr = Sources.read(Fixtures.project("testdata/ctr"));
+    Program startup =
+        ctr.startup()
+            .mapOps(
+                op ->
+                    List.of(
+                        op.output("Out").equals(List.of("learning_rate_0"))
+                            ? op.with("value", Value.of(rate)).with("str_value", Value.of(""))
+                            : op));
+    Job job = Kind.ASYNC.transpile(Source.of(ctr.main(), startup), settings);
+    assertThat(job.roles().get(0).main().allOps().filter(op -> op.type().equals(HotRows.BORROW)))
+        .extracting(op -> op.integer(HotRows.UPDATES, 0))
+        .isEqualTo(updates == null ? List.of() : List.of(updates, updates));
+    assertThat(Kind.check(job.files()).passes()).isTrue();
   }
 
   @Test

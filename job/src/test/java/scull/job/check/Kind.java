@@ -51,7 +51,7 @@ enum Kind {
         String.join(
             "\n",
             settings,
-            "trainers: 2",
+            more.startsWith("trainers:") ? "" : "trainers: 2",
             this == GEO ? tables : "",
             isClassic() ? "classic: {min_block_size: 8}" : "",
             more);

@@ -141,6 +141,18 @@ final class MutationTest {
     assertThat(escaped).isEmpty();
   }
 
+  @Test
+  void catchesAPowerOfAdamThatIsSetTooLate() {
+    Job job = Kind.ASYNC.transpile(Sources.read(Fixtures.project("testdata/ctr")));
+    Program main = job.roles().get(0).main();
+    List<Op> ops = main.root().ops();
+    int setter = Iterables.indexOf(ops, op -> op.output("Out").contains("id_emb_beta2_pow_acc_0"));
+    List<Op> late = Damage.MOVE_PAST_READER.apply(ops, setter).orElseThrow();
+    judge("late", "power", job.files(), Map.of("trainer/main.pb", main.withRootOps(late)));
+
+    assertThat(escaped).isEmpty();
+  }
+
   private void change(Job job, String file, String type, UnaryOperator<Op> edit) {
     Program program = ProgramFiles.fromBytes(job.files().get(file).toByteArray(), file);
     List<Op> ops =

@@ -88,7 +88,7 @@ final class SpeedPassesTest {
     String manifest = job.files().get("job.json").toStringUtf8().replaceAll("\\s", "");
     assertThat(Pattern.compile("\"([a-z-]+)\",\"on\":false").matcher(manifest).results())
         .extracting(match -> match.group(1))
-        .containsExactlyInAnyOrder(pass.label(), Speedup.KEEP_HOT_ROWS.label());
+        .containsExactly(pass.label());
   }
 
   @Test

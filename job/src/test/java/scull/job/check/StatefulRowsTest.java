@@ -58,12 +58,19 @@ final class StatefulRowsTest {
           case "hash" -> op.with("mod_by", Value.of(1L << 22));
           case "split" ->
               op.output("Out").size() > 2 ? op.withOutput("Out", rotated(op.output("Out"))) : null;
+          case "slice" -> op.integers("axes").equals(List.of(1L)) ? oneColumnOn(op) : null;
           case "concat" ->
               op.integer("axis", 0) == 1 ? op.withInput("X", Lists.reverse(op.input("X"))) : null;
           case "where" -> op.withInput("X", op.input("Y")).withInput("Y", op.input("X"));
           case "adam", "merged_adam" -> op.with("beta2", Value.of(0.99f));
           default -> null;
         });
+  }
+
+  private static Op oneColumnOn(Op slice) {
+    return slice
+        .with("starts", Value.ints(List.of(slice.integers("starts").get(0).intValue() + 1)))
+        .with("ends", Value.ints(List.of(slice.integers("ends").get(0).intValue() + 1)));
   }
 
   private static List<String> rotated(List<String> names) {

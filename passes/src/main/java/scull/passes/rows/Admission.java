@@ -24,7 +24,7 @@ record Admission(StoredRows rows, RowPush push) {
             counting.chance() > 0
                 ? atLeast(ops.affine(counts.shows(), counting.chance(), 0), ops.lots(block.keys()))
                 : atLeast(
-                    ops.plus(block.counts().get(0), counts.shows()),
+                    ops.plus(ops.slice(block.stored(), 0, 1), counts.shows()),
                     ops.number(counting.leastShows())));
     String marks = ops.times(passes, ops.affine(isMarked, 1, -1));
     String others = ops.times(ops.columns(change, List.of(1, push.width() - 1)).get(1), isMarked);

@@ -45,7 +45,7 @@ import scull.plan.spec.Speedup;
  *                                                     return_rows(Ids: keys, X: [w2, m2])
  * </pre>
  *
- * It takes the tables whose rows hold their state, if one pull and one push serve all their
+ * It takes the tables that {@link KeptRows} allows, if one pull and one push serve all their
  * lookups, and the ids are fed. It leaves the others to {@link TrainRows}.
  */
 public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
@@ -62,12 +62,12 @@ public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
   }
 
   private int updates() {
-    return KeptRows.updates(plan.spec()).orElseThrow();
+    return KeptRows.updates(plan.spec());
   }
 
   @Override
   public Role apply(Role role) {
-    if (KeptRows.updates(plan.spec()).isEmpty()) {
+    if (plan.sparse().values().stream().noneMatch(table -> KeptRows.allows(plan, table))) {
       return role;
     }
     Dataflow flow = Dataflow.of(role.main());
@@ -90,14 +90,9 @@ public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
   }
 
   private boolean suits(SparseTable table, Op pull, Op push) {
-    return table
-            .format()
-            .filter(
-                format -> format.catchUp() == RowFormat.CatchUp.NONE && format.counting().isPlain())
-            .isPresent()
+    return KeptRows.allows(plan, table)
         && Pull.of(pull).isPresent()
-        && push.type().equals(RemoteOps.PUSH)
-        && pushOf(table).training().filter(training -> !training.merged()).isPresent();
+        && push.type().equals(RemoteOps.PUSH);
   }
 
   private Push pushOf(SparseTable table) {
@@ -134,7 +129,7 @@ public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
 
     String rows = listing.emit().concat(gradients.get().matrices(listing, table.width()));
     String gradient = updating.summed(rows, positions, parts.get(0), false);
-    StoredRows.Block block = new StoredRows.Block(keys, List.of(), List.of(), parts);
+    StoredRows.Block block = new StoredRows.Block(keys, "", List.of(), parts);
     Op back =
         Op.of(HotRows.RETURN)
             .withInput(Lookup.IDS, keys)

@@ -4,8 +4,8 @@ import static scull.plan.facts.RowFormat.HEADER_KEY;
 import static scull.plan.facts.RowFormat.SKIPPED_KEY;
 
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
+import java.util.stream.IntStream;
 import scull.ir.DataType;
 import scull.ir.edit.Emitter.Binary;
 import scull.ir.op.OptimizerState;
@@ -22,11 +22,11 @@ record StoredRows(SparseTable table, Matrices ops) {
   /**
    * The rows of some keys, as their last update left them.
    *
-   * @param counts the columns of shows and clicks, if they travel
+   * @param stored the rows as they were pulled
    * @param leading the column of marks, and any of last steps
    * @param parts the weights, and then the states that were asked for
    */
-  record Block(String keys, List<String> counts, List<String> leading, List<String> parts) {
+  record Block(String keys, String stored, List<String> leading, List<String> parts) {
     String marks() {
       return leading.get(0);
     }
@@ -50,39 +50,40 @@ record StoredRows(SparseTable table, Matrices ops) {
     boolean decays = format.catchUp() != CatchUp.NONE && !start.isZero();
     List<String> pulled =
         pull(start.isRandom() || decays ? List.of(keys, ops.key(HEADER_KEY)) : List.of(keys));
-    List<String> stored = split(pulled.get(0));
-    List<String> header = pulled.size() > 1 ? split(pulled.get(1)) : List.of();
     int mark = format.counting().storedColumns();
     int first = mark + format.leadingColumns();
+    List<String> leading =
+        IntStream.range(mark, first).mapToObj(at -> ops.slice(pulled.get(0), at, 1)).toList();
     String isChange =
         ops.indicator(
-            ops.emit().apply(Binary.AT_LEAST, stored.get(mark), ops.number(startsUnknown ? 0 : 1)));
+            ops.emit().apply(Binary.AT_LEAST, leading.get(0), ops.number(startsUnknown ? 0 : 1)));
 
     List<String> parts = new ArrayList<>();
     String starts = "";
     if (start.isZero()) {
-      parts.add(stored.get(first));
+      parts.add(part(pulled.get(0), 0));
     } else {
       starts =
           start.isRandom()
-              ? ops.times(drawn(keys, header.get(mark)), isChange)
+              ? ops.times(drawn(keys, marks(pulled.get(1))), isChange)
               : ops.affine(isChange, start.center(), 0);
       parts.add(
-          ops.plus(stored.get(first), decays ? ops.times(starts, header.get(first)) : starts));
+          ops.plus(
+              part(pulled.get(0), 0), decays ? ops.times(starts, part(pulled.get(1), 0)) : starts));
     }
     for (RowFormat.State state : states) {
-      int column = first + 1 + format.state().indexOf(state);
-      String part = stored.get(column);
+      int number = 1 + format.state().indexOf(state);
+      String part = part(pulled.get(0), number);
       if (state.initial() != 0) {
         part = ops.plus(part, ops.affine(isChange, state.initial(), 0));
       }
       // Decay gives even an untrained row a velocity.
       if (decays && state.slot().equals(OptimizerState.VELOCITY)) {
-        part = ops.plus(part, ops.times(starts, header.get(column)));
+        part = ops.plus(part, ops.times(starts, part(pulled.get(1), number)));
       }
       parts.add(part);
     }
-    return new Block(keys, stored.subList(0, mark), stored.subList(mark, first), parts);
+    return new Block(keys, pulled.get(0), leading, parts);
   }
 
   /** What lookups give for a block with these weights. */
@@ -92,7 +93,7 @@ record StoredRows(SparseTable table, Matrices ops) {
     if (!counting.asColumns()) {
       return admitted;
     }
-    List<String> columns = new ArrayList<>(block.counts());
+    List<String> columns = new ArrayList<>(List.of(ops.slice(block.stored(), 0, Counting.COLUMNS)));
     columns.add(
         ops.columns(admitted, List.of(Counting.COLUMNS, table.width() - Counting.COLUMNS)).get(1));
     return ops.sideBySide(columns);
@@ -105,10 +106,7 @@ record StoredRows(SparseTable table, Matrices ops) {
 
   /** Those of rows that were pulled. */
   String marks(String stored) {
-    int counts = format().counting().storedColumns();
-    List<Integer> widths = new ArrayList<>(Collections.nCopies(counts + 1, 1));
-    widths.add(table.storedWidth() - widths.size());
-    return ops.columns(stored, widths).get(counts);
+    return ops.slice(stored, format().counting().storedColumns(), 1);
   }
 
   /** A pull reads nothing of its table's variable but the width. */
@@ -122,11 +120,10 @@ record StoredRows(SparseTable table, Matrices ops) {
     return rows;
   }
 
-  private List<String> split(String stored) {
+  /** The weights are part 0, and the format's states follow. */
+  private String part(String stored, int number) {
     int single = format().counting().storedColumns() + format().leadingColumns();
-    List<Integer> widths = new ArrayList<>(Collections.nCopies(single, 1));
-    widths.addAll(Collections.nCopies(1 + format().state().size(), table.width()));
-    return ops.columns(stored, widths);
+    return ops.slice(stored, single + number * table.width(), table.width());
   }
 
   /** {@link RowStart#value} as ops. */

@@ -41,8 +41,6 @@ public record Deviation(Kind kind, ImmutableList<String> names, OptionalDouble n
     ABSENT_ROWS,
     /** Adam runs with a beta1 of 0. */
     NO_MOMENTUM,
-    /** A trainer may update a row the number of times before the others see any of it. */
-    KEPT_ROWS,
     /** The rate does not follow its schedule over the steps of all trainers. */
     SCHEDULE,
     /** Each trainer's batch counts otherwise than it would as a part of the combined batch. */

@@ -171,7 +171,7 @@ public record JobSpec(
     private final Map<CommunicatorFlag, Integer> communicator =
         new EnumMap<>(CommunicatorFlag.class);
     private Optional<WorkerSpec> worker = Optional.empty();
-    private final Set<Speedup> skipped = EnumSet.of(Speedup.KEEP_HOT_ROWS);
+    private final Set<Speedup> skipped = EnumSet.noneOf(Speedup.class);
     private final Set<Count> stated = EnumSet.noneOf(Count.class);
     private ImmutableMap<String, String> environment = ImmutableMap.of();
 

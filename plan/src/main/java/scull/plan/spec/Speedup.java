@@ -5,7 +5,6 @@ import com.google.common.base.Ascii;
 /** A pass that only makes a job faster, so that job.yaml may turn it off. */
 public enum Speedup {
   POOL_ROWS,
-  /** Off unless job.yaml turns it on, since it changes how several trainers learn. */
   KEEP_HOT_ROWS,
   FEED_KEYS,
   REUSE_RESULTS,

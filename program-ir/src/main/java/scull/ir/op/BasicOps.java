@@ -96,10 +96,19 @@ public final class BasicOps {
 
   /** The rows from {@code first} up to {@code end}, which is left out. */
   public static Op rows(String x, long first, long end, String result) {
+    return slice(x, 0, first, end, result);
+  }
+
+  /** Likewise. */
+  public static Op columns(String x, long first, long end, String result) {
+    return slice(x, 1, first, end, result);
+  }
+
+  private static Op slice(String x, int axis, long first, long end, String result) {
     return Op.of("slice")
         .withInput("Input", x)
         .withOutput(Slots.OUT, result)
-        .with("axes", Value.ints(List.of(0)))
+        .with("axes", Value.ints(List.of(axis)))
         .with("starts", Value.ints(List.of(Math.toIntExact(first))))
         .with("ends", Value.ints(List.of(Math.toIntExact(end))));
   }

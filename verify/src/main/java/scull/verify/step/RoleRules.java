@@ -1,5 +1,7 @@
 package scull.verify.step;
 
+import java.util.HashSet;
+import java.util.Set;
 import scull.ir.Op;
 import scull.ir.op.BasicOps;
 import scull.ir.op.OpTraits;
@@ -14,6 +16,8 @@ public abstract class RoleRules implements Surroundings {
   private final Findings findings;
   private final Terms terms;
   private final Clock clock;
+  private final Set<String> readBeforeSet = new HashSet<>();
+  private final Set<String> setFromSteps = new HashSet<>();
 
   protected RoleRules(Comparison comparison) {
     this.input = comparison.input();
@@ -31,6 +35,9 @@ public abstract class RoleRules implements Surroundings {
 
   @Override
   public void reads(Site site, String name, Term value) {
+    if (value.kind() != Term.Kind.RESULT && !setFromSteps.contains(name)) {
+      readBeforeSet.add(name);
+    }
     checkRead(site, name, value, input.readsUnset(name), terms, findings);
   }
 
@@ -61,6 +68,11 @@ public abstract class RoleRules implements Surroundings {
     if (input.isFeed(name) && !input.step().writers().containsKey(name)) {
       findings.value(site.describe(), site.op().type() + " overwrites the feed \"" + name + "\"");
     }
-    return clock.recognise(name, value);
+    Term recognised = clock.recognise(name, value);
+    if (!recognised.equals(value) && setFromSteps.add(name) && readBeforeSet.contains(name)) {
+      findings.value(
+          site.describe(), "\"" + name + "\" is set for this step only after an op has read it");
+    }
+    return recognised;
   }
 }

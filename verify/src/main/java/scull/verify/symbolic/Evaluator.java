@@ -120,6 +120,9 @@ public final class Evaluator {
             (r, c) -> IntStream.range(0, y.rows()).mapToDouble(k -> x.at(r, k) * y.at(k, c)).sum());
       }
       case "slice" -> {
+        if (op.integers("axes").equals(List.of(1L))) {
+          return someColumns(term);
+        }
         Optional<Map.Entry<Term, Long>> extents = Lookups.leadingExtents(term);
         require(term, extents.filter(found -> found.getValue() == 1).isPresent());
         return Matrix.of(of(extents.orElseThrow().getKey()).rows());
@@ -128,6 +131,18 @@ public final class Evaluator {
         return ofOne(term, only(term));
       }
     }
+  }
+
+  private Matrix someColumns(Term term) {
+    Op op = term.op();
+    List<Long> starts = op.integers("starts");
+    List<Long> ends = op.integers("ends");
+    require(term, term.is("slice", List.of("Input")) && op.integers("decrease_axis").isEmpty());
+    require(term, starts.size() == 1 && ends.size() == 1);
+    Matrix x = input(term, "Input");
+    int first = starts.get(0).intValue();
+    require(term, 0 <= starts.get(0) && starts.get(0) < ends.get(0) && ends.get(0) <= x.columns());
+    return new Matrix(x.rows(), ends.get(0).intValue() - first, (r, c) -> x.at(r, first + c));
   }
 
   private static Matrix ofOne(Term term, Matrix x) {
