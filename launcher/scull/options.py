@@ -119,8 +119,9 @@ class RunOptions(LaunchOptions):
                 f"--stall-timeout is {self.stall_timeout:g}",
                 "give a number of seconds, or 0 for no limit",
             )
-        if self.resume and not self.save:
-            raise UsageError("save-option", "--resume needs a folder", "add --save DIR")
+        for name in ("save_every", "save_mode", "resume"):
+            if getattr(self, name) and not self.save:
+                raise UsageError("save-option", f"{_flag(name)} needs a folder", "add --save DIR")
         if self.max_restarts < 0:
             raise UsageError(
                 "restart-option", f"--max-restarts is {self.max_restarts}", "give 0 or more"

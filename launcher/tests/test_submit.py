@@ -78,6 +78,7 @@ def test_kubectl_gets_the_jobset_and_its_refusal_is_passed_on(scull, root, tmp_p
     scull("transpile", root / "testdata/ctr", "-o", tmp_path / "job", "--auto-place")
     command = ["submit", "job", "--to", "kubernetes", "--synthetic", "--save", "saved", "--json"]
     printed = scull(*command, "--dry-run", **how).stdout
+    assert '--save-every is "9x"' in scull(*command, "--save-every=9x", check=False, **how).stderr
     assert {each.name for each in tmp_path.iterdir()} == {"bin", "job"}
     assert "# FROM python" in printed and 'value: "HETER_TRAINER"' in printed
 

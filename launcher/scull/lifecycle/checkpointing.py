@@ -17,7 +17,7 @@ from scull.errors import UsageError, notice, warn
 from scull.lifecycle import resuming
 from scull.lifecycle.events import Published, Status
 from scull.lifecycle.examining import Mark
-from scull.lifecycle.pacing import Period, request_file
+from scull.lifecycle.pacing import Period, request_file, save_period
 from scull.manifest.checkpoint import Bookmark, FinishedRun, Reading, Team
 from scull.manifest.columns import encoding_text
 from scull.options import RunOptions
@@ -105,9 +105,6 @@ def arrange(
     elif start.saved and not (options.rewind or start.is_warm):
         data = replace(data, position=resuming.after_load(start.saved, reading))
     if not options.save:
-        if options.save_every or options.save_mode:
-            flag = "--save-every" if options.save_every else "--save-mode"
-            raise UsageError("save-option", f"{flag} needs a folder", "add --save DIR")
         return data, start, None
     if writes:
         checkpoint.require_writable(options.save)
@@ -115,7 +112,7 @@ def arrange(
         _require_apart(options.save.resolve(), options)
     kind = options.save_mode or "full"
     parent = _parent(start) if kind == "delta" else None
-    period = _period(options.save_every)
+    period = save_period(options.save_every)
     first_epoch = data.position.first_epoch
     state_dict = given.state_dicts(start.needs.inputs) if start.needs else None
     saving = Saving(options.save, kind, parent, period, team, reading, first_epoch, state_dict)
@@ -157,19 +154,6 @@ def _require_apart(folder: Path, options: RunOptions) -> None:
                 f"each save replaces all of {folder}, and so {what} too",
                 "give --save a folder of its own",
             )
-
-
-def _period(text: str | None) -> Period:
-    if text is None:
-        return Period()
-    period = Period.parse(text)
-    if period is None:
-        raise UsageError(
-            "save-option",
-            f'--save-every is "{text}"',
-            "give a number of steps, as in 1000, or a time, as in 30s, 10m or 1.5h",
-        )
-    return period
 
 
 def _parent(start: Start) -> saved.Saved:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from scull.errors import UsageError
+
 if TYPE_CHECKING:
     from scull.data.reading import Samples
     from scull.data.stream import Pass
@@ -41,6 +43,19 @@ class Period:
         if match[1]:
             return Period(steps=int(match[1]))
         return Period(seconds=float(match[2]) * _SECONDS[match[3]])
+
+
+def save_period(text: str | None) -> Period:
+    if text is None:
+        return Period()
+    period = Period.parse(text)
+    if period is None:
+        raise UsageError(
+            "save-option",
+            f'--save-every is "{text}"',
+            "give a number of steps, as in 1000, or a time, as in 30s, 10m or 1.5h",
+        )
+    return period
 
 
 class Clock:

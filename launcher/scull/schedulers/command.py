@@ -15,6 +15,7 @@ from pathlib import Path
 from scull.data.finding import find_files
 from scull.environment import classic_python, paddle_python
 from scull.errors import ScullError, UsageError, notice, quote_output, warn
+from scull.lifecycle.pacing import save_period
 from scull.lifecycle.watching import require_sensible
 from scull.manifest.classic import ClassicJob
 from scull.manifest.runtimes import read_job
@@ -29,6 +30,7 @@ _CLIENTS = {"slurm": "sbatch", "kubernetes": "kubectl"}
 
 def submit(options: SubmitOptions) -> None:
     options.require_valid()
+    save_period(options.save_every)
     job = read_job(options.job)
     require_sensible(options, [job] if isinstance(job, ClassicJob) else job.roles, leads=True)
     is_classic = isinstance(job, ClassicJob)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from scull.data.tabular import wire
-from scull.errors import ScullError
+from scull.errors import RoleDiedError, ScullError
 
 _LAUNCHER = Path(__file__).parents[3]
 # Not -m, which would put the user's working folder ahead of the package.
@@ -60,10 +60,12 @@ class Reader:
             if kind == "error":
                 raise ScullError.of(content)
         except (EOFError, BrokenPipeError):
-            raise ScullError(
+            raise RoleDiedError(
                 "reader-died",
                 f"the process that reads the tables has ended with status {process.wait()}",
                 "look at the lines above or in the log; status -9 is often a lack of memory",
+                role="reader",
+                is_mishap=process.wait() < 0,
             ) from None
         finally:
             if kind == "item":
