@@ -112,7 +112,7 @@ def test_runs_that_save_a_base_and_deltas_add_up_to_one_run(shop, models, scull,
         assert 0 < sum(len(p.read_text().splitlines()) for p in delta.glob("tables/*/*")) <= 8
 
     for flags, words in (
-        (("--load", whole, "--save", merged, "--save-mode", "delta"), "--load names neither"),
+        (("--load", whole, "--save", merged, "--save-mode", "delta"), "starts from neither"),
         (("--load", delta, "--save", base), "is a base that deltas may build on"),
         (("--save-every", 5), "--save-every needs a folder"),
         (("--save", merged, "--save-every", "0"), "give a number of steps"),
