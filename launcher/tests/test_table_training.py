@@ -250,7 +250,8 @@ def test_every_mode_trains_on_a_table(shop, table_models, run_paddle, settings):
     weights = [shop.job, "--checkpoint", folder / "saved", "--fetch", CLICK]
     shop.scull("export", *weights, "-o", folder / "m")
     shop.scull("predict", folder / "m", "--data", data, "-o", folder / "scores.csv")
-    assert assert_serves(run_paddle, [(folder / "m", data, None, folder / "scores.csv")]) == [[]]
+    (mapped,) = assert_serves(run_paddle, [(folder / "m", data, None, folder / "scores.csv")])
+    assert mapped == ["m.pdiparams"]
 
 
 @pytest.mark.sweep
