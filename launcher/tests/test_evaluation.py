@@ -2,6 +2,7 @@
 
 import json
 import random
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -203,6 +204,27 @@ def test_a_crashed_run_keeps_its_best_and_its_count_of_misses(shop, scull, misle
     assert [each["steps"] for each in result["evaluations"]] == [24, 32, 40]
     assert (result["stopped_early"], result["eval"][0]["steps"]) == (True, 8)
     assert CheckpointManifest.read(saved).programs[0].steps == 8
+
+
+@sweep
+def test_a_run_that_is_stopped_and_resumed_ends_as_an_unbroken_one(shop, misleading):
+    shop.transpile(CTR, mode="sync")
+    saved, logs = shop.folder / "saved", shop.folder / "logs"
+    flags = [*TRAINING, "--epochs", 50, "--eval", misleading, "--eval-every", 20, "--resume"]
+    flags += ["--keep-best", "loss", "--early-stop", 12, "--save", saved, "--log-dir", logs]
+    command = list(map(str, [ROOT / "scull", "run", shop.job, *flags]))
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
+        next(line for line in first.stderr if "held out at step 40" in line)
+        first.terminate()
+        assert "after saving" in first.communicate(timeout=60)[1]
+    assert not CheckpointManifest.read(saved).finished
+    result = shop.run(*flags)
+    assert (result["best"]["steps"], result["evaluations"][-1]["steps"]) == (20, 260)
+    points = map(json.loads, (logs / "curves.jsonl").read_text().splitlines())
+    curve = [point["step"] for point in points if point["name"] == "eval/label_auc"]
+    assert curve == list(range(20, 261, 20))
+    again = shop.run(*flags)
+    assert (again["epochs"], again["eval"][0]["steps"]) == ([], 20)
 
 
 @sweep

@@ -77,6 +77,8 @@ final class MetricsTest {
           l = slice(Input: both) {starts: [1]};e = huber_loss(X: z, Y: l) | both_1_mae both_1_rmse                  | z
           d = elementwise_sub(X: p, Y: z);e = square(X: d)             | ''                                         | ''
           l = fill_any_like(X: buy);e = bce_loss(X: p, Label: l)       | ''                                         | ''
+          o = fill_any_like(X: z);l = masked_select(X: o, Mask: buy);e = bce_loss(X: p, Label: l) | ''               | ''
+          l = masked_select(X: y, Mask: buy);e = bce_loss(X: p, Label: l) | click_auc click_log_loss click_calibration | p
           e = exp(X: z);n = reduce_sum(X: buy);t = elementwise_add(X: seen, Y: n);seen = assign(X: t) | seen        | p
           """)
   void findsThemFromTheOps(String ops, String names, String predictions) {

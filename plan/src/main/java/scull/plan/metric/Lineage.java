@@ -3,6 +3,7 @@ package scull.plan.metric;
 import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Iterables;
 import java.util.ArrayDeque;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.Deque;
 import java.util.HashSet;
@@ -10,6 +11,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.function.Predicate;
 import scull.ir.Op;
 import scull.ir.TensorType;
 import scull.ir.analysis.Dataflow;
@@ -88,7 +90,7 @@ final class Lineage {
 
   /** Whether it is the same for every sample, as the label of a negative sample is. */
   boolean isConstant(String name) {
-    return writer(unchanged(name)).filter(op -> BLIND.contains(op.type())).isPresent();
+    return writer(source(name, Lineage::copiesValues)).filter(op -> BLIND.contains(op.type())).isPresent();
   }
 
   /** Those on whose values it depends, in the order of their names. */
@@ -104,7 +106,9 @@ final class Lineage {
       }
       for (int op : flow.writers(next)) {
         if (isForward(flow.op(op)) && !BLIND.contains(flow.op(op).type())) {
-          flow.reads(op).stream().filter(seen::add).forEach(open::push);
+          // Of a selection, the mask or the indices give no values.
+          Collection<String> read = copiesValues(flow.op(op)) ? data(flow.op(op)) : flow.reads(op);
+          read.stream().filter(seen::add).forEach(open::push);
         }
       }
     }
@@ -133,16 +137,29 @@ final class Lineage {
 
   /** The variable of which this one is only a cast or a reshape. */
   String unchanged(String name) {
+    return source(name, op -> OpTraits.has(op, OpTraits.Trait.REARRANGES));
+  }
+
+  private String source(String name, Predicate<Op> passes) {
     Set<String> seen = new HashSet<>();
     String source = name;
     while (seen.add(source)) {
       source =
           writer(source)
-              .filter(op -> OpTraits.has(op, OpTraits.Trait.REARRANGES))
-              .filter(op -> op.input(Slots.X).size() == 1)
-              .flatMap(op -> op.firstInput(Slots.X))
+              .filter(passes)
+              .map(Lineage::data)
+              .filter(inputs -> inputs.size() == 1)
+              .map(inputs -> inputs.get(0))
               .orElse(source);
     }
     return source;
+  }
+
+  private static boolean copiesValues(Op op) {
+    return OpTraits.has(op, OpTraits.Trait.REARRANGES) || OpTraits.has(op, OpTraits.Trait.SELECTS);
+  }
+
+  private static List<String> data(Op op) {
+    return op.input(Slots.X).isEmpty() ? op.input("Input") : op.input(Slots.X);
   }
 }

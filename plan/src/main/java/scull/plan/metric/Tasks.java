@@ -126,6 +126,7 @@ public final class Tasks {
                     .filter(op -> op.distinctInputs().contains(both.get(1)))
                     .isPresent())
         .map(both -> both.get(1))
+        .or(() -> lineage.writer(scores).flatMap(this::softmaxWithoutLabel))
         .orElse(scores);
   }
 
@@ -158,15 +159,19 @@ public final class Tasks {
           scores.filter(name -> lineage.shape(name).size() == 2).isPresent()
               ? amongClasses(op, scores, scores, true)
               : Stream.empty();
-      // The op's own softmax cannot be had without the label.
       case "softmax_with_cross_entropy" ->
           amongClasses(
               op,
               op.firstOutput("Softmax"),
-              op.firstInput("Logits").map(logits -> activated(logits, SOFTMAX)),
+              softmaxWithoutLabel(op),
               false);
       default -> Stream.empty();
     };
+  }
+
+  /** The softmax that a loss op gives of its logits cannot be had without the label. */
+  private Optional<String> softmaxWithoutLabel(Op loss) {
+    return loss.firstInput("Logits").map(logits -> activated(logits, SOFTMAX));
   }
 
   private Stream<Task> yesOrNo(Optional<String> scores, Optional<String> label, boolean logits) {
