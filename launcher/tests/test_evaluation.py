@@ -147,7 +147,7 @@ def test_a_run_stops_early_and_ends_with_its_best_weights(shop, misleading, mode
     result = shop.run(*TRAINING, *flags, "--epochs", 3, "--save", saved, "--save-every", 15)
     *_, best, _, last = evaluations = result["evaluations"]
     values = [each["metrics"]["label_log_loss"] for each in evaluations]
-    each_time = 10 if mode.endswith("sync") and "async" not in mode else 20
+    each_time = 10 if SETTINGS[mode].get("mode") == "sync" else 20
     assert [each["steps"] for each in evaluations[:3]] == [each_time * n for n in (1, 2, 3)]
     assert result["best"] == {
         "metric": "label_log_loss",
@@ -184,8 +184,8 @@ def test_evaluating_on_the_way_leaves_training_as_it_is(shop, built, model, sett
         np.testing.assert_allclose(as_matrix(found[name]), wanted, atol=1e-6)
 
 
+@sweep
 @pytest.mark.parametrize("mode", ["sync", "classic-sync"])
-@pytest.mark.sweep_except("sync")
 def test_a_crashed_run_keeps_its_best_and_its_count_of_misses(shop, scull, misleading, mode):
     """Its data fails at the end of the first epoch, which has 25 steps."""
     shop.transpile(CTR, **SETTINGS[mode])

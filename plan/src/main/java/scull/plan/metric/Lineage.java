@@ -1,7 +1,6 @@
 package scull.plan.metric;
 
 import com.google.common.collect.ImmutableSet;
-import com.google.common.collect.Iterables;
 import java.util.ArrayDeque;
 import java.util.Collection;
 import java.util.Collections;
@@ -85,12 +84,14 @@ final class Lineage {
   /** The extent of the last axis, unless that is the batch's. It is -1 if it is not known. */
   long columns(String name) {
     List<Long> shape = shape(name);
-    return shape.size() < 2 ? 1 : Iterables.getLast(shape);
+    return shape.size() < 2 ? 1 : shape.get(shape.size() - 1);
   }
 
   /** Whether it is the same for every sample, as the label of a negative sample is. */
   boolean isConstant(String name) {
-    return writer(source(name, Lineage::copiesValues)).filter(op -> BLIND.contains(op.type())).isPresent();
+    return writer(source(name, Lineage::copiesValues))
+        .filter(op -> BLIND.contains(op.type()))
+        .isPresent();
   }
 
   /** Those on whose values it depends, in the order of their names. */

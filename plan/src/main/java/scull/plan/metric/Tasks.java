@@ -160,11 +160,7 @@ public final class Tasks {
               ? amongClasses(op, scores, scores, true)
               : Stream.empty();
       case "softmax_with_cross_entropy" ->
-          amongClasses(
-              op,
-              op.firstOutput("Softmax"),
-              softmaxWithoutLabel(op),
-              false);
+          amongClasses(op, op.firstOutput("Softmax"), softmaxWithoutLabel(op), false);
       default -> Stream.empty();
     };
   }
