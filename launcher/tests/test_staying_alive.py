@@ -291,3 +291,24 @@ def test_restarts_from_a_folder_that_only_one_host_sees_are_refused(case, networ
     case.flags[-1] = "saved"
     for each in cluster.play_all("--max-restarts", 1).values():
         assert each.wait() == 2 and "cannot see it to restart from" in each.log, each.log
+
+
+@sweep
+def test_paddles_launcher_passes_sigterm_on(case, network):
+    case.transpile("async")
+    lists = ["--server_num", 1, "--trainer_num", 2]
+    (host,) = network.launch([0], lists, JOIN, *case.flags, "--epochs", 10**6).values()
+    host.await_text("epoch 1:")
+    os.kill(descendants(host.process.pid)[0], signal.SIGTERM)
+    assert host.wait() != 0
+    assert_saved_in_mid_run(case.folder)
+
+
+@sweep
+def test_ctrl_c_saves_nothing_and_leaves_nothing(case, shop):
+    case.transpile("async")
+    with case.start("--epochs", 10**6, "--max-restarts", 1) as run:
+        run.await_text("epoch 1:")
+        os.killpg(run.process.pid, signal.SIGINT)
+        assert run.wait() == 130 and "stopped by SIGINT" in run.log, run.log
+    assert not case.folder.exists() and not list(shop.folder.glob("command-*/scull-*"))
