@@ -116,7 +116,7 @@ final class Lineage {
     return feeds;
   }
 
-  /** Such as {@code click}, or {@code labels_1} for a part of the feed {@code labels}. */
+  /** Such as {@code click}, or {@code goals_1} for a part of the feed {@code goals}. */
   String nameOf(String label) {
     Set<String> feeds = feedsOf(label);
     if (feeds.isEmpty() || feeds.size() > MOST_FEEDS_IN_NAME) {
