@@ -11,8 +11,9 @@ import pytest
 from test_checkpoint_files import TABLE
 
 from commands import ROOT
-from scull.data.columns import Code, Encoding, Recipe, Vocabulary
+from scull.data.columns import Code, Csv, Encoding, Recipe, Vocabulary
 from scull.data.feeds import Feed
+from scull.data.tabular.admitting import admit_for_training
 from scull.errors import ScullError
 from scull.manifest.columns import encoding_text
 from scull.manifest.job import Held, WarmStart
@@ -293,3 +294,14 @@ class TestEncodings:
         with pytest.raises(ScullError, match='another "encode"'):
             self.carried(tmp_path, Recipe(("a", "b"), "hash"))
         assert self.carried(tmp_path, Recipe(("a", "b"), "hash"), fresh=["emb"]) == Encoding()
+
+    @pytest.mark.parametrize("encode", ["vocabulary", "hash"])
+    def test_a_feed_with_a_new_name_does_not_get_new_ids_for_kept_rows(self, tmp_path, encode):
+        recipe = Recipe(("a", "b"), encode)
+        learnt = replace(self.LEARNT, codes={"f": Code(recipe, ("f[0]", "f[1]"), 2)})
+        with pytest.raises(ScullError, match='has table "emb" but no feed "g"'):
+            self.carried(tmp_path, recipe, learnt, name="g")
+        assert self.carried(tmp_path, recipe, learnt, name="g", fresh=["emb"]) == Encoding()
+        feed = Feed("g", "int64", (-1, 2), tables=("emb",), column=recipe)
+        with pytest.raises(ScullError, match='with feed "f", and not with "g"'):
+            admit_for_training([], [[feed]], Csv(), learnt, print, for_worker=False)

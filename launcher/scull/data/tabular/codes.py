@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from scull.data.columns import Code, Encoding, Recipe
@@ -41,6 +41,23 @@ def reconciled(stored: Encoding, feeds: Iterable[Feed]) -> Encoding:
         elif not recipe.is_learnt:
             codes[feed.name] = fresh_code(feed)
     return replace(stored, codes=codes)
+
+
+def require_same_feeds(stored: Encoding, feeds: Sequence[Feed]) -> None:
+    """Of all a job's feeds. Under a new name, one would get new ids for the rows that it has."""
+    names = {feed.name for feed in feeds}
+    gone = [(name, code) for name, code in stored.codes.items() if name not in names]
+    for feed in (each for each in feeds if each.tables and each.name not in stored.codes):
+        recipe = recipe_for(feed)
+        for name, code in gone:
+            is_shared = recipe.shared and recipe.shared == code.recipe.shared
+            if recipe.encode and recipe.encode == code.recipe.encode and not is_shared:
+                raise UsageError(
+                    "encoding-changed",
+                    f'these weights were trained with feed "{name}", and not with "{feed.name}",'
+                    " whose ids would mean something else to them",
+                    "restore the feed's name, or use --warm-start with warm_start.rename",
+                )
 
 
 def require_learnt(encoding: Encoding, feeds: Iterable[Feed]) -> None:

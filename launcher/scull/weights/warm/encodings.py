@@ -40,18 +40,44 @@ def carried(
         for space, vocabulary in learnt.items():
             if vocabularies.setdefault(space, vocabulary) != vocabulary:
                 raise _conflict(feed, source, next(it for it in sources if it is not source))
+    for table, own in givers.items():
+        for source in own:
+            _require_known_feed(table, source, feeds, settings)
     return Encoding(codes, vocabularies, frozenset(growing))
+
+
+def _require_known_feed(
+    table: str, source: Source, feeds: Sequence[Feed], settings: WarmStart
+) -> None:
+    """Under a new name, a feed would get new ids, and find the rows of other values."""
+    readers = [each for each in feeds if table in each.tables]
+    if not source.encoding.codes or any(_stored_code(it, source, settings) for it in readers):
+        return
+    spaces = {space for code in source.encoding.codes.values() for space in code.spaces}
+    for feed in (each for each in readers if each.name not in settings.fresh):
+        recipe = recipe_for(feed)
+        if recipe.is_learnt or (
+            recipe.encode == HASH and spaces.isdisjoint(fresh_code(feed).spaces)
+        ):
+            raise UsageError(
+                "encoding-changed",
+                f'{source.path} has table "{table}" but no feed "{feed.name}",'
+                " so that feed's ids would mean something else to the rows that are kept",
+                "give the feed's old name under warm_start.rename,"
+                " or list the table under warm_start.fresh",
+            )
+
+
+def _stored_code(feed: Feed, source: Source, settings: WarmStart) -> Code | None:
+    names = [old for old, new in settings.renames.items() if new == feed.name]
+    names += [] if feed.name in settings.renames else [feed.name]
+    return next(filter(None, map(source.encoding.codes.get, names)), None)
 
 
 def _trained_with(
     feed: Feed, sources: Sequence[Source], settings: WarmStart
 ) -> list[tuple[Source, Code]]:
-    names = [old for old, new in settings.renames.items() if new == feed.name]
-    names += [] if feed.name in settings.renames else [feed.name]
-    found = []
-    for source in sources:
-        known = source.encoding.codes
-        found += [(source, known[name]) for name in names if name in known][:1]
+    found = [(it, code) for it in sources if (code := _stored_code(feed, it, settings))]
     is_learnt = feed.tables and recipe_for(feed).is_learnt
     if is_learnt and sources and not any(source.encoding.codes for source in sources):
         warn(
