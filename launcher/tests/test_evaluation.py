@@ -207,6 +207,22 @@ def test_a_crashed_run_keeps_its_best_and_its_count_of_misses(shop, scull, misle
 
 
 @sweep
+@pytest.mark.parametrize("mode", ["sync", "classic-sync", "pipeline"])
+def test_a_crashed_run_keeps_its_best_without_save_every(shop, scull, mode):
+    """Its data fails at the end of the first epoch, and the second attempt is cut short."""
+    shop.transpile(CTR, **SETTINGS[mode])
+    saved, fault = shop.folder / "saved", shop.folder / "fault"
+    pipe = f"""awk '{{print}} END {{exit NR > 1500 && system("test ! -e {fault}")}}'"""
+    flags = [*TRAINING, "--batch-size", 96, "--pipe-command", pipe, "--save", saved, "--resume"]
+    flags += ["--eval", CTR / "test.txt", "--eval-every", 8, "--keep-best", "loss"]
+    fault.touch()
+    assert "error[pipe-command]" in scull("run", shop.job, *flags, check=False).stderr
+    reached = CheckpointManifest.read(shop.folder / "saved.best").standing
+    fault.unlink()
+    assert shop.run(*flags, "--steps", 9)["best"]["value"] == reached.best
+
+
+@sweep
 def test_a_run_that_is_stopped_and_resumed_ends_as_an_unbroken_one(shop, misleading):
     shop.transpile(CTR, mode="sync")
     saved, logs = shop.folder / "saved", shop.folder / "logs"

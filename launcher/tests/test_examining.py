@@ -19,6 +19,7 @@ from scull.lifecycle.pacing import Leg, Pacer, Period, SaveRequestedError, reque
 from scull.lifecycle.watching import Watch, require_sensible
 from scull.manifest.metrics import Kind, Metric, Standing
 from scull.options import RunOptions
+from scull.weights import checkpoint
 
 KEEPS = {"best_folders": (Path("saved.best"),)}
 
@@ -147,6 +148,27 @@ def test_steps_that_are_trained_again_are_no_misses(tmp_path):
     learner.steps = 2
     learner.run(4, standing=Standing("", "m", "", 3, 12, steps_since=2), patience=1, **KEEPS)
     assert (learner.steps, learner.saves) == (16, [])
+
+
+def test_the_first_best_is_also_the_latest_unless_there_is_one(tmp_path):
+    first = Scripted(tmp_path, range(31)).run(12, anchors=True, **KEEPS)
+    assert first.saved == [("best", 12), ("latest", 12), ("best", 24), ("best", 30)]
+    assert first.saves[0][2] == first.saves[1][2]
+    later = Scripted(tmp_path, range(31), save_every=11).run(12, 2, anchors=True, **KEEPS)
+    assert later.saved == [("latest", 11), ("best", 12), ("best", 20)]
+
+
+@pytest.mark.parametrize(
+    ("latest", "kept"),
+    [((0.8, 300), (0.9, 200)), ((None, 0), (0.9, 0)), ((0.8, 100), (0.9, 200))],
+)
+def test_a_better_best_counts_whatever_its_step(tmp_path, latest, kept):
+    own, better = (Standing("run", "m", "", *each) for each in (latest, kept))
+    with checkpoint.Writer(tmp_path / "saved.best", finished=False, standing=better) as writer:
+        writer.add_program(better.best_steps, {})
+    folders, watch = [tmp_path / "saved.best"], Watch("m", 0, math.inf)
+    assert best._with_kept(own, folders, watch) == better
+    assert best._with_kept(replace(own, best=1.0), folders, watch) is None
 
 
 def test_a_metric_without_a_value_ends_the_run_after_a_save(tmp_path):

@@ -19,7 +19,7 @@ from scull.data.stream import DataOptions
 from scull.errors import ScullError, UsageError, notice
 from scull.lifecycle.checkpointing import Saving
 from scull.lifecycle.examining import Examination
-from scull.lifecycle.watching import period_of, watch_of
+from scull.lifecycle.watching import Watch, period_of, watch_of
 from scull.manifest.checkpoint import CheckpointManifest
 from scull.manifest.job import Model
 from scull.manifest.metrics import Standing
@@ -64,7 +64,8 @@ def examination_of(
     standing = earlier if earlier and earlier.basis == basis else None
     if plan.best_folders:
         _require_free(plan.best_folders[0], start)
-        standing = standing and _with_kept(standing, plan.best_folders)
+        standing = standing and _with_kept(standing, plan.best_folders, watch)
+        plan = replace(plan, anchors=not standing and _may_save_early(options))
     return replace(
         plan,
         standing=standing or replace(fresh, metric=watch.metric, basis=basis),
@@ -74,21 +75,41 @@ def examination_of(
     )
 
 
-def _with_kept(standing: Standing, folders: Sequence[Path]) -> Standing | None:
+def _may_save_early(options: RunOptions) -> bool:
+    """A checkpoint that the run neither began with nor restarts from stays until the end."""
+    assert options.save
+    is_loaded = options.load and options.load.resolve() == options.save.resolve()
+    return bool(is_loaded or options.max_restarts or not saved.exists(options.save))
+
+
+def _with_kept(standing: Standing, folders: Sequence[Path], watch: Watch) -> Standing | None:
     """The best checkpoint may be newer than the latest. None if it is gone."""
-    kept = _kept(standing.run, folders)
+    kept = _kept(standing.run, folders, watch)
     best = kept[1].standing if kept else None
-    if not best or best.best_steps < standing.best_steps:
+    if not best or _is_better(standing, best, watch):
         return None
-    if best.best_steps == standing.best_steps:
-        return standing
-    return replace(best, steps_since=standing.steps_since)
+    if _is_better(best, standing, watch):
+        return replace(best, steps_since=standing.steps_since)
+    return standing
 
 
-def _kept(run: str, folders: Sequence[Path]) -> tuple[Path, CheckpointManifest] | None:
-    found = [(each, CheckpointManifest.read(each)) for each in folders if saved.exists(each)]
-    own = [each for each in found if each[1].standing and each[1].standing.run == run]
-    return max(own, key=lambda each: sum(p.steps for p in each[1].programs), default=None)
+def _is_better(one: Standing | None, other: Standing | None, watch: Watch) -> bool:
+    """By value, since a resumed run may find a new best at an earlier step."""
+    if not one or one.best is None:
+        return False
+    return not other or other.best is None or watch.improves(one.best, other.best)
+
+
+def _kept(
+    run: str, folders: Sequence[Path], watch: Watch
+) -> tuple[Path, CheckpointManifest] | None:
+    kept = None
+    for folder in filter(saved.exists, folders):
+        manifest = CheckpointManifest.read(folder)
+        is_own = manifest.standing and manifest.standing.run == run
+        if is_own and _is_better(manifest.standing, kept[1].standing if kept else None, watch):
+            kept = folder, manifest
+    return kept
 
 
 def _require_free(folder: Path, start: Start) -> None:
@@ -107,7 +128,8 @@ def _require_free(folder: Path, start: Start) -> None:
 
 def publish_best(plan: Examination, saving: Saving) -> Event:
     """Makes the best checkpoint that of the finished run. Until then, a kill loses nothing."""
-    kept = _kept(plan.standing.run, plan.best_folders)
+    assert plan.watch
+    kept = _kept(plan.standing.run, plan.best_folders, plan.watch)
     if kept is None:
         raise ScullError(
             "save-failed",

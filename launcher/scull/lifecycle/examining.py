@@ -34,6 +34,8 @@ class Examination:
     """With --keep-best, where the best checkpoint goes, and then where an earlier one may be."""
     scores_start: bool = False
     """Whether the weights that were loaded compete too."""
+    anchors: bool = False
+    """Whether the first best goes to --save too. Only from there can a killed run find its best."""
 
 
 @dataclass(frozen=True)
@@ -98,8 +100,10 @@ class Examiner:
         self._clock.period = plan.period or Period()
         self._has_scored = False
         self._has_stopped = False
+        self._needs_anchor = False
 
     def begin(self) -> None:
+        self._needs_anchor = bool(self._agree(self._plan.anchors and bool(self._reporter)))
         if self._agree(self._plan.scores_start and bool(self._reporter)):
             self._examine(counts=True)
         self._clock.restart(self._plan.standing.steps_since)
@@ -119,11 +123,12 @@ class Examiner:
         if self._agree(self._clock.is_due()):
             self._has_stopped = self._examine(counts=True) is _Verdict.STOP
         if not self._has_stopped and self._agree(self._examinee.pacer.is_save_due()):
-            self._examinee.save_midway(self._epoch, self._mark())
+            self._save_midway()
         return self._has_stopped
 
     def finish(self) -> None:
         """Scores the last weights, and saves them unless only the best are wanted."""
+        self._needs_anchor = False
         if self._agree(self._clock.steps) or not self._has_scored:
             is_due = self._clock.is_due() if self._plan.period else self._clock.steps
             self._examine(counts=bool(self._agree(is_due)))
@@ -139,6 +144,10 @@ class Examiner:
     def _mark(self, *, is_best: bool = False) -> Mark:
         return Mark(replace(self._standing, steps_since=self._agree(self._clock.steps)), is_best)
 
+    def _save_midway(self) -> None:
+        self._needs_anchor = False
+        self._examinee.save_midway(self._epoch, self._mark())
+
     def _examine(self, *, counts: bool) -> _Verdict:
         """An evaluation that is out of turn may be the best, but never `counts` as a miss."""
         self._examinee.settle()
@@ -152,7 +161,7 @@ class Examiner:
                 verdict, failure = _Verdict.FAILED, error
         verdict = _Verdict(self._agree(verdict))
         if verdict is _Verdict.PUT_OFF:
-            self._examinee.save_midway(self._epoch, self._mark())
+            self._save_midway()
             return self._examine(counts=counts)
         self._has_scored = True
         if verdict is _Verdict.FAILED:
@@ -166,6 +175,9 @@ class Examiner:
             self._clock.restart()
         if verdict is _Verdict.BEST and self._plan.best_folders:
             self._examinee.save(self._epoch, mark=self._mark(is_best=True))
+            if self._needs_anchor:
+                self._needs_anchor = False
+                self._examinee.save(self._epoch, mark=self._mark())
         return verdict
 
     def _judge(self, scores: Sequence[Evaluated], reporter: Reporter, counts: bool) -> _Verdict:
