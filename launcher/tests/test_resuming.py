@@ -41,11 +41,25 @@ def test_a_finished_run_counts_against_the_quota_of_the_next(tmp_path):
     assert after_resume(own, READING._replace(data="tuesday"), Quota(2, 9)) == Position()
 
 
+@pytest.mark.parametrize("change", [{"trainers": 2}, {"shuffle": True, "seed": 1}])
+def test_the_same_files_in_another_order_are_not_trained_again(tmp_path, change):
+    own = checkpoint(tmp_path / "saved", Cursor(4, 0, 9), Quota(2))
+    assert after_resume(own, READING._replace(**change), Quota(2)) is None
+    with pytest.raises(UsageError, match="is of a shorter run"):
+        after_resume(own, READING._replace(**change), Quota(3))
+
+
 def test_an_interrupted_run_is_finished_only_with_its_own_data(tmp_path):
     own = checkpoint(tmp_path / "saved", Cursor(3, 40, 9), Quota(2), epoch=3)
     assert after_resume(own, READING, Quota(2)) == Position(2, 3, [[Cursor(3, 40, 9)]])
     with pytest.raises(UsageError, match="another number of trainers, so samples would be"):
         after_resume(own, READING._replace(trainers=2), Quota(2))
+
+
+def test_an_epoch_that_has_ended_is_not_ended_again(tmp_path):
+    """Its end evicts rows. A save in the last evaluation comes after that."""
+    own = checkpoint(tmp_path / "saved", Cursor(4, 0, 9), Quota(2), epoch=3)
+    assert after_resume(own, READING, Quota(2)) == Position(2, 4, [[Cursor(4, 0, 9)]])
 
 
 def test_a_released_checkpoint_is_of_a_finished_run(root):

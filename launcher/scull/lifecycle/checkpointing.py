@@ -55,6 +55,8 @@ class Saving:
             taken = [[cursor.steps for cursor in each] for each in cursors]
             run = FinishedRun(self.first_epoch, self.quota, taken)
             return Bookmark(self.reading, Position.after_run(cursors, self.shared_from), run)
+        # An epoch that all have left has had its eviction, and must not get another on resuming.
+        epoch = max(epoch, min(cursor.epoch for each in cursors for cursor in each))
         position = Position(self.first_epoch, epoch, cursors, self.shared_from)
         return Bookmark(self.reading, position)
 

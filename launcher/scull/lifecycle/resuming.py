@@ -48,7 +48,7 @@ def after_resume(own: Saved, reading: Reading, quota: Quota) -> Position | None:
                 " or name the folder with --load, and leave out --resume",
             )
         return after_load(own, reading)
-    if differing or not bookmark:
+    if not (bookmark and reading.has_samples_of(bookmark.reading)):
         notice(
             "resume",
             f"{own.folder} is of a run with another {differing},"
@@ -63,6 +63,14 @@ def after_resume(own: Saved, reading: Reading, quota: Quota) -> Position | None:
             "to train on, raise --epochs or --steps, or give --load in place of --resume",
         )
         return None
+    if differing:
+        raise UsageError(
+            "resume-mismatch",
+            f"{own.folder} is of a shorter run, with another {differing},"
+            " so samples would be skipped or trained twice",
+            "extend that run with its own options;"
+            " or name the folder with --load, and leave out --resume",
+        )
     notice("resume", f"extending the finished run, from {_where(position)}")
     cursors = [
         [cursor._replace(steps=steps) for cursor, steps in zip(*program)]

@@ -56,6 +56,11 @@ class Reading(NamedTuple):
         """In the user's terms."""
         return [key for key, ours, theirs in zip(_READING_KEYS, self, other) if ours != theirs]
 
+    def has_samples_of(self, other: Reading) -> bool:
+        """In whatever order, and however they are dealt. A seed makes the synthetic ones."""
+        seed = self.seed if self.data == "synthetic" else other.seed
+        return self._replace(shuffle=other.shuffle, seed=seed, trainers=other.trainers) == other
+
 
 _READING_KEYS = (
     "--data",
