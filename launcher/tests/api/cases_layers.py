@@ -71,7 +71,7 @@ OPTIMIZERS = {
         0.1, parameters=net.parameters(), initial_accumulator_value=0.1
     ),
     "rmsprop": lambda net: optimizers.RMSProp(0.003, 0.9, 1e-4, 0.5, True, dense(net), L2(0.1)),
-    "adam": lambda net: optimizers.Adam(rates.StepDecay(0.01, 2), parameters=net.parameters()),
+    "adam": lambda net: optimizers.Adam(rates.StepDecay(0.01, 2, 0.8), parameters=net.parameters()),
     "adam, groups": lambda net: optimizers.Adam(
         0.01, parameters=grouped(net), grad_clip=CLIP, lazy_mode=True
     ),
@@ -100,7 +100,9 @@ def test_an_optimizer_trains_as_in_paddle(tmp_path, name, has_stepped):
 def test_an_optimizer_goes_on_from_a_state_that_it_has_loaded(tmp_path):
     net = Dnn()
     earlier, optimizer = lazy_adam(net), lazy_adam(net)
-    eager.train(net, earlier, eager.samples(seed=7))
+    # The state goes by names that Paddle numbers, as a new process would.
+    with paddle.utils.unique_name.guard():
+        eager.train(net, earlier, eager.samples(seed=7))
     optimizer.set_state_dict(earlier.state_dict())
     assert eager.compare(net, optimizer, tmp_path) < 1e-5
 

@@ -36,7 +36,8 @@ def content(model, name):
 
 def optimizer_of(main):
     """As job.yaml states it, but for its numbers, which no gradient or verdict depends on."""
-    updates = [op for op in ops(core.ProgramDesc(main)) if is_update(op)]
+    program = core.ProgramDesc(main)
+    updates = [op for op in ops(program) if is_update(op)]
     steps = [op for op in updates if "Param" in op.input_names()]
     trained = [op.input("Param")[0] for op in steps]
     groups = [

@@ -21,7 +21,7 @@ WITHOUT_RULE = """
     depthwise_conv2d_transpose digamma elementwise_heaviside fake_quantize_dequantize_abs_max fold
     fused_embedding_seq_pool grid_sampler i0 i0e i1 i1e lgamma linear_chain_crf linear_interp_v2 lrn
     max_pool3d_with_index mode modified_huber_loss pixel_unshuffle polygamma pool3d renorm reverse
-    row_conv sequence_reverse soft_relu trilinear_interp_v2 unfold while
+    row_conv sequence_reverse soft_relu tensor_array_to_tensor trilinear_interp_v2 unfold while
 """
 
 

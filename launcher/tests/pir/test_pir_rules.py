@@ -40,7 +40,9 @@ def survey(request, scull, newest_python, paddle_python, tmp_path_factory):
         writer = runner = environment.paddle_python(request.param)
     folder = tmp_path_factory.mktemp("pir")
     recorded = run_unflagged(writer, HERE / "record.py", folder, timeout=600).stdout
-    assert json.loads(recorded.splitlines()[-1]) == {}
+    # Paddle 3.0.0 cannot differentiate its own causal attention.
+    unwritten = set() if request.param == "newest" else {"dot_product_attention"}
+    assert json.loads(recorded.splitlines()[-1]).keys() == unwritten
     java = ("java", "-XX:TieredStopAtLevel=1", "-cp", ROOT / "cli/target/scull.jar")
     rules, *lines = run(*java, HERE / "ImportAll.java", folder, timeout=600).stdout.splitlines()
     used = {
