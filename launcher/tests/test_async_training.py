@@ -75,7 +75,7 @@ def test_corpus_models_learn_as_they_do_locally(shop, shared, run_paddle, root, 
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("trainers", [2, 8])
+@pytest.mark.parametrize("trainers", [2, 4, 8])
 def test_dnn_learns_no_worse_than_under_the_servers_rule(shop, shared, trainers):
     losses = {}
     for name, tables in {"own": {}, "rule": {"SparseFeatFactors": {"rule": "adam"}}}.items():

@@ -35,6 +35,7 @@ _BYTES_BESIDE_VALUES = 64
 _MOST_STEPS, _MOST_SECONDS = 1024, 60
 # As OwnOptimizer in Java has it: how much of an average all writers together may take off at once.
 _MOST_FORGOTTEN = 0.801
+_LARGEST = float(np.finfo(np.float32).max) ** 0.5
 _VALUES_AT_ONCE = 1 << 19
 _STARTS_IN_CACHE = 1 << 14
 _MOST_POLLED = 1 << 16
@@ -44,7 +45,8 @@ class HotRows:
     """Those of all of a program's tables, for one leg."""
 
     def __init__(self, replica: Replica, trainers: int) -> None:
-        self._variables = replica.variables
+        self._variables, self._client = replica.variables, replica.client
+        self._steps, self._since = 0, time.monotonic()
         ops = ops_of(replica.main.block(0))
         tables = {table.id: table for table in replica.role.sparse}
         returns = {op.attr("table_id"): op for op in ops if op.type() == RETURN_ROWS}
@@ -60,6 +62,15 @@ class HotRows:
         """What must outlast the step's ops."""
 
     def lend(self, step: Variables, batch: Prepared) -> None:
+        is_old = self._steps >= _MOST_STEPS or time.monotonic() - self._since > _MOST_SECONDS
+        if due := [loan for loan in self._loans if is_old or not loan.has_room(batch)]:
+            for loan in due:
+                loan.store.deliver()
+            # The next pull of those rows must see their changes.
+            self._client.flush()
+        if is_old:
+            self._steps, self._since = 0, time.monotonic()
+        self._steps += 1
         for loan in self._loans:
             loan.lend(step, batch)
 
@@ -84,6 +95,9 @@ class _Loan:
             name for slot in ("Shows", "Clicks") for name in back.inputs().get(slot, ())
         ]
         self.names = [*self._lent, *self._results, *self._counts]
+
+    def has_room(self, batch: Prepared) -> bool:
+        return self.store.has_room(len(batch.keys[self._keys].values))
 
     def lend(self, step: Variables, batch: Prepared) -> None:
         for name, part in zip(self._lent, self.store.borrow(batch.keys[self._keys].values)):
@@ -123,11 +137,10 @@ class _Store:
         self._usual = int(room) // (4 * table.width * (2 * len(parts) + 1) + _BYTES_BESIDE_VALUES)
         self._capacity = 0
         self._lent = np.zeros(0, np.intp)
-        self._steps, self._since = 0, 0.0
 
     def _start_over(self, capacity: int) -> None:
         """The system gives memory only to the pages that are used."""
-        self._capacity, self._steps, self._since = capacity, 0, time.monotonic()
+        self._capacity = capacity
         self._numbering = Numbering(capacity + self._first)
         self._numbering.numbers(self._unsent)
         rows, width = len(self._numbering.keys), self._table.width
@@ -142,13 +155,11 @@ class _Store:
         self._updates = np.zeros(rows, np.int32)
         self._counts = [np.zeros(rows, np.float32) for _ in ("shows", "clicks")]
 
+    def has_room(self, keys: int) -> bool:
+        return not self._capacity or self._numbering.count + keys <= self._capacity
+
     def borrow(self, keys: NDArray[np.int64]) -> list[NDArray[np.float32]]:
-        is_full = not self._capacity or self._numbering.count + len(keys) > self._capacity
-        if is_full or self._steps >= _MOST_STEPS or time.monotonic() - self._since > _MOST_SECONDS:
-            if self._capacity:
-                self.deliver()
-                # The next pull of those rows must see their changes.
-                self._client.flush()
+        if not self._capacity:
             self._start_over(max(self._usual, 2 * len(keys)))
         known = self._numbering.count + 1
         self._lent = numbers = self._numbering.numbers(keys)
@@ -160,18 +171,17 @@ class _Store:
             self._client.require_answers()
             self._admit(new, stored[: len(wanted) - len(due)])
             self._trade(due, stored[len(wanted) - len(due) :])
-        self._steps += 1
         return [part.take(numbers, axis=0) for part in self._values]
 
     def take_back(
         self, parts: Sequence[NDArray[np.float32]], counts: Sequence[NDArray[Any]]
     ) -> bool:
-        """False, and nothing is kept, if a value is not finite."""
+        """False, and nothing is kept, if a value's square is not finite, as `probes` has it."""
         numbers = self._lent
         unsent = np.flatnonzero(numbers < self._first)
         for part in parts:
             part[unsent] = 0
-        if not all(np.isfinite(part).all() for part in parts):
+        if not all(part.min() > -_LARGEST and part.max() < _LARGEST for part in parts):
             return False
         for held, part in zip(self._values, parts):
             _put(held, numbers, part)

@@ -6,6 +6,7 @@ Usage: measure_corpus.py FOLDER MODEL... It writes measured.json to the folder.
 import gzip
 import itertools
 import json
+import multiprocessing
 import sys
 import zlib  # noqa: F401  Loaded after Paddle 2.6.2, it crashes.
 from dataclasses import replace
@@ -67,6 +68,11 @@ def compare(folder):
     return {"difference": deriving.difference(expected, found), "gradients": len(expected)}
 
 
+def outcome(folder):
+    paddle.enable_static()
+    return deriving.outcome(folder, lambda: compare(folder))
+
+
 def main(scratch, *models):
     folders = []
     for model in map(Path, models):
@@ -75,7 +81,9 @@ def main(scratch, *models):
         settings = {"loss": facts["loss"], "feeds": facts["feeds"], "optimizer": optimizer_of(main)}
         folders.append(deriving.save(Path(scratch, model.name), main, startup, **settings))
     deriving.derive(folders, verdicts=True)
-    found = {each.name: deriving.outcome(each, lambda at=each: compare(at)) for each in folders}
+    # Paddle never gives memory back, and some of these tables take gigabytes.
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        found = dict(zip((each.name for each in folders), pool.map(outcome, folders, 1)))
     Path(scratch, "measured.json").write_text(json.dumps(found))
 
 

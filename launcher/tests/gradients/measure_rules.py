@@ -98,6 +98,8 @@ def main(folder, *flags):
     for name, measure in prepared.items():
         print(name, file=sys.stderr)
         found[name] = deriving.outcome(Path(folder, name), measure)
+        if name in WITH_OTHER_REFERENCE and "verdicts" in found[name]:
+            found[name]["verdicts"] = []  # Paddle's backward ops are of another program.
     Path(folder, "measured.json").write_text(json.dumps({"known": known, "cases": found}))
 
 

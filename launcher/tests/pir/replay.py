@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 import paddle
 
+from scull.runtime.engine import read_program
+
 
 def load(path):
-    return paddle.static.Program.parse_from_string(path.read_bytes())
+    return paddle.static.Program.parse_from_string(read_program(path).serialize_to_string())
 
 
 def distance(found, expected):

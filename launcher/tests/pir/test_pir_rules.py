@@ -12,6 +12,8 @@ from scull import environment
 HERE = Path(__file__).parent
 
 # These relate the samples of a batch, and so are not exact with two trainers.
+# Its own gradients of expand_as, and of gather on a later axis, are far from finite differences.
+WRONG_IN_3_0_0 = ("gather", "gather_one", "tile_expand")
 MIXING = {
     "accuracy",
     "batch_norm",
@@ -54,6 +56,10 @@ def survey(request, scull, newest_python, paddle_python, tmp_path_factory):
     distances = json.loads(replayed.splitlines()[-1])
     findings = dict(line.split("\t") for line in lines)
     assert distances.keys() == findings.keys(), findings
+    if request.param != "newest":
+        used.add("masked_fill")  # It is no op of its own yet.
+        for name in WRONG_IN_3_0_0:
+            del distances[name], findings[name]
     return Survey(set(rules.split()), used, findings, distances)
 
 

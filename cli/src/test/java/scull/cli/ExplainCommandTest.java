@@ -93,6 +93,12 @@ final class ExplainCommandTest {
   }
 
   @Test
+  void countsTheRowsThatATrainerKeeps() throws IOException {
+    JsonNode job = explain(jobs.transpile(CTR, "", "--trainers 1"), 4);
+    assertThat(memory(job, "trainer", "hot rows")).isEqualTo((90 + 40) * (4 * 8 * 7 + 64));
+  }
+
+  @Test
   void aSyncTrainerDealsOutItsGradientsAndReadsTheSums() throws IOException {
     JsonNode job =
         explain(

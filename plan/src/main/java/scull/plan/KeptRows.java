@@ -21,6 +21,9 @@ public final class KeptRows {
    */
   private static final float HIGHEST_RATE = 0.002f;
 
+  /** With eight real trainers on dnn, kept rows learnt less than rows that were sent. */
+  private static final int MOST_TRAINERS = 4;
+
   private KeptRows() {}
 
   /** After how many of its updates a trainer trades a row. A lone one has nobody to learn from. */
@@ -33,7 +36,7 @@ public final class KeptRows {
     return job.runs(Speedup.KEEP_HOT_ROWS)
         && job.mode() == Mode.ASYNC
         && WorkerFit.launcherSteps(job)
-        && updates(job) > 1
+        && job.trainers() <= MOST_TRAINERS
         && table
             .format()
             .filter(it -> it.catchUp() == RowFormat.CatchUp.NONE && it.counting().isPlain())

@@ -152,7 +152,7 @@ public final class Planner {
                     program.sparse().values().stream()
                         .anyMatch(table -> KeptRows.allows(program, table)));
     return keeps
-        ? "; it may update a row "
+        ? "; if it keeps hot rows, it updates one up to "
             + KeptRows.updates(plan.spec())
             + " times before it sends the change"
         : "";

@@ -91,9 +91,9 @@ final class FedIdsTest {
       textBlock =
           """
       0.001 | trainers: 2                    | 8
-      0.002 | trainers: 8                    | 2
+      0.002 | trainers: 4                    | 4
       0.003 | trainers: 2                    |
-      0.001 | trainers: 9                    |
+      0.001 | trainers: 5                    |
       0.001 | passes: {keep-hot-rows: false} |
       0.001 | schedule: {type: exponential, gamma: 0.9} |
       """)

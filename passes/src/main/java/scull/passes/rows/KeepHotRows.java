@@ -57,8 +57,8 @@ public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
   @Override
   public String saving(Role before, Role after) {
     return plan.spec().trainers() == 1
-        ? "a row travels once for many steps"
-        : "a row travels once for " + updates() + " updates";
+        ? "most pulls and pushes of a hot row"
+        : (updates() - 1) + " in " + updates() + " pulls and pushes of a hot row";
   }
 
   private int updates() {

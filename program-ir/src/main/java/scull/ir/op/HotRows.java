@@ -31,7 +31,19 @@ public final class HotRows {
   /** After how many of a trainer's updates a row is traded. */
   public static final String UPDATES = "updates";
 
+  /** The launcher keeps the rows of at most so many steps, in at most so many bytes. */
+  public static final int MOST_STEPS = 1024;
+
+  public static final long MOST_BYTES = 1L << 30;
+
+  private static final int BYTES_BESIDE_VALUES = 64;
+
   private HotRows() {}
+
+  /** A kept row has each part as it is and as it was traded, and the start of its weights. */
+  public static long bytesOfRow(Op borrow, long width) {
+    return Float.BYTES * width * (2L * borrow.integers(PARTS).size() + 1) + BYTES_BESIDE_VALUES;
+  }
 
   /** For counting traffic: the pull or push that such an op stands for. Any other op is itself. */
   public static Op asRemote(Op op) {

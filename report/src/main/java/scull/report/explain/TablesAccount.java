@@ -7,10 +7,14 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import scull.ir.Op;
 import scull.ir.Program;
+import scull.ir.op.HotRows;
+import scull.ir.op.RemoteOps;
 import scull.job.manifest.DenseEntry;
 import scull.job.manifest.JobManifest;
 import scull.job.manifest.RoleEntry;
@@ -106,6 +110,7 @@ final class TablesAccount implements RuntimeAccount {
                     .mapToDouble(step::bytes)
                     .sum()));
       }
+      keptRows(program, step).ifPresent(memory::add);
       ledger.add(
           new Lane(
               role.folder(),
@@ -117,6 +122,24 @@ final class TablesAccount implements RuntimeAccount {
       traffic().record(role.folder(), role.wiring(), program, step);
       traffic().recordExchange(role, step);
     }
+  }
+
+  private Optional<Holding> keptRows(Program program, Sizes step) {
+    List<String> names = new ArrayList<>();
+    double bytes = 0;
+    for (Op op : program.allOps().filter(each -> each.type().equals(HotRows.BORROW)).toList()) {
+      Sparse table = requireNonNull(sparse.get(RemoteOps.tableId(op)));
+      names.add(table.name());
+      double rows = table.distinct(step.ids(table.name()) * HotRows.MOST_STEPS);
+      bytes += rows * (double) HotRows.bytesOfRow(op, table.width());
+    }
+    if (names.isEmpty()) {
+      return Optional.empty();
+    }
+    ledger.assume(
+        "A hot row travels as if no trainer kept it, so its traffic is an upper bound. Most travel once for several steps.");
+    return Optional.of(
+        new Holding("hot rows", names, Math.min(bytes, (double) HotRows.MOST_BYTES)));
   }
 
   List<Holding> memory(Sizes step, Program program, int copies) {
