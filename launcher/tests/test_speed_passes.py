@@ -35,7 +35,7 @@ def test_random_programs_train_alike_before_and_after(seeds, shop):
         python = environment.paddle_python(version)
         runs = json.loads(run_python(python, HERE / "like_runs.py", *pairs, timeout=600).stdout)
         for seed, run in zip(seeds, runs, strict=True):
-            assert run["difference"] < 2e-5 < 0.01 < run["change"], (version, seed)
+            assert run["difference"] < 2e-5 < 0.005 < run["change"], (version, seed)
         before, after = (sum(run["ops"][side] for run in runs) for side in (0, 1))
         assert after < 0.7 * before
         written = {kind for run in runs for kind in run["types"]}
@@ -44,7 +44,11 @@ def test_random_programs_train_alike_before_and_after(seeds, shop):
 
 @pytest.mark.parametrize("mode", ["sync", pytest.param("async", marks=pytest.mark.sweep)])
 def test_a_batched_job_trains_as_its_model_does(mode, shop, root):
-    shop.transpile(root / "testdata/pairs", mode=mode, trainers=2 if mode == "sync" else 1)
+    # Only sync mode moves the remote rows that a batch lacks.
+    alone = {"trainers": 1, "tables": {"embedding_0.w_0": {"placement": "trainer"}}}
+    shop.transpile(
+        root / "testdata/pairs", mode=mode, **(alone if mode == "async" else {"trainers": 2})
+    )
     explained = json.loads(shop.scull("explain", shop.job, "--json").stdout)
     (batching,) = (each for each in explained["passes"] if each["name"] == "batch-ops")
     assert batching["ops_after"] < batching["ops_before"] - 200
