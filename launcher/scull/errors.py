@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 _SYMPTOMS = ("load-failed", "pull-failed", "request-failed", "save-failed", "server-missing")
@@ -87,6 +88,12 @@ def warn(code: str, message: str, help: str = "") -> None:
 
 def notice(code: str, message: str, help: str = "") -> None:
     print(render("notice", code, message, "", help), file=sys.stderr, flush=True)
+
+
+def some(names: Sequence[str], most: int = 4) -> str:
+    """The first few names, and a count of the rest."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def quote_output(lines: list[str]) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from scull.api import pir, programs
 from scull.api.findings import Diagnostic
 from scull.api.schedules import RATE
+from scull.errors import some
 
 _AFRESH = "to start afresh, make this call under paddle.static.scope_guard(paddle.static.Scope())"
 _UNRUN = "_scull_found_unrun"
@@ -78,7 +79,7 @@ def values_of(main: Any, startup: Any) -> Values:
             Diagnostic(
                 "notice",
                 "scope-values",
-                f"the job starts from the scope's values of {_some(list(values.tensors))}",
+                f"the job starts from the scope's values of {some(list(values.tensors))}",
                 f"if another model left them there, under the same names: {_AFRESH}",
             )
         )
@@ -224,7 +225,3 @@ def _array(tensor: Any) -> Any:
     import numpy as np
 
     return np.asarray(tensor)
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from scull.cluster.line import Line, Message, await_any
 from scull.cluster.ports import allow_many_connections, connect, listen, require_reachable
 from scull.cluster.roster import Member, Roster, is_local
-from scull.errors import ScullError, UsageError, notice
+from scull.errors import ScullError, UsageError, notice, some
 
 _PROTOCOL = "scull-cluster-1"
 _SECONDS_BETWEEN_TRIES = 0.2
@@ -241,5 +241,4 @@ def _own_address(me: Member, patience: _Patience) -> str:
 
 
 def _some(members: Iterable[Member]) -> str:
-    names = [str(member) for member in members]
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+    return some([str(member) for member in members], 8)

@@ -19,7 +19,7 @@ from scull.data.multislot import Parser
 from scull.data.sources import lines_of, without_ids
 from scull.data.tabular.admitting import admit_for_scoring, admit_for_training
 from scull.data.tabular.formats import is_parquet, looks_tabular
-from scull.errors import ScullError, UsageError, render
+from scull.errors import ScullError, UsageError, render, some
 
 CHECKED_LINES = 100
 SECONDS_FOR_PIPE = 5.0
@@ -127,10 +127,9 @@ class Admission:
         seen = [path for path in skipped if path in named or not path.name.startswith(".")]
         names = [str(path) for path in seen if path.name != "_SUCCESS"]
         if names:
-            more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
             self.notice(
                 "data-skipped",
-                f"skipping what looks left over: {', '.join(names[:_NAMED])}{more}",
+                f"skipping what looks left over: {some(names, _NAMED)}",
                 "if one of them is data, rename it",
             )
 

@@ -81,10 +81,6 @@ class RowFormat:
     counting: Counting = Counting()
 
     @property
-    def is_plain(self) -> bool:
-        return self.counting == Counting()
-
-    @property
     def leading_columns(self) -> int:
         return 2 if self.probes else 1
 

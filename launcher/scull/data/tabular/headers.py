@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
 from scull.data.tabular.cells import show
-from scull.errors import UsageError
+from scull.errors import UsageError, some
 
 _LISTED = 12
 
@@ -46,8 +46,7 @@ def _folded(name: str) -> str:
 
 
 def _missing(header: Sequence[str], name: str, feed: str, place: str) -> UsageError:
-    listed = ", ".join(map(show, header[:_LISTED]))
-    more = f" and {len(header) - _LISTED:,} more" if len(header) > _LISTED else ""
+    listed = some([show(each) for each in header], _LISTED)
     near = get_close_matches(name, header, 1)
     remedy = (
         'name the feed\'s column with "from", under columns in job.yaml' if feed else "check it"
@@ -55,7 +54,7 @@ def _missing(header: Sequence[str], name: str, feed: str, place: str) -> UsageEr
     reader = f'feed "{feed}" reads' if feed else "--keep names"
     return UsageError(
         "column-missing",
-        f'{reader} the column "{name}", which is not among {listed}{more}',
+        f'{reader} the column "{name}", which is not among {listed}',
         f"did you mean {show(near[0])}? If not, {remedy}" if near and not feed else remedy,
         location=place,
     )
