@@ -46,7 +46,7 @@ def ops(desc):
 
 
 def is_update(op):
-    return op.attr("op_role") & (0x02 | 0x10)
+    return op.has_attr("op_role") and op.attr("op_role") & (0x02 | 0x10)
 
 
 def without(desc, is_dropped):
