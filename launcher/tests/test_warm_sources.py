@@ -13,7 +13,7 @@ from test_checkpoint_files import TABLE
 from commands import ROOT
 from scull.data.columns import Code, Csv, Encoding, Recipe, Vocabulary
 from scull.data.feeds import Feed
-from scull.data.tabular.admitting import admit_for_training
+from scull.data.tabular.admitting import admit_for_scoring, admit_for_training
 from scull.errors import ScullError
 from scull.manifest.columns import encoding_text
 from scull.manifest.job import Held, WarmStart
@@ -305,3 +305,5 @@ class TestEncodings:
         feed = Feed("g", "int64", (-1, 2), tables=("emb",), column=recipe)
         with pytest.raises(ScullError, match='with feed "f", and not with "g"'):
             admit_for_training([], [[feed]], Csv(), learnt, print, for_worker=False)
+        with pytest.raises(ScullError, match='with feed "f", and not with "g"'):
+            admit_for_scoring("evaluation", [], [[feed]], Csv(), learnt)

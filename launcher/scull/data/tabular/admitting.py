@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scull.data.columns import Csv, Encoding, Tabular
 from scull.data.feeds import Feed
-from scull.data.tabular.codes import recipe_for, reconciled, require_learnt, require_same_feeds
+from scull.data.tabular.codes import recipe_for, reconciled, require_learnt
 from scull.data.tabular.library import arrow_python
 from scull.data.tabular.reader import Reader
 from scull.data.tabular.source import Rows
@@ -28,7 +28,6 @@ def admit_for_training(
 ) -> Tabular:
     """Learns what `stored` lacks. Every trainer that is given these files learns the same."""
     feeds = list({feed.name: feed for each in programs for feed in each}.values())
-    require_same_feeds(stored, feeds)
     tabular = Tabular(str(arrow_python()), csv, reconciled(stored, feeds))
     names = list(map(str, files))
     with closing(Reader(tabular.python)) as reader:

@@ -30,8 +30,9 @@ def fresh_code(feed: Feed) -> Code:
     )
 
 
-def reconciled(stored: Encoding, feeds: Iterable[Feed]) -> Encoding:
+def reconciled(stored: Encoding, feeds: Sequence[Feed]) -> Encoding:
     """With a code for every feed, but those for which one must first be learnt."""
+    _require_same_feeds(stored, feeds)
     codes = dict(stored.codes)
     for feed in feeds:
         recipe = recipe_for(feed)
@@ -43,8 +44,8 @@ def reconciled(stored: Encoding, feeds: Iterable[Feed]) -> Encoding:
     return replace(stored, codes=codes)
 
 
-def require_same_feeds(stored: Encoding, feeds: Sequence[Feed]) -> None:
-    """Of all a job's feeds. Under a new name, one would get new ids for the rows that it has."""
+def _require_same_feeds(stored: Encoding, feeds: Sequence[Feed]) -> None:
+    """Under a new name, a feed would get new ids for the rows that it has."""
     names = {feed.name for feed in feeds}
     gone = [(name, code) for name, code in stored.codes.items() if name not in names]
     for feed in (each for each in feeds if each.tables and each.name not in stored.codes):
