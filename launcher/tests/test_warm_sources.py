@@ -14,6 +14,7 @@ from commands import ROOT
 from scull.data.columns import Code, Csv, Encoding, Recipe, Vocabulary
 from scull.data.feeds import Feed
 from scull.data.tabular.admitting import admit_for_scoring, admit_for_training
+from scull.data.tabular.codes import reconciled
 from scull.errors import ScullError
 from scull.manifest.columns import encoding_text
 from scull.manifest.job import Held, WarmStart
@@ -289,6 +290,15 @@ class TestEncodings:
         hashes = Encoding({"f": Code(Recipe(("a",), "hash"), ("f",), 2)})
         code = self.carried(tmp_path, Recipe(("new", "a"), "hash"), hashes).codes["f"]
         assert (code.spaces, code.size) == (("f['new']", "f"), 2)
+
+    def test_a_column_does_not_inherit_from_the_one_in_its_place(self, tmp_path):
+        recipe = Recipe(("a", "c"), "vocabulary")
+        feed = Feed("f", "int64", (-1, 2), column=recipe)
+        with pytest.raises(ScullError, match='another "from"'):
+            reconciled(self.LEARNT, [feed])
+        assert list(self.carried(tmp_path, recipe).vocabularies) == ["f[0]"]
+        renamed = reconciled(self.carried(tmp_path, recipe, renames={"b": "c"}), [feed])
+        assert renamed.vocabularies == self.LEARNT.vocabularies
 
     def test_ids_may_not_change_their_meaning_under_a_kept_table(self, tmp_path):
         with pytest.raises(ScullError, match='another "encode"'):

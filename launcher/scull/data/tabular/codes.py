@@ -73,13 +73,11 @@ def require_learnt(encoding: Encoding, feeds: Iterable[Feed]) -> None:
 
 
 def changed_keys(before: Recipe, now: Recipe) -> list[str]:
-    """Those that give a value another meaning. A column may be renamed, and a map may grow."""
+    """Those that give a value another meaning. An only column may be renamed, a map grow."""
     keys = ("encode", "transform", "buckets", "boundaries", "shared")
     changed = [key for key in keys if getattr(before, key) != getattr(now, key)]
-    places = {name.casefold(): index for index, name in enumerate(before.sources)}
-    if len(before.sources) != len(now.sources) or any(
-        places.get(name.casefold(), index) != index for index, name in enumerate(now.sources)
-    ):
+    old, new = ([name.casefold() for name in each.sources] for each in (before, now))
+    if old != new and max(len(old), len(new)) > 1:
         changed.append("from")
     numbers = dict(now.map)
     if any(numbers.get(text, number) != number for text, number in before.map):

@@ -71,7 +71,14 @@ def _require_known_feed(
 def _stored_code(feed: Feed, source: Source, settings: WarmStart) -> Code | None:
     names = [old for old, new in settings.renames.items() if new == feed.name]
     names += [] if feed.name in settings.renames else [feed.name]
-    return next(filter(None, map(source.encoding.codes.get, names)), None)
+    code = next(filter(None, map(source.encoding.codes.get, names)), None)
+    if code is None:
+        return None
+    # A feed and a column often share a name, so only a column that is gone counts as renamed.
+    now = recipe_for(feed).sources
+    moved = {old: new for old, new in settings.renames.items() if new in now and old not in now}
+    columns = tuple(moved.get(name, name) for name in code.recipe.sources)
+    return replace(code, recipe=replace(code.recipe, sources=columns))
 
 
 def _trained_with(
@@ -107,6 +114,13 @@ def _adapted(feed: Feed, source: Source, code: Code) -> tuple[Code | None, dict[
         return code, dict(zip(code.spaces, _vocabularies(source, code)))
     old = [name.casefold() for name in before.sources]
     new = [name.casefold() for name in recipe.sources]
+    lost, gained = set(old) - set(new), set(new) - set(old)
+    if changed == ["from"] and lost and gained:
+        notice(
+            "encoding-changed",
+            f'feed "{feed.name}" reads "{min(gained)}" as a new column, and not as "{min(lost)}"',
+            "if it is the same column, say so under warm_start.rename",
+        )
     if changed == ["from"] and recipe.encode == HASH:
         known = dict(zip(old, code.spaces))
         spaces = (known.get(it) or recipe.shared or f"{feed.name}[{it!r}]" for it in new)

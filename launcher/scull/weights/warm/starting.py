@@ -73,7 +73,8 @@ def _require_renamed(settings: WarmStart, sources: Sequence[Source]) -> None:
     """A source may already have the new name, so that job.yaml can stay as it is."""
 
     def is_known(name: str) -> bool:
-        return any(
+        codes = (code for it in sources for code in it.encoding.codes.values())
+        return any(name in code.recipe.sources for code in codes) or any(
             it.entry(name) or it.state(0, name) or name in it.encoding.codes for it in sources
         )
 
