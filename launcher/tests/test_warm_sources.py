@@ -46,8 +46,8 @@ def values(held, *paths, **settings):
     return {name: value.tolist() for name, value in found.items() if value is not None}
 
 
-def save(folder, weights, states=None, encoding=None):
-    with checkpoint.Writer(folder, encoding=encoding and encoding_text(encoding)) as writer:
+def save(folder, weights, states=None, encoding=None, **more):
+    with checkpoint.Writer(folder, encoding=encoding and encoding_text(encoding), **more) as writer:
         for name, value in weights.items():
             writer.add_weight(name, np.float32(value))
         writer.add_program(7, {name: np.float32(value) for name, value in (states or {}).items()})
@@ -178,6 +178,15 @@ def test_renames_shift_weights_and_their_state(tmp_path):
     assert values([weight("d", 1)], first, renames={"earlier": "d"}) == {"d": [4]}
     with pytest.raises(ScullError, match='renames "typo" to "c"'):
         values(held, first, renames={"typo": "c"})
+
+
+def test_settings_that_stay_in_job_yaml_apply_once(tmp_path):
+    held, settings = [weight(name, 1) for name in "abd"], {"renames": {"a": "b"}, "fresh": ["d"]}
+    applied = start_of(held, save(tmp_path / "first", {"a": [1]}), **settings).applied
+    second = save(tmp_path / "second", {"a": [1], "b": [2], "d": [4]}, applied=applied)
+    assert values(held, second, **settings) == {"a": [1], "b": [2], "d": [4]}
+    shifted = values([*held, weight("c", 1)], second, renames={"a": "b", "b": "c"}, fresh=["d"])
+    assert shifted == {"b": [1], "c": [2], "d": [4]}
 
 
 def test_only_a_table_grows_and_nothing_shrinks(tmp_path):

@@ -294,3 +294,17 @@ def test_an_export_fills_a_grown_table(shop, warm_models, settings):
         assert found.tolist() == trained + [[first] * 2] * 10
         if first == FIRST:
             given.write(shop.job / "input" / given.FOLDER, {"items": np.full((30, 2), 7, "f")})
+
+
+@SWEEP
+@pytest.mark.parametrize("mode", [{"mode": "sync"}, {"mode": "sync", "runtime": "classic"}])
+def test_a_reset_that_stays_in_job_yaml_spares_the_next_day(shop, warm_models, mode):
+    days = [shop.folder / str(day) for day in range(4)]
+    flags = ["--synthetic", "--steps"]
+    shop.transpile(warm_models / "first", trainers=1, **mode)
+    shop.run(*flags, 2, "--save", days[0])
+    shop.transpile(warm_models / "first", trainers=1, warm_start={"fresh": ["items"]}, **mode)
+    shop.run(*flags, 2, "--warm-start", days[0], "--save", days[1])
+    shop.run(*flags, 2, "--load", days[1], "--save", days[2])
+    shop.run(*flags, 0, "--warm-start", days[2], "--save", days[3])
+    assert everything(days[3])["items"] == everything(days[2])["items"]

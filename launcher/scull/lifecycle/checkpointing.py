@@ -20,6 +20,7 @@ from scull.lifecycle.examining import Mark
 from scull.lifecycle.pacing import Period, request_file, save_period
 from scull.manifest.checkpoint import Bookmark, FinishedRun, Reading, Team
 from scull.manifest.columns import encoding_text
+from scull.manifest.job import WarmStart
 from scull.options import RunOptions
 from scull.process.roles import Event
 from scull.weights import checkpoint, given, publishing, replacing, saved
@@ -41,6 +42,7 @@ class Saving:
     quota: Quota = field(default_factory=Quota)
     shared_from: int = 0
     mark: Mark = field(default_factory=Mark)
+    applied: WarmStart = field(default_factory=WarmStart)
 
     def with_encoding(self, encoding: Encoding) -> Saving:
         return replace(self, encoding=encoding_text(encoding) if encoding.codes else None)
@@ -71,6 +73,7 @@ class Saving:
             encoding=self.encoding,
             state_dict=self.state_dict,
             standing=self.mark.standing,
+            applied=self.applied,
         )
 
     def event(self, steps: int, epoch: int | None) -> Event:
@@ -118,7 +121,8 @@ def arrange(
     first_epoch = data.position.first_epoch
     state_dict = given.state_dicts(start.needs.inputs) if start.needs else None
     saving = Saving(options.save, kind, parent, period, team, reading, first_epoch, state_dict)
-    return data, start, replace(saving, quota=data.quota, shared_from=data.position.shared_from)
+    saving = replace(saving, quota=data.quota, shared_from=data.position.shared_from)
+    return data, start, replace(saving, applied=start.applied)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from scull.errors import UsageError
 from scull.manifest import limits
 from scull.manifest.facts import RuleKind
 from scull.manifest.fields import Field, GarbledError, open_manifest
-from scull.manifest.job import Job
+from scull.manifest.job import Job, WarmStart
 from scull.manifest.metrics import Standing
 from scull.manifest.rows import RowState, Untrained
 
@@ -163,6 +163,8 @@ class CheckpointManifest:
     """Every other file, with its size."""
     checksums: dict[str, str] = field(default_factory=dict)
     standing: Standing | None = None
+    applied: WarmStart = field(default_factory=WarmStart)
+    """The entries of job.yaml's warm_start that these weights have behind them."""
 
     @property
     def is_sealed(self) -> bool:
@@ -199,6 +201,9 @@ def _written(manifest: CheckpointManifest) -> dict[str, Any]:
         keys += ["parent", "weight_changes", "table_changes"]
     if manifest.state_dict:
         keys += ["state_dict", "unused"]
+    if manifest.applied != WarmStart():
+        keys.append("warm_start")
+        fields["warm_start"] = {"rename": manifest.applied.renames, "fresh": manifest.applied.fresh}
     if manifest.bookmark:
         position = manifest.bookmark.position
         fields["position"] = {
@@ -238,6 +243,7 @@ def _manifest(fields: Field) -> CheckpointManifest:
         files=fields["files"].named(Field.whole),
         checksums=fields.get("checksums", Field.named_texts, {}),
         standing=fields.get("standing", Standing.read, None),
+        applied=fields.get("warm_start", WarmStart.read, WarmStart()),
     )
 
 

@@ -236,6 +236,14 @@ class WarmStart:
     """By the old name."""
     fresh: list[str] = field(default_factory=list)
 
+    @staticmethod
+    def read(fields: Field) -> WarmStart:
+        return WarmStart(fields["rename"].named_texts(), fields["fresh"].texts())
+
+    def shared_with(self, other: WarmStart) -> WarmStart:
+        renames = {old: new for old, new in self.renames.items() if other.renames.get(old) == new}
+        return WarmStart(renames, [name for name in self.fresh if name in other.fresh])
+
 
 @dataclass(frozen=True)
 class Common:
@@ -354,13 +362,9 @@ def common_of(folder: Path, fields: Field) -> Common:
         communicator=fields["communicator"].named_texts(),
         verdicts=dict(verdicts),
         files=files,
-        warm_start=fields.get("warm_start", _warm_start, WarmStart()),
+        warm_start=fields.get("warm_start", WarmStart.read, WarmStart()),
         **counts,
     )
-
-
-def _warm_start(fields: Field) -> WarmStart:
-    return WarmStart(fields["rename"].named_texts(), fields["fresh"].texts())
 
 
 def path_in(manifest: Path, name: Field) -> str:

@@ -249,7 +249,7 @@ class _Session:
         # Only the loop knows where it is in its data.
         reading = reading_of(DataOptions(), self._team)._replace(data="a Python loop")
         saving = Saving(folder, "full", None, Period(), self._team, reading, 0)
-        saving = saving.with_encoding(self._encoding)
+        saving = replace(saving, applied=self._request.start.applied).with_encoding(self._encoding)
         self._trainer.save(None, replace(self._request, saving=saving))
 
     def _share(self, compute: Callable[[], Any]) -> list[dict[str, Any]]:

@@ -24,7 +24,7 @@ from scull.manifest.checkpoint import (
     WeightChange,
 )
 from scull.manifest.columns import ENCODING_FILE
-from scull.manifest.job import SparseTable
+from scull.manifest.job import SparseTable, WarmStart
 from scull.manifest.metrics import Standing
 from scull.manifest.rows import Untrained
 from scull.weights import finite, given, layers, publishing, saved, shards, tensors
@@ -95,12 +95,15 @@ class Writer:
         encoding: str | None = None,
         state_dict: given.StateDict | None = None,
         standing: Standing | None = None,
+        applied: WarmStart | None = None,
     ) -> None:
         self._encoding = encoding
         self._state_dict = state_dict
         self._folder = folder.resolve()
         self._parent = parent
-        self._manifest = CheckpointManifest(kind, finished, team, bookmark, standing=standing)
+        self._manifest = CheckpointManifest(
+            kind, finished, team, bookmark, standing=standing, applied=applied or WarmStart()
+        )
         if parent:
             link = Parent(os.path.relpath(parent.folder.resolve(), self._folder), parent.checksum)
             self._manifest = replace(self._manifest, kind="delta", parent=link)

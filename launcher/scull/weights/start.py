@@ -15,7 +15,7 @@ from scull.data.columns import Encoding
 from scull.errors import ScullError, UsageError, notice, warn
 from scull.manifest.checkpoint import MANIFEST, damaged
 from scull.manifest.facts import RuleKind
-from scull.manifest.job import Held, Job, SparseTable
+from scull.manifest.job import Held, Job, SparseTable, WarmStart
 from scull.manifest.rows import RowState, Untrained
 from scull.weights import (
     arrays,
@@ -82,6 +82,8 @@ class Start:
     seed: int = 0
     """For the initializers of what has no value."""
     warmth: Warmth | None = None
+    applied: WarmStart = field(default_factory=WarmStart)
+    """What the run's checkpoints record, so that no later warm start does it again."""
 
     @staticmethod
     def read(needs: Needs, folder: Path | None) -> Start:

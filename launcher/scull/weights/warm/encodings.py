@@ -10,22 +10,19 @@ from scull.data.columns import HASH, VOCABULARY, Code, Encoding, Vocabulary
 from scull.data.feeds import Feed
 from scull.data.tabular.codes import changed_keys, fresh_code, recipe_for
 from scull.errors import UsageError, notice, warn
-from scull.manifest.job import WarmStart
 from scull.weights.warm.matching import Match
 from scull.weights.warm.source import Source
 
 
-def carried(
-    feeds: Sequence[Feed], matches: Sequence[Match], sources: Sequence[Source], settings: WarmStart
-) -> Encoding:
+def carried(feeds: Sequence[Feed], matches: Sequence[Match], sources: Sequence[Source]) -> Encoding:
     """What it lacks is then learnt from the data. `sources` has the main one first."""
     givers = {each.target.name: [offer.source for offer in each.offers] for each in matches}
     codes: dict[str, Code] = {}
     vocabularies: dict[str, Vocabulary] = {}
     growing: set[str] = set()
-    for feed in (each for each in feeds if each.name not in settings.fresh):
+    for feed in feeds:
         of_tables = [source for table in feed.tables for source in givers.get(table, ())]
-        found = _trained_with(feed, of_tables if feed.tables else sources, settings)
+        found = _trained_with(feed, of_tables if feed.tables else sources)
         if not found:
             continue
         (source, code), *others = found
@@ -42,19 +39,17 @@ def carried(
                 raise _conflict(feed, source, next(it for it in sources if it is not source))
     for table, own in givers.items():
         for source in own:
-            _require_known_feed(table, source, feeds, settings)
+            _require_known_feed(table, source, feeds)
     return Encoding(codes, vocabularies, frozenset(growing))
 
 
-def _require_known_feed(
-    table: str, source: Source, feeds: Sequence[Feed], settings: WarmStart
-) -> None:
+def _require_known_feed(table: str, source: Source, feeds: Sequence[Feed]) -> None:
     """Under a new name, a feed would get new ids, and find the rows of other values."""
     readers = [each for each in feeds if table in each.tables]
-    if not source.encoding.codes or any(_stored_code(it, source, settings) for it in readers):
+    if not source.encoding.codes or any(_stored_code(it, source) for it in readers):
         return
     spaces = {space for code in source.encoding.codes.values() for space in code.spaces}
-    for feed in (each for each in readers if each.name not in settings.fresh):
+    for feed in (each for each in readers if each.name not in source.settings.fresh):
         recipe = recipe_for(feed)
         if recipe.is_learnt or (
             recipe.encode == HASH and spaces.isdisjoint(fresh_code(feed).spaces)
@@ -68,7 +63,8 @@ def _require_known_feed(
             )
 
 
-def _stored_code(feed: Feed, source: Source, settings: WarmStart) -> Code | None:
+def _stored_code(feed: Feed, source: Source) -> Code | None:
+    settings = source.settings
     names = [old for old, new in settings.renames.items() if new == feed.name]
     names += [] if feed.name in settings.renames else [feed.name]
     code = next(filter(None, map(source.encoding.codes.get, names)), None)
@@ -81,10 +77,9 @@ def _stored_code(feed: Feed, source: Source, settings: WarmStart) -> Code | None
     return replace(code, recipe=replace(code.recipe, sources=columns))
 
 
-def _trained_with(
-    feed: Feed, sources: Sequence[Source], settings: WarmStart
-) -> list[tuple[Source, Code]]:
-    found = [(it, code) for it in sources if (code := _stored_code(feed, it, settings))]
+def _trained_with(feed: Feed, sources: Sequence[Source]) -> list[tuple[Source, Code]]:
+    sources = [each for each in sources if feed.name not in each.settings.fresh]
+    found = [(it, code) for it in sources if (code := _stored_code(feed, it))]
     is_learnt = feed.tables and recipe_for(feed).is_learnt
     if is_learnt and sources and not any(source.encoding.codes for source in sources):
         warn(

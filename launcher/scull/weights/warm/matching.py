@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from scull.manifest.job import Held, SparseTable, WarmStart
+from scull.manifest.job import Held, SparseTable
 from scull.weights import given, growth
 from scull.weights.layers import SavedTable, Tensor
 from scull.weights.overlay import Vectors
@@ -69,8 +69,7 @@ class Match:
 class Names:
     """What a variable of the job may be called in a source."""
 
-    def __init__(self, settings: WarmStart, needs: Needs) -> None:
-        self._renames = settings.renames
+    def __init__(self, needs: Needs) -> None:
         self._keys: dict[str, list[str]] = {}
         for key, name in given.state_dicts(needs.inputs).keys.items():
             self._keys.setdefault(name, []).append(key)
@@ -78,8 +77,8 @@ class Names:
     def candidates(self, name: str, source: Source) -> list[str]:
         """The best first. What was renamed no longer answers to its old name."""
         own = [name, *self._keys.get(name, ())]
-        earlier = [old for old, new in self._renames.items() if new in own]
-        gone = {source.entry(old) or old for old in self._renames}
+        earlier = [old for old, new in source.settings.renames.items() if new in own]
+        gone = {source.entry(old) or old for old in source.settings.renames}
         return earlier + [each for each in own if (source.entry(each) or each) not in gone]
 
     def offer(self, name: str, source: Source) -> Offer | None:
@@ -98,7 +97,10 @@ def targets_of(needs: Needs) -> list[Target]:
 def match(target: Target, sources: Sequence[Source], names: Names, used: set[Source]) -> Match:
     """A later source takes precedence. Adds those that have something fitting to `used`."""
     found = Match(target)
-    for offer in filter(None, (names.offer(target.name, source) for source in sources)):
+    allowed = [source for source in sources if target.name not in source.settings.fresh]
+    if len(allowed) < len(sources):
+        found.why_not = "job.yaml says so"
+    for offer in filter(None, (names.offer(target.name, source) for source in allowed)):
         if why := _misfit(offer.value, target):
             found.why_not = f"in {offer.source.path} it {why}"
             continue

@@ -8,6 +8,7 @@ from typing import Union
 
 from scull.data.columns import Encoding
 from scull.errors import UsageError
+from scull.manifest.job import WarmStart
 from scull.weights import tensors
 from scull.weights.layers import SavedTable, Tensor
 from scull.weights.overlay import Vectors
@@ -26,6 +27,8 @@ class Source:
     """By program: trainer 0's, and then where each other trainer's differs."""
     encoding: Encoding = field(default_factory=Encoding)
     saved: Saved | None = None
+    settings: WarmStart = field(default_factory=WarmStart)
+    """Those of job.yaml that it does not have behind it."""
 
     def entry(self, name: str) -> str | None:
         """Under which name `values` has it."""

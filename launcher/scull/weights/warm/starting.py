@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 
 from scull.data.feeds import Feed
 from scull.errors import UsageError, notice, quote_output
@@ -22,22 +23,21 @@ from scull.weights.warm.state import Carried, checked
 def warm_start(
     needs: Needs, feeds: Sequence[Feed], settings: WarmStart, arguments: Sequence[str]
 ) -> Start:
-    sources, names = list(map(open_source, arguments)), Names(settings, needs)
+    targets, names = targets_of(needs), Names(needs)
+    own = {each.name for held in needs.held for each in held}
+    own.update((each.name for each in targets), (each.name for each in feeds))
+    own.update(given.state_dicts(needs.inputs).keys)
+    sources = [_with_settings(open_source(each), settings, own) for each in arguments]
     used: set[Source] = set()
-    matches = [
-        Match(target, why_not="job.yaml says so")
-        if target.name in settings.fresh
-        else match(target, sources, names, used)
-        for target in targets_of(needs)
-    ]
+    matches = [match(target, sources, names, used) for target in targets]
     for source in (each for each in sources if each not in used):
         raise _nothing_fits(source, matches, names)
-    _require_renamed(settings, sources)
+    _require_renamed(sources)
     counts = Counter(offer.source for each in matches for offer in each.offers)
     ranked = sorted(counts, key=lambda each: (-counts[each], -sources.index(each)))
     brought = [given.read(each) for each in needs.inputs]
     carried = Carried(needs, list(map(tensors_of, brought)), matches)
-    carried.take_the_rest(sources, names, settings.fresh)
+    carried.take_the_rest(sources, names)
     start = Start(
         weights=dict(_tensors(matches)),
         tables=carried.tables,
@@ -45,14 +45,32 @@ def warm_start(
         saved=next((each.saved for each in ranked if each.saved), None),
         folder=ranked[0].path,
         given=brought,
+        applied=settings,
         warmth=Warmth(
             {each.target.name: _overlay(each) for each in matches if each.vectors},
-            encodings.carried(feeds, matches, ranked, settings),
+            encodings.carried(feeds, matches, ranked),
             [each.saved for each in sources if each.saved],
         ),
     )
     _tell(matches, sources, carried, start.steps(0))
     return start.completed(needs)
+
+
+def _with_settings(source: Source, settings: WarmStart, own: Container[str]) -> Source:
+    """An entry that stays in job.yaml must not reset or move what has been trained since."""
+    done = settings.shared_with(source.saved.manifest.applied) if source.saved else WarmStart()
+    renames = {old: new for old, new in settings.renames.items() if old not in done.renames}
+    # Where a new entry vacates one of the job's `own` names, the layers are shifting once more.
+    for _ in done.renames:
+        renames |= {old: new for old, new in done.renames.items() if new in renames and new in own}
+    if left_out := [*(old for old in done.renames if old not in renames), *done.fresh]:
+        notice(
+            "warm-start",
+            f"{source.path} already has warm_start's entries for {some(left_out)} behind it,"
+            " so they do not apply again",
+        )
+    fresh = [name for name in settings.fresh if name not in done.fresh]
+    return replace(source, settings=WarmStart(renames, fresh))
 
 
 def _tensors(matches: Sequence[Match]) -> Iterator[tuple[str, Tensor]]:
@@ -69,7 +87,7 @@ def _overlay(found: Match) -> Overlay:
     return Overlay(tuple(files))
 
 
-def _require_renamed(settings: WarmStart, sources: Sequence[Source]) -> None:
+def _require_renamed(sources: Sequence[Source]) -> None:
     """A source may already have the new name, so that job.yaml can stay as it is."""
 
     def is_known(name: str) -> bool:
@@ -78,7 +96,7 @@ def _require_renamed(settings: WarmStart, sources: Sequence[Source]) -> None:
             it.entry(name) or it.state(0, name) or name in it.encoding.codes for it in sources
         )
 
-    for old, new in settings.renames.items():
+    for old, new in (pair for each in sources for pair in each.settings.renames.items()):
         if not (is_known(old) or is_known(new)):
             raise UsageError(
                 "warm-start-rename",

@@ -49,10 +49,12 @@ class Carried:
             elif each.vectors and self._wanted[each.target.name]:
                 self.shares[each.target.name] = 0
 
-    def take_the_rest(self, sources: Sequence[Source], names: Names, fresh: Sequence[str]) -> None:
+    def take_the_rest(self, sources: Sequence[Source], names: Names) -> None:
         """What belongs to no weight, such as a running mean, goes by its own name."""
-        for wanted in (each for each in self._wanted[None] if each.target.name not in fresh):
-            for source in reversed(sources):
+        for wanted in self._wanted[None]:
+            for source in (
+                it for it in sources[::-1] if wanted.target.name not in it.settings.fresh
+            ):
                 candidates = names.candidates(wanted.target.name, source)
                 if self._take(wanted, source, candidates, wanted.target.shape):
                     break
