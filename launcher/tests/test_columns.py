@@ -4,6 +4,7 @@ import gzip
 import random
 from dataclasses import replace
 from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,11 +12,15 @@ import pytest
 from scull.data.columns import Csv, Encoding, Recipe, Tabular
 from scull.data.feeds import Feed
 from scull.data.keys import RESERVED
+from scull.data.stream import DataOptions
 from scull.data.tabular import hashing, library
 from scull.data.tabular.blocks import batch_of, joined
 from scull.data.tabular.codes import reconciled
 from scull.errors import ScullError
+from scull.lifecycle.scoring import score
 from scull.manifest.columns import encoding_text, read_encoding
+from scull.manifest.metrics import Kind, Metric
+from scull.metrics.cases import Fetched
 
 library.make_importable()
 pa = pytest.importorskip("pyarrow")
@@ -313,6 +318,23 @@ def test_a_stored_encoding_is_kept_and_a_new_feed_gets_other_rows(write):
     assert found == {"a": [[0]], "b": [[3]], "h": [[specified_hash("h", "1") % 6]]}
     with pytest.raises(ScullError, match='"a" was trained with another "encode"'):
         reconciled(stored, [ids("a", 6, encode="hash")])
+
+
+@pytest.mark.parametrize(("encode", "rows"), [("vocabulary", 9), ("hash", 1)])
+def test_users_who_share_an_id_are_groups_of_their_own(write, encode, rows):
+    """Each user's samples are in the right order, but those of both together are not."""
+    feeds = [ids("user", rows, encode=encode), plain("p"), plain("y")]
+    tabular = learn([write("user,p,y\nann,0,0\n")], feeds)[0]
+    tabular = replace(tabular, python=str(library.arrow_python()))
+    path = write("user,p,y\nbob,.1,0\nbob,.2,1\neve,.3,0\neve,.4,1\n", "held.csv")
+    metrics = [Metric("m", Kind.GROUP_AUC, "p", "y", "user")]
+    model = SimpleNamespace(program="main", feeds=feeds, metrics=metrics, loss="p", loss_sums=False)
+
+    def run(batch):
+        assert list(batch.columns) == ["user", "p", "y"]
+        return [Fetched.fed(batch.columns[name]) for name in ("p", "y", "user")]
+
+    assert score(model, DataOptions((path,), tabular=tabular), run, 0).metrics == {"m": 1.0}
 
 
 def test_lists_fill_feeds_of_every_shape(write):

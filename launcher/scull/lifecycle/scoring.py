@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from scull.data.batches import Batch
+from scull.data.feeds import Feed
 from scull.data.stream import DataOptions, Stream
 from scull.errors import UsageError
 from scull.lifecycle.events import Evaluated
@@ -12,6 +14,7 @@ from scull.lifecycle.pacing import Pacer, SaveRequestedError
 from scull.manifest.job import Model
 from scull.manifest.metrics import Kind
 from scull.metrics.cases import Fetched, UndefinedError
+from scull.metrics.grouping import by_text
 from scull.metrics.measuring import Measure
 
 
@@ -31,13 +34,20 @@ def score(
 
     With a `pacer`, a request for a checkpoint raises SaveRequestedError.
     """
-    stream, names = Stream(data, model.feeds, rank=0, trainers=1), fetches_of(model)
-    measures = [Measure(metric) for metric in model.metrics]
+    metrics = list(model.metrics)
+    groups: list[Feed] = []
+    if data.tabular:
+        metrics, groups, tabular = by_text(metrics, model.feeds, data.tabular)
+        data = replace(data, tabular=tabular)
+    stream, names = Stream(data, [*model.feeds, *groups], rank=0, trainers=1), fetches_of(model)
+    measures = [Measure(metric) for metric in metrics]
     samples, loss_total = 0, 0.0
     for part in next(stream.epochs()):
         if pacer and pacer.is_save_requested():
             raise SaveRequestedError
-        fetched = dict(zip(names, run(part.batch())))
+        columns = dict(part.batch().columns)
+        fetched = {feed.name: Fetched.fed(columns.pop(feed.name)) for feed in groups}
+        fetched.update(zip(names, run(Batch(len(part), columns))))
         loss = fetched[model.loss].values
         samples += len(part)
         loss_total += float(loss.sum() if model.loss_sums else loss.mean() * len(part))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scull.data.batches import Column
 from scull.manifest.metrics import Kind, Metric
 
 
@@ -26,6 +27,10 @@ class Fetched(NamedTuple):
     @staticmethod
     def of(tensor: Any) -> Fetched:
         return Fetched(np.array(tensor), tensor.lod())
+
+    @staticmethod
+    def fed(column: Column) -> Fetched:
+        return Fetched(column.values, () if column.offsets is None else [column.offsets.tolist()])
 
     def lengths(self, samples: int) -> NDArray[np.intp] | None:
         """The rows of each sample, if it holds sequences."""
