@@ -223,6 +223,22 @@ def test_a_crashed_run_keeps_its_best_without_save_every(shop, scull, mode):
 
 
 @sweep
+def test_a_crashed_run_keeps_its_best_beside_another_runs_checkpoint(shop, scull):
+    shop.transpile(CTR, **SETTINGS["sync"])
+    saved, kept, fault = (shop.folder / name for name in ("saved", "saved.best", "fault"))
+    shop.run("--synthetic", "--steps", 1, "--save", saved)
+    pipe = f"""awk '{{print}} END {{exit NR > 1500 && system("test ! -e {fault}")}}'"""
+    flags = [*TRAINING, "--batch-size", 96, "--pipe-command", pipe, "--save", saved]
+    flags += ["--eval", CTR / "test.txt", "--eval-every", 8, "--keep-best", "loss"]
+    fault.touch()
+    assert "error[pipe-command]" in scull("run", shop.job, *flags, check=False).stderr
+    reached = CheckpointManifest.read(kept).standing
+    fault.unlink()
+    assert "and its only one" in scull("run", shop.job, *flags, check=False).stderr
+    assert shop.run(*flags, "--load", kept)["best"]["value"] <= reached.best
+
+
+@sweep
 def test_a_run_that_is_stopped_and_resumed_ends_as_an_unbroken_one(shop, misleading):
     shop.transpile(CTR, mode="sync")
     saved, logs = shop.folder / "saved", shop.folder / "logs"

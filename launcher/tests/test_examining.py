@@ -19,7 +19,8 @@ from scull.lifecycle.pacing import Leg, Pacer, Period, SaveRequestedError, reque
 from scull.lifecycle.watching import Watch, require_sensible
 from scull.manifest.metrics import Kind, Metric, Standing
 from scull.options import RunOptions
-from scull.weights import checkpoint
+from scull.weights import checkpoint, saved
+from scull.weights.start import Start
 
 KEEPS = {"best_folders": (Path("saved.best"),)}
 
@@ -169,6 +170,21 @@ def test_a_better_best_counts_whatever_its_step(tmp_path, latest, kept):
     folders, watch = [tmp_path / "saved.best"], Watch("m", 0, math.inf)
     assert best._with_kept(own, folders, watch) == better
     assert best._with_kept(replace(own, best=1.0), folders, watch) is None
+
+
+def test_a_best_that_is_all_that_a_killed_run_left_is_not_replaced(tmp_path):
+    def save(name, standing):
+        with checkpoint.Writer(tmp_path / name, finished=False, standing=standing) as writer:
+            writer.add_program(1, {})
+        return tmp_path / name
+
+    standing = Standing("killed", "m", "", 0.9, stands_apart=True)
+    folder, options = save("saved.best", standing), RunOptions(tmp_path, save=save("saved", None))
+    with pytest.raises(UsageError, match="and its only one"):
+        best._require_no_lone_best(folder, options, Start())
+    best._require_no_lone_best(folder, options, Start(saved=saved.read(folder)))
+    save("saved", standing)
+    best._require_no_lone_best(folder, options, Start())
 
 
 def test_a_metric_without_a_value_ends_the_run_after_a_save(tmp_path):

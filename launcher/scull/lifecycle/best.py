@@ -65,7 +65,9 @@ def examination_of(
     if plan.best_folders:
         _require_free(plan.best_folders[0], start)
         standing = standing and _with_kept(standing, plan.best_folders, watch)
+        _require_no_lone_best(plan.best_folders[0], options, start)
         plan = replace(plan, anchors=not standing and _may_save_early(options))
+        fresh = replace(fresh, stands_apart=not plan.anchors)
     return replace(
         plan,
         standing=standing or replace(fresh, metric=watch.metric, basis=basis),
@@ -124,6 +126,22 @@ def _require_free(folder: Path, start: Start) -> None:
             )
     checkpoint.require_writable(folder)
     replacing.require_own(folder, start)
+
+
+def _require_no_lone_best(folder: Path, options: RunOptions, start: Start) -> None:
+    """Where a killed run saved nothing but its best, a new run would put its first in that place."""
+    assert options.save
+    best = CheckpointManifest.read(folder).standing if saved.exists(folder) else None
+    if not (best and best.stands_apart):
+        return
+    latest = CheckpointManifest.read(options.save) if saved.exists(options.save) else None
+    known = filter(None, (latest, start.saved and start.saved.manifest))
+    if not any(each.standing and each.standing.run == best.run for each in known):
+        raise UsageError(
+            "output-exists",
+            f"{folder} is the best checkpoint of a run that was interrupted, and its only one",
+            "go on from it with --load and without --resume, or remove it to start over",
+        )
 
 
 def publish_best(plan: Examination, saving: Saving) -> Event:

@@ -99,6 +99,8 @@ class Standing:
     """The evaluations since the best."""
     steps_since: int = 0
     """The most steps that a trainer has taken since the last evaluation."""
+    stands_apart: bool = False
+    """Whether --save was left to another run's checkpoint, which knows nothing of the best."""
 
     @staticmethod
     def read(fields: Field) -> Standing:
@@ -111,6 +113,7 @@ class Standing:
             scores=fields["scores"].each(_scores),
             misses=fields["misses"].whole(),
             steps_since=fields["steps_since"].whole(),
+            stands_apart=fields.get("stands_apart", Field.flag, False),
         )
 
 
