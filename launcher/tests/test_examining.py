@@ -115,6 +115,16 @@ def test_it_keeps_each_gain_and_stops_after_so_many_misses(tmp_path, aim, kept, 
     assert not learner.of(LegReport)[-1].goes_on
 
 
+@pytest.mark.parametrize(("taken", "ends"), [(0, 1), (4, 1), (7, 0)])
+def test_a_run_resumed_after_its_last_step_does_not_end_the_epoch_again(tmp_path, taken, ends):
+    learner, ended = Scripted(tmp_path, {}), []
+    learner.end_epoch = lambda: ended.append(True)
+    position = Position(0, 0, [[Cursor(0, taken, taken)]])
+    data = DataOptions((tmp_path / "data",), batch_size=1, steps=7, position=position)
+    train_epochs(learner, [Stream(data, [Feed("x", "int64", (-1, 1))], 0, 1)], None)
+    assert (learner.steps, len(ended)) == (7 - taken, ends)
+
+
 def test_a_miss_at_the_end_is_no_early_stop(tmp_path):
     learner = Scripted(tmp_path, {10: 1, 20: 2, 30: 0}).run(None, patience=1)
     assert not learner.of(Judged)[0].has_stopped_early

@@ -54,6 +54,8 @@ def train_epochs(
 def _legs(
     learner: Learner, streams: Sequence[Stream], examiner: Examiner | None, reads: bool
 ) -> Iterator[LegReport]:
+    began = [stream.cursor.steps for stream in streams]
+    is_resumed = any(learner.meet(int(any(began))))
     for passes in zip(*(stream.epochs() for stream in streams)):
         if examiner and examiner.stops_before(passes[0] if reads else None, passes[0].epoch):
             return
@@ -69,4 +71,7 @@ def _legs(
                     # An empty leg ends the pass, so that what it has trained is reported.
                     yield LegReport(batches.epoch, program, report.loop, False, 0, 0, 0.0, 0.0)
                     return
-        learner.end_epoch()
+        # A checkpoint that leaves nothing to train was saved after its run had ended every epoch.
+        has_trained = began != [stream.cursor.steps for stream in streams]
+        if not is_resumed or any(learner.meet(int(has_trained))):
+            learner.end_epoch()
