@@ -48,18 +48,23 @@ def paddle_python(version: str | None = None, installs: bool = True) -> Path:
     own = _own_paddle()
     if own and own == (version or own):
         return Path(sys.executable)
-    version = version or DEFAULT_PADDLE
-    if version not in _PYTHONS:
-        raise UsageError(
-            "paddle-version",
-            f'Scull cannot install Paddle "{version}"',
-            f"set SCULL_PADDLE to one of {', '.join(_PYTHONS)}, {_OWN_PYTHON}",
-        )
+    version = installable_paddle(version, f", {_OWN_PYTHON}")
     if not installs:
         return cache_folder() / f"paddle-{version}" / "bin" / "python"
     # Paddle imports setuptools, including parts that version 80 took out, without requiring it.
     requirements = [f"paddlepaddle=={version}", "setuptools<80"]
     return cached_python(f"paddle-{version}", requirements, "paddle", _PYTHONS[version])
+
+
+def installable_paddle(version: str | None, other_remedy: str = "") -> str:
+    """The version, or the default one."""
+    if version and version not in _PYTHONS:
+        raise UsageError(
+            "paddle-version",
+            f'Scull cannot install Paddle "{version}"',
+            f"set SCULL_PADDLE to one of {', '.join(_PYTHONS)}{other_remedy}",
+        )
+    return version or DEFAULT_PADDLE
 
 
 def newest_python() -> Path:

@@ -69,6 +69,12 @@ def test_a_name_that_no_host_could_have_is_refused(name):
         Submission.of(replace(OPTIONS, name=name), 1)
 
 
+def test_only_a_known_paddle_goes_into_the_dockerfile():
+    assert "paddlepaddle==3.0.0 " in kubernetes.dockerfile(False, "3.0.0")
+    with pytest.raises(UsageError, match="cannot install Paddle"):
+        kubernetes.dockerfile(False, "3.0.0\nRUN true")
+
+
 def test_kubectl_gets_the_jobset_and_its_refusal_is_passed_on(scull, root, tmp_path):
     client = tmp_path / "bin/kubectl"
     client.parent.mkdir()

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from scull.environment import CLASSIC_PADDLE, DEFAULT_PADDLE
+from scull.environment import CLASSIC_PADDLE, installable_paddle
 from scull.schedulers.submission import Group, Submission
 from scull.schedulers.volumes import Mount, mounts
 
@@ -27,7 +27,7 @@ def dockerfile(is_classic: bool, paddle: str | None) -> str:
         "RUN apt-get update && apt-get install -y --no-install-recommends libgomp1"
         + (" libglib2.0-0" if is_classic else "")
         + " && rm -r /var/lib/apt/lists",
-        f"RUN pip install --no-cache-dir paddlepaddle=={paddle or DEFAULT_PADDLE}"
+        f"RUN pip install --no-cache-dir paddlepaddle=={installable_paddle(paddle)}"
         " 'setuptools<80' 'pyarrow>=17'",
         "COPY scull /opt/scull/scull",
         "ENV PYTHONPATH=/opt/scull PYTHONSAFEPATH=1 SCULL_CACHE=/opt/scull/cache",
