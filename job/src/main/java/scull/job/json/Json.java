@@ -127,6 +127,23 @@ public final class Json {
     return read(content, file, false);
   }
 
+  /** One object inside a file's, with its types. The rest may be large, and is not held. */
+  public static Map<String, Object> readMember(Path file, String key) {
+    try (JsonParser json = FACTORY.createParser(file.toFile())) {
+      json.nextToken();
+      while (json.nextToken() == JsonToken.FIELD_NAME) {
+        boolean isWanted = json.currentName().equals(key);
+        if (json.nextToken() == JsonToken.START_OBJECT && isWanted) {
+          return readObject(json, file.toString(), true);
+        }
+        json.skipChildren();
+      }
+      throw new UsageException(MALFORMED.with(file, "it has no \"" + key + '"'));
+    } catch (IOException e) {
+      throw new UsageException(MALFORMED.with(file, FailureReason.of(e)));
+    }
+  }
+
   /** Values keep their types, so that they can be written again. A null is an empty optional. */
   static Map<String, Object> readTyped(byte[] content, String file) {
     return read(content, file, true);

@@ -14,7 +14,7 @@ import scull.plan.spec.CsvSpec;
 public final class ColumnEntries {
   private ColumnEntries() {}
 
-  static ColumnSpec column(Fields column) {
+  public static ColumnSpec column(Fields column) {
     return new ColumnSpec(
         column.texts("from"),
         column.optional("encode", (it, key) -> it.constant(key, ColumnSpec.Encode.class)),

@@ -123,6 +123,7 @@ public final class Export {
     if (request.lookups() == Lookups.CHANGES && saved.parent().isEmpty()) {
       throw new UsageException(NO_DELTA.with(request.checkpoint()));
     }
+    saved.encoding().ifPresent(file -> EncodedFeeds.requireSame(file, input.entry().feeds()));
     Trained checkpoint = Trained.of(saved, job, input, prediction.model().embeddings().keySet());
     ImmutableSet<String> hashed = hashedTables(job);
     ImmutableSet<String> separable = separable(prediction, new Diagnostics());
