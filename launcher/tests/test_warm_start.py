@@ -1,6 +1,8 @@
 """Jobs that start from other models and files, and exports that follow them, on real servers."""
 
+import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,8 @@ import pytest
 import scull
 from hosts import JOIN
 from jobs import assert_exact
+from scull.manifest.checkpoint import CheckpointManifest
+from scull.manifest.columns import encoding_text
 from scull.weights import given, saved
 from scull.weights.warm.opening import open_source
 
@@ -308,3 +312,45 @@ def test_a_reset_that_stays_in_job_yaml_spares_the_next_day(shop, warm_models, m
     shop.run(*flags, 2, "--load", days[1], "--save", days[2])
     shop.run(*flags, 0, "--warm-start", days[2], "--save", days[3])
     assert everything(days[3])["items"] == everything(days[2])["items"]
+
+
+@SWEEP
+def test_weights_are_not_served_under_another_name_of_a_feed(shop, scull, warm_models):
+    folder, data = shop.folder / "saved", shop.folder / "data.csv"
+    columns = {"item": {"encode": "vocabulary"}, "user": {"encode": "hash"}}
+    data.write_text("item,user,label\npen,ann,1\npen,bob,0\nink,ann,1\n")
+    shop.transpile(warm_models / "first", mode="sync", trainers=1, columns=columns)
+    shop.run("--data", data, "--save", folder)
+    scull("export", shop.job, "--checkpoint", folder, "-o", shop.folder / "model")
+    encoding, manifest = saved.read(folder).encoding(), CheckpointManifest.read(folder)
+    codes = {name.replace("user", "resu"): code for name, code in encoding.codes.items()}
+    text = encoding_text(replace(encoding, codes=codes))
+    (folder / "encoding.json").write_text(text)
+    checksum = {"encoding.json": hashlib.sha256(text.encode()).hexdigest()}
+    files = {**manifest.files, "encoding.json": len(text)}
+    replace(manifest, files=files, checksums={**manifest.checksums, **checksum}).write(folder)
+    for command in (
+        ["eval", "--data", data],
+        ["predict", "--data", data, "-o", shop.folder / "out.csv"],
+        ["export", "-o", shop.folder / "other"],
+    ):
+        refused = scull(command[0], shop.job, "--checkpoint", folder, *command[1:], check=False)
+        assert 'with feed "resu", and not with "user"' in refused.stderr
+
+
+@SWEEP
+@pytest.mark.parametrize("runtime", [{}, {"runtime": "classic"}])
+def test_a_group_auc_tells_unknown_values_apart(shop, scull, warm_models, runtime):
+    """No item has both labels, though those that are unknown have both between them."""
+    data, held_out, folder = (shop.folder / name for name in ("data.csv", "held.csv", "saved"))
+    data.write_text("item,user,label\npen,1,1\npen,2,0\n")
+    held_out.write_text("item,user,label\ncup,1,1\nink,2,0\n")
+    settings = {
+        "columns": {"item": {"encode": "vocabulary"}},
+        "metrics": {"group_auc": {"group": "item"}},
+        "warm_start": {"fresh": ["items"]},
+    }
+    shop.transpile(warm_models / "first", mode="sync", trainers=1, **settings, **runtime)
+    result = shop.run("--data", data, "--eval", held_out, "--save", folder)
+    assert result["eval"][0]["metrics"] == {"group_auc": None}
+    scull("export", shop.job, "--checkpoint", folder, "-o", shop.folder / "model")

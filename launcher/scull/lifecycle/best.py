@@ -129,13 +129,13 @@ def _require_free(folder: Path, start: Start) -> None:
 
 
 def _require_no_lone_best(folder: Path, options: RunOptions, start: Start) -> None:
-    """Where a killed run saved nothing but its best, a new run would put its first in that place."""
+    """A killed run may have saved only its best. A new run would put its first in that place."""
     assert options.save
     best = CheckpointManifest.read(folder).standing if saved.exists(folder) else None
     if not (best and best.stands_apart):
         return
     latest = CheckpointManifest.read(options.save) if saved.exists(options.save) else None
-    known = filter(None, (latest, start.saved and start.saved.manifest))
+    known = filter(None, (latest, start.saved.manifest if start.saved else None))
     if not any(each.standing and each.standing.run == best.run for each in known):
         raise UsageError(
             "output-exists",

@@ -15,7 +15,7 @@ def by_text(
 ) -> tuple[list[Metric], list[Feed], Tabular]:
     """Gives the metrics with other groups, the further feeds that hold those, and their encoding.
 
-    Unknown values share one id, and so do hashes that meet in a bounded table. 64-bit hashes do not.
+    Unknown values share one id, and so may hashes in a bounded table. Those of 64 bits do not.
     """
     codes, groups = dict(tabular.encoding.codes), {metric.group for metric in metrics}
     twins: dict[str | None, Feed] = {}
