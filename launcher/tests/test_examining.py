@@ -125,6 +125,14 @@ def test_a_run_resumed_after_its_last_step_does_not_end_the_epoch_again(tmp_path
     assert (learner.steps, len(ended)) == (7 - taken, ends)
 
 
+def test_epochs_after_the_last_step_do_not_age_rows(tmp_path):
+    learner, ended = Scripted(tmp_path, {}), []
+    learner.end_epoch = lambda: ended.append(learner.steps)
+    data = DataOptions((tmp_path / "data",), batch_size=1, steps=13, epochs=5)
+    train_epochs(learner, [Stream(data, [Feed("x", "int64", (-1, 1))], 0, 1)], None)
+    assert ended == [10, 13]
+
+
 def test_a_miss_at_the_end_is_no_early_stop(tmp_path):
     learner = Scripted(tmp_path, {10: 1, 20: 2, 30: 0}).run(None, patience=1)
     assert not learner.of(Judged)[0].has_stopped_early

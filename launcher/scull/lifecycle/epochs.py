@@ -55,7 +55,7 @@ def _legs(
     learner: Learner, streams: Sequence[Stream], examiner: Examiner | None, reads: bool
 ) -> Iterator[LegReport]:
     began = [stream.cursor.steps for stream in streams]
-    is_resumed = any(learner.meet(int(any(began))))
+    is_first = not any(learner.meet(int(any(began))))
     for passes in zip(*(stream.epochs() for stream in streams)):
         if examiner and examiner.stops_before(passes[0] if reads else None, passes[0].epoch):
             return
@@ -71,7 +71,8 @@ def _legs(
                     # An empty leg ends the pass, so that what it has trained is reported.
                     yield LegReport(batches.epoch, program, report.loop, False, 0, 0, 0.0, 0.0)
                     return
-        # A checkpoint that leaves nothing to train was saved after its run had ended every epoch.
-        has_trained = began != [stream.cursor.steps for stream in streams]
-        if not is_resumed or any(learner.meet(int(has_trained))):
+        # Once the steps have run out, in this run or the one that it resumes, rows age no further.
+        reached = [stream.cursor.steps for stream in streams]
+        if is_first or any(learner.meet(int(began != reached))):
             learner.end_epoch()
+        began, is_first = reached, False
