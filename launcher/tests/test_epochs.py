@@ -17,7 +17,9 @@ def test_a_save_comes_between_legs_and_an_epoch_ends_after_every_program(tmp_pat
                 batches.epoch, program, "", bool(batches.next_size()), 1, len(lines), 0, 0
             )
 
-        def save(self, epoch):
+        settle = scores = save = None
+
+        def save_midway(self, epoch):
             calls.append(f"save {epoch}")
 
         def end_epoch(self):
