@@ -186,7 +186,7 @@ PARTS: dict[str, Part] = {
     "wide_deep": partial(against_fleet, Case("wide_deep", 512, 80), 1.5),
     "slot_dnn": partial(against_fleet, Case("slot_dnn", 512, 30), 2),
     "slot_dnn-64": partial(against_fleet, Case("slot_dnn", 512, 30, wide_keys=True), 2),
-    "dnn-32": partial(against_fleet, Case("dnn", 32, 200), 2),
+    "dnn-32": partial(against_fleet, Case("dnn", 32, 640), 2),
     "ffm": partial(with_pairs, Case("ffm", 8, 60)),
     "deepfefm": partial(with_pairs, Case("deepfefm", 8, 20)),
     "traffic": traffic,

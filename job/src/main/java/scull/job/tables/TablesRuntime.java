@@ -1,9 +1,12 @@
 package scull.job.tables;
 
 import java.util.List;
+import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.ForkJoinTask;
 import scull.ir.diagnostic.Diagnostics;
 import scull.ir.diagnostic.Wording;
 import scull.ir.op.RemoteOps;
+import scull.ir.shape.KnownShapes;
 import scull.job.runtime.CustomPasses;
 import scull.job.runtime.JobRuntime;
 import scull.job.runtime.Traffic;
@@ -17,6 +20,11 @@ import scull.plan.spec.JobSpec;
 public record TablesRuntime(CustomPasses custom) implements JobRuntime {
   @Override
   public Planned plan(List<Source> sources, JobSpec spec, Diagnostics diagnostics) {
+    // The passes will ask for the shapes, which a program remembers, and meet any fault themselves.
+    sources.forEach(
+        source ->
+            ForkJoinPool.commonPool()
+                .execute(ForkJoinTask.adapt(() -> KnownShapes.of(source.main()))));
     Plan plan = Planner.plan(sources, spec, diagnostics);
     return new Planned(plan, () -> rewrite(plan, custom, diagnostics));
   }

@@ -88,6 +88,7 @@ public record PoolRows(ProgramPlan plan, Set<String> kept) implements SpeedPass 
 
   private final class Rewrite {
     private final Dataflow flow;
+    private final RemoteLists lists;
     private final Edit edit;
     private final ListMultimap<Integer, Joined> pulled =
         MultimapBuilder.treeKeys().arrayListValues().build();
@@ -97,6 +98,7 @@ public record PoolRows(ProgramPlan plan, Set<String> kept) implements SpeedPass 
 
     Rewrite(Role role) {
       this.flow = Dataflow.of(role.main());
+      this.lists = new RemoteLists(flow);
       this.edit = new Edit(role.main(), plan.names().prefix());
       plan.sparse().values().forEach(table -> tables.put(table.id(), table));
     }
@@ -113,7 +115,8 @@ public record PoolRows(ProgramPlan plan, Set<String> kept) implements SpeedPass 
           IntStream.range(0, inputs.size())
               .mapToObj(
                   at ->
-                      PooledSlot.find(flow, kept, concat, split, inputs.get(at), gradients.get(at)))
+                      PooledSlot.find(
+                          flow, lists, kept, concat, split, inputs.get(at), gradients.get(at)))
               .toList();
       Emitter forward = edit.emitter(flow.op(concat).role()).on(flow.op(concat).device());
       Emitter backward = edit.emitter(OpRole.BACKWARD).on(flow.op(split).device());
@@ -183,9 +186,10 @@ public record PoolRows(ProgramPlan plan, Set<String> kept) implements SpeedPass 
     private boolean keepsCounts(List<PooledSlot> run) {
       Op push = flow.op(run.get(0).push());
       SparseTable table = tableOf(push);
+      List<Long> slots = push.integers("slots");
       long numbers =
           run.stream()
-              .map(slot -> push.integers("slots").get(push.outputNames().indexOf(slot.pushed())))
+              .map(slot -> slots.get(lists.placeOf(slot.push(), slot.pushed()).orElseThrow()))
               .distinct()
               .count();
       boolean isWhole = run.size() == RemoteOps.gradients(push).size() - markers(push);

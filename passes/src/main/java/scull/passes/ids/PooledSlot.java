@@ -34,7 +34,13 @@ record PooledSlot(
    * @param split the concat's gradient op
    */
   static Optional<PooledSlot> find(
-      Dataflow flow, Set<String> kept, int concat, int split, String input, String gradient) {
+      Dataflow flow,
+      RemoteLists lists,
+      Set<String> kept,
+      int concat,
+      int split,
+      String input,
+      String gradient) {
     List<Integer> between = new ArrayList<>();
     List<String> values = new ArrayList<>(List.of(input, gradient));
     String pulled = input;
@@ -46,11 +52,12 @@ record PooledSlot(
       values.addAll(flow.writes(pull));
       pull = flow.before(pull, pulled).writer();
     }
-    if (pull == Dataflow.ENTRY || Pull.of(flow.op(pull)).filter(Pull::isComplete).isEmpty()) {
+    if (pull == Dataflow.ENTRY
+        || Pull.of(flow.op(pull)).isEmpty()
+        || lists.placeOf(pull, pulled).isEmpty()) {
       return Optional.empty();
     }
-    String ids =
-        RemoteOps.ids(flow.op(pull)).get(new Pull(flow.op(pull)).outputs().indexOf(pulled));
+    String ids = lists.idsOf(pull, pulled).orElseThrow();
     List<TensorType> table = flow.tensor(new Pull(flow.op(pull)).table()).stream().toList();
     List<Op> forward = between.stream().map(flow::op).toList();
     if (table.isEmpty() || !givesOneRow(flow, ids, forward, input, table.get(0).shape().get(1))) {
@@ -68,7 +75,9 @@ record PooledSlot(
       values.add(pushed);
     }
     List<Integer> readers = flow.readers(pushed);
-    if (readers.size() != 1 || !pushes(flow.op(readers.get(0)), flow.op(pull), ids, pushed)) {
+    if (readers.size() != 1
+        || !pushesTo(flow.op(readers.get(0)), flow.op(pull))
+        || !lists.idsOf(readers.get(0), pushed).equals(Optional.of(ids))) {
       return Optional.empty();
     }
     int push = readers.get(0);
@@ -89,12 +98,12 @@ record PooledSlot(
   }
 
   private static boolean isOnTheWay(Op op) {
-    return op.inputNames().size() == 1
-        && (op.type().equals(RESHAPE)
+    return (op.type().equals(RESHAPE)
             ? !op.integers("shape").contains(0L)
             : op.type().equals(POOL)
                 && op.text("pooltype").equals("SUM")
-                && op.number("pad_value", 0) == 0);
+                && op.number("pad_value", 0) == 0)
+        && op.inputNames().size() == 1;
   }
 
   /**
@@ -126,11 +135,7 @@ record PooledSlot(
             : gradient.input("XShape").equals(op.output("XShape")));
   }
 
-  private static boolean pushes(Op push, Op pull, String ids, String gradient) {
-    if (!push.type().equals(RemoteOps.PUSH) || RemoteOps.tableId(push) != RemoteOps.tableId(pull)) {
-      return false;
-    }
-    int slot = push.outputNames().indexOf(gradient);
-    return slot >= 0 && RemoteOps.ids(push).get(slot).equals(ids);
+  private static boolean pushesTo(Op push, Op pull) {
+    return push.type().equals(RemoteOps.PUSH) && RemoteOps.tableId(push) == RemoteOps.tableId(pull);
   }
 }

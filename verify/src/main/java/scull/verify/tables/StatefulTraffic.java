@@ -9,6 +9,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 import scull.ir.Op;
 import scull.ir.op.Optimizer;
 import scull.ir.op.RemoteOps;
@@ -24,6 +25,10 @@ final class StatefulTraffic {
 
   /** The table from whose stored rows, or whose probes, a value was computed. */
   private final Map<Term, StatefulRows> sources = new HashMap<>();
+
+  private @Nullable Term lastCall;
+  private Optional<StatefulRows> lastSource = Optional.empty();
+  private int sourcesAtLastCall;
 
   StatefulTraffic(
       Trainer trainer, Catalog catalog, Function<TablesJob.Sparse, StatefulRows> follower) {
@@ -65,11 +70,14 @@ final class StatefulTraffic {
   /** Sees each value that an op writes. */
   void trace(Term value) {
     if (!sources.isEmpty() && value.kind() == Term.Kind.RESULT) {
-      value.argument(0).arguments().stream()
-          .map(sources::get)
-          .filter(Objects::nonNull)
-          .findFirst()
-          .ifPresent(rows -> sources.putIfAbsent(value, rows));
+      // One call may have thousands of arguments, and as many results.
+      if (!value.argument(0).equals(lastCall) || sources.size() != sourcesAtLastCall) {
+        lastCall = value.argument(0);
+        lastSource =
+            lastCall.arguments().stream().map(sources::get).filter(Objects::nonNull).findFirst();
+      }
+      lastSource.ifPresent(rows -> sources.putIfAbsent(value, rows));
+      sourcesAtLastCall = sources.size();
     }
   }
 
