@@ -24,11 +24,12 @@ final class Preload {
   static <T> T during(Supplier<T> work) {
     Thread loader = new Thread(Preload::exerciseLibraries, "preload");
     loader.start();
+    T result = work.get();
+    Uninterruptibles.joinUninterruptibly(loader);
+    // Only now is the second core free.
     Thread ahead = new Thread(Preload::loadArchivedClasses, "classes");
     ahead.setDaemon(true);
     ahead.start();
-    T result = work.get();
-    Uninterruptibles.joinUninterruptibly(loader);
     return result;
   }
 
