@@ -53,7 +53,7 @@ def test_passes_arguments_and_keeps_the_build_off_standard_output(project):
     assert result.stdout.splitlines() == [
         *("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", f"-Dscull.launcher={project}/launcher"),
         *("-XX:InitialRAMPercentage=12", "-XX:NewRatio=1", "-XX:+UseTransparentHugePages"),
-        *("-XX:C1MaxInlineSize=10", "-XX:Tier3BackEdgeThreshold=5000"),
+        *("-XX:C1MaxInlineSize=10", "-XX:Tier3BackEdgeThreshold=5000", "-XX:CICompilerCount=1"),
         *("-XX:-UsePerfData", "-Xlog:disable", "-Dfile.encoding=UTF-8"),
         *("-Xmx1g", "-ea", "-jar", f"{project}/cli/target/scull.jar", "run", "a b", "*"),
     ]
