@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.data.columns import Encoding
-from scull.errors import ScullError, UsageError, notice, warn
+from scull.errors import ScullError, UsageError, notice, some, warn
 from scull.manifest.checkpoint import MANIFEST, damaged
 from scull.manifest.facts import RuleKind
 from scull.manifest.job import Held, Job, SparseTable, WarmStart
@@ -440,7 +440,3 @@ def _mismatch(name: str, path: Path, found: str, expected: str) -> ScullError:
         f'"{name}" is {found} in {path}, but {expected} in the job',
         _OTHER_MODEL,
     )
-
-
-def some(names: list[str]) -> str:
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")

@@ -7,12 +7,12 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from scull.data.feeds import Feed
-from scull.errors import UsageError, notice, quote_output
+from scull.errors import UsageError, notice, quote_output, some
 from scull.manifest.job import WarmStart
 from scull.weights import finite, given
 from scull.weights.layers import SavedTable, Tensor, tensors_of
 from scull.weights.overlay import Overlay, Vectors
-from scull.weights.start import Needs, Start, Warmth, some
+from scull.weights.start import Needs, Start, Warmth
 from scull.weights.warm import encodings
 from scull.weights.warm.matching import Match, Names, match, targets_of
 from scull.weights.warm.opening import open_source
