@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -44,8 +45,9 @@ class TablesRuntime(Runtime):
 
         wait_without_limit()
         kernels.choose_matrix_kernels()
-        kernels.keep_freed_memory()
         job = self._job
+        weights = (each.shape for role in job.roles for each in role.held if each.parameter)
+        kernels.keep_freed_memory(4 * max(map(math.prod, weights), default=0))
         request = Request(job=job, **vars(assignment))
         if request.compare:
             compare.require_comparable(job)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +45,22 @@ class Batch:
         values = column.values.astype(np.uint8) if column.values.dtype == bool else column.values
         bounds = range(self.size + 1) if column.offsets is None else column.offsets.tolist()
         return [values[first:end].ravel().tolist() for first, end in zip(bounds, bounds[1:])]
+
+
+def cut(batch: Batch, sizes: Iterable[int]) -> Iterator[Batch]:
+    """Its samples in order, as batches that share its memory."""
+    first = 0
+    for size in sizes:
+        end = first + size
+        yield Batch(size, {name: _part(each, first, end) for name, each in batch.columns.items()})
+        first = end
+
+
+def _part(column: Column, first: int, end: int) -> Column:
+    if column.offsets is None:
+        return Column(column.values[first:end])
+    offsets = column.offsets[first : end + 1]
+    return Column(column.values[offsets[0] : offsets[-1]], offsets - offsets[0])
 
 
 def concatenate(batches: Iterable[Batch]) -> Batch:

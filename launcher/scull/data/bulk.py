@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from scull.data.batches import Column
 from scull.data.keys import RESERVED
+from scull.data.runs import run_numbers
 from scull.data.slots import Slot
 
 _U = np.uint64
@@ -27,6 +28,7 @@ _JOINS = [
     for digits, mask in ((1, 0x00FF00FF00FF00FF), (2, 0x0000FFFF0000FFFF), (4, 0xFFFFFFFF))
 ]
 _HIGHEST, _LOWEST = divmod(2**64 - 1, 10**16)
+_POWERS_OF_TEN = np.array([float(10**n) for n in range(23)])
 _IS_SPACE = np.isin(np.arange(256), list(b" \t\n\r\v\f"))
 _IS_IN_FLOAT = np.isin(np.arange(256), list(b"\x000123456789+-.eE"))
 
@@ -208,7 +210,7 @@ def _places(
     lengths = counts.ravel()
     if bounds[-1] == len(lengths) and lengths.all():
         return firsts.ravel(), bounds
-    places = np.repeat(firsts.ravel() + lengths - np.cumsum(lengths), lengths)
+    places = (firsts.ravel() + lengths - np.cumsum(lengths)).take(run_numbers(lengths))
     places += np.arange(len(places))
     return places, bounds
 
@@ -228,11 +230,36 @@ def _floats(tokens: _Tokens, places: NDArray[np.int64]) -> tuple[NDArray[np.floa
     cells = windows[tokens.ends.take(places) - lengths]
     cells *= np.arange(width) < lengths[:, None]
     _require(_IS_IN_FLOAT.take(cells).all())
-    marks = int(lengths.sum()) - int(np.count_nonzero(cells - np.uint8(ord("0")) <= 9))
+    values, digits, is_exact = _decimals(np.ascontiguousarray(cells.T), lengths)
+    others = np.flatnonzero(~is_exact)
     try:
-        return np.array(list(map(float, cells.view(f"S{width}").ravel().tolist()))), marks
+        values[others] = list(map(float, cells.view(f"S{width}").take(others).tolist()))
     except ValueError:
         raise _UnusualError from None
+    return values, int(lengths.sum()) - digits
+
+
+def _decimals(
+    characters: NDArray[np.uint8], lengths: NDArray[np.intp]
+) -> tuple[NDArray[np.float64], int, NDArray[np.bool_]]:
+    """Each column as a plain decimal, the number of all digits, and where that equals `float`.
+
+    It does if a double holds both the digits and the power of ten, since one division then rounds.
+    """
+    digits = characters - np.uint8(ord("0"))
+    is_digit, is_point, is_negative = digits <= 9, characters == ord("."), characters[0] == ord("-")
+    whole, has_point = np.zeros(len(lengths)), np.zeros(len(lengths), bool)
+    places = np.zeros(len(lengths), np.uint8)
+    for digit, counts, point in zip(digits * is_digit, is_digit, is_point):
+        whole *= counts * np.uint8(9) + np.uint8(1)
+        whole += digit
+        places += counts & has_point
+        has_point |= point
+    count = is_digit.sum(axis=0, dtype=np.uint8)
+    is_exact = (count + has_point + is_negative == lengths) & (count > 0)
+    is_exact &= (whole < 2**53) & (places < len(_POWERS_OF_TEN))
+    whole /= _POWERS_OF_TEN.take(places, mode="clip")
+    return np.negative(whole, out=whole, where=is_negative), int(count.sum()), is_exact
 
 
 def _column(slot: Slot, values: NDArray[Any], offsets: NDArray[np.int64]) -> Column:

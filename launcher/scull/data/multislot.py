@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.data.batches import Batch, Column
+from scull.data.batches import Batch, Column, cut
 from scull.data.bulk import BulkReader
 from scull.data.feeds import Feed
 from scull.data.foreign import foreign_form
@@ -56,12 +57,19 @@ class Parser:
         return text + b"\n"
 
     def batch(self, lines: Sequence[Line]) -> Batch:
-        # The quick way needs twenty times the size of its text, which may be a whole foreign file.
-        if all(len(line.text) <= _LONG_LINE for line in lines):
-            found = self._bulk.columns([line.text for line in lines])
-            if found is not None:
-                return Batch(len(lines), found)
-        return self._batch_by_tokens(lines)
+        return self._batch_in_bulk(lines) or self._batch_by_tokens(lines)
+
+    def batches(self, groups: Sequence[Sequence[Line]]) -> Iterator[Batch]:
+        """Small batches take little longer together than one does alone."""
+        whole = self._batch_in_bulk(list(chain(*groups))) if len(groups) > 1 else None
+        return cut(whole, map(len, groups)) if whole else map(self.batch, groups)
+
+    def _batch_in_bulk(self, lines: Sequence[Line]) -> Batch | None:
+        texts = [line.text for line in lines]
+        # This needs twenty times the size of its text, which may be a whole foreign file.
+        is_short = max(map(len, texts), default=0) <= _LONG_LINE
+        found = self._bulk.columns(texts) if is_short else None
+        return None if found is None else Batch(len(lines), found)
 
     def _batch_by_tokens(self, lines: Sequence[Line]) -> Batch:
         """Names any fault, and knows every spelling."""

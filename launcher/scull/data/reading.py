@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from scull.data.batches import Batch
 from scull.data.feeds import Feed
@@ -36,6 +36,10 @@ class Samples(ABC):
     @abstractmethod
     def batch(self) -> Batch:
         """Checked against the feeds. Another thread may call this, ahead of the step."""
+
+    def batches(self, later: Sequence[Samples]) -> Iterator[Batch]:
+        """That of these samples, and then those of some that follow them in the same reading."""
+        return (each.batch() for each in (self, *later))
 
     def text(self, feeds: Sequence[Feed]) -> list[bytes]:
         """A checked line of MultiSlot text for each sample, for Paddle's own workers."""

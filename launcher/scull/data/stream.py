@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import random
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from math import inf
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from scull.data.reading import Samples, Source
 from scull.data.sources import deal, share
 from scull.data.tabular.source import TableFiles
 from scull.data.text import NoFiles, SyntheticText, TextFiles
-from scull.errors import UsageError
+from scull.errors import ScullError, UsageError
 from scull.process.progress import Advanced, Throttle
 from scull.process.roles import tell
 
@@ -74,24 +75,36 @@ class Supply(IntEnum):
 
 
 class Pass:
-    """One epoch's batches, of which the next can be seen before it is taken."""
+    """One epoch's batches, of which the next few can be seen before they are taken."""
 
     def __init__(
-        self, epoch: int, batches: Iterator[Samples], on_take: Callable[[int], None]
+        self, epoch: int, batches: Iterator[Samples | None], on_take: Callable[[int], None]
     ) -> None:
+        """After a None, `batches` are asked for more only once all before it have been taken."""
         self.epoch = epoch
         self._batches = batches
         self._on_take = on_take
-        self._next: Samples | None = None
+        self._seen: deque[Samples] = deque()
+        self._is_held = False
 
     @staticmethod
     def empty() -> Pass:
         return Pass(0, iter(()), lambda _: None)
 
+    def upcoming(self, most: int) -> list[Samples]:
+        """At least one, except at the end."""
+        if not self._seen or (len(self._seen) < most and not self._is_held):
+            for samples in self._batches:
+                self._is_held = samples is None
+                if samples:
+                    self._seen.append(samples)
+                if len(self._seen) >= (1 if self._is_held else most):
+                    break
+        return list(islice(self._seen, most))
+
     def peek(self) -> Samples | None:
         """None at the end."""
-        self._next = self._next or next(self._batches, None)
-        return self._next
+        return next(iter(self._seen or self.upcoming(1)), None)
 
     def next_size(self) -> int:
         samples = self.peek()
@@ -101,9 +114,9 @@ class Pass:
         return self
 
     def __next__(self) -> Samples:
-        samples, self._next = self.peek(), None
-        if not samples:
+        if not self.peek():
             raise StopIteration
+        samples = self._seen.popleft()
         self._on_take(len(samples))
         return samples
 
@@ -146,13 +159,10 @@ class Stream:
         for epoch in range(position.epoch, position.first_epoch + self._epochs):
             yield Pass(epoch, self._batches(epoch), self._advance)
 
-    def _batches(self, epoch: int) -> Iterator[Samples]:
-        options, steps = self._options, self._steps
-
-        def has_steps() -> bool:
-            return steps is None or self.cursor.steps < steps
-
-        if self.cursor.epoch > epoch or not has_steps():
+    def _batches(self, epoch: int) -> Iterator[Samples | None]:
+        options = self._options
+        steps_left = inf if self._steps is None else self._steps - self.cursor.steps
+        if self.cursor.epoch > epoch or steps_left <= 0:
             return
         if self.cursor.epoch < epoch:
             self.cursor = Cursor(epoch, 0, self.cursor.steps)
@@ -166,15 +176,25 @@ class Stream:
             fewest = options.batch_size if options.drop_last else 1
             # After the last step, the least of a batch tells whether the epoch has ended too.
             while True:
-                batch = reading.take(options.batch_size if has_steps() else fewest)
-                if len(batch) < fewest:
-                    self.cursor = Cursor(epoch + 1, 0, self.cursor.steps)
-                if len(batch) < fewest or not has_steps():
+                try:
+                    batch = reading.take(options.batch_size if steps_left else fewest)
+                except ScullError:
+                    # A fault waits for its turn, since a checkpoint may come first.
+                    yield None
+                    raise
+                if len(batch) < fewest or not steps_left:
+                    yield None
+                    if len(batch) < fewest:
+                        self.cursor = Cursor(epoch + 1, 0, self.cursor.steps)
                     self._report(epoch, 0)
                     return
                 if self._throttle.is_due():
                     self._report(epoch, reading.expected())
+                steps_left -= 1
                 yield batch
+                # A command may take its time over the next one.
+                if options.pipe_command:
+                    yield None
 
     def _report(self, epoch: int, expected: float) -> None:
         """The run ends with its epochs or with its steps, whichever comes first."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import cast
 
 from scull.data.batches import Batch
 from scull.data.feeds import Feed
@@ -34,6 +35,9 @@ class Lines(Samples):
 
     def batch(self) -> Batch:
         return self.parser.batch(self.lines)
+
+    def batches(self, later: Sequence[Samples]) -> Iterator[Batch]:
+        return self.parser.batches([each.lines for each in cast("list[Lines]", [self, *later])])
 
     def text(self, feeds: Sequence[Feed]) -> list[bytes]:
         return [self.parser.checked(line, for_worker=True) for line in self.lines]

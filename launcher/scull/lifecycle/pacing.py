@@ -116,6 +116,12 @@ class Leg:
     def peek(self) -> Samples | None:
         return self._batches.peek()
 
+    def upcoming(self, most: int) -> list[Samples]:
+        """The next batches. No pause that goes by steps falls between them."""
+        clocks = (self._pacer.saving, self._pacer.scoring)
+        most = int(min(most, *(clock.period.steps - clock.steps for clock in clocks)))
+        return self._batches.upcoming(max(most, 1))
+
     def take(self) -> Samples | None:
         """None at the end of the pass."""
         samples = next(self._batches, None)

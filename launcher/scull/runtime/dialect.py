@@ -59,7 +59,8 @@ OVER_TRAINERS = ("sum_over_trainers", "mean_over_trainers")
 """No Paddle has these ops. The launcher carries them out."""
 JOIN_IDS, DISTINCT_IDS = "join_ids", "distinct_ids"
 BORROW_ROWS, RETURN_ROWS = "borrow_rows", "return_rows"
-OUTSIDE_THE_STEP = (JOIN_IDS, DISTINCT_IDS, BORROW_ROWS, RETURN_ROWS)
+TRADE_WEIGHTS = "trade_weights"
+OUTSIDE_THE_STEP = (JOIN_IDS, DISTINCT_IDS, BORROW_ROWS, RETURN_ROWS, TRADE_WEIGHTS)
 """Nor these, which it carries out before Paddle's ops, or after them."""
 
 _CONSTANT, _TRUNCATED = "assign_value", "truncated_gaussian_random"

@@ -95,6 +95,7 @@ class Client:
         self._fleet.init_worker(job.tables_text, cluster.hosts, rank)
         self._readers: dict[int, Runner] = {}
         self._pushers: dict[tuple[int, int], Runner] = {}
+        self._senders: dict[int, Runner] = {}
         self._reading = Variables()
 
     def pull(self, table: int, variables: Variables, names: Sequence[str]) -> None:
@@ -124,6 +125,14 @@ class Client:
     def put(self, table: int, variables: Variables, names: Sequence[str]) -> None:
         """Overwrites a dense table, and returns when that is done."""
         self._fleet.push_dense_params(variables.scope, table, list(names))
+
+    def push_weights(self, table: int, change: NDArray[np.float32]) -> None:
+        """Queues a copy of what the servers add to a whole dense table."""
+        if table not in self._senders:
+            self._senders[table] = Runner(_weight_sender(table), kept=["change"])
+        with self._senders[table].step(self._reading) as step:
+            step.share("change", change)
+            self._senders[table].run(step)
 
     def flush(self) -> None:
         """Waits for this client's pushes, and always for at least 100 ms."""
@@ -278,6 +287,19 @@ def _row_reader(table: SparseTable) -> Any:
         inputs={"Ids": ["keys"], "W": "table"},
         outputs={"Outputs": ["rows"]},
         attrs={"table_id": table.id, "is_test": True, "padding_idx": NO_KEY},
+    )
+    return core.ProgramDesc(program.desc)
+
+
+def _weight_sender(table: int) -> Any:
+    program = paddle.static.Program()
+    block = program.global_block()
+    block.create_var(name="change", shape=[-1], dtype="float32")
+    block.append_op(
+        type="send",
+        inputs={"X": ["change"]},
+        outputs={"Out": []},
+        attrs={"table_id": table, "is_sparse": 0, "send_varnames": [f"dense_{table}"]},
     )
     return core.ProgramDesc(program.desc)
 

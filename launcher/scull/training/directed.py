@@ -25,8 +25,8 @@ from scull.manifest.columns import encoding_text
 from scull.process.roles import show_life
 from scull.runtime.engine import Variables, blocks_of, ops_of
 from scull.runtime.peers import Peers
+from scull.training.feeding import Feeder
 from scull.training.request import Request
-from scull.training.turn import Feeder
 from scull.weights import checkpoint, replacing
 
 Order = dict[str, Any]

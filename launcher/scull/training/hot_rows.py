@@ -1,93 +1,40 @@
-"""The rows that an async trainer keeps between steps. HotRows in Java defines the two ops.
-
-A row is pulled when it is first needed, and then trained in place. After a few updates it is
-traded: the trainer pulls it again, pushes its own change, and goes on from the sum of the two.
-"""
+"""Lends a step the rows that its trainer keeps. HotRows in Java defines the two ops."""
 
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from scull.data.distinct import Numbering
-from scull.data.keys import SKIPPED_KEY
-from scull.manifest.job import SparseTable
-from scull.process.waiting import wait_until
-from scull.runtime import stateful
 from scull.runtime.dialect import BORROW_ROWS, RETURN_ROWS
 from scull.runtime.engine import Variables, ops_of
-from scull.runtime.tables import Client
-from scull.training import probes
 from scull.training.ids import Prepared
 from scull.training.replica import Replica
-from scull.weights import starts
-from scull.weights.stored_rows import format_of
+from scull.training.row_store import Numbers, RowStore
 
-_MOST_BYTES = 1 << 30
+MOST_BYTES = 1 << 30
 _SHARE_OF_MEMORY = 1 / 8
-_BYTES_BESIDE_VALUES = 64
-# A row that one trainer seldom sees may be hot on another, or be read by a live predictor.
-_MOST_STEPS, _MOST_SECONDS = 1024, 60
-# As OwnOptimizer in Java has it: how much of an average all writers together may take off at once.
-_MOST_FORGOTTEN = 0.801
-_LARGEST = float(np.finfo(np.float32).max) ** 0.5
-_VALUES_AT_ONCE = 1 << 19
-_STARTS_IN_CACHE = 1 << 14
-_MOST_POLLED = 1 << 16
 
 
-class HotRows:
-    """Those of all of a program's tables, for one leg."""
-
-    def __init__(self, replica: Replica, trainers: int) -> None:
-        self._variables, self._client = replica.variables, replica.client
-        self._steps, self._since = 0, time.monotonic()
-        ops = ops_of(replica.main.block(0))
-        tables = {table.id: table for table in replica.role.sparse}
-        returns = {op.attr("table_id"): op for op in ops if op.type() == RETURN_ROWS}
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        room = min(_MOST_BYTES, memory * _SHARE_OF_MEMORY / trainers) / max(1, len(returns))
-        self._loans = [
-            _Loan(op, returns[table.id], _Store(replica.client, table, op, trainers, room))
-            for op in ops
-            if op.type() == BORROW_ROWS
-            for table in [tables[op.attr("table_id")]]
-        ]
-        self.names = [name for loan in self._loans for name in loan.names]
-        """What must outlast the step's ops."""
-
-    def lend(self, step: Variables, batch: Prepared) -> None:
-        is_old = self._steps >= _MOST_STEPS or time.monotonic() - self._since > _MOST_SECONDS
-        if due := [loan for loan in self._loans if is_old or not loan.has_room(batch)]:
-            for loan in due:
-                loan.store.deliver()
-            # The next pull of those rows must see their changes.
-            self._client.flush()
-        if is_old:
-            self._steps, self._since = 0, time.monotonic()
-        self._steps += 1
-        for loan in self._loans:
-            loan.lend(step, batch)
-
-    def take_back(self, step: Variables, batch: Prepared) -> None:
-        if not all(loan.take_back(step, batch) for loan in self._loans):
-            self._variables.fill(probes.GRADIENTS, np.nan)
-
-    def deliver(self) -> None:
-        """Pushes every change that is still held back."""
-        for loan in self._loans:
-            loan.store.deliver()
+def loans_of(replica: Replica, trainers: int) -> list[Loan]:
+    ops = ops_of(replica.main.block(0))
+    tables = {table.id: table for table in replica.role.sparse}
+    returns = {op.attr("table_id"): op for op in ops if op.type() == RETURN_ROWS}
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    room = min(MOST_BYTES, memory * _SHARE_OF_MEMORY / trainers) / max(1, len(returns))
+    return [
+        Loan(op, returns[table.id], RowStore(replica.client, table, op, trainers, room))
+        for op in ops
+        if op.type() == BORROW_ROWS
+        for table in [tables[op.attr("table_id")]]
+    ]
 
 
-class _Loan:
+class Loan:
     """One table's pair of ops."""
 
-    def __init__(self, borrow: Any, back: Any, store: _Store) -> None:
+    def __init__(self, borrow: Any, back: Any, store: RowStore) -> None:
         self.store = store
         self._keys = borrow.input("Ids")[0]
         self._lent, self._results = borrow.output("Out"), back.input("X")
@@ -95,186 +42,23 @@ class _Loan:
             name for slot in ("Shows", "Clicks") for name in back.inputs().get(slot, ())
         ]
         self.names = [*self._lent, *self._results, *self._counts]
+        """What must outlast the step's ops."""
+        self._fetched: deque[Numbers] = deque()
 
-    def has_room(self, batch: Prepared) -> bool:
-        return self.store.has_room(len(batch.keys[self._keys].values))
+    def has_room(self, batches: Sequence[Prepared]) -> bool:
+        return self.store.has_room(sum(len(each.keys[self._keys].values) for each in batches))
 
-    def lend(self, step: Variables, batch: Prepared) -> None:
-        for name, part in zip(self._lent, self.store.borrow(batch.keys[self._keys].values)):
+    def fetch(self, batches: Sequence[Prepared]) -> None:
+        """Does all the traffic that the next steps need, which must take these batches."""
+        self._fetched = deque(self.store.fetch([each.keys[self._keys].values for each in batches]))
+
+    def lend(self, step: Variables) -> None:
+        for name, part in zip(self._lent, self.store.borrow(self._fetched[0])):
             step.share(name, part)
 
     def take_back(self, step: Variables, batch: Prepared) -> bool:
+        """False if the step has diverged."""
         keys = batch.keys[self._keys]
-        if self._counts:
-            shows, clicks = (step[name].ravel() for name in self._counts)
-            counts = [keys.totals(shows), keys.totals(clicks)]
-        else:
-            counts = [keys.totals()]
+        counts = [keys.totals(step[name].ravel()) for name in self._counts] or [keys.totals()]
         parts = [step.view(name).reshape(len(keys.values), -1) for name in self._results]
-        return self.store.take_back(parts, counts)
-
-
-class _Store:
-    """One table's rows, by the numbers of their keys. The first few stand for no row."""
-
-    def __init__(
-        self, client: Client, table: SparseTable, borrow: Any, trainers: int, room: float
-    ) -> None:
-        self._client = client
-        self._table = table
-        self._slot = borrow.attr("slot")
-        self._due = borrow.attr("updates")
-        self._trainers = trainers
-        self._keeps = np.array(borrow.attr("keeps"))
-        layout, parts = format_of(table), borrow.attr("parts")
-        firsts = [layout.leading_columns + part * table.width for part in parts]
-        self._columns = [slice(first, first + table.width) for first in firsts]
-        self._initials = [layout.state[part - 1].initial for part in parts[1:]]
-        self._untrained = stateful.untrained(client, table)
-        padding = borrow.attr("padding_idx")
-        self._unsent = np.array([SKIPPED_KEY, *([padding] * (padding != -1))], np.int64)
-        self._first = len(self._unsent) + 1
-        self._usual = int(room) // (4 * table.width * (2 * len(parts) + 1) + _BYTES_BESIDE_VALUES)
-        self._capacity = 0
-        self._lent = np.zeros(0, np.intp)
-
-    def _start_over(self, capacity: int) -> None:
-        """The system gives memory only to the pages that are used."""
-        self._capacity = capacity
-        self._numbering = Numbering(capacity + self._first)
-        self._numbering.numbers(self._unsent)
-        rows, width = len(self._numbering.keys), self._table.width
-        self._values: list[NDArray[np.float32]] = [
-            np.zeros((rows, width), np.float32) for _ in self._columns
-        ]
-        self._traded: list[NDArray[np.float32]] = [
-            np.zeros((rows, width), np.float32) for _ in self._columns
-        ]
-        self._starts = np.zeros((rows, width), np.float32)
-        self._marks = np.zeros(rows, np.float32)
-        self._updates = np.zeros(rows, np.int32)
-        self._counts = [np.zeros(rows, np.float32) for _ in ("shows", "clicks")]
-
-    def has_room(self, keys: int) -> bool:
-        return not self._capacity or self._numbering.count + keys <= self._capacity
-
-    def borrow(self, keys: NDArray[np.int64]) -> list[NDArray[np.float32]]:
-        if not self._capacity:
-            self._start_over(max(self._usual, 2 * len(keys)))
-        known = self._numbering.count + 1
-        self._lent = numbers = self._numbering.numbers(keys)
-        new = slice(known, self._numbering.count + 1)
-        due = numbers[self._updates.take(numbers) >= self._due]
-        wanted = np.concatenate([self._numbering.keys[new], self._numbering.keys.take(due)])
-        if len(wanted):
-            stored = self._client.rows(self._table, wanted)
-            self._client.require_answers()
-            self._admit(new, stored[: len(wanted) - len(due)])
-            self._trade(due, stored[len(wanted) - len(due) :])
-        return [part.take(numbers, axis=0) for part in self._values]
-
-    def take_back(
-        self, parts: Sequence[NDArray[np.float32]], counts: Sequence[NDArray[Any]]
-    ) -> bool:
-        """False, and nothing is kept, if a value's square is not finite, as `probes` has it."""
-        numbers = self._lent
-        unsent = np.flatnonzero(numbers < self._first)
-        for part in parts:
-            part[unsent] = 0
-        if not all(part.min() > -_LARGEST and part.max() < _LARGEST for part in parts):
-            return False
-        for held, part in zip(self._values, parts):
-            _put(held, numbers, part)
-        self._updates[numbers] += 1
-        self._updates[: self._first] = 0
-        for held, added in zip(self._counts, counts):
-            held[numbers] += added.astype(np.float32)
-        return True
-
-    def _admit(self, new: slice, stored: NDArray[np.float32]) -> None:
-        if not len(stored):
-            return
-        keys, marks = self._numbering.keys[new], stored[:, 0]
-        self._marks[new] = marks
-        # Only column 0 of a key's first push reaches its row.
-        unmade = keys[marks == 0]
-        for some in (unmade[part] for part in self._parts(len(unmade))):
-            rows = np.zeros((len(some), stored.shape[1]), np.float32)
-            rows[:, 0] = -1
-            none = np.zeros(len(rows), np.float32)
-            self._client.push_rows(self._table, some, rows, none, none, self._slot)
-        start, width, own = self._untrained, self._table.width, self._starts[new]
-        step = max(1, _STARTS_IN_CACHE // width)
-        for first in range(0, len(keys), step):
-            few = keys[first : first + step].view(np.uint64)
-            own[first : first + step] = starts.values(start.start, start.seed, few, width)
-        own[marks < 0] = 0
-        for part, whole in enumerate(self._whole(stored, own)):
-            self._values[part][new] = self._traded[part][new] = whole
-
-    def _whole(self, stored: NDArray[np.float32], first: NDArray[np.float32]) -> list[NDArray[Any]]:
-        """The parts that stored rows stand for, given the starts of their weights."""
-        weights, *state = (stored[:, columns] for columns in self._columns)
-        return [weights + first] + [
-            part + (stored[:, :1] >= 0) * np.float32(initial) if initial else part
-            for part, initial in zip(state, self._initials)
-        ]
-
-    def _trade(self, numbers: NDArray[np.intp], stored: NDArray[np.float32]) -> None:
-        """The pull came first, since it might or might not see a push that has just left."""
-        if not stored[:, 0].all():
-            # The client would merge a change into the push that makes its row.
-            numbers, stored = numbers[stored[:, 0] != 0], stored[stored[:, 0] != 0]
-        if not len(numbers):
-            return
-        self._marks[numbers] = stored[:, 0]
-        wholes = self._whole(stored, self._starts.take(numbers, axis=0))
-        for part, (whole, fall) in enumerate(zip(wholes, self._push(numbers))):
-            np.subtract(whole, fall, out=fall)
-            _put(self._values[part], numbers, fall)
-            _put(self._traded[part], numbers, fall)
-
-    def _push(self, numbers: NDArray[np.intp]) -> list[NDArray[np.float32]]:
-        """Gives what the servers will subtract from each part."""
-        rows = np.zeros((len(numbers), self._table.on_servers.width), np.float32)
-        updates, falls = self._updates.take(numbers), []
-        for part, keeps in enumerate(self._keeps):
-            fall = self._traded[part].take(numbers, axis=0)
-            fall -= self._values[part].take(numbers, axis=0)
-            # Every trainer replaces the same old share of an average, which must go only once.
-            if self._trainers > 1 and keeps < 1:
-                forgotten = self._trainers * (1 - keeps ** np.arange(updates.max() + 1))
-                if forgotten[-1] > _MOST_FORGOTTEN:
-                    shares = _MOST_FORGOTTEN / np.maximum(forgotten, _MOST_FORGOTTEN)
-                    fall *= shares.astype(np.float32).take(updates)[:, None]
-            rows[:, self._columns[part]] = fall
-            falls.append(fall)
-        shows, clicks = (each.take(numbers) for each in self._counts)
-        keys = self._numbering.keys.take(numbers)
-        self._client.push_rows(self._table, keys, rows, shows, clicks, self._slot)
-        for each in (self._updates, *self._counts):
-            each[numbers] = 0
-        return falls
-
-    def deliver(self) -> None:
-        if not self._capacity:
-            return
-        numbers = np.flatnonzero(self._updates[: self._numbering.count + 1])
-        unseen = self._numbering.keys.take(numbers[self._marks.take(numbers) == 0])
-        if len(unseen) > _MOST_POLLED:
-            self._client.flush()
-        elif len(unseen):
-            wait_until(lambda: bool(self._client.rows(self._table, unseen)[:, 0].all()))
-        for part in self._parts(len(numbers)):
-            self._push(numbers[part])
-        self._capacity = 0
-
-    def _parts(self, rows: int) -> Iterator[slice]:
-        step = max(1, _VALUES_AT_ONCE // self._table.on_servers.width)
-        return (slice(first, first + step) for first in range(0, rows, step))
-
-
-def _put(matrix: NDArray[np.float32], numbers: NDArray[np.intp], rows: NDArray[np.float32]) -> None:
-    """As `matrix[numbers] = rows`, which would copy value by value."""
-    row = np.dtype((np.void, matrix.strides[0]))
-    matrix.view(row).reshape(-1).put(numbers, rows.view(row).reshape(-1))
+        return self.store.take_back(self._fetched.popleft(), parts, counts)

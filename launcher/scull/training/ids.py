@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from scull.data.batches import Batch, Column
 from scull.data.distinct import distinct
 from scull.data.keys import SKIPPED_KEY
+from scull.data.runs import run_numbers
 from scull.errors import UsageError
 from scull.runtime.dialect import DISTINCT_IDS, JOIN_IDS, OUTSIDE_THE_STEP
 from scull.runtime.engine import Variables, blocks_of, core, ops_of
@@ -33,16 +35,18 @@ class _List:
         return _rows(self.feeds[0])
 
     @cached_property
-    def lengths(self) -> NDArray[np.int64]:
+    def runs(self) -> NDArray[np.intp] | None:
+        """For each id, its run. None if every run has one id."""
+        in_row = math.prod(self.feeds[0].values.shape[1:])
+        if in_row == 1 and all(feed.offsets is None for feed in self.feeds):
+            return None
         each = np.arange(self.size + 1)
         offsets = [each if feed.offsets is None else feed.offsets for feed in self.feeds]
         lengths: NDArray[Any] = np.diff(np.stack(offsets), axis=1).ravel()
-        in_row = int(np.prod(self.feeds[0].values.shape[1:]))
-        return lengths if in_row == 1 else lengths * in_row
+        return run_numbers(lengths if in_row == 1 else lengths * in_row)
 
     def by_id(self, of_runs: NDArray[Any]) -> NDArray[Any]:
-        is_plain = len(self.ids) == len(of_runs) and all(f.offsets is None for f in self.feeds)
-        return of_runs if is_plain else np.repeat(of_runs, self.lengths)
+        return of_runs if self.runs is None else of_runs.take(self.runs)
 
     def cells(self) -> NDArray[np.int64]:
         count = len(self.feeds)
@@ -83,6 +87,8 @@ class Prepared(Batch):
 
     results: dict[str, NDArray[Any]]
     keys: dict[str, Keys]
+    later: Sequence[Prepared] = ()
+    """Batches that are sure to be trained next, unless the job fails."""
 
 
 class IdOps:
@@ -157,11 +163,12 @@ def _joined(batch: Batch, names: list[str]) -> _List:
 def _alike(batch: Batch, names: list[str]) -> list[Column]:
     """Feeds that the model puts side by side."""
     feeds = [batch.columns[name] for name in names]
-    for name, rows in zip(names, map(_rows, feeds)):
-        if rows != _rows(feeds[0]):
+    counts = list(map(_rows, feeds))
+    for name, rows in zip(names, counts):
+        if rows != counts[0]:
             raise UsageError(
                 "bad-feed",
-                f'the feed "{name}" has {rows} samples, but "{names[0]}" has {_rows(feeds[0])}',
+                f'the feed "{name}" has {rows} samples, but "{names[0]}" has {counts[0]}',
                 "feed as many for both, since the model puts them side by side",
             )
     return feeds

@@ -25,6 +25,7 @@ from scull.manifest.job import Job, JobRole
 from scull.process.logs import has_failed_op, telling_lines
 from scull.runtime.engine import core, executor
 from scull.training import probes
+from scull.training.keeping import Keeping
 from scull.training.stepping import step_through
 from scull.training.turn import Turn
 
@@ -51,7 +52,7 @@ def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None
         _run_workers(job, turn, batch_size, scratch)
     if turn.has_met_empty:
         turn.recent = None
-        step_through(job, turn)
+        step_through(job, turn, Keeping(turn.replica, job.trainers))
 
 
 def _run_workers(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Container
 from functools import cached_property
 from typing import Any
 
@@ -73,10 +74,10 @@ class Replica:
     def _copied_tables(self) -> list[SparseTable]:
         return [table for table in self.role.sparse if not table.holding.trainers_pull_rows]
 
-    def receive(self) -> None:
-        """Pulls what training changes, to where the next step takes it from."""
+    def receive(self, kept: Container[int] = ()) -> None:
+        """Pulls the tables that are trained and not `kept`, to where the next step reads them."""
         for receipt in self.role.receipts:
-            if receipt.trained:
+            if receipt.trained and receipt.table.id not in kept:
                 self.client.pull(receipt.table.id, self.variables, receipt.into)
 
     def pull_weights(self) -> None:

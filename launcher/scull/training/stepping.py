@@ -6,19 +6,18 @@ from scull.manifest.job import Job
 from scull.process.waiting import wait_until
 from scull.runtime.engine import Runner
 from scull.training import ids
-from scull.training.hot_rows import HotRows
+from scull.training.keeping import Keeping
 from scull.training.turn import Turn
 
 
-def step_through(job: Job, turn: Turn) -> None:
+def step_through(job: Job, turn: Turn, kept: Keeping) -> None:
     replica, feeder = turn.replica, turn.feeder
     # A lone trainer has all the changes already, unless the servers do more than add them up.
     is_alone = job.trainers == 1 and not any(
         each.table.is_summary for each in replica.role.receipts
     )
     receives = job.mode != "geo" and not is_alone
-    hot = HotRows(replica, job.trainers)
-    main = Runner(turn.id_ops.rest, [*feeder.kept, *turn.id_ops.results, *hot.names])
+    main = Runner(turn.id_ops.rest, [*feeder.kept, *turn.id_ops.results, *kept.names])
     while turn.has_batch() and (batch := turn.take()):
         if job.mode == "half-async":
             lead = _lead(turn)
@@ -26,19 +25,19 @@ def step_through(job: Job, turn: Turn) -> None:
                 wait_until(lambda: _lead(turn) <= job.max_lead)
                 lead = job.max_lead
             turn.largest_lead = max(turn.largest_lead, lead)
-        elif replica.follows_schedule:
+        elif replica.follows_schedule and (turn.steps - 1) % kept.most_steps == 0:
             turn.trade_steps()
         if receives:
-            replica.receive()
+            replica.receive(kept.tables)
         with main.step(replica.variables) as step:
             ids.feed(step, batch)
-            hot.lend(step, batch)
+            kept.lend(step, batch)
             main.run(step)
-            hot.take_back(step, batch)
+            kept.take_back(step, batch)
             turn.require_sound()
             feeder.after_step(step)
+        kept.trade_if_due(batch.size)
         turn.progress.report_if_due()
-    hot.deliver()
 
 
 def _lead(turn: Turn) -> int:

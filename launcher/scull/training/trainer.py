@@ -15,13 +15,15 @@ from scull.runtime.peers import Peers
 from scull.runtime.tables import Client, Cluster
 from scull.training import compare, directed, native, saving, starting
 from scull.training.ending import conclude, evaluate
+from scull.training.feeding import Feeder
 from scull.training.geo import Copies
+from scull.training.keeping import Keeping
 from scull.training.replica import Replica
 from scull.training.request import Request
 from scull.training.settling import Settler
 from scull.training.stepping import step_through
 from scull.training.sync import step_together
-from scull.training.turn import Feeder, Turn
+from scull.training.turn import Turn
 from scull.weights.handover import Handover
 
 
@@ -49,6 +51,9 @@ class _Trainer(Learner):
         self._streams = self._streams_of(request.data, deals=True)
         self.pacer = request.pacer()
         self._copies: Copies | None = None
+        self._undelivered: Keeping | None = None
+        self._unwatched_epochs = range(0)
+        """Those after which nothing reads the servers."""
 
     def run(self) -> None:
         self.begin()
@@ -94,6 +99,9 @@ class _Trainer(Learner):
     ) -> list[LegReport]:
         self._data, self._streams = data, self._streams_of(data, deals)
         self.pacer.saving.restart()
+        job = self._job
+        if job.mode == "async" and len(job.roles) == 1 and not (examiner or self._evicts):
+            self._unwatched_epochs = range(data.position.first_epoch + data.quota.epochs - 1)
         return train_epochs(self, self._streams, self._reporter, examiner)
 
     def _streams_of(self, data: DataOptions, deals: bool) -> list[Stream]:
@@ -106,9 +114,10 @@ class _Trainer(Learner):
     def take_leg(self, program: int, batches: Pass, feeder: Feeder | None = None) -> LegReport:
         job, peers, data = self._job, self.peers, self._data
         replica = self._replicas[program]
-        if job.mode != "geo":
+        if job.mode != "geo" and not self._undelivered:
             replica.pull_weights()
             replica.receive()
+        kept = self._undelivered or Keeping(replica, job.trainers)
         replica.variables.fill(replica.role.bindings.loss_total, 0)
         turn = Turn(replica, Leg(batches, self.pacer), peers, self._reporter, feeder)
         steps_before, began = replica.steps, time.monotonic()
@@ -121,14 +130,18 @@ class _Trainer(Learner):
             scratch = self._request.scratch
             take_steps = partial(native.train_natively, job, turn, data.batch_size, scratch)
         else:
-            take_steps = partial(step_through, job, turn)
+            take_steps = partial(step_through, job, turn, kept)
         if self._copies:
             self._copies.train(turn, take_steps)
         else:
             take_steps()
         if self._leads and job.mode in ("sync", "geo"):
             replica.put_trained_weights()
-        if job.mode != "sync":
+        may_wait = not (feeder or is_native) and batches.epoch in self._unwatched_epochs
+        waits = may_wait and not any(peers.meet(batches.next_size()))
+        self._undelivered = kept if waits else None
+        if job.mode != "sync" and not waits:
+            kept.deliver()
             self._client.flush()
         seconds = time.monotonic() - began
 
@@ -137,7 +150,7 @@ class _Trainer(Learner):
             replica.variables.fill(replica.role.bindings.steps, steps_before + turn.steps)
             peers.post(steps=turn.steps)
             replica.earlier_steps += sum(peers.meet(turn.steps)) - turn.steps
-        if job.mode in ("async", "half-async"):
+        if job.mode in ("async", "half-async") and not waits:
             # A pull may have hidden what the last steps did to the weights.
             replica.pull_weights()
         turn.require_sound(thoroughly=True)
@@ -155,7 +168,7 @@ class _Trainer(Learner):
         )
 
     def settle(self) -> None:
-        """Every leg ends with all of it delivered, but rows may have steps to make up for."""
+        """The leg before has delivered all of it, but rows may have steps to make up for."""
         for settler in self._settlers:
             settler.settle()
 
@@ -203,8 +216,12 @@ class _Trainer(Learner):
     def meet(self, value: int) -> list[int]:
         return self.peers.meet(value)
 
+    @property
+    def _evicts(self) -> bool:
+        return any(table.evicts for table in self._job.sparse)
+
     def end_epoch(self) -> None:
-        if any(table.evicts for table in self._job.sparse):
+        if self._evicts:
             if self._leads:
                 self._client.evict(self._job.sparse, self._request.scratch)
             self.peers.meet()

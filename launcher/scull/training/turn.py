@@ -3,82 +3,19 @@
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from functools import cached_property
 
-from scull.data.batches import Batch
-from scull.data.places import RecentBatches, place_of
-from scull.data.reading import Samples
-from scull.errors import ScullError
+from scull.data.places import RecentBatches
 from scull.lifecycle.divergence import halt
 from scull.lifecycle.events import Progress
 from scull.lifecycle.pacing import Leg
 from scull.process.supervisor import Reporter
-from scull.runtime.engine import Variables
 from scull.runtime.peers import Note, Peers
 from scull.training import probes
+from scull.training.feeding import Feeder, Reader
 from scull.training.ids import IdOps, Prepared
 from scull.training.replica import Replica
-
-
-class Feeder(ABC):
-    """Where a loop that is stepped from Python gets its batches."""
-
-    kept: Sequence[str] = ()
-    """The variables that `after_step` may read."""
-
-    @abstractmethod
-    def offer(self) -> int:
-        """The size of the next batch, 0 if there is none, or PAUSE."""
-
-    @abstractmethod
-    def take(self) -> Batch | None: ...
-
-    def after_step(self, step: Variables) -> None:  # noqa: B027
-        """Sees the variables of a step that had a batch."""
-
-    def place(self) -> str:
-        """Where in the data the last batch came from, if that is known."""
-        return ""
-
-
-class _Reader(Feeder):
-    """While a step computes, a thread reads the next batch, and gets it ready."""
-
-    def __init__(self, leg: Leg, prepare: Callable[[Batch], Batch]) -> None:
-        self._leg = leg
-        self._prepare = prepare
-        self._last: Samples | None = None
-        self._thread = ThreadPoolExecutor(1)
-        self._ahead: Future[Batch | None] | None = None
-
-    def _read(self) -> Batch | None:
-        """A fault in the samples must wait for their turn, since a checkpoint may come first."""
-        samples = self._leg.peek()
-        try:
-            return self._prepare(samples.batch()) if samples else None
-        except ScullError:
-            return None
-
-    def offer(self) -> int:
-        if self._ahead:
-            self._ahead.result()
-        return self._leg.offer()
-
-    def take(self) -> Batch | None:
-        ready, self._ahead = self._ahead.result() if self._ahead else None, None
-        samples = self._leg.take()
-        if not samples:
-            return None
-        self._last = samples
-        batch = ready or self._prepare(samples.batch())
-        self._ahead = self._thread.submit(self._read)
-        return batch
-
-    def place(self) -> str:
-        return place_of(self._last.places()) if self._last else ""
 
 
 class Turn:
@@ -91,7 +28,7 @@ class Turn:
         feeder: Feeder | None = None,
     ) -> None:
         """A `feeder` takes the place of the leg's samples."""
-        self.feeder = feeder or _Reader(leg, lambda batch: self.id_ops.prepare(batch))
+        self.feeder = feeder or Reader(leg, lambda batch: self.id_ops.prepare(batch))
         self.replica = replica
         self.peers = peers
         self.steps = 0

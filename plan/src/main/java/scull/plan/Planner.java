@@ -140,20 +140,21 @@ public final class Planner {
               "each trainer has its own optimizer state, and "
                   + (spec.mode() == Mode.GEO
                       ? "trainers average the changes to their copies after each round of steps"
-                      : "works on weights that may be some steps old" + keptRows(plan))));
+                      : "works on weights that may be some steps old" + whatIsKept(plan))));
     }
   }
 
-  private static String keptRows(Plan plan) {
+  private static String whatIsKept(Plan plan) {
     boolean keeps =
         plan.programs().stream()
             .anyMatch(
                 program ->
                     program.sparse().values().stream()
-                        .anyMatch(table -> KeptRows.allows(program, table)));
+                        .anyMatch(table -> Keeping.allows(program, table))
+   || program.dense().stream().anyMatch(table -> Keeping.allows(program, table)));
     return keeps
-        ? "; if it keeps hot rows, it updates one up to "
-            + KeptRows.updates(plan.spec())
+        ? "; it may update a weight up to "
+            + Keeping.updates(plan.spec())
             + " times before it sends the change"
         : "";
   }

@@ -77,7 +77,7 @@ public record ProgramPlan(
   /** The variables that a dense table is pulled into, in table order. */
   public List<String> receivers(DenseTable table) {
     boolean buffered = sendsEachStep() && !table.summary() && table.trainedBy().contains(index);
-    return buffered
+    return buffered && !Keeping.allows(this, table)
         ? table.parameters().stream().map(names::received).toList()
         : table.parameters();
   }

@@ -3,6 +3,7 @@ package scull.job.tables;
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 import static java.util.Objects.requireNonNull;
 
+import scull.passes.dense.KeepDenseWeights;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.ImmutableSet;
@@ -82,6 +83,7 @@ public final class TrainerPasses {
           .put(Pass.nameOf(ReadRows.class), ReadRows::new)
           .put(Pass.nameOf(FakeInitTables.class), FakeInitTables::new)
           .put(Pass.nameOf(AccumulateSummaries.class), AccumulateSummaries::new)
+          .put(Pass.nameOf(KeepDenseWeights.class), KeepDenseWeights::new)
           .put(Pass.nameOf(SendWeightChanges.class), SendWeightChanges::new)
           .put(Pass.nameOf(CountSteps.class), CountSteps::new)
           .put(Pass.nameOf(CombineTotals.class), CombineTotals::new)
@@ -183,6 +185,7 @@ public final class TrainerPasses {
     passes.add(new TrainRows(plan));
     passes.add(new ReadRows(plan));
     passes.add(new FeedKeys(plan));
+    passes.add(new KeepDenseWeights(plan));
     passes.addAll(
         switch (plan.mode()) {
           case ASYNC, HALF_ASYNC -> List.<Pass>of(new SendWeightChanges(plan));

@@ -1,5 +1,8 @@
 package scull.passes.dense;
 
+import java.util.stream.Collectors;
+import java.util.Set;
+import scull.ir.op.WeightTrade;
 import java.util.List;
 import scull.ir.OpRole;
 import scull.ir.TensorType;
@@ -38,8 +41,13 @@ public record SendWeightChanges(ProgramPlan plan) implements RolePass {
     Edit startup = new Edit(role.startup(), names.prefix());
     Emitter begin = main.emitter(OpRole.FORWARD);
     Emitter end = main.emitter(OpRole.OPTIMIZE);
+    Set<Integer> traded =
+        role.main().root().ops().stream()
+            .filter(op -> op.type().equals(WeightTrade.TYPE))
+            .map(RemoteOps::tableId)
+            .collect(Collectors.toSet());
     for (DenseTable table : plan.trainedDense()) {
-      if (table.summary()) {
+      if (table.summary() || traded.contains(table.id())) {
         continue;
       }
       for (String weight : table.parameters()) {

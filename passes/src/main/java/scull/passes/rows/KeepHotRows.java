@@ -26,7 +26,7 @@ import scull.ir.op.Slots;
 import scull.passes.Role;
 import scull.passes.SpeedPass;
 import scull.passes.ids.FedLists;
-import scull.plan.KeptRows;
+import scull.plan.Keeping;
 import scull.plan.ProgramPlan;
 import scull.plan.Push;
 import scull.plan.SparseTable;
@@ -45,7 +45,7 @@ import scull.plan.spec.Speedup;
  *                                                     return_rows(Ids: keys, X: [w2, m2])
  * </pre>
  *
- * It takes the tables that {@link KeptRows} allows, if one pull and one push serve all their
+ * It takes the tables that {@link Keeping} allows, if one pull and one push serve all their
  * lookups, and the ids are fed. It leaves the others to {@link TrainRows}.
  */
 public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
@@ -62,12 +62,12 @@ public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
   }
 
   private int updates() {
-    return KeptRows.updates(plan.spec());
+    return Keeping.updates(plan.spec());
   }
 
   @Override
   public Role apply(Role role) {
-    if (plan.sparse().values().stream().noneMatch(table -> KeptRows.allows(plan, table))) {
+    if (plan.sparse().values().stream().noneMatch(table -> Keeping.allows(plan, table))) {
       return role;
     }
     Dataflow flow = Dataflow.of(role.main());
@@ -90,7 +90,7 @@ public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
   }
 
   private boolean suits(SparseTable table, Op pull, Op push) {
-    return KeptRows.allows(plan, table)
+    return Keeping.allows(plan, table)
         && Pull.of(pull).isPresent()
         && push.type().equals(RemoteOps.PUSH);
   }
@@ -133,7 +133,7 @@ public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
     Op back =
         Op.of(HotRows.RETURN)
             .withInput(Lookup.IDS, keys)
-            .withInput(Slots.X, optimizer.step(optimizer.current(block, parts.size()), gradient))
+            .withInput(Slots.X, optimizer.stepInPlace(optimizer.current(block, parts.size()), gradient))
             .with("table_id", Value.of(table.id()))
             .withRole(OpRole.RPC);
     if (pushOf(table).counts().isPresent()) {

@@ -95,15 +95,23 @@ record RowOptimizer(
     return 1 + Iterables.indexOf(state, each -> each.slot().equals(slot));
   }
 
-  /** The parts after a step with this dense gradient. */
+  /** The parts after a step with this dense gradient. They stay as they are. */
   List<String> step(List<String> parts, String gradient) {
+    return stepInPlace(copies(parts), gradient);
+  }
+
+  /** The same, for parts that nothing else reads afterwards. */
+  List<String> stepInPlace(List<String> parts, String gradient) {
     String weights = parts.get(0);
     if (format.catchUp() != CatchUp.NONE) {
       probes().advance(ops, this::idleStep);
     }
+    // With a gradient for every row, Adam's two kernels agree, and the sparse one is far slower.
+    boolean isAlikeWhenDense =
+        training.optimizer().type().equals("adam") && training.decay().isEmpty();
     return run(
         parts,
-        training.sparse()
+        training.sparse() && !isAlikeWhenDense
             ? ops.summed(gradient, vector(ops.rowNumbers(weights)), weights, true)
             : gradient,
         new HashMap<>());
@@ -127,7 +135,7 @@ record RowOptimizer(
         copies.put(name, ops.emit().apply(Emitter.Unary.COPY, name));
       }
     }
-    return run(probes, gradient, copies);
+    return run(copies(probes), gradient, copies);
   }
 
   private String vector(String column) {
@@ -140,13 +148,15 @@ record RowOptimizer(
     return names;
   }
 
-  /** Paddle's sparse kernels work only in place, so the ops get copies. */
+  private List<String> copies(List<String> parts) {
+    return parts.stream().map(part -> ops.emit().apply(Emitter.Unary.COPY, part)).toList();
+  }
+
+  /** Paddle's sparse kernels work only in place. */
   private List<String> run(List<String> parts, String gradient, Map<String, String> names) {
     Op optimizer = training.optimizer();
-    List<String> results =
-        parts.stream().map(part -> ops.emit().apply(Emitter.Unary.COPY, part)).toList();
     for (int part = 0; part < parts.size(); part++) {
-      names.put(partNames().get(part), results.get(part));
+      names.put(partNames().get(part), parts.get(part));
     }
     names.put(training.gradient(), gradient);
     long width = ops.width(parts.get(0));
@@ -167,6 +177,6 @@ record RowOptimizer(
             optimizer
                 .renameInputs(name -> names.getOrDefault(name, name))
                 .renameOutputs(name -> names.getOrDefault(name, name)));
-    return results;
+    return parts;
   }
 }

@@ -86,7 +86,7 @@ public record LocalizeLookups() implements RolePass {
       if (RpcOps.serves(op)) {
         throw new ScullException(NOT_WHOLE.with().at(index, op));
       }
-      if (FedIds.needsLauncher(op)) {
+      if (FedIds.needsLauncher(op) && !RpcOps.exchanges(op)) {
         throw new ScullException(LAUNCHERS_OP.with(op.type()).at(index, op));
       }
       remote.set(index, RpcOps.exchanges(op) || joinsReceivedSlices(flow, index));

@@ -7,6 +7,7 @@ public enum Speedup {
   POOL_ROWS,
   KEEP_HOT_ROWS,
   FEED_KEYS,
+  KEEP_DENSE_WEIGHTS,
   REUSE_RESULTS,
   BATCH_OPS,
   FUSE_FC,

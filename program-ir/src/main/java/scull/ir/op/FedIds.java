@@ -49,7 +49,7 @@ public final class FedIds {
   /** Whether no Paddle has this op, so that only the launcher's own loop can run the program. */
   public static boolean needsLauncher(Op op) {
     return switch (op.type()) {
-      case JOIN, DISTINCT, HotRows.BORROW, HotRows.RETURN -> true;
+      case JOIN, DISTINCT, HotRows.BORROW, HotRows.RETURN, WeightTrade.TYPE -> true;
       default -> false;
     };
   }

@@ -27,6 +27,7 @@ public final class RpcOps {
       ImmutableSet.of(
           RemoteOps.PUSH,
           RemoteOps.SEND,
+          WeightTrade.TYPE,
           RECV,
           SEND_BARRIER,
           FETCH_BARRIER,

@@ -2,6 +2,7 @@ package scull.report.explain;
 
 import static java.util.Objects.requireNonNull;
 
+import scull.ir.op.WeightTrade;
 import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.ListMultimap;
 import com.google.common.collect.MultimapBuilder;
@@ -27,7 +28,7 @@ final class Sections {
 
   private static final ImmutableSet<String> COMMUNICATION =
       ImmutableSet.of(
-          RemoteOps.PULL, RemoteOps.PUSH, RemoteOps.SEND, HotRows.BORROW, HotRows.RETURN);
+          RemoteOps.PULL, RemoteOps.PUSH, RemoteOps.SEND, HotRows.BORROW, HotRows.RETURN, WeightTrade.TYPE);
 
   private Sections() {}
 

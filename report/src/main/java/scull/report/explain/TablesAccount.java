@@ -2,6 +2,7 @@ package scull.report.explain;
 
 import static java.util.Objects.requireNonNull;
 
+import scull.ir.op.WeightTrade;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -111,6 +112,7 @@ final class TablesAccount implements RuntimeAccount {
                     .sum()));
       }
       keptRows(program, step).ifPresent(memory::add);
+      keptWeights(program, step).ifPresent(memory::add);
       ledger.add(
           new Lane(
               role.folder(),
@@ -140,6 +142,22 @@ final class TablesAccount implements RuntimeAccount {
         "A hot row travels as if no trainer kept it, so its traffic is an upper bound. Most travel once for several steps.");
     return Optional.of(
         new Holding("hot rows", names, Math.min(bytes, (double) HotRows.MOST_BYTES)));
+  }
+
+  private Optional<Holding> keptWeights(Program program, Sizes step) {
+    List<String> names =
+        program
+            .allOps()
+            .filter(op -> op.type().equals(WeightTrade.TYPE))
+            .flatMap(op -> op.inputNames().stream())
+            .toList();
+    if (names.isEmpty()) {
+      return Optional.empty();
+    }
+    ledger.assume(
+        "Dense weights travel as if no trainer kept them, so their traffic is an upper bound. They may travel once for several steps.");
+    double bytes = names.stream().mapToDouble(step::bytes).sum();
+    return Optional.of(new Holding("weights as last traded, and their changes", List.of(), 2 * bytes));
   }
 
   List<Holding> memory(Sizes step, Program program, int copies) {

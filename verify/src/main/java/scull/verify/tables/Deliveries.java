@@ -1,5 +1,6 @@
 package scull.verify.tables;
 
+import scull.ir.op.WeightTrade;
 import com.google.common.collect.ArrayListMultimap;
 import com.google.common.collect.ListMultimap;
 import java.util.HashMap;
@@ -11,7 +12,12 @@ import scull.verify.symbolic.Term;
 /** What the roles of one program hand to the servers in a step. */
 final class Deliveries {
   /** One tensor of a dense send, at the place of a parameter. */
-  record Sent(Site site, String name, Term value) {}
+  record Sent(Site site, String name, Term value) {
+    /** Whether it is the weight itself, of which the launcher sends the change. */
+    boolean isTraded() {
+      return site.op().type().equals(WeightTrade.TYPE);
+    }
+  }
 
   final ListMultimap<String, Sent> dense = ArrayListMultimap.create();
 

@@ -27,13 +27,15 @@ record DenseUpdates(Comparison comparison, Mode mode, Deliveries deliveries, Lis
           input.summaryDecay(name).isPresent()
               && input.promises().allows(name, Deviation.Kind.ACCUMULATED_STATISTICS)
               && input.step().writers().containsKey(Slots.gradientOf(name));
-      if (sent.size() > (sends ? 1 : 0)) {
+      if (mode != Mode.ASYNC && sent.stream().anyMatch(Deliveries.Sent::isTraded)) {
+        comparison.findings().value(sent.get(0).site().describe(), "only async trainers trade weights");
+      } else if (sent.size() > (sends ? 1 : 0)) {
         comparison
             .findings()
             .gradient(
                 sent.get(sent.size() - 1).site().describe(),
                 "the update of \"" + name + "\" reaches table " + table.id() + " more than once");
-      } else if (!sent.isEmpty() && table.isSummary() != accumulates) {
+      } else if (!sent.isEmpty() && (table.isSummary() != accumulates || (accumulates && sent.get(0).isTraded()))) {
         comparison
             .findings()
             .different(
@@ -66,7 +68,9 @@ record DenseUpdates(Comparison comparison, Mode mode, Deliveries deliveries, Lis
   private void expectChange(String name, Deliveries.Sent sent, TablesJob.Dense table) {
     Term change = sent.value();
     String place = sent.site().describe();
-    if (change.isBinary("elementwise_sub") && change.y().equals(comparison.terms().stored(name))) {
+    if (sent.isTraded()) {
+      comparison.expectNext(name, change, place);
+    } else if (change.isBinary("elementwise_sub") && change.y().equals(comparison.terms().stored(name))) {
       comparison.expectNext(name, change.x(), place);
     } else {
       comparison

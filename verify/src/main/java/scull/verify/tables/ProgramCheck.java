@@ -2,6 +2,7 @@ package scull.verify.tables;
 
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
+import scull.ir.op.FedIds;
 import com.google.common.collect.ImmutableSet;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import java.util.List;
@@ -123,7 +124,7 @@ public final class ProgramCheck {
             .allOps()
             .anyMatch(
                 op ->
-                    op.attribute(SyncStep.SEGMENT).isPresent()
+                    op.attribute(SyncStep.SEGMENT).isPresent() || FedIds.needsLauncher(op)
                         || new Lookup(op).padding() == RowFormat.SKIPPED_KEY)) {
       findings.unknown(
           program.mainFile(),

@@ -79,6 +79,11 @@ record RowOptimizerCheck(
     return new OptimizerState(wanted()).takesSparseRows() && update.sparse();
   }
 
+  /** Whether its dense kernel does the same as its sparse one, to rows that all have a gradient. */
+  boolean isAlikeWhenDense() {
+    return wanted().type().equals("adam");
+  }
+
   /** The input's term for weight decay, if it adds one to the gradient. */
   Optional<Term> decay() {
     Term weights = comparison.terms().stored(table);

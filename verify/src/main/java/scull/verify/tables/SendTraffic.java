@@ -1,5 +1,8 @@
 package scull.verify.tables;
 
+import scull.verify.symbolic.Machine;
+import java.util.Collections;
+import java.util.Set;
 import java.util.List;
 import java.util.Optional;
 import scull.ir.DataType;
@@ -70,6 +73,30 @@ record SendTraffic(Trainer trainer, Catalog catalog, Comparison comparison, Deli
             parameters.get(index),
             new Deliveries.Sent(
                 site, tensors.get(index), trainer.machine.read(site, tensors.get(index))));
+      }
+    }
+  }
+
+  /** The launcher sends how far the weights have moved by the end of the step, and pulls into them. */
+  void trade(Site site) {
+    Machine machine = trainer.machine;
+    long id = RemoteOps.tableId(site.op());
+    List<String> weights = site.op().input(Slots.X);
+    Set<String> names = Set.copyOf(weights);
+    List<Site> later = machine.sites(0).stream().skip(site.index() + 1L).toList();
+    if (!catalog.dense(id).map(TablesJob.Dense::parameters).equals(Optional.of(weights))
+        || !weights.stream().allMatch(name -> name.equals(trainer.receivers.get(name)))) {
+      findings()
+          .table(
+              site.describe(),
+              "a trade takes the weights of table " + id + " in order, and pulls into those");
+    } else if (site.block() != 0
+        || later.stream().anyMatch(each -> !Collections.disjoint(names, each.op().outputNames()))) {
+      findings().value(site.describe(), "a trade must come after every change to its weights");
+    } else {
+      for (String name : weights) {
+        requireShape(site.describe(), name, name);
+        deliveries.dense.put(name, new Deliveries.Sent(site, name, machine.read(site, name)));
       }
     }
   }

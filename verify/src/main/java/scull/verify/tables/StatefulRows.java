@@ -386,7 +386,7 @@ final class StatefulRows {
     List<Term> terms = new ArrayList<>(gradient);
     Term first = terms.isEmpty() ? keys : terms.get(0);
     boolean isSparse = first.detail() instanceof Term.Scatter how && how.sparse();
-    if (isSparse != own.takesSparseRows()) {
+    if (isSparse != own.takesSparseRows() && (isSparse || !own.isAlikeWhenDense())) {
       return Optional.of("its optimizer gets a " + (isSparse ? "sparse" : "dense") + " gradient");
     }
     if (isSparse) {

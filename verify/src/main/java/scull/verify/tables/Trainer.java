@@ -1,5 +1,6 @@
 package scull.verify.tables;
 
+import scull.ir.op.WeightTrade;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
@@ -145,6 +146,7 @@ final class Trainer extends RoleRules {
       case RemoteOps.PULL -> rows.pull(site);
       case RemoteOps.PUSH -> rows.push(site);
       case RemoteOps.SEND -> sends.send(site);
+      case WeightTrade.TYPE -> sends.trade(site);
       case RpcOps.SEND_BARRIER ->
           comparison
               .findings()
