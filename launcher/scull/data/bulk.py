@@ -22,7 +22,11 @@ _LONGEST_FLOAT = 40
 # Room for reading whole words before the first token, and whole cells from the last.
 _BEFORE, _AFTER = b"0" * 23, b" " * _LONGEST_FLOAT
 _TOKENS_IN_CACHE = 1 << 14
-_DIGIT_MASKS = np.array([(2**64 - 1) << 8 * (8 - n) & 0x0F0F0F0F0F0F0F0F for n in range(9)], _U)
+# By the number of words and the length of a token: the bits of its digits.
+_DIGIT_MASKS = {
+    size // 8: (np.uint8(0x0F) * (np.arange(size, 0, -1) <= np.arange(size + 1)[:, None])).view(_U)
+    for size in (8, 24)
+}
 _JOINS = [
     (_U(1 + (10**digits << 8 * digits)), _U(8 * digits), _U(mask))
     for digits, mask in ((1, 0x00FF00FF00FF00FF), (2, 0x0000FFFF0000FFFF), (4, 0xFFFFFFFF))
@@ -64,11 +68,14 @@ class BulkReader:
         self._takes_signs = np.array([each.start < 0 for each in legal])
         # Each slot whose count varies, with the tokens of the fixed slots just before it.
         self._varying: list[tuple[int, int]] = []
-        fixed = 0
+        fixed, places = 0, []
         for n, slot in enumerate(slots):
+            places.append((len(self._varying), fixed + 1))
             if not slot.is_fixed:
                 self._varying.append((n, fixed))
             fixed = fixed + 1 + slot.width if slot.is_fixed else 0
+        # For each slot, how many of those precede it, and how far behind the last its values begin.
+        self._last_marks, self._past_marks = np.array(places)[:, 0], np.array(places)[:, 1:]
 
     def columns(self, lines: Sequence[bytes]) -> dict[str, Column] | None:
         try:
@@ -115,18 +122,19 @@ class BulkReader:
         self, numbers: NDArray[np.int64], line_ends: NDArray[np.intp]
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """By slot and line: the count, and the number of the token with the first value."""
-        starts = np.concatenate([[0], line_ends[:-1]])
-        counts = np.repeat(self._widths, len(starts), axis=1)
-        at = starts.copy()
-        for slot, fixed in self._varying:
-            if fixed:
-                at += fixed
-            at += numbers.take(at, mode="clip", out=counts[slot])
-            at += 1
+        # Where each line starts, and where it goes on after each slot whose count varies.
+        marks = np.zeros((1 + len(self._varying), len(line_ends)), np.int64)
+        marks[0, 1:] = line_ends[:-1]
+        counts = np.repeat(self._widths, len(line_ends), axis=1)
+        for (slot, fixed), before, after in zip(self._varying, marks, marks[1:]):
+            at = before + fixed if fixed else before
+            np.add(at, numbers.take(at, mode="clip", out=counts[slot]), out=after)
+            after += 1
         _require(counts.view(_U).max() <= len(numbers))
-        ends = starts + np.cumsum(counts + 1, axis=0)
-        firsts = ends - counts
-        _require((ends[-1] == line_ends).all() and (numbers.take(firsts - 1) == counts).all())
+        firsts = marks.take(self._last_marks, axis=0)
+        firsts += self._past_marks
+        _require((firsts[-1] + counts[-1] == line_ends).all())
+        _require((numbers.take(firsts - 1) == counts).all())
         return counts, firsts
 
     def _checked(
@@ -169,37 +177,37 @@ def _numbers(
     text: bytes, ends: NDArray[np.intp], lengths: NDArray[np.intp]
 ) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
     """Every token as if it were digits, and whether it has none, or more than 64 bits hold."""
-    words: NDArray[np.uint64] = np.ndarray(len(text) - 7, _U, text, strides=(1,))
     numbers = np.empty(len(ends), _U)
     is_unfit = (lengths == 0) | (lengths > _LONGEST_INTEGER)
     for first in range(0, len(ends), _TOKENS_IN_CACHE):
         part = slice(first, first + _TOKENS_IN_CACHE)
         end, length = ends[part], lengths[part]
-        low = _eight_digits(words, end, length)
-        long = np.flatnonzero(length > 8)
-        if len(long):
-            end, length = end.take(long), length.take(long)
-            whole = low.take(long) + _eight_digits(words, end - 8, length - 8) * _U(10**8)
-            if length.max() > 16:
-                high = _eight_digits(words, end - 16, length - 16)
-                is_unfit[part][long[high + (whole > _U(_LOWEST)) > _U(_HIGHEST)]] = True
-                whole += high * _U(10**16)
-            low[long] = whole
-        numbers[part] = low
+        is_long = length > 8
+        long: slice | NDArray[np.intp] = slice(None)
+        if 2 * np.count_nonzero(is_long) < len(end):
+            numbers[part] = _groups_of_digits(text, end, length, 1)[:, 0]
+            long = np.flatnonzero(is_long)
+        if is_long.any():
+            high, middle, low = _groups_of_digits(text, end[long], length[long], 3).T
+            low = middle * _U(10**8) + low
+            is_unfit[part][long] |= high + (low > _U(_LOWEST)) > _U(_HIGHEST)
+            numbers[part][long] = high * _U(10**16) + low
     return numbers, is_unfit
 
 
-def _eight_digits(
-    words: NDArray[np.uint64], ends: NDArray[np.intp], lengths: NDArray[np.intp]
+def _groups_of_digits(
+    text: bytes, ends: NDArray[np.intp], lengths: NDArray[np.intp], count: int
 ) -> NDArray[np.uint64]:
-    """The last ones of each token. One product joins all pairs of neighbours in a word."""
-    value = words[ends - 8]
-    value &= _DIGIT_MASKS.take(lengths, mode="clip")
+    """Each token's last groups of eight. One product joins all pairs of neighbours in a word."""
+    size = 8 * count
+    windows: NDArray[np.void] = np.ndarray(len(text) - size + 1, f"V{size}", text, strides=(1,))
+    words = windows[ends - size].view(_U).reshape(-1, count)
+    words &= _DIGIT_MASKS[count].take(lengths, axis=0, mode="clip")
     for factor, shift, mask in _JOINS:
-        value *= factor
-        value >>= shift
-        value &= mask
-    return value
+        words *= factor
+        words >>= shift
+        words &= mask
+    return words
 
 
 def _places(

@@ -14,12 +14,14 @@ from scull.data.gauge import Gauge
 from scull.errors import UsageError
 
 _GZIP_MAGIC = b"\x1f\x8b"
+# Python looks for the end of a line byte by byte, if that lies beyond its buffer.
+_BUFFER_BYTES = 1 << 18
 
 
 @contextmanager
 def opened(path: Path, gauge: Gauge | None = None) -> Iterator[BufferedReader | gzip.GzipFile]:
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", _BUFFER_BYTES) as file:
             if gauge:
                 gauge.follow_bytes(path, file.tell)
             if file.peek(2).startswith(_GZIP_MAGIC):
