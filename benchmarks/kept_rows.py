@@ -18,7 +18,7 @@ SLOTS, KEYS, WIDTH, BATCH, STEPS, SEEDS = 6, 300, 4, 64, 1200, 3
 PAIRS = ((0, 1), (2, 3))
 BETA2, EPSILON = 0.999, 1e-8
 RATES, TRAINERS = (0.001, 0.002, 0.01, 0.03, 0.1), (2, 4, 8)
-# As Keeping and OwnOptimizer in Java have them.
+# As KeptRows and OwnOptimizer in Java have them.
 UNSENT_UPDATES, MOST_FORGOTTEN, MOST_WITH_MOMENTUM = 16, 0.801, 4
 
 

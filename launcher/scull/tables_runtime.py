@@ -53,8 +53,7 @@ class TablesRuntime(Runtime):
             compare.require_comparable(job)
         require_runnable(_programs(request))
         addresses = venue.addresses(job.servers + sum(stage.replicas for stage in job.stages))
-        shares = job.mode == "sync" and venue.is_one_machine
-        memory = SharedMemory.unless_turned_off(job.trainers) if shares else None
+        memory = SharedMemory.of(job) if venue.is_one_machine else None
         cluster = Cluster(addresses[: job.servers], venue.courier(request.scratch), memory)
         roles = [
             Role(f"server-{index}", partial(serve, job, cluster, index), background=True)

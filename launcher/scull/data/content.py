@@ -7,7 +7,7 @@ import gzip
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedReader
+from io import BufferedReader, FileIO
 from pathlib import Path
 
 from scull.data.gauge import Gauge
@@ -21,7 +21,7 @@ _BUFFER_BYTES = 1 << 18
 @contextmanager
 def opened(path: Path, gauge: Gauge | None = None) -> Iterator[BufferedReader | gzip.GzipFile]:
     try:
-        with open(path, "rb", _BUFFER_BYTES) as file:
+        with BufferedReader(FileIO(path), _BUFFER_BYTES) as file:
             if gauge:
                 gauge.follow_bytes(path, file.tell)
             if file.peek(2).startswith(_GZIP_MAGIC):

@@ -1,6 +1,6 @@
 """How trainers meet and trade values: through small dense tables, each written by one of them.
 
-Sync trainers on one machine use shared memory instead.
+Trainers on one machine mostly use shared memory instead.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ class Peers:
     ) -> None:
         self._client = client
         self._tables = tables
-        self._memory = memory
+        self.memory = memory
         self._trades = 0
         self.rank = rank
         self.count = len(tables.mailboxes)
@@ -62,8 +62,8 @@ class Peers:
     def post(self, **changes: int) -> None:
         self.note = self.note._replace(**changes)
         words = np.array([*self.note, sum(self.note)], np.int64)
-        if self._memory:
-            self._memory.notes[self.rank] = words
+        if self.memory:
+            self.memory.notes[self.rank] = words
         elif self.count > 1:
             self._put(
                 self._tables.mailboxes, "note", self._tables.mailbox_size, words.view(np.uint8)
@@ -71,8 +71,8 @@ class Peers:
 
     def read(self, rank: int) -> Note:
         while rank != self.rank:
-            if self._memory:
-                words = self._memory.notes[rank].tolist()
+            if self.memory:
+                words = self.memory.notes[rank].tolist()
             else:
                 self._client.pull(self._tables.mailboxes[rank], self._buffers, ["note"])
                 words = self._buffers["note"].view(np.int64)[: len(Note._fields) + 1].tolist()
@@ -119,11 +119,11 @@ class Peers:
 
     def trade(self, parts: Sequence[Bytes]) -> list[Bytes]:
         """Every trainer's message, in order. They last until the next trade or deal."""
-        if self._memory:
+        if self.memory:
             self._trades += 1
-            self._memory.write(self.rank, self._trades, parts)
+            self.memory.write(self.rank, self._trades, parts)
             sizes = self.meet(sum(map(len, parts)))
-            return [self._memory.read(n, self._trades, size) for n, size in enumerate(sizes)]
+            return [self.memory.read(n, self._trades, size) for n, size in enumerate(sizes)]
         message = np.concatenate([_NOTHING, *parts])
         sizes = self.meet(len(message))
         others = [rank for rank in range(self.count) if rank != self.rank]
@@ -133,7 +133,7 @@ class Peers:
     def deal(self, messages: Sequence[Sequence[Bytes]]) -> list[Bytes]:
         """Gives each trainer its own message, and gets what each has for this one."""
         sizes = [sum(map(len, parts)) for parts in messages]
-        if self._memory:
+        if self.memory:
             bounds = np.cumsum([_WORD * (self.count + 1), *sizes], dtype=np.int64)
             whole = self.trade([bounds.view(np.uint8), *(it for parts in messages for it in parts)])
             return [it[slice(*it[_WORD * self.rank :][: 2 * _WORD].view(np.int64))] for it in whole]

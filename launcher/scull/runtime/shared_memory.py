@@ -1,33 +1,69 @@
-"""Memory through which sync trainers on one machine talk, in the place of the servers' tables."""
+"""Memory through which trainers on one machine talk, in the place of the servers' tables."""
 
 from __future__ import annotations
 
+import fcntl
 import mmap
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from io import FileIO
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scull.manifest.job import Job
+
 SWITCH = "SCULL_SHARED_MEMORY"
 _WORDS_IN_NOTE = 8
 # Trades take turns with these, so that a trainer may write while a slow one reads the last.
 _SHELVES = 2
+# Few enough to stay in the processor's cache, and to let trainers follow each other closely.
+_VALUES_IN_PART = 1 << 15
+
+
+def _new_file() -> FileIO:
+    return FileIO(os.memfd_create("scull"), "r+")
+
+
+class SharedTable:
+    """A dense table with every trainer's changes, and as far as the servers have been told them."""
+
+    def __init__(self, size: int) -> None:
+        self._file = _new_file()
+        self._file.truncate(2 * 4 * max(size, 1))
+        values = np.frombuffer(mmap.mmap(self._file.fileno(), 0), np.float32)
+        self.total, self.delivered = values[:size], values[size : 2 * size]
+
+    def locked_parts(self) -> Iterator[slice]:
+        """Each is this process's alone until it asks for the next, or dies."""
+        for first in range(0, len(self.total), _VALUES_IN_PART):
+            fcntl.lockf(self._file, fcntl.LOCK_EX, 1, first)
+            try:
+                yield slice(first, first + _VALUES_IN_PART)
+            finally:
+                fcntl.lockf(self._file, fcntl.LOCK_UN, 1, first)
 
 
 class SharedMemory:
     """It must be made before the trainers are forked. It has no name, and goes with them."""
 
-    def __init__(self, trainers: int) -> None:
+    def __init__(self, trainers: int, shelves: int, dense_sizes: Mapping[int, int]) -> None:
+        self.dense = {table: SharedTable(size) for table, size in dense_sizes.items()}
         notes = mmap.mmap(-1, trainers * _WORDS_IN_NOTE * 8)
         self.notes: NDArray[np.int64] = np.frombuffer(notes, np.int64).reshape(trainers, -1)
-        self._files = [open(os.memfd_create("scull"), "r+b", 0) for _ in range(_SHELVES * trainers)]  # noqa: SIM115
+        self._files = [_new_file() for _ in range(shelves)]
         self._views = [np.zeros(0, np.uint8) for _ in self._files]
 
     @staticmethod
-    def unless_turned_off(trainers: int) -> SharedMemory | None:
-        return None if os.environ.get(SWITCH) == "0" else SharedMemory(trainers)
+    def of(job: Job) -> SharedMemory | None:
+        """None where it is of no use, or turned off."""
+        if os.environ.get(SWITCH) == "0" or job.mode == "geo" or job.stages:
+            return None
+        if job.mode == "sync":
+            return SharedMemory(job.trainers, job.trainers * _SHELVES, {})
+        tables = (each.table for role in job.roles for each in role.receipts if each.trained)
+        return SharedMemory(job.trainers, 0, {table.id: table.size for table in tables})
 
     def write(self, rank: int, trade: int, parts: Sequence[NDArray[Any]]) -> None:
         shelf, size = _SHELVES * rank + trade % _SHELVES, sum(part.nbytes for part in parts)

@@ -61,7 +61,7 @@ class Cluster:
     servers: list[tuple[str, int]]
     courier: Courier = field(default_factory=Courier)
     memory: SharedMemory | None = None
-    """What sync trainers share, if all are on this machine."""
+    """What trainers share, if all are on this machine."""
 
     @property
     def hosts(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""All that an async trainer keeps between steps, and when it goes to the servers."""
+"""All that a trainer keeps between steps, and when it goes to the servers."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ import numpy as np
 
 from scull.runtime.dialect import TRADE_WEIGHTS
 from scull.runtime.engine import Variables, ops_of
+from scull.runtime.peers import Peers
 from scull.training import probes
 from scull.training.hot_rows import loans_of
 from scull.training.ids import Prepared
-from scull.training.kept_weights import KeptWeights
+from scull.training.kept_weights import kept_weights
 from scull.training.replica import Replica
 
 # A row that one trainer seldom sees may be hot on another, or be read by a live predictor.
@@ -21,25 +22,24 @@ MOST_STEPS, _MOST_SECONDS = 1024, 60
 class Keeping:
     """From a pull of one program's weights, until all changes are delivered."""
 
-    def __init__(self, replica: Replica, trainers: int) -> None:
+    def __init__(self, replica: Replica, peers: Peers) -> None:
+        """All trainers make theirs together."""
         self._variables, self._client = replica.variables, replica.client
-        self._loans = loans_of(replica, trainers)
+        self._loans = loans_of(replica, peers.count)
         trades = [op for op in ops_of(replica.main.block(0)) if op.type() == TRADE_WEIGHTS]
-        self._weights = [KeptWeights(replica, op, trainers) for op in trades]
-        for each in self._weights:
-            each.begin()
+        self._weights = [kept_weights(replica, op, peers) for op in trades]
         self.tables = {each.table for each in self._weights}
         """The dense ones."""
         self.names = [name for loan in self._loans for name in loan.names]
         """What must outlast the step's ops."""
-        self.most_steps = min((each.most_steps for each in self._weights), default=1)
-        """How long the trainer may go without news of the others."""
         self._steps, self._since = 0, time.monotonic()
         self._fetched = 0
 
     def lend(self, step: Variables, batch: Prepared) -> None:
         if not self._fetched:
             self._fetch(batch)
+        for each in self._weights:
+            each.trade()
         self._fetched -= 1
         self._steps += 1
         for loan in self._loans:
@@ -50,7 +50,7 @@ class Keeping:
         if is_old:
             self._steps, self._since = 0, time.monotonic()
             for each in self._weights:
-                each.trade()
+                each.deliver()
         most = min([MOST_STEPS - self._steps, *(loan.store.due for loan in self._loans)])
         batches = [batch, *batch.later][: max(most, 1)]
         if due := [loan for loan in self._loans if is_old or not loan.has_room(batches)]:
@@ -66,15 +66,9 @@ class Keeping:
         if not all(loan.take_back(step, batch) for loan in self._loans):
             self._variables.fill(probes.GRADIENTS, np.nan)
 
-    def trade_if_due(self, samples: int) -> None:
-        """Comes after each step."""
-        for each in self._weights:
-            if each.count_step(samples):
-                each.trade()
-
     def deliver(self) -> None:
         """Pushes every change that is still held back."""
         for each in self._weights:
-            each.trade()
+            each.deliver()
         for loan in self._loans:
             loan.store.deliver()

@@ -52,7 +52,7 @@ def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None
         _run_workers(job, turn, batch_size, scratch)
     if turn.has_met_empty:
         turn.recent = None
-        step_through(job, turn, Keeping(turn.replica, job.trainers))
+        step_through(job, turn, Keeping(turn.replica, turn.peers))
 
 
 def _run_workers(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None:

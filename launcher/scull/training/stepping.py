@@ -25,7 +25,7 @@ def step_through(job: Job, turn: Turn, kept: Keeping) -> None:
                 wait_until(lambda: _lead(turn) <= job.max_lead)
                 lead = job.max_lead
             turn.largest_lead = max(turn.largest_lead, lead)
-        elif replica.follows_schedule and (turn.steps - 1) % kept.most_steps == 0:
+        elif replica.follows_schedule:
             turn.trade_steps()
         if receives:
             replica.receive(kept.tables)
@@ -36,7 +36,6 @@ def step_through(job: Job, turn: Turn, kept: Keeping) -> None:
             kept.take_back(step, batch)
             turn.require_sound()
             feeder.after_step(step)
-        kept.trade_if_due(batch.size)
         turn.progress.report_if_due()
 
 

@@ -117,7 +117,7 @@ class _Trainer(Learner):
         if job.mode != "geo" and not self._undelivered:
             replica.pull_weights()
             replica.receive()
-        kept = self._undelivered or Keeping(replica, job.trainers)
+        kept = self._undelivered or Keeping(replica, peers)
         replica.variables.fill(replica.role.bindings.loss_total, 0)
         turn = Turn(replica, Leg(batches, self.pacer), peers, self._reporter, feeder)
         steps_before, began = replica.steps, time.monotonic()

@@ -140,23 +140,20 @@ public final class Planner {
               "each trainer has its own optimizer state, and "
                   + (spec.mode() == Mode.GEO
                       ? "trainers average the changes to their copies after each round of steps"
-                      : "works on weights that may be some steps old" + whatIsKept(plan))));
+                      : "works on weights that may be some steps old" + keptRows(plan))));
     }
   }
 
-  private static String whatIsKept(Plan plan) {
-    boolean keeps =
-        plan.programs().stream()
-            .anyMatch(
-                program ->
-                    program.sparse().values().stream()
-                        .anyMatch(table -> Keeping.allows(program, table))
-   || program.dense().stream().anyMatch(table -> Keeping.allows(program, table)));
-    return keeps
-        ? "; it may update a weight up to "
-            + Keeping.updates(plan.spec())
-            + " times before it sends the change"
-        : "";
+  private static String keptRows(Plan plan) {
+    return plan.programs().stream()
+        .flatMap(
+            program ->
+                program.sparse().values().stream()
+                    .filter(table -> KeptRows.allows(program, table))
+                    .map(table -> KeptRows.updates(program, table)))
+        .max(Integer::compare)
+        .map(most -> "; if it keeps hot rows, it updates one up to " + most + " times before it sends the change")
+        .orElse("");
   }
 
   private static ProgramPlan forProgram(

@@ -1,5 +1,7 @@
 package scull.plan;
 
+import scull.plan.spec.WorkerFit;
+import scull.plan.spec.Speedup;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import java.util.List;
@@ -74,10 +76,18 @@ public record ProgramPlan(
         && table.rule().filter(ServerRule.Sgd.class::isInstance).isPresent();
   }
 
+  private boolean sendsChanges(DenseTable table) {
+    return sendsEachStep() && !table.summary() && table.trainedBy().contains(index);
+  }
+
+  /** Whether steps train its weights in place, and the launcher trades their changes. */
+  public boolean keeps(DenseTable table) {
+    return sendsChanges(table) && spec.runs(Speedup.KEEP_DENSE_WEIGHTS) && WorkerFit.launcherSteps(spec);
+  }
+
   /** The variables that a dense table is pulled into, in table order. */
   public List<String> receivers(DenseTable table) {
-    boolean buffered = sendsEachStep() && !table.summary() && table.trainedBy().contains(index);
-    return buffered && !Keeping.allows(this, table)
+    return sendsChanges(table) && !keeps(table)
         ? table.parameters().stream().map(names::received).toList()
         : table.parameters();
   }

@@ -6,20 +6,19 @@ import scull.ir.edit.Edit;
 import scull.ir.op.WeightTrade;
 import scull.passes.Role;
 import scull.passes.SpeedPass;
-import scull.plan.Keeping;
 import scull.plan.ProgramPlan;
 import scull.plan.spec.Speedup;
 
 /**
- * Has an async trainer train its dense weights in place, and trade them only after several steps.
+ * Has a trainer train its dense weights in place. The launcher trades their changes between steps,
+ * and needs no server for that if all trainers are on one machine.
  *
  * <pre>
  * w = adam(Param: w, ...)    =>   w = adam(Param: w, ...)
  *                                 trade_weights(X: [w])
  * </pre>
  *
- * It takes the tables that {@link Keeping} allows, and leaves the others to {@link
- * SendWeightChanges}.
+ * Paddle's own loop cannot do so, and gets {@link SendWeightChanges}.
  */
 public record KeepDenseWeights(ProgramPlan plan) implements SpeedPass {
   @Override
@@ -29,19 +28,15 @@ public record KeepDenseWeights(ProgramPlan plan) implements SpeedPass {
 
   @Override
   public String saving(Role before, Role after) {
-    int updates = Keeping.updates(plan.spec());
-    return (plan.spec().trainers() == 1 ? "most" : "up to " + (updates - 1) + " in " + updates)
-        + " sends and pulls of the dense weights";
+    return "copying the dense weights, and on one machine most of their traffic";
   }
 
   @Override
   public Role apply(Role role) {
-    int updates = Keeping.updates(plan.spec());
-    int samples = Keeping.samples(plan.spec());
     List<Op> trades =
         plan.dense().stream()
-            .filter(table -> Keeping.allows(plan, table))
-            .map(table -> WeightTrade.of(table.id(), table.parameters(), updates, samples))
+            .filter(plan::keeps)
+            .map(table -> WeightTrade.of(table.id(), table.parameters()))
             .toList();
     if (trades.isEmpty()) {
       return role;

@@ -26,7 +26,7 @@ import scull.ir.op.Slots;
 import scull.passes.Role;
 import scull.passes.SpeedPass;
 import scull.passes.ids.FedLists;
-import scull.plan.Keeping;
+import scull.plan.KeptRows;
 import scull.plan.ProgramPlan;
 import scull.plan.Push;
 import scull.plan.SparseTable;
@@ -45,7 +45,7 @@ import scull.plan.spec.Speedup;
  *                                                     return_rows(Ids: keys, X: [w2, m2])
  * </pre>
  *
- * It takes the tables that {@link Keeping} allows, if one pull and one push serve all their
+ * It takes the tables that {@link KeptRows} allows, if one pull and one push serve all their
  * lookups, and the ids are fed. It leaves the others to {@link TrainRows}.
  */
 public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
@@ -56,18 +56,20 @@ public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
 
   @Override
   public String saving(Role before, Role after) {
+    long updates =
+        after.main().root().ops().stream()
+            .filter(op -> op.type().equals(HotRows.BORROW))
+            .mapToLong(op -> op.integer(HotRows.UPDATES, 1))
+            .min()
+            .orElseThrow();
     return plan.spec().trainers() == 1
         ? "most pulls and pushes of a hot row"
-        : (updates() - 1) + " in " + updates() + " pulls and pushes of a hot row";
-  }
-
-  private int updates() {
-    return Keeping.updates(plan.spec());
+        : (updates - 1) + " in " + updates + " pulls and pushes of a hot row";
   }
 
   @Override
   public Role apply(Role role) {
-    if (plan.sparse().values().stream().noneMatch(table -> Keeping.allows(plan, table))) {
+    if (plan.sparse().values().stream().noneMatch(table -> KeptRows.allows(plan, table))) {
       return role;
     }
     Dataflow flow = Dataflow.of(role.main());
@@ -90,7 +92,7 @@ public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
   }
 
   private boolean suits(SparseTable table, Op pull, Op push) {
-    return Keeping.allows(plan, table)
+    return KeptRows.allows(plan, table)
         && Pull.of(pull).isPresent()
         && push.type().equals(RemoteOps.PUSH);
   }
@@ -170,7 +172,7 @@ public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
             .with("slot", Value.of(RemoteOps.firstSlot(push)))
             .with(HotRows.PARTS, Value.ints(parts))
             .with(HotRows.KEEPS, Value.floats(keeps))
-            .with(HotRows.UPDATES, Value.of(updates()));
+            .with(HotRows.UPDATES, Value.of(KeptRows.updates(plan, table)));
     return Pull.serving(Pull.withPadding(op, new Lookup(pull).padding()), pull);
   }
 

@@ -155,9 +155,9 @@ final class TablesAccount implements RuntimeAccount {
       return Optional.empty();
     }
     ledger.assume(
-        "Dense weights travel as if no trainer kept them, so their traffic is an upper bound. They may travel once for several steps.");
+        "Dense weights travel as on a cluster. If all trainers are on one machine, they seldom go to the servers.");
     double bytes = names.stream().mapToDouble(step::bytes).sum();
-    return Optional.of(new Holding("weights as last traded, and their changes", List.of(), 2 * bytes));
+    return Optional.of(new Holding("weights as last traded", List.of(), bytes));
   }
 
   List<Holding> memory(Sizes step, Program program, int copies) {

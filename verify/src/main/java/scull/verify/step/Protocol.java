@@ -27,7 +27,7 @@ public enum Protocol {
       slots:ints! is_distributed:bool is_test:bool push_sparse_version:string
       borrow_rows table_id:int! slot:int! padding_idx:long! parts:ints! keeps:floats! updates:int!
       return_rows table_id:int!
-      trade_weights table_id:int! updates:int! samples:int!
+      trade_weights table_id:int!
       send_and_recv message_name:string! send_var_name:strings! recv_var_name:strings! \
       mode:string next_endpoints:strings previous_endpoints:strings trainer_id:int endpoints:strings
       heter_listen_and_serv endpoint:string fanin:int message_to_block_id:strings! \

@@ -27,9 +27,7 @@ record DenseUpdates(Comparison comparison, Mode mode, Deliveries deliveries, Lis
           input.summaryDecay(name).isPresent()
               && input.promises().allows(name, Deviation.Kind.ACCUMULATED_STATISTICS)
               && input.step().writers().containsKey(Slots.gradientOf(name));
-      if (mode != Mode.ASYNC && sent.stream().anyMatch(Deliveries.Sent::isTraded)) {
-        comparison.findings().value(sent.get(0).site().describe(), "only async trainers trade weights");
-      } else if (sent.size() > (sends ? 1 : 0)) {
+      if (sent.size() > (sends ? 1 : 0)) {
         comparison
             .findings()
             .gradient(
