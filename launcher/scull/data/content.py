@@ -19,7 +19,9 @@ _BUFFER_BYTES = 1 << 18
 
 
 @contextmanager
-def opened(path: Path, gauge: Gauge | None = None) -> Iterator[BufferedReader | gzip.GzipFile]:
+def opened(
+    path: Path, gauge: Gauge | None = None
+) -> Iterator[BufferedReader[FileIO] | gzip.GzipFile]:
     try:
         with BufferedReader(FileIO(path), _BUFFER_BYTES) as file:
             if gauge:
