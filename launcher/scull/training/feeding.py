@@ -34,6 +34,9 @@ class Feeder(ABC):
     @abstractmethod
     def take(self) -> Batch | None: ...
 
+    def read_ahead(self) -> None:  # noqa: B027
+        """May get the next batch ready, while the step with the last one goes on."""
+
     def after_step(self, step: Variables) -> None:  # noqa: B027
         """Sees the variables of a step that had a batch."""
 
@@ -56,8 +59,7 @@ class Reader(Feeder):
         self._ahead: Future[list[Prepared]] | None = None
         self._group: deque[Prepared] = deque()
         self._group_size, self._group_began = 0, 0.0
-        self._in_time = 0
-        """How many steps would fit in the time, at the pace of the last whole group."""
+        self._next_size = 1
 
     def _read(self, most: int) -> list[Prepared]:
         """A fault in the samples must wait for their turn, since a checkpoint may come first."""
@@ -85,13 +87,14 @@ class Reader(Feeder):
         batch = self._group.popleft() if self._group else self._prepare(samples.batch())
         if is_first:
             now = time.monotonic()
-            self._in_time = int(_MOST_SECONDS * self._group_size / (now - self._group_began))
+            in_time = int(_MOST_SECONDS * self._group_size / (now - self._group_began))
+            self._next_size = min(_MOST_BATCHES, _MOST_SAMPLES // batch.size, in_time)
             self._group_size, self._group_began = 1 + len(self._group), now
-        if self._group:
-            return replace(batch, later=tuple(self._group))
-        most = min(_MOST_BATCHES, _MOST_SAMPLES // batch.size, self._in_time)
-        self._ahead = self._thread.submit(self._read, most)
-        return batch
+        return replace(batch, later=tuple(self._group))
+
+    def read_ahead(self) -> None:
+        if not (self._group or self._ahead):
+            self._ahead = self._thread.submit(self._read, self._next_size)
 
     def place(self) -> str:
         return place_of(self._last.places()) if self._last else ""

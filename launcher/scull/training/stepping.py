@@ -19,6 +19,7 @@ def step_through(job: Job, turn: Turn, kept: Keeping) -> None:
     receives = job.mode != "geo" and not is_alone
     main = Runner(turn.id_ops.rest, [*feeder.kept, *turn.id_ops.results, *kept.names])
     while turn.has_batch() and (batch := turn.take()):
+        feeder.read_ahead()
         if job.mode == "half-async":
             lead = _lead(turn)
             if lead > job.max_lead:

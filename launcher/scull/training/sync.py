@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,6 +36,9 @@ def step_together(turn: Turn, settler: Settler) -> None:
     adds_losses = _has_part_of_sum(replica) and not compute.combines
     exchange = Exchange(replica.role.exchanges, replica.main.block(0), peers)
     markers = _Markers(replica, peers.rank)
+    # Without a spare core, reading only slows the computing. Waiting for a push leaves time for it.
+    is_crowded = bool(peers.memory) and peers.count >= len(os.sched_getaffinity(0))
+    reads_late = is_crowded and bool(bindings.markers)
     while True:
         # Once all are here, the last step's pushes have been applied.
         sizes = peers.meet(turn.feeder.offer())
@@ -43,6 +47,8 @@ def step_together(turn: Turn, settler: Settler) -> None:
             return
         settler.settle_if_due()
         batch = turn.take()
+        if batch and not reads_late:
+            turn.feeder.read_ahead()
         share, earlier_loss = sizes[peers.rank] / sum(sizes), replica.loss_total
         if bindings.batch_share:
             replica.variables.fill(bindings.batch_share, share)
@@ -64,6 +70,7 @@ def step_together(turn: Turn, settler: Settler) -> None:
             if batch:
                 markers.prepare()
                 push.run(step)
+                turn.feeder.read_ahead()
                 turn.require_sound()
                 markers.await_change()
                 turn.feeder.after_step(step)
