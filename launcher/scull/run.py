@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from scull.cluster import is_launched
-from scull.cluster.host import take_part
 from scull.lifecycle.attempt import Runtime, attempt
 from scull.lifecycle.restarting import Course
 from scull.lifecycle.results import Results
@@ -16,6 +15,8 @@ def run(runtime: Runtime, options: RunOptions) -> None:
 
     def once() -> Results | None:
         if is_launched():
+            from scull.cluster.host import take_part
+
             return take_part(runtime, options, course)
         return attempt(runtime, course.next_options(course.resumes()), Venue(course))
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import gc
 import math
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 from scull.lifecycle.attempt import Assignment, Cast, Runtime
 from scull.lifecycle.starting import start_of
@@ -18,6 +20,9 @@ from scull.options import RunOptions
 from scull.process.supervisor import Listener, Role, supervise
 from scull.training.request import Request
 from scull.weights.start import Needs, Start
+
+# Paddle imports these, and with them all of setuptools, but uses them only to compile custom ops.
+_UNUSED = ("paddle.utils.cpp_extension", "paddle.utils.cpp_extension.extension_utils")
 
 
 class TablesRuntime(Runtime):
@@ -34,7 +39,7 @@ class TablesRuntime(Runtime):
 
     def cast(self, assignment: Assignment, venue: Venue, announce: Listener) -> Cast:
         # Paddle takes seconds to load, so every quick check comes first.
-        with _without_collecting():
+        with _loading_quickly():
             from scull.runtime.engine import require_runnable
         from scull.heter.launch import stage_roles
         from scull.runtime.requests import wait_without_limit
@@ -71,8 +76,10 @@ class TablesRuntime(Runtime):
 
 
 @contextmanager
-def _without_collecting() -> Iterator[None]:
+def _loading_quickly() -> Iterator[None]:
     """What Paddle makes as it loads stays for good, so no process need look it over."""
+    for name in _UNUSED:
+        sys.modules.setdefault(name, ModuleType(name))
     gc.disable()
     try:
         yield
