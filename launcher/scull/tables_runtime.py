@@ -41,7 +41,6 @@ class TablesRuntime(Runtime):
         # Paddle takes seconds to load, so every quick check comes first.
         with _loading_quickly():
             from scull.runtime.engine import require_runnable
-        from scull.heter.launch import stage_roles
         from scull.runtime.requests import wait_without_limit
         from scull.runtime.shared_memory import SharedMemory
         from scull.runtime.tables import Cluster, serve
@@ -65,6 +64,8 @@ class TablesRuntime(Runtime):
             for index in range(job.servers)
         ]
         if job.stages:
+            from scull.heter.launch import stage_roles
+
             roles += stage_roles(request, cluster, addresses[job.servers :])
         else:
             roles += [
