@@ -1,7 +1,8 @@
 """What one process reaches on one core, with no servers and no reading.
 
-Each subcommand prints the CPU seconds that a sample takes. `paddle` and `floor` need Paddle, and
-`torch` needs PyTorch.
+`paddle`, `floor` and `torch` print the CPU seconds that a sample takes. `loss` prints the held-out
+loss of local training, and `start` writes the first values that Fleet would use.
+`torch` needs PyTorch, and the others Paddle.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Sequence
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ def _batches(options: argparse.Namespace) -> list[Any]:
     from scull.data.stream import DataOptions, Stream
     from scull.manifest.job import Job
 
-    data = DataOptions((options.data,), batch_size=options.batch_size, drop_last=True)
+    data = DataOptions(tuple(options.data), batch_size=options.batch_size, drop_last=True)
     stream = Stream(data, Job.read(options.job).roles[0].feeds, 0, 1)
     return [samples.batch() for samples in islice(next(stream.epochs()), BATCHES)]
 
@@ -67,6 +68,49 @@ def plain_paddle(options: argparse.Namespace) -> float:
     Runner(local_program(role, "startup.pb")).run_on(variables)
     main = Runner(local_program(role, "main.pb"))
     return _seconds_per_step(lambda: main.run_on(variables, next(batches)))
+
+
+def fleets_start(options: argparse.Namespace) -> dict[str, Any]:
+    """The tables' first values, with zeros in column 0 as on Fleet's servers."""
+    from scull.manifest.job import Job
+    from scull.runtime.engine import Runner, Variables
+    from scull.training.compare import local_program
+
+    job, variables = Job.read(options.job), Variables()
+    Runner(local_program(job.roles[0], "startup.pb")).run_on(variables)
+    tables = {table.name: variables[table.name] for table in job.sparse}
+    for rows in tables.values():
+        rows[:, 0] = 0
+    return tables
+
+
+def held_out_loss(options: argparse.Namespace) -> float:
+    """After the model's own programs have taken the trainers' batches in turn."""
+    import numpy as np
+
+    from scull.data.stream import DataOptions, local_epochs
+    from scull.manifest.job import Job
+    from scull.runtime.engine import Runner, Variables, ops_of
+    from scull.training.compare import local_program
+
+    job = Job.read(options.job)
+    role, variables = job.roles[0], Variables()
+    assert role.loss
+    Runner(local_program(role, "startup.pb")).run_on(variables)
+    for name, rows in np.load(options.warm_start).items() if options.warm_start else ():
+        variables[name] = rows
+    program = local_program(role, "main.pb")
+    main = Runner(program)
+    data = DataOptions(tuple(options.data), batch_size=options.batch_size, epochs=options.epochs)
+    for batch in chain.from_iterable(local_epochs(data, role.feeds, job.trainers, joined=False)):
+        main.run_on(variables, batch)
+    ops = ops_of(program.block(0))
+    last = next(index for index, op in enumerate(ops) if role.loss in op.output_arg_names())
+    program.block(0)._remove_op(last + 1, len(ops))
+    forward = Runner(program, [role.loss])
+    data = DataOptions((options.eval,), batch_size=options.batch_size)
+    batches = next(local_epochs(data, role.feeds, 1, joined=False))
+    return float(np.mean([forward.run_on(variables, each, [role.loss])[0] for each in batches]))
 
 
 def floor(options: argparse.Namespace) -> float:
@@ -138,12 +182,22 @@ def pytorch(options: argparse.Namespace) -> float:
 def main() -> None:
     kinds = {"paddle": plain_paddle, "floor": floor, "torch": pytorch}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=kinds)
+    parser.add_argument("kind", choices=[*kinds, "start", "loss"])
     parser.add_argument("job", type=Path)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("batch_size", type=int)
+    parser.add_argument("--data", type=Path, nargs="+", required=True)
+    parser.add_argument("--eval", type=Path)
+    parser.add_argument("--batch-size", type=int, required=True)
+    parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--warm-start", type=Path, help="what start writes, and loss reads")
     options = parser.parse_args()
-    print(json.dumps(kinds[options.kind](options) / options.batch_size))
+    if options.kind == "start":
+        import numpy as np
+
+        np.savez(options.warm_start, **fleets_start(options))
+    elif options.kind == "loss":
+        print(json.dumps(held_out_loss(options)))
+    else:
+        print(json.dumps(kinds[options.kind](options) / options.batch_size))
 
 
 if __name__ == "__main__":

@@ -69,6 +69,7 @@ class Bench:
         self._folder = folder
         self._files = [folder / f"part-{rank}" for rank in range(trainers)]
         self._held_out = folder / "held-out"
+        self._start: list[object] = []
         held_out = case.batch_size * max(_HELD_OUT_BATCHES, case.steps // 8)
         sizes = dict.fromkeys(self._files, case.steps * case.batch_size)
         write_samples(self.job("async"), {**sizes, self._held_out: held_out}, case.wide_keys)
@@ -109,7 +110,7 @@ class Bench:
         environment: Mapping[str, str] | None = None,
     ) -> Run:
         steps = math.ceil(epochs * self.case.steps)
-        command = [SCULL, "run", self.job(kind), "--json", "--steps", steps]
+        command = [SCULL, "run", self.job(kind), "--json", "--steps", steps, *self._start]
         return required(
             watch([*command, *self._work(math.ceil(epochs))], steps * self.trainers, environment)
         )
@@ -119,8 +120,19 @@ class Bench:
         python = _torch_python() if kind == "torch" else fleet_python()
         if not python:
             return None
-        arguments = (kind, self.job("async"), self._files[0], self.case.batch_size)
+        arguments = (kind, self.job("async"), *self._work(1))
         return float(json.loads(run(python, _HERE / "alone.py", *arguments).output))
+
+    def start_as_fleet_does(self) -> None:
+        """For all later runs. Fleet's servers start column 0 at zero, whatever the model says."""
+        self._start = ["--warm-start", self._folder / "start.npz"]
+        arguments = ("start", self.job("async"), *self._start, *self._work(1))
+        run(fleet_python(), _HERE / "alone.py", *arguments)
+
+    def local_loss(self) -> float:
+        """The held-out loss of the unrewritten model."""
+        arguments = ("loss", self.job("async"), *self._start, *self._work(EPOCHS))
+        return float(json.loads(run(fleet_python(), _HERE / "alone.py", *arguments).output))
 
 
 def _torch_python() -> Path | None:

@@ -26,15 +26,17 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "launcher"))
 
-from bench import EPOCHS, Bench, Case
+from bench import EPOCHS, Bench, Case, write_samples
 from measuring import CORPUS, LAUNCHER, ROOT, SCULL, fleet_python, row, run
 from timing import Run, required
 
 MKL_SETTING = "MKL_DEBUG_CPU_TYPE"
 SOONER = 3
-TRIES_FOR_LOSS = 2
+TRIES_FOR_LOSS = 4
 GIBIBYTES = 4
-LAUNCHES = 3
+USUAL_BATCH = 32
+LAUNCHES = 9
+AS_ON_A_CLUSTER = {"SCULL_SHARED_MEMORY": "0"}
 
 Part = Callable[[Path, Path, float], None]
 
@@ -70,16 +72,22 @@ def against_fleet(case: Case, target: float, models: Path, folder: Path, length:
     fleets = bench.samples_per_second(fleet)
     thrift = f"; {bench.cpu_per_sample(fleet) / bench.cpu_per_sample(scull):.2f} by CPU time"
     at_least("Samples per second", bench.samples_per_second(scull) / fleets, target, thrift)
-    losses = f"{scull.held_out:.4f}, and Fleet's {fleet.held_out:.4f}"
-    row("Held-out loss", losses, "no worse", scull.held_out <= fleet.held_out)
+    apart = bench.samples_per_second(bench.scull(environment=AS_ON_A_CLUSTER))
+    note("Without shared memory", f"{apart / fleets:.2f} times")
     time_to_loss(bench, fleet, scull)
+    if scull.held_out > fleet.held_out:
+        note("Paddle in one process", f"held-out loss {bench.local_loss():.4f}")
+        print("  From the first values that Fleet's servers use", flush=True)
+        bench.start_as_fleet_does()
+        note("Paddle in one process", f"held-out loss {bench.local_loss():.4f}")
+        time_to_loss(bench, fleet, bench.scull())
     if case == DNN:
         for kind in ("without hot rows", "under the servers' Adam"):
             other = bench.scull(kind)
             describe(f"Scull, {kind}", bench, other)
             ratio = bench.samples_per_second(other) / fleets
             note("", f"{ratio:.2f} times Fleet's speed; held-out loss {other.held_out:.4f}")
-        sync = bench.scull("sync", 2)
+        sync = bench.scull("sync")
         describe("Scull, sync", bench, sync)
         at_least("Sync, against Fleet's async", bench.samples_per_second(sync) / fleets, 1)
     kinds = {"floor": "The matrix products alone", "paddle": "Paddle in one process"}
@@ -91,6 +99,8 @@ def against_fleet(case: Case, target: float, models: Path, folder: Path, length:
 
 def time_to_loss(bench: Bench, fleet: Run, whole: Run) -> None:
     """Each try is a new run, which stops after fewer or more steps than the last."""
+    losses = f"{whole.held_out:.4f}, and Fleet's {fleet.held_out:.4f}"
+    row("Held-out loss", losses, "no worse", whole.held_out <= fleet.held_out)
     reached, too_few, enough = whole, 0.0, float(EPOCHS)
     if whole.held_out > fleet.held_out:
         row("Time to Fleet's loss", "not reached", f"at least {SOONER}", met=False)
@@ -137,7 +147,7 @@ def traffic(models: Path, folder: Path, length: float) -> None:
     for trainers in (2, 8):
         (own := folder / str(trainers)).mkdir()
         bench = Bench(longer(replace(DNN, steps=6), length), models, own, trainers)
-        timed = bench.scull("sync", 2, {"SCULL_SHARED_MEMORY": "0"})
+        timed = bench.scull("sync", 2, AS_ON_A_CLUSTER)
         found.append(timed.after_first("traffic") / bench.case.steps / trainers / 1e6)
     at_most(
         "A trainer's traffic, 8 against 2",
@@ -148,13 +158,13 @@ def traffic(models: Path, folder: Path, length: float) -> None:
 
 
 def seconds_to_first_step(job: Path) -> float:
-    """The run reports its one step at once, as the end of an epoch."""
+    """An epoch has one step, and the run reports the end of each at once."""
     began, seconds = time.monotonic(), None
-    command = [str(SCULL), "run", str(job), "--synthetic", "--steps", "1"]
+    command = [str(SCULL), "run", str(job), "--data", f"{job}.txt", "--epochs", "2"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         assert process.stderr
         for line in process.stderr:
-            if seconds is None and line.startswith((b"trainer-", b"epoch ")):
+            if seconds is None and line.startswith(b"epoch "):
                 seconds = time.monotonic() - began
     if process.returncode or seconds is None:
         sys.exit(f"{' '.join(command)} failed")
@@ -165,6 +175,9 @@ def start(models: Path, folder: Path, _length: float) -> None:
     print(f"From scull run to the first step, median of {LAUNCHES}", flush=True)
     for model in (models / "dnn", ROOT / "testdata" / "ctr"):
         run(SCULL, "transpile", model, "-o", folder / model.name, "--servers", 2, "--trainers", 2)
+        write_samples(folder / model.name, {folder / f"{model.name}.txt": 2 * USUAL_BATCH})
+    # Paddle's modules were compiled when it was installed. An installed Scull's are, too.
+    run(fleet_python(), "-m", "compileall", LAUNCHER / "scull")
     bare = (fleet_python(), "-c", "import os, paddle; os._exit(0)")
     rounds = [
         (*(seconds_to_first_step(folder / name) for name in ("dnn", "ctr")), run(*bare).seconds)
@@ -184,11 +197,11 @@ DNN = Case("dnn", 512, 80)
 PARTS: dict[str, Part] = {
     "dnn": partial(against_fleet, DNN, 1.5),
     "wide_deep": partial(against_fleet, Case("wide_deep", 512, 80), 1.5),
-    "slot_dnn": partial(against_fleet, Case("slot_dnn", 512, 30), 2),
-    "slot_dnn-64": partial(against_fleet, Case("slot_dnn", 512, 30, wide_keys=True), 2),
+    "slot_dnn": partial(against_fleet, Case("slot_dnn", 512, 60), 2),
+    "slot_dnn-64": partial(against_fleet, Case("slot_dnn", 512, 60, wide_keys=True), 2),
     "dnn-32": partial(against_fleet, Case("dnn", 32, 640), 2),
     "ffm": partial(with_pairs, Case("ffm", 8, 60)),
-    "deepfefm": partial(with_pairs, Case("deepfefm", 8, 20)),
+    "deepfefm": partial(with_pairs, Case("deepfefm", 8, 60)),
     "traffic": traffic,
     "start": start,
 }
