@@ -9,7 +9,7 @@ from commands import run_python
 from jobs import assert_exact
 from scull import environment
 
-PASSES = "reuse-results,batch-ops,fuse-fc,merge-adam,share-reshapes"
+PASSES = "reuse-results,batch-ops,scatter-gradients,fuse-fc,merge-adam,share-reshapes"
 MODES = ["async", "sync", "geo", "half-async"]
 HERE = Path(__file__).parent
 
@@ -39,7 +39,7 @@ def test_random_programs_train_alike_before_and_after(seeds, shop):
         before, after = (sum(run["ops"][side] for run in runs) for side in (0, 1))
         assert after < 0.7 * before
         written = {kind for run in runs for kind in run["types"]}
-        assert {"unbind", "scatter_nd_add", "fc", "merged_adam", "share_data"} <= written
+        assert {"unbind", "scatter_nd_add", "fc", "merged_adam", "share_data", "where"} <= written
 
 
 @pytest.mark.parametrize("mode", ["sync", pytest.param("async", marks=pytest.mark.sweep)])

@@ -2,8 +2,8 @@ package scull.plan;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.OptionalDouble;
 import java.util.Optional;
+import java.util.OptionalDouble;
 import scull.ir.op.Optimizer;
 import scull.plan.facts.RowFormat;
 import scull.plan.spec.JobSpec;

@@ -152,7 +152,11 @@ public final class Planner {
                     .filter(table -> KeptRows.allows(program, table))
                     .map(table -> KeptRows.updates(program, table)))
         .max(Integer::compare)
-        .map(most -> "; if it keeps hot rows, it updates one up to " + most + " times before it sends the change")
+        .map(
+            most ->
+                "; if it keeps hot rows, it updates one up to "
+                    + most
+                    + " times before it sends the change")
         .orElse("");
   }
 

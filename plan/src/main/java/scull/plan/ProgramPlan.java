@@ -1,7 +1,5 @@
 package scull.plan;
 
-import scull.plan.spec.WorkerFit;
-import scull.plan.spec.Speedup;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import java.util.List;
@@ -12,6 +10,8 @@ import scull.plan.model.Model;
 import scull.plan.spec.JobSpec;
 import scull.plan.spec.Mode;
 import scull.plan.spec.RuntimeKind;
+import scull.plan.spec.Speedup;
+import scull.plan.spec.WorkerFit;
 import scull.train.Schedule;
 
 /**
@@ -82,7 +82,9 @@ public record ProgramPlan(
 
   /** Whether steps train its weights in place, and the launcher trades their changes. */
   public boolean keeps(DenseTable table) {
-    return sendsChanges(table) && spec.runs(Speedup.KEEP_DENSE_WEIGHTS) && WorkerFit.launcherSteps(spec);
+    return sendsChanges(table)
+        && spec.runs(Speedup.KEEP_DENSE_WEIGHTS)
+        && WorkerFit.launcherSteps(spec);
   }
 
   /** The variables that a dense table is pulled into, in table order. */

@@ -3,7 +3,6 @@ package scull.job.tables;
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 import static java.util.Objects.requireNonNull;
 
-import scull.passes.dense.KeepDenseWeights;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.ImmutableSet;
@@ -25,6 +24,7 @@ import scull.passes.Pipeline;
 import scull.passes.Role;
 import scull.passes.dense.AccumulateSummaries;
 import scull.passes.dense.GuardSparseAdam;
+import scull.passes.dense.KeepDenseWeights;
 import scull.passes.dense.SendWeightChanges;
 import scull.passes.eval.KeepPrediction;
 import scull.passes.ids.FeedKeys;
@@ -45,6 +45,7 @@ import scull.passes.speed.BatchOps;
 import scull.passes.speed.FuseFc;
 import scull.passes.speed.MergeAdam;
 import scull.passes.speed.ReuseResults;
+import scull.passes.speed.ScatterGradients;
 import scull.passes.speed.Scope;
 import scull.passes.speed.ShareReshapes;
 import scull.passes.step.CountSteps;
@@ -90,6 +91,7 @@ public final class TrainerPasses {
           .put(Pass.nameOf(SplitSyncStep.class), SplitSyncStep::new)
           .put(Pass.nameOf(ReuseResults.class), plan -> new ReuseResults(scope(plan)))
           .put(Pass.nameOf(BatchOps.class), plan -> new BatchOps(scope(plan)))
+          .put(Pass.nameOf(ScatterGradients.class), plan -> new ScatterGradients(scope(plan)))
           .put(Pass.nameOf(FuseFc.class), plan -> new FuseFc(scope(plan)))
           .put(Pass.nameOf(MergeAdam.class), plan -> new MergeAdam())
           .put(Pass.nameOf(ShareReshapes.class), plan -> new ShareReshapes(scope(plan)))
@@ -208,6 +210,7 @@ public final class TrainerPasses {
         List.of(
             new ReuseResults(scope),
             new BatchOps(scope),
+            new ScatterGradients(scope),
             new FuseFc(scope),
             new MergeAdam(),
             new ShareReshapes(scope));

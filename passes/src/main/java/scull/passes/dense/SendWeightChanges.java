@@ -1,9 +1,8 @@
 package scull.passes.dense;
 
-import java.util.stream.Collectors;
-import java.util.Set;
-import scull.ir.op.WeightTrade;
 import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
 import scull.ir.OpRole;
 import scull.ir.TensorType;
 import scull.ir.Var;
@@ -11,6 +10,7 @@ import scull.ir.edit.Edit;
 import scull.ir.edit.Emitter;
 import scull.ir.edit.Emitter.Binary;
 import scull.ir.op.RemoteOps;
+import scull.ir.op.WeightTrade;
 import scull.passes.Role;
 import scull.passes.RolePass;
 import scull.passes.StoredValues;

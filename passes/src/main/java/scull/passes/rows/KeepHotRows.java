@@ -135,7 +135,8 @@ public record KeepHotRows(ProgramPlan plan) implements SpeedPass {
     Op back =
         Op.of(HotRows.RETURN)
             .withInput(Lookup.IDS, keys)
-            .withInput(Slots.X, optimizer.stepInPlace(optimizer.current(block, parts.size()), gradient))
+            .withInput(
+                Slots.X, optimizer.stepInPlace(optimizer.current(block, parts.size()), gradient))
             .with("table_id", Value.of(table.id()))
             .withRole(OpRole.RPC);
     if (pushOf(table).counts().isPresent()) {

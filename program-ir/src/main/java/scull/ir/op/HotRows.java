@@ -45,7 +45,10 @@ public final class HotRows {
     return Float.BYTES * width * (2L * borrow.integers(PARTS).size() + 1) + BYTES_BESIDE_VALUES;
   }
 
-  /** For counting traffic: the pull, push or send that a launcher's op stands for. Any other op is itself. */
+  /**
+   * For counting traffic: the pull, push or send that a launcher's op stands for. Any other op is
+   * itself.
+   */
   public static Op asRemote(Op op) {
     return switch (op.type()) {
       case BORROW -> like(op, RemoteOps.PULL).withOutput(Pull.OUTPUTS, op.output(Slots.OUT));

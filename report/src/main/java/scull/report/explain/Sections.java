@@ -2,7 +2,6 @@ package scull.report.explain;
 
 import static java.util.Objects.requireNonNull;
 
-import scull.ir.op.WeightTrade;
 import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.ListMultimap;
 import com.google.common.collect.MultimapBuilder;
@@ -18,6 +17,7 @@ import scull.ir.OpRole;
 import scull.ir.Program;
 import scull.ir.op.HotRows;
 import scull.ir.op.RemoteOps;
+import scull.ir.op.WeightTrade;
 import scull.report.explain.Explanation.OpGroup;
 import scull.report.explain.Explanation.Placed;
 import scull.report.explain.Explanation.Section;
@@ -28,7 +28,12 @@ final class Sections {
 
   private static final ImmutableSet<String> COMMUNICATION =
       ImmutableSet.of(
-          RemoteOps.PULL, RemoteOps.PUSH, RemoteOps.SEND, HotRows.BORROW, HotRows.RETURN, WeightTrade.TYPE);
+          RemoteOps.PULL,
+          RemoteOps.PUSH,
+          RemoteOps.SEND,
+          HotRows.BORROW,
+          HotRows.RETURN,
+          WeightTrade.TYPE);
 
   private Sections() {}
 

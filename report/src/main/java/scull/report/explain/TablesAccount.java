@@ -2,7 +2,6 @@ package scull.report.explain;
 
 import static java.util.Objects.requireNonNull;
 
-import scull.ir.op.WeightTrade;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -16,6 +15,7 @@ import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.op.HotRows;
 import scull.ir.op.RemoteOps;
+import scull.ir.op.WeightTrade;
 import scull.job.manifest.DenseEntry;
 import scull.job.manifest.JobManifest;
 import scull.job.manifest.RoleEntry;

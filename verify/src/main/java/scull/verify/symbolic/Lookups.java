@@ -84,6 +84,29 @@ public final class Lookups {
     return terms.of(Term.Kind.SCATTER, how, ids.flat(), rows.flat());
   }
 
+  /** The dense gradient that a sparse one adds. It may have zeros for the rows of one id. */
+  Term asDense(Term gradient) {
+    if (!gradient.detail().equals(new Term.Scatter(-1, true))) {
+      return gradient;
+    }
+    Term ids = gradient.argument(0);
+    Term rows = gradient.argument(1);
+    if (rows.is("where", List.of("Condition", Slots.X, Slots.Y))
+        && rows.x().is("fill_constant_batch_size_like")
+        && rows.x().op().number("value", 0) == 0
+        && rows.x().op().text("str_value").isEmpty()) {
+      Term pads = rows.inputs("Condition").get(0);
+      if (pads.isBinary("equal")
+          && pads.x().isMatrixOf(1)
+          && pads.x().flat().equals(ids)
+          && pads.y().constant().isPresent()) {
+        Term.Scatter how = new Term.Scatter((long) pads.y().constant().getAsDouble(), false);
+        return terms.of(Term.Kind.SCATTER, how, ids, rows.y().flat());
+      }
+    }
+    return terms.of(Term.Kind.SCATTER, new Term.Scatter(-1, false), ids, rows);
+  }
+
   boolean runs(Machine machine, Site site) {
     Op op = site.op();
     if (Lookup.gradient(op).isPresent() && op.outputNames().size() == 1) {

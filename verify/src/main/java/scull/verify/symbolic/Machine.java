@@ -172,6 +172,11 @@ public final class Machine {
       updates.forEach(update -> run(new Site(file, site.block(), site.index(), update)));
       return !updates.isEmpty();
     }
+    if (SpeedOps.addsToDense(op, program)) {
+      List<Term> all = read(site, op.inputNames()).stream().map(lookups::asDense).toList();
+      write(site, op.outputNames().get(0), side.terms().sum(all));
+      return true;
+    }
     return op.type().equals(BasicOps.SHARE)
         && SpeedOps.sharesSafely(site, Dataflow.of(program))
         && shaped != null

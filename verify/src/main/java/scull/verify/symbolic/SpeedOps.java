@@ -5,14 +5,16 @@ import com.google.common.collect.Iterables;
 import java.util.ArrayList;
 import java.util.List;
 import scull.ir.Op;
+import scull.ir.Program;
 import scull.ir.Slot;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.BasicOps;
 import scull.ir.op.Batched;
 import scull.ir.op.Slots;
 import scull.ir.shape.MergedAdam;
+import scull.ir.shape.SparseValues;
 
-/** The conditions under which two of Paddle's quicker ops mean what their plain ones do. */
+/** The conditions under which some of Paddle's quicker ops mean what their plain ones do. */
 final class SpeedOps {
   private SpeedOps() {}
 
@@ -52,6 +54,18 @@ final class SpeedOps {
       found.add(all.isEmpty() ? slot : Slot.of(slot.name(), List.of(all.get(index))));
     }
     return ImmutableList.copyOf(found);
+  }
+
+  /** Whether a sum adds some sparse gradients of Scull's to a dense one, in place. */
+  static boolean addsToDense(Op op, Program program) {
+    if (!BasicOps.isSum(op) || !Batched.is(op) || op.inputNames().isEmpty()) {
+      return false;
+    }
+    SparseValues sparse = SparseValues.of(program);
+    String first = op.inputNames().get(0);
+    return op.outputNames().equals(List.of(first))
+        && !sparse.contains(first)
+        && op.inputNames().stream().anyMatch(sparse::contains);
   }
 
   /**

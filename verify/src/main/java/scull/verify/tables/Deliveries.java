@@ -1,10 +1,10 @@
 package scull.verify.tables;
 
-import scull.ir.op.WeightTrade;
 import com.google.common.collect.ArrayListMultimap;
 import com.google.common.collect.ListMultimap;
 import java.util.HashMap;
 import java.util.Map;
+import scull.ir.op.WeightTrade;
 import scull.verify.step.Comparison;
 import scull.verify.symbolic.Site;
 import scull.verify.symbolic.Term;

@@ -33,7 +33,8 @@ record DenseUpdates(Comparison comparison, Mode mode, Deliveries deliveries, Lis
             .gradient(
                 sent.get(sent.size() - 1).site().describe(),
                 "the update of \"" + name + "\" reaches table " + table.id() + " more than once");
-      } else if (!sent.isEmpty() && (table.isSummary() != accumulates || (accumulates && sent.get(0).isTraded()))) {
+      } else if (!sent.isEmpty()
+          && (table.isSummary() != accumulates || (accumulates && sent.get(0).isTraded()))) {
         comparison
             .findings()
             .different(
@@ -68,7 +69,8 @@ record DenseUpdates(Comparison comparison, Mode mode, Deliveries deliveries, Lis
     String place = sent.site().describe();
     if (sent.isTraded()) {
       comparison.expectNext(name, change, place);
-    } else if (change.isBinary("elementwise_sub") && change.y().equals(comparison.terms().stored(name))) {
+    } else if (change.isBinary("elementwise_sub")
+        && change.y().equals(comparison.terms().stored(name))) {
       comparison.expectNext(name, change.x(), place);
     } else {
       comparison

@@ -2,7 +2,6 @@ package scull.verify.tables;
 
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
-import scull.ir.op.FedIds;
 import com.google.common.collect.ImmutableSet;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import java.util.List;
@@ -11,6 +10,7 @@ import java.util.Set;
 import scull.ir.Op;
 import scull.ir.OpRole;
 import scull.ir.diagnostic.DiagnosticType;
+import scull.ir.op.FedIds;
 import scull.ir.op.Lookup;
 import scull.ir.op.OpTraits;
 import scull.ir.op.Optimizer;
@@ -124,7 +124,8 @@ public final class ProgramCheck {
             .allOps()
             .anyMatch(
                 op ->
-                    op.attribute(SyncStep.SEGMENT).isPresent() || FedIds.needsLauncher(op)
+                    op.attribute(SyncStep.SEGMENT).isPresent()
+                        || FedIds.needsLauncher(op)
                         || new Lookup(op).padding() == RowFormat.SKIPPED_KEY)) {
       findings.unknown(
           program.mainFile(),

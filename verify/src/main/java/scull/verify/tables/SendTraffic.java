@@ -1,10 +1,9 @@
 package scull.verify.tables;
 
-import scull.verify.symbolic.Machine;
 import java.util.Collections;
-import java.util.Set;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import scull.ir.DataType;
 import scull.ir.Op;
 import scull.ir.TensorType;
@@ -15,6 +14,7 @@ import scull.ir.op.RemoteOps;
 import scull.ir.op.Slots;
 import scull.verify.step.Comparison;
 import scull.verify.step.Findings;
+import scull.verify.symbolic.Machine;
 import scull.verify.symbolic.Site;
 
 /** Checks that what a trainer sends and receives lines up with its table. */
@@ -77,7 +77,9 @@ record SendTraffic(Trainer trainer, Catalog catalog, Comparison comparison, Deli
     }
   }
 
-  /** The launcher sends how far the weights have moved by the end of the step, and pulls into them. */
+  /**
+   * The launcher sends how far the weights have moved by the end of the step, and pulls into them.
+   */
   void trade(Site site) {
     Machine machine = trainer.machine;
     long id = RemoteOps.tableId(site.op());

@@ -1,6 +1,5 @@
 package scull.verify.tables;
 
-import scull.ir.op.WeightTrade;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
@@ -12,6 +11,7 @@ import scull.ir.op.HotRows;
 import scull.ir.op.RemoteOps;
 import scull.ir.op.RpcOps;
 import scull.ir.op.Slots;
+import scull.ir.op.WeightTrade;
 import scull.plan.spec.Mode;
 import scull.verify.step.Binding;
 import scull.verify.step.Clock;
