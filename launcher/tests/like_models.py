@@ -50,10 +50,9 @@ class Model:
         return paddle.static.create_parameter(shape, "float32", attr=self.attributes())
 
     def table(self, width):
-        if self.random.random() < 0.5:
-            return paddle.nn.Embedding(ROWS, width, sparse=True, weight_attr=self.attributes())
-        rows, padding = self.random.choice([ROWS, 50_000, 50_000]), self.random.choice([None, 0, 3])
-        return paddle.nn.Embedding(rows, width, padding, weight_attr=self.attributes())
+        return paddle.nn.Embedding(
+            ROWS, width, sparse=self.random.random() < 0.7, weight_attr=self.attributes()
+        )
 
     def linear(self, x, width):
         if self.random.random() < 0.3:

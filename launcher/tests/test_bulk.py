@@ -99,6 +99,46 @@ def test_a_batch_is_read_in_bulk_as_it_is_token_by_token():
     assert outcomes["refused"] > 1000 and outcomes["read"] > 500 > outcomes["left"] > 0
 
 
+@pytest.mark.parametrize("most_digits", [6, 15, 25])
+def test_decimals_get_the_bits_that_python_gives_them(most_digits):
+    rng = random.Random(most_digits)
+
+    def decimal():
+        digits = "".join(rng.choices("0000123456789", k=rng.randint(1, most_digits)))
+        at = rng.randint(0, len(digits))
+        return rng.choice(["", "-"]) + digits[:at] + rng.choice([".", ".", ""]) + digits[at:]
+
+    texts = [decimal() for _ in range(5000)] + [str(2**53 + 1), "-0", "0." + "0" * 22 + "1"]
+    found = Parser([Feed("x", "float64", (-1, 1))])._bulk.columns(
+        [f"1 {t}".encode() for t in texts]
+    )
+    assert found["x"].values.tobytes() == np.array(list(map(float, texts))).tobytes()
+
+
+@pytest.mark.parametrize("share_long", [0.1, 0.9])
+def test_long_and_short_keys_are_read_side_by_side(share_long):
+    rng = random.Random(4)
+    keys = [
+        rng.getrandbits(rng.randint(27, 64) if rng.random() < share_long else 9)
+        for _ in range(40_000)
+    ]
+    lines = [
+        " ".join(map(str, [100, *keys[at : at + 100]])).encode() for at in range(0, 40_000, 100)
+    ]
+    found = Parser(FEEDS[1:2])._bulk.columns(lines)
+    assert found["keys"].values.view(np.uint64).ravel().tolist() == keys
+
+
+def test_batches_that_are_read_together_equal_those_read_alone():
+    rng, parser = random.Random(5), Parser(FEEDS)
+    groups = [
+        [Line(Path("a"), 1, " ".join(sample(rng)).encode()) for _ in range(size)]
+        for size in (4, 1, 7)
+    ]
+    together = [content(each.columns) for each in parser.batches(groups)]
+    assert together == [content(parser.batch(each).columns) for each in groups]
+
+
 def test_only_the_launchers_loop_takes_an_empty_sequence():
     parser, line = Parser(FEEDS[:2]), Line(Path("a"), 1, b"1 7 0")
     assert parser.batch([line, line]).columns["keys"].lengths == [0, 0]

@@ -16,12 +16,15 @@ HERE = Path(__file__).parent
 pytestmark = pytest.mark.paddle
 
 
-@pytest.mark.parametrize(
+SEEDS = pytest.mark.parametrize(
     "seeds", [range(4), pytest.param(range(4, 44), marks=pytest.mark.sweep)], ids=["few", "many"]
 )
-def test_random_programs_train_alike_before_and_after(seeds, shop):
+
+
+def trained_alike(shop, script, seeds):
+    """For each Paddle, what like_runs.py says of the script's models, before and after."""
     builder = environment.paddle_python(environment.DEFAULT_PADDLE)
-    run_python(builder, HERE / "like_models.py", shop.folder, seeds.start, seeds.stop, timeout=600)
+    run_python(builder, HERE / script, shop.folder, seeds.start, seeds.stop, timeout=600)
     pairs = []
     for seed in seeds:
         model, rewritten = shop.folder / str(seed), shop.folder / f"{seed}.pb"
@@ -36,10 +39,22 @@ def test_random_programs_train_alike_before_and_after(seeds, shop):
         runs = json.loads(run_python(python, HERE / "like_runs.py", *pairs, timeout=600).stdout)
         for seed, run in zip(seeds, runs, strict=True):
             assert run["difference"] < 2e-5 < 0.005 < run["change"], (version, seed)
+        yield runs
+
+
+@SEEDS
+def test_random_programs_train_alike_before_and_after(seeds, shop):
+    for runs in trained_alike(shop, "like_models.py", seeds):
         before, after = (sum(run["ops"][side] for run in runs) for side in (0, 1))
         assert after < 0.7 * before
         written = {kind for run in runs for kind in run["types"]}
-        assert {"unbind", "scatter_nd_add", "fc", "merged_adam", "share_data", "where"} <= written
+        assert {"unbind", "scatter_nd_add", "fc", "merged_adam", "share_data"} <= written
+
+
+@SEEDS
+def test_random_dense_tables_train_alike_before_and_after(seeds, shop):
+    for runs in trained_alike(shop, "dense_table_models.py", seeds):
+        assert 2 * sum("where" in run["types"] for run in runs) >= len(runs)
 
 
 @pytest.mark.parametrize("mode", ["sync", pytest.param("async", marks=pytest.mark.sweep)])

@@ -30,19 +30,18 @@ class SharedTable:
     """A dense table with every trainer's changes, and as far as the servers have been told them."""
 
     def __init__(self, size: int) -> None:
-        self._file = _new_file()
-        self._file.truncate(2 * 4 * max(size, 1))
-        values = np.frombuffer(mmap.mmap(self._file.fileno(), 0), np.float32)
+        self._locks = _new_file()
+        values = np.frombuffer(mmap.mmap(-1, 2 * 4 * max(size, 1)), np.float32)
         self.total, self.delivered = values[:size], values[size : 2 * size]
 
     def locked_parts(self) -> Iterator[slice]:
         """Each is this process's alone until it asks for the next, or dies."""
         for first in range(0, len(self.total), _VALUES_IN_PART):
-            fcntl.lockf(self._file, fcntl.LOCK_EX, 1, first)
+            fcntl.lockf(self._locks, fcntl.LOCK_EX, 1, first)
             try:
                 yield slice(first, first + _VALUES_IN_PART)
             finally:
-                fcntl.lockf(self._file, fcntl.LOCK_UN, 1, first)
+                fcntl.lockf(self._locks, fcntl.LOCK_UN, 1, first)
 
 
 class SharedMemory:
@@ -58,7 +57,7 @@ class SharedMemory:
     @staticmethod
     def of(job: Job) -> SharedMemory | None:
         """None where it is of no use, or turned off."""
-        if os.environ.get(SWITCH) == "0" or job.mode == "geo" or job.stages:
+        if os.environ.get(SWITCH) == "0" or job.trainers == 1 or job.mode == "geo" or job.stages:
             return None
         if job.mode == "sync":
             return SharedMemory(job.trainers, job.trainers * _SHELVES, {})

@@ -194,7 +194,8 @@ final class CustomPassesTest {
       delimiter = '|',
       textBlock =
           """
-    mode: async               | send                    | 2
+    mode: async               | trade_weights           | 2
+    worker: downpour-lite     | send                    | 2
     mode: sync                | distributed_push_sparse | 0
     heter: {auto_place: true} | send                    | 2
     heter: {auto_place: true} | heter_listen_and_serv   | 0

@@ -144,7 +144,7 @@ final class CorpusTest {
       if (remote.isPresent()) {
         assertThat(pushed).as(what + ": push of " + name).contains(remote.get().id());
       } else if (program.sendsEachStep()) {
-        assertThat(sent.contains(plan.names().change(name)) || sent.contains(name + "@GRAD"))
+        assertThat(sent.contains(name) || sent.contains(name + "@GRAD"))
             .as(what + ": send of " + name)
             .isTrue();
       } else if (!stillUpdated.contains(name)) {

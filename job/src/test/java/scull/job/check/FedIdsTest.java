@@ -90,7 +90,8 @@ final class FedIdsTest {
       delimiter = '|',
       textBlock =
           """
-      0.001 | trainers: 2                    | 8
+      0.001 | trainers: 2                    | 16
+      0.002 | trainers: 2                    | 8
       0.002 | trainers: 4                    | 4
       0.003 | trainers: 2                    |
       0.001 | trainers: 5                    |
@@ -113,6 +114,26 @@ final class FedIdsTest {
         .extracting(op -> op.integer(HotRows.UPDATES, 0))
         .isEqualTo(updates == null ? List.of() : List.of(updates, updates));
     assertThat(Kind.check(job.files()).passes()).isTrue();
+  }
+
+  @ParameterizedTest
+  @CsvSource({"ASYNC, trainers: 1", "ASYNC, trainers: 8", "SYNC, trainers: 2"})
+  void denseAdamOnRowsMustReadItsPowersOneStepAhead(Kind kind, String settings) {
+    Job job = kind.transpile(Sources.read(Fixtures.project("testdata/ctr")), settings);
+    Program main = job.roles().get(0).main();
+    Kind.assertEqual(job, settings);
+    List<Op> advances =
+        main.allOps()
+            .filter(op -> op.type().equals("scale") && op.outputNames().get(0).contains("_pow_"))
+            .toList();
+    assertThat(advances).isNotEmpty();
+    for (List<Op> gone : Lists.newArrayList(advances, advances.subList(0, 1))) {
+      Program late = main.mapOps(op -> gone.contains(op) ? List.of() : List.of(op));
+      assertThat(passes(job, MAIN, ProgramFiles.toByteString(late))).isFalse();
+    }
+    Program slower =
+        main.mapOps(op -> List.of(advances.contains(op) ? op.with("scale", Value.of(0.5f)) : op));
+    assertThat(passes(job, MAIN, ProgramFiles.toByteString(slower))).isFalse();
   }
 
   @Test

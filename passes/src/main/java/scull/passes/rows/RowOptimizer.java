@@ -106,15 +106,25 @@ record RowOptimizer(
     if (format.catchUp() != CatchUp.NONE) {
       probes().advance(ops, this::idleStep);
     }
-    // With a gradient for every row, Adam's two kernels agree, and the sparse one is far slower.
-    boolean isAlikeWhenDense =
-        training.optimizer().type().equals("adam") && training.decay().isEmpty();
-    return run(
-        parts,
-        training.sparse() && !isAlikeWhenDense
-            ? ops.summed(gradient, vector(ops.rowNumbers(weights)), weights, true)
-            : gradient,
-        new HashMap<>());
+    Map<String, String> names = new HashMap<>();
+    if (!training.sparse()) {
+      return run(parts, gradient, names);
+    }
+    Map<String, OptimizerState.Power> powers =
+        new OptimizerState(training.optimizer()).powersAhead();
+    if (powers.isEmpty() || !training.decay().isEmpty()) {
+      return run(
+          parts, ops.summed(gradient, vector(ops.rowNumbers(weights)), weights, true), names);
+    }
+    // Adam's dense kernel is several times as fast.
+    powers.forEach(
+        (slot, power) -> {
+          if (training.unkept().isEmpty() || !slot.equals(OptimizerState.FIRST_POWER)) {
+            ops.emit().scaleInto(power.variable(), power.variable(), power.base(), 0);
+            names.put(power.variable(), ops.emit().apply(Emitter.Unary.COPY, power.variable()));
+          }
+        });
+    return run(parts, gradient, names);
   }
 
   /** A sparse gradient names the last row, beyond which Adam's kernel would read. */

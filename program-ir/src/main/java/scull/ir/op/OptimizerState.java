@@ -1,6 +1,7 @@
 package scull.ir.op;
 
 import com.google.common.collect.ImmutableList;
+import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.ImmutableSet;
 import java.util.Optional;
 import scull.ir.Op;
@@ -14,6 +15,9 @@ public record OptimizerState(Op op) {
   public static final String MEAN_SQUARE = "MeanSquare";
   public static final String VELOCITY = "Velocity";
   public static final String FIRST_POWER = "Beta1Pow";
+  public static final String SECOND_POWER = "Beta2Pow";
+
+  private static final int PLAIN_ADAM_INPUTS = 7;
 
   private static final ImmutableSet<String> SPARSE_KERNELS =
       ImmutableSet.of("adagrad", "adam", "ftrl", "momentum", "rmsprop", "sgd");
@@ -32,6 +36,27 @@ public record OptimizerState(Op op) {
 
   public boolean takesSparseRows() {
     return SPARSE_KERNELS.contains(op.type());
+  }
+
+  /**
+   * Adam's sparse kernel advances its powers before it reads them, and the dense one afterwards.
+   * Given these powers advanced, the dense one does the same to rows that all have a gradient.
+   *
+   * @return by their slots; empty for any other op
+   */
+  public ImmutableMap<String, Power> powersAhead() {
+    // A beta in a tensor, or a switch that skips the update, would be a further input.
+    if (!op.type().equals("adam")
+        || op.inputNames().size() != PLAIN_ADAM_INPUTS
+        || op.flag("use_global_beta_pow")) {
+      return ImmutableMap.of();
+    }
+    return power(FIRST_POWER, Optimizer.AdamConstant.BETA1)
+        .flatMap(
+            first ->
+                power(SECOND_POWER, Optimizer.AdamConstant.BETA2)
+                    .map(second -> ImmutableMap.of(FIRST_POWER, first, SECOND_POWER, second)))
+        .orElse(ImmutableMap.of());
   }
 
   /** Sums, such as Adagrad's, are not among these. */
@@ -71,7 +96,7 @@ public record OptimizerState(Op op) {
     ImmutableList.Builder<Power> powers = ImmutableList.builder();
     if (!op.flag("use_global_beta_pow") && !op.type().equals("adamax")) {
       power(FIRST_POWER, Optimizer.AdamConstant.BETA1).ifPresent(powers::add);
-      power("Beta2Pow", Optimizer.AdamConstant.BETA2).ifPresent(powers::add);
+      power(SECOND_POWER, Optimizer.AdamConstant.BETA2).ifPresent(powers::add);
     }
     return powers.build();
   }

@@ -56,8 +56,10 @@ record RowOptimizerCheck(
    * @param parts by their number in a row
    * @param unkept what stands for a momentum that no row holds
    * @param gradient the terms of the gradient but for any decay
+   * @param ahead by the input's names, the powers that it reads one step on, to act as a sparse op
    */
-  record Inputs(Map<Integer, Term> parts, List<Term> unkept, List<Term> gradient) {}
+  record Inputs(
+      Map<Integer, Term> parts, List<Term> unkept, List<Term> gradient, Map<String, Term> ahead) {}
 
   private Op wanted() {
     return update.site().op();
@@ -77,11 +79,6 @@ record RowOptimizerCheck(
   /** The form that the input's kernel gets its gradient in. */
   boolean takesSparseRows() {
     return new OptimizerState(wanted()).takesSparseRows() && update.sparse();
-  }
-
-  /** Whether its dense kernel does the same as its sparse one, to rows that all have a gradient. */
-  boolean isAlikeWhenDense() {
-    return wanted().type().equals("adam");
   }
 
   /** The input's term for weight decay, if it adds one to the gradient. */
@@ -171,6 +168,14 @@ record RowOptimizerCheck(
       differs(site, "this " + op.type() + " op has other attributes or inputs");
       return Optional.empty();
     }
+    Map<String, OptimizerState.Power> powers =
+        takesSparseRows()
+                && machine
+                    .value(op.firstInput(OptimizerState.SECOND_POWER).orElse(""))
+                    .isUnary("scale")
+            ? new OptimizerState(wanted()).powersAhead()
+            : Map.of();
+    Map<String, Term> ahead = new HashMap<>();
     for (String slot : filledSlots(expected).keySet()) {
       String name = expected.input(slot).get(0);
       Term found = machine.read(site, op.input(slot).get(0));
@@ -183,6 +188,11 @@ record RowOptimizerCheck(
         if (isWholeTensor(name)) {
           differs(site, "no row holds \"" + name + "\"");
         }
+        OptimizerState.Power power = powers.get(slot);
+        if (power != null) {
+          ahead.put(name, found);
+          found = beforeAdvancing(site, found, power.base());
+        }
         comparison.expect(
             "the " + slot + " of \"" + table + "\"",
             update.input(slot).orElseThrow(),
@@ -192,7 +202,17 @@ record RowOptimizerCheck(
     }
     return withoutDecay(
             site, machine.value(new Optimizer(op).gradient()), requireNonNull(parts.get(0)))
-        .map(gradient -> new Inputs(parts, unkept, gradient));
+        .map(gradient -> new Inputs(parts, unkept, gradient, ahead));
+  }
+
+  private Term beforeAdvancing(Site site, Term power, double base) {
+    if (power.isUnary("scale")
+        && power.op().number("bias", 0) == 0
+        && (float) power.op().number("scale", 1) == (float) base) {
+      return power.x();
+    }
+    differs(site, "its powers are not one step ahead");
+    return power;
   }
 
   private boolean isWholeTensor(String name) {

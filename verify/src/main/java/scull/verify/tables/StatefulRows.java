@@ -188,9 +188,14 @@ final class StatefulRows {
                 .partOf(name)
                 .map(part -> isIdle ? symbols.advanced(part) : symbols.updated(part))
                 .orElseGet(() -> comparison.input().step().value(name));
+        Term ahead = inputs.get().ahead().get(name);
+        if (ahead != null && machine().value(name).equals(ahead)) {
+          machine().write(site, name, result);
+        }
+        Term written = ahead == null ? result : comparison.terms().symbol("one step beyond", ahead);
         site.op()
             .firstOutput(slot.name())
-            .ifPresent(target -> machine().write(site, target, result));
+            .ifPresent(target -> machine().write(site, target, written));
       }
     }
   }
@@ -226,6 +231,7 @@ final class StatefulRows {
     boolean isIdle =
         inputs.parts().entrySet().stream()
                 .allMatch(part -> isProbeWithSpareRow(part.getKey(), part.getValue()))
+            && inputs.ahead().isEmpty()
             && inputs.gradient().stream()
                 .allMatch(term -> arithmetic.constant(noKeys, term).isAll(0))
             && sparse.isPresent() == optimizer.orElseThrow().takesSparseRows()
@@ -300,7 +306,7 @@ final class StatefulRows {
     }
     judge(site, () -> arithmetic().faultOfStep(whole, pushers));
     judge(site, () -> faultOfUnkept(keys, inputs));
-    judge(site, () -> deliver(site, keys, inputs.gradient()));
+    judge(site, () -> deliver(site, keys, inputs));
   }
 
   /** The keys, if the term skips some of them. */
@@ -371,7 +377,7 @@ final class StatefulRows {
     Term keys = machine().read(site, RemoteOps.ids(borrow).get(0));
     judge(site, () -> arithmetic().faultOfParts(keys, inputs.parts()));
     judge(site, () -> faultOfUnkept(keys, inputs));
-    judge(site, () -> deliver(site, keys, inputs.gradient()));
+    judge(site, () -> deliver(site, keys, inputs));
   }
 
   private Optional<String> faultOfUnkept(Term keys, RowOptimizerCheck.Inputs inputs) {
@@ -381,12 +387,12 @@ final class StatefulRows {
   }
 
   /** Hands on the gradient that the optimizer got, to be compared with the input's. */
-  private Optional<String> deliver(Site site, Term keys, List<Term> gradient) {
+  private Optional<String> deliver(Site site, Term keys, RowOptimizerCheck.Inputs inputs) {
     RowOptimizerCheck own = optimizer.orElseThrow();
-    List<Term> terms = new ArrayList<>(gradient);
+    List<Term> terms = new ArrayList<>(inputs.gradient());
     Term first = terms.isEmpty() ? keys : terms.get(0);
     boolean isSparse = first.detail() instanceof Term.Scatter how && how.sparse();
-    if (isSparse != own.takesSparseRows() && (isSparse || !own.isAlikeWhenDense())) {
+    if (isSparse != (own.takesSparseRows() && inputs.ahead().isEmpty())) {
       return Optional.of("its optimizer gets a " + (isSparse ? "sparse" : "dense") + " gradient");
     }
     if (isSparse) {

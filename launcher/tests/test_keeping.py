@@ -1,0 +1,59 @@
+"""What trainers keep between steps reaches the servers once, and nothing of it is lost."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from jobs import as_matrix, saved_weights
+
+FIRST = 0.25
+SWEEP = pytest.mark.sweep
+
+
+def assert_each_sample_counted(checkpoint, ids):
+    weights, counts = saved_weights(checkpoint), Counter(ids)
+    assert weights["total"].item() == FIRST + len(ids)
+    rows = as_matrix(weights["emb"])
+    assert rows.tolist() == [[FIRST + counts[key]] * 2 for key in range(len(rows))]
+
+
+@pytest.mark.parametrize(
+    ("shares_memory", "settings"),
+    [
+        ("1", {}),
+        ("0", {}),
+        pytest.param("1", {"mode": "half-async"}, marks=SWEEP),
+        pytest.param("1", {"passes": {"keep-dense-weights": False}}, marks=SWEEP),
+    ],
+)
+def test_every_trainers_dense_changes_add_up(shop, counters, monkeypatch, shares_memory, settings):
+    """The table is dense here, and large enough for several locks."""
+    monkeypatch.setenv("SCULL_SHARED_MEMORY", shares_memory)
+    shop.transpile(counters / "huge", trainers=3, local_sparse=["emb"], **settings)
+    ids = [[n * 997 % 50_000 for n in range(count)] for count in (300, 41, 180)]
+    files = [shop.write(str(n), [[[key], [1]] for key in own]) for n, own in enumerate(ids)]
+    saved = shop.folder / "saved"
+    shop.run("--data", *files, "--batch-size", 2, "--epochs", 3, "--save", saved)
+    assert_each_sample_counted(saved, [key for own in ids * 3 for key in own])
+
+
+def test_a_lone_trainer_delivers_on_the_way_and_across_epochs(shop, counters):
+    """It sends all after 1,024 steps, and the steps run out before the epochs do."""
+    shop.transpile(counters / "large", trainers=1)
+    ids, saved = [n * n % 60 for n in range(500)], shop.folder / "saved"
+    data = shop.write("a", [[[key], [1]] for key in ids])
+    shop.run("--data", data, "--batch-size", 1, "--epochs", 5, "--steps", 1203, "--save", saved)
+    assert_each_sample_counted(saved, (ids * 3)[:1203])
+
+
+LIMITS = """
+from scull.training import hot_rows, keeping, row_store
+print(keeping.MOST_STEPS, hot_rows.MOST_BYTES.bit_length() - 1, row_store.BYTES_BESIDE_VALUES)
+"""
+
+
+def test_explain_reckons_with_the_launchers_limits(run_paddle, root):
+    java = (root / "program-ir/src/main/java/scull/ir/op/HotRows.java").read_text()
+    stated = re.findall(r"(?:MOST_STEPS|MOST_BYTES|BESIDE_VALUES) = (?:1L << )?(\d+);", java)
+    assert run_paddle("-c", LIMITS).stdout.split() == stated
