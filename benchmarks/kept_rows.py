@@ -3,7 +3,8 @@
 python benchmarks/kept_rows.py
 
 Trainers take turns. The model adds a weight for each of six long-tailed slots to two products of
-their vectors. It prints held-out loss, with every step's rows sent and with rows kept.
+their vectors. It prints held-out loss, with every step's rows sent and with rows kept for
+so many updates.
 """
 
 from __future__ import annotations
@@ -96,7 +97,9 @@ def held_out_loss(trainers: int, rate: float, due: int, seed: int) -> float:
 def main() -> None:
     print("| Rate |", " | ".join(map(str, RATES)), "|")
     for trainers in TRAINERS:
-        for name, due in (("sent", 1), ("kept", UNSENT_UPDATES // trainers)):
+        usual = UNSENT_UPDATES // trainers
+        for due in (1, usual, 2 * usual):
+            name = f"{due} updates" if due > 1 else "sent"
             runs = [[held_out_loss(trainers, rate, due, s) for s in range(SEEDS)] for rate in RATES]
             losses = " | ".join(f"{np.mean(each):.3f}" for each in runs)
             print(f"| {trainers} trainers, {name} | {losses} |", flush=True)
