@@ -129,6 +129,12 @@ def test_one_async_step_is_the_users_own(shop, models, name):
     assert_exact(shop.run(*flags, "--compare"), ["frozen", "unread"] if tables else [])
 
 
+def test_an_optimizer_without_a_sparse_kernel_gets_a_whole_gradient(shop, models):
+    tables = ["adamw.emb", "adamax.emb"]
+    shop.transpile(models / "without_sparse_kernels", trainers=1, local_sparse=tables)
+    assert_exact(shop.run("--data", *shop.regression_data(64), "--batch-size", 8, "--compare"))
+
+
 def test_a_dense_table_may_exceed_64_mib(shop, models):
     shop.transpile(models / "large_dense_table", servers=1, trainers=1)
     assert_exact(shop.run("--synthetic", "--steps", 1, "--compare"))

@@ -1,79 +1,53 @@
-"""Small batches are read in groups, which changes nothing that a step or a checkpoint sees."""
+"""What a user's loop feeds, as the batch that the trainer gets."""
 
-import json
-
+import numpy as np
 import pytest
 
+from scull.api.feeding import batch_of
 from scull.data.feeds import Feed
-from scull.data.position import Cursor
-from scull.data.stream import DataOptions, Stream
 from scull.errors import ScullError
 
-FEEDS = [Feed("id", "int64", (-1, 1), 0, 1000)]
+
+def column(value, lod_level=0, limit=None):
+    feed = Feed("ids", "int64", (-1, 1), lod_level, limit, limit)
+    return batch_of({"ids": value}, [feed], ["ids"]).columns["ids"].values
 
 
-def stream_of(folder, lines, **options):
-    (folder / "a").write_text("".join(f"{line}\n" for line in lines))
-    return Stream(DataOptions((folder / "a",), batch_size=2, **options), FEEDS, 0, 1)
+@pytest.mark.parametrize("lod_level", [0, 1])
+def test_python_integers_from_2_to_the_63_keep_their_bits(lod_level):
+    keys = [2**63 + 5, 7, 2**64 - 2]
+    expected = column(np.array(keys, np.uint64))
+    assert expected.ravel().tolist() == [5 - 2**63, 7, -2]
+    assert np.array_equal(column([keys] if lod_level else keys, lod_level), expected)
+    assert np.array_equal(column([[2**63 + 5], [np.int64(7)], [-2]], lod_level), expected)
 
 
-@pytest.mark.parametrize(("steps", "seen", "last"), [(None, 3, (1, 0, 3)), (2, 2, (0, 4, 2))])
-def test_seeing_batches_does_not_move_the_cursor(tmp_path, steps, seen, last):
-    stream = stream_of(tmp_path, ["1 7"] * 5, steps=steps)
-    batches = next(stream.epochs())
-    assert len(batches.upcoming(8)) == seen
-    next(batches)
-    assert (len(batches.upcoming(8)), stream.cursor) == (seen - 1, Cursor(0, 2, 1))
-    assert (len(list(batches)), stream.cursor) == (seen - 1, Cursor(*last))
+@pytest.mark.parametrize(
+    ("value", "limit", "words"),
+    [
+        ([2**64, 1], None, "has 18446744073709551616, which 64 bits cannot hold"),
+        ([2**63, 1.5], None, "its value is float64"),
+        ([2**63, 1], 10, "has 1 to 9223372036854775808"),
+    ],
+)
+def test_other_values_are_named(value, limit, words):
+    with pytest.raises(ScullError, match=words):
+        column(value, limit=limit)
 
 
-def test_a_pipe_command_is_asked_for_one_batch_at_a_time(tmp_path):
-    batches = next(stream_of(tmp_path, ["1 7"] * 9, pipe_command="cat").epochs())
-    assert len(batches.upcoming(8)) == 1
-    assert list(map(len, batches)) == [2, 2, 2, 2, 1]
+def test_nested_sequences_keep_every_level():
+    feed = Feed("ids", "int64", (-1, 1), 2)
+    batch = batch_of({"ids": [[[1, 2], [], [3]], []]}, [feed], ["ids"])
+    nested = batch.columns["ids"]
+    assert (batch.size, nested.values.ravel().tolist()) == (2, [1, 2, 3])
+    assert [each.tolist() for each in (*nested.outer, nested.offsets)] == [[0, 3, 3], [0, 2, 2, 3]]
+    with pytest.raises(ScullError, match="has sequences"):
+        batch_of({"ids": [[1, 2], [3]]}, [feed], ["ids"])
 
 
-def test_a_fault_in_reading_waits_for_its_turn(tmp_path):
-    batches = next(stream_of(tmp_path, ["1 a 1 7"] * 4 + ["7"], sample_id=True).epochs())
-    assert len(batches.upcoming(8)) == 2
-    assert [len(next(batches)) for _ in range(2)] == [2, 2]
-    with pytest.raises(ScullError, match="sample's id"):
-        next(batches)
-
-
-STEPS = """
-import json, sys
-from pathlib import Path
-from scull.data.feeds import Feed
-from scull.data.stream import DataOptions, Stream
-from scull.errors import ScullError
-from scull.lifecycle.pacing import Leg, Pacer, Period
-from scull.training.feeding import Reader
-from scull.training.ids import Prepared
-
-folder = Path(sys.argv[1])
-stream = Stream(DataOptions((folder / "a",), batch_size=1), [Feed("id", "int64", (-1, 1))], 0, 1)
-batches, pacer, legs = next(stream.epochs()), Pacer(Period(steps=13), folder), []
-try:
-    while True:
-        reader = Reader(Leg(batches, pacer), lambda it: Prepared(it.size, it.columns, {}, {}))
-        legs.append([])
-        while reader.offer() > 0:
-            batch = reader.take()
-            reader.read_ahead()
-            legs[-1].append([it.columns["id"].values.item() for it in (batch, *batch.later)])
-        pacer.saving.restart()
-except ScullError as error:
-    print(json.dumps([legs, error.location]))
-"""
-
-
-def test_a_group_ends_at_a_pause_and_before_a_bad_line(run_paddle, tmp_path):
-    stream_of(tmp_path, [*(f"1 {n}" for n in range(31)), "1 x", "1 32"])
-    legs, place = json.loads(run_paddle("-c", STEPS, tmp_path).stdout)
-    assert place == f"{tmp_path / 'a'}:32"
-    taken = [[group[0] for group in leg] for leg in legs]
-    assert taken == [list(range(13)), list(range(13, 26)), list(range(26, 31))]
-    for leg, own in zip(legs, taken):
-        assert all(group == own[at : at + len(group)] for at, group in enumerate(leg))
-    assert max(len(group) for leg in legs for group in leg) > 1
+def test_a_batched_program_takes_no_row_that_would_be_broadcast():
+    feeds = [Feed(name, "int64", (-1, 1), 0, None, None) for name in ("user", "items")]
+    assert batch_of({"user": [1], "items": [2, 3]}, feeds, []).size == 1
+    assert batch_of({"user": [1, 2, 3], "items": [2, 3]}, feeds, [], broadcasts=False).size == 3
+    with pytest.raises(ScullError, match='"user" has one sample, where another has 2'):
+        batch_of({"user": [1], "items": [2, 3]}, feeds, [], broadcasts=False)

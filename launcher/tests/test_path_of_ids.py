@@ -68,6 +68,14 @@ def test_a_lone_trainer_keeps_its_rows_exactly_across_checkpoints(shop, slot_mod
     assert_counted(saved, data)
 
 
+@pytest.mark.parametrize("mode", ["async", pytest.param("sync", marks=pytest.mark.sweep)])
+def test_a_batch_may_have_no_id_in_any_joined_slot(shop, models, mode):
+    shop.transpile(models / "pooled_beside_plain", mode=mode, trainers=1)
+    assert "pool-rows" in passes_at_work(shop)
+    data = [[[n] * (n // 4 % 2), [n % 7] * (n // 8), [n % 3, 5], [n % 2]] for n in range(16)]
+    assert_exact(shop.run("--data", shop.write("a", data), "--batch-size", 4, "--compare"))
+
+
 def test_trainers_that_trade_hot_rows_lose_no_count(shop, slot_models):
     shop.transpile(slot_models / "0", trainers=4)
     assert "keep-hot-rows" in passes_at_work(shop)

@@ -98,6 +98,28 @@ def sparse_adam_in_stages():
     return offset(optimizers.Adam(0.01, epsilon=1e-4), "gpu")
 
 
+@model
+def without_sparse_kernels():
+    """Paddle itself cannot train it."""
+    ids, label = inputs()
+    rows = table(ids, "adamw.emb") + table(ids, "adamax.emb")
+    loss = paddle.mean(errors(layer(rows, "hidden"), label))
+    others = {"adamax.": optimizers.Adamax(0.01), ("hidden.", "out."): optimizers.SGD(0.1)}
+    minimize_each(loss, {"adamw.": optimizers.AdamW(0.01, epsilon=1e-4), **others})
+    return [ids, label], loss
+
+
+@model
+def pooled_beside_plain():
+    slots = [data(f"steps{n}", [-1, 1], "int64", lod_level=1) for n in range(2)]
+    ids, label = inputs()
+    pooled = [nn.sequence_pool(table(each), "sum").reshape([-1, WIDTH]) for each in slots]
+    joined = paddle.concat([*pooled, paddle.tanh(table(ids)).flatten(1)], 1)
+    loss = paddle.mean(errors(layer(joined, "hidden"), label))
+    optimizers.SGD(0.1).minimize(loss)
+    return [*slots, ids, label], loss
+
+
 class Ftrl(optimizers.SGD):
     """Paddle 2.6 has the op, but no class for it."""
 

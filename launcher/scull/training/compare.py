@@ -35,6 +35,9 @@ from scull.weights import tensors
 
 _LARGEST_TABLE = 1 << 29
 
+# As HoldLocalTables in Java has them.
+_DENSE_ONLY = ("adadelta", "adamax", "adamw", "decayed_adagrad", "lars_momentum")
+
 
 def require_comparable(job: Job) -> None:
     for table in job.sparse:
@@ -159,8 +162,8 @@ def local_program(role: JobRole, name: str) -> Any:
     """An input program, with the faults mended that keep Paddle from running it.
 
     No lookup works in the selected rows that a sparse_embedding weight is declared as, and a sparse
-    gradient can neither be clipped by value nor leave a branch or loop. Adam reads beyond one that
-    lacks the table's last row.
+    gradient cannot be clipped by value, go to some optimizers, or leave a branch or loop. Adam
+    reads beyond one that lacks the table's last row.
     """
     program = read_program(role.input / name)
     block = program.block(0)
@@ -168,9 +171,10 @@ def local_program(role: JobRole, name: str) -> Any:
         if declared := block.find_var(weight.encode()):
             _declare_dense(declared, declared)
     for index in reversed(range(block.op_size())):
-        if block.op(index).type() == "clip":
-            _clip_densely(block, index)
-        elif block.op(index).type() in ("adam", "adamw"):
+        kind = block.op(index).type()
+        if kind in ("clip", *_DENSE_ONLY):
+            _read_densely(block, index, "X" if kind == "clip" else "Grad")
+        elif kind == "adam":
             _add_last_row(block, index)
     for inner in blocks_of(program)[1:]:
         for op in ops_of(inner):
@@ -189,14 +193,14 @@ def _declare_dense(variable: Any, like: Any) -> None:
     variable.set_dtype(dtype)
 
 
-def _clip_densely(block: Any, index: int) -> None:
-    clip = block.op(index)
-    rows = block.find_var(clip.input("X")[0].encode())
+def _read_densely(block: Any, index: int, slot: str) -> None:
+    reader = block.op(index)
+    rows = block.find_var(reader.input(slot)[0].encode())
     if rows.type() != SPARSE_ROWS:
         return
     dense = f"{rows.name()}@DENSE"
     _declare_dense(block.var(dense.encode()), rows)
-    clip.set_input("X", [dense])
+    reader.set_input(slot, [dense])
     total, zeros = block._insert_op(index), block._insert_op(index)
     zeros.set_type("fill_constant")
     zeros._set_attr("shape", list(rows.shape()))

@@ -152,6 +152,8 @@ def feed(step: Variables, batch: Prepared) -> None:
     step.feed(batch)
     for name, value in batch.results.items():
         step.share(name, value)
+        # The feeds of a joined list are not in the batch, and may all be empty.
+        step.lacks_rows |= not value.size
 
 
 def _joined(batch: Batch, names: list[str]) -> _List:

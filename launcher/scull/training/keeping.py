@@ -35,11 +35,13 @@ class Keeping:
         self._steps, self._since = 0, time.monotonic()
         self._fetched = 0
 
+    def trade_weights(self) -> None:
+        for each in self._weights:
+            each.trade()
+
     def lend(self, step: Variables, batch: Prepared) -> None:
         if not self._fetched:
             self._fetch(batch)
-        for each in self._weights:
-            each.trade()
         self._fetched -= 1
         self._steps += 1
         for loan in self._loans:

@@ -46,13 +46,13 @@ def can_read(feed: Feed) -> bool:
     return feed.dtype in _SLOT_TYPES and has_shape
 
 
-def train_natively(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None:
+def train_natively(job: Job, turn: Turn, kept: Keeping, batch_size: int, scratch: Path) -> None:
     """From the first batch with an empty sequence on, the launcher takes the steps itself."""
     if not turn.has_met_empty:
         _run_workers(job, turn, batch_size, scratch)
     if turn.has_met_empty:
         turn.recent = None
-        step_through(job, turn, Keeping(turn.replica, turn.peers))
+        step_through(job, turn, kept)
 
 
 def _run_workers(job: Job, turn: Turn, batch_size: int, scratch: Path) -> None:

@@ -20,10 +20,12 @@ def step_through(job: Job, turn: Turn, kept: Keeping) -> None:
     main = Runner(turn.id_ops.rest, [*feeder.kept, *turn.id_ops.results, *kept.names])
     while turn.has_batch() and (batch := turn.take()):
         feeder.read_ahead()
+        kept.trade_weights()
         if job.mode == "half-async":
             lead = _lead(turn)
             if lead > job.max_lead:
                 wait_until(lambda: _lead(turn) <= job.max_lead)
+                kept.trade_weights()
                 lead = job.max_lead
             turn.largest_lead = max(turn.largest_lead, lead)
         elif replica.follows_schedule:

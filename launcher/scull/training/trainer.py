@@ -128,7 +128,7 @@ class _Trainer(Learner):
             take_steps = partial(step_together, turn, self._settlers[program])
         elif is_native:
             scratch = self._request.scratch
-            take_steps = partial(native.train_natively, job, turn, data.batch_size, scratch)
+            take_steps = partial(native.train_natively, job, turn, kept, data.batch_size, scratch)
         else:
             take_steps = partial(step_through, job, turn, kept)
         if self._copies:

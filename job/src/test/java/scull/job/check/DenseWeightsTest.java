@@ -1,6 +1,7 @@
 package scull.job.check;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.common.collect.Lists;
 import java.util.List;
@@ -15,6 +16,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Value;
+import scull.ir.Var;
 import scull.ir.op.WeightTrade;
 import scull.ir.testing.Sketch;
 import scull.job.Job;
@@ -82,6 +84,24 @@ final class DenseWeightsTest {
             .filter(List.of("send", WeightTrade.TYPE)::contains)
             .toList();
     assertThat(String.join(" ", messages)).isEqualTo(message);
+  }
+
+  @Test
+  void refusesScatteredRowsThatAreDeclaredDense() {
+    Job job = job(Kind.ASYNC, "");
+    Program changed =
+        main(job).withRootVars(Lists.transform(main(job).root().vars(), Var::densified));
+    assertThat(Checker.job(job.files(), Map.of("trainer/main.pb", changed)).passes()).isFalse();
+  }
+
+  @Test
+  void refusesLazyAdamWOnSparseRows() {
+    String adamW =
+        "var emb@GRAD: selected_rows float32[100, 8]\nParamOut: emb = adamw(Param: emb, Grad: emb@GRAD, LearningRate: lr) {lazy_mode: true}";
+    Sketch sketch = Sketch.of(Sketch.training(adamW));
+    Source model = Source.of(sketch.main(), sketch.startup());
+    assertThatThrownBy(() -> Kind.ASYNC.transpile(model, "local_sparse: [emb]"))
+        .hasMessageContaining("error[lazy-adamw]");
   }
 
   @Test

@@ -150,7 +150,7 @@ public final class KnownShapes {
       irregular.add(name);
     } else if (!isRegular) {
       irregular.add(name);
-      if (RowKeptRows.keepsSequences(op)) {
+      if (RowKeeping.keepsSequences(op)) {
         lengthOfSequences(op).ifPresent(length -> sequences.put(name, length));
       }
     } else if (shape.isPresent()) {
@@ -202,7 +202,7 @@ public final class KnownShapes {
       Long count = rows.get(name);
       if (count == null) {
         areKnown &= shapes.containsKey(name);
-      } else if (RowKeptRows.keeps(op, name, flow.tensor(name).orElseThrow().rank(), rank)) {
+      } else if (RowKeeping.keeps(op, name, flow.tensor(name).orElseThrow().rank(), rank)) {
         counts.add(first(count));
       } else {
         return --lastRows;

@@ -7,8 +7,8 @@ import scull.ir.op.OpTraits;
 import scull.ir.op.Slots;
 
 /** Which ops give as many rows as they are given. */
-final class RowKeptRows {
-  private RowKeptRows() {}
+final class RowKeeping {
+  private RowKeeping() {}
 
   /** Whether a result of that rank has as many rows as this input. */
   static boolean keeps(Op op, String input, int inputRank, int rank) {

@@ -7,6 +7,7 @@ import java.util.List;
 import scull.ir.Op;
 import scull.ir.Program;
 import scull.ir.Slot;
+import scull.ir.Var;
 import scull.ir.analysis.Dataflow;
 import scull.ir.op.BasicOps;
 import scull.ir.op.Batched;
@@ -65,7 +66,11 @@ final class SpeedOps {
     String first = op.inputNames().get(0);
     return op.outputNames().equals(List.of(first))
         && !sparse.contains(first)
-        && op.inputNames().stream().anyMatch(sparse::contains);
+        && op.inputNames().stream().anyMatch(sparse::contains)
+        // Paddle's kernels go by the declaration.
+        && op.inputNames().stream()
+            .filter(sparse::contains)
+            .allMatch(name -> Dataflow.of(program).var(name).filter(Var::isSparse).isPresent());
   }
 
   /**
