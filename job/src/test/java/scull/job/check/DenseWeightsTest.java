@@ -145,7 +145,7 @@ final class DenseWeightsTest {
   @MethodSource("tamperings")
   void refuses(Function<Op, List<Op>> tampering) {
     Job job = job(Kind.ASYNC, "");
-    Program changed = main(job).mapOps(tampering::apply);
+    Program changed = main(job).mapOps(tampering);
     assertThat(changed).isNotEqualTo(main(job));
     assertThat(Checker.job(job.files(), Map.of("trainer/main.pb", changed)).passes()).isFalse();
   }
