@@ -11,6 +11,8 @@ import java.util.function.Function;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 import scull.ir.op.Lookup;
+import scull.ir.op.Optimizer;
+import scull.ir.op.Optimizer.AdamConstant;
 import scull.ir.op.Slots;
 import scull.plan.facts.Counting;
 import scull.plan.facts.RowFormat;
@@ -84,7 +86,7 @@ record RowArithmetic(
 
   /** Whether these are what lookups should now give for the keys. */
   Optional<String> faultOfRead(Term keys, Term weights) {
-    SampleTable servers = new SampleTable(format, width);
+    SampleTable servers = samples();
     Matrix found = evaluator(keys, servers, term -> Optional.empty()).of(weights);
     Counting counting = format.counting();
     int counts = counting.asColumns() ? Counting.COLUMNS : 0;
@@ -110,7 +112,7 @@ record RowArithmetic(
 
   /** Whether each term is that part of the keys' rows. */
   Optional<String> faultOfParts(Term keys, Map<Integer, Term> parts) {
-    SampleTable servers = new SampleTable(format, width);
+    SampleTable servers = samples();
     Evaluator values = evaluator(keys, servers, term -> Optional.empty());
     return parts.entrySet().stream()
         .flatMap(
@@ -122,7 +124,18 @@ record RowArithmetic(
 
   /** Computes a term of which only the shape may depend on the keys or the probes. */
   Matrix constant(Term keys, Term term) {
-    return evaluator(keys, new SampleTable(format, width), other -> binding(other, 0, 1)).of(term);
+    return evaluator(keys, samples(), other -> binding(other, 0, 1)).of(term);
+  }
+
+  /** Adam's first step leaves a large average for its square, which a floor must not raise. */
+  private SampleTable samples() {
+    Optimizer adam = new Optimizer(idle.optimizer());
+    double first = 0;
+    if (adam.hasAdamKernel() && format.catchUp() == RowFormat.CatchUp.NONE) {
+      first =
+          (1 - adam.valueOf(AdamConstant.BETA1)) / Math.sqrt(1 - adam.valueOf(AdamConstant.BETA2));
+    }
+    return new SampleTable(format, width, Math.max(0.3, Math.min(0.9 * first, 3)));
   }
 
   private Optional<Matrix> binding(Term term, int pusher, int pushers) {
@@ -135,8 +148,8 @@ record RowArithmetic(
    * @param pushers how many trainers take this step on the same keys
    */
   Optional<String> faultOfStep(Step step, int pushers) {
-    SampleTable before = new SampleTable(format, width);
-    SampleTable after = new SampleTable(format, width);
+    SampleTable before = samples();
+    SampleTable after = samples();
     List<String> faults = new ArrayList<>();
     for (int index = 0; index < pushers && faults.isEmpty(); index++) {
       int pusher = index;
@@ -186,7 +199,7 @@ record RowArithmetic(
       Evaluator polled =
           evaluator(
               step.keys(),
-              new SampleTable(format, width),
+              samples(),
               term ->
                   symbols
                       .keysOfPolled(term)

@@ -32,10 +32,15 @@ final class SampleTable {
 
   private final RowFormat format;
   private final int width;
+  private final double average;
   private final int counts;
   private final Map<Double, double[]> rows = new HashMap<>();
 
-  SampleTable(RowFormat format, int width) {
+  /**
+   * @param average how large an average gradient may be, beside the root of its average square
+   */
+  SampleTable(RowFormat format, int width, double average) {
+    this.average = average;
     this.format = format;
     this.width = width;
     this.counts = format.counting().storedColumns();
@@ -79,7 +84,7 @@ final class SampleTable {
     }
     String slot = format.state().get(part - 1).slot();
     return slot.equals(OptimizerState.FIRST_MOMENT) || slot.equals(OptimizerState.MEAN_GRADIENT)
-        ? (column % 2 == 0 ? 0.3 : -0.3) * size * share
+        ? (column % 2 == 0 ? average : -average) * size * share
         : size * size * share;
   }
 
