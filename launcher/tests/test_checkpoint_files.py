@@ -14,7 +14,7 @@ from scull.data.position import Position
 from scull.data.stream import DataOptions, Stream
 from scull.errors import ScullError, UsageError
 from scull.manifest.facts import RuleKind
-from scull.manifest.job import Rule, SparseTable
+from scull.manifest.tables import Rule, SparseTable
 from scull.weights import checkpoint, publishing, saved, tensors
 
 TABLE = SparseTable(0, "t", 0, 2, False, None, 3, "sparse", Rule(RuleKind.SGD, 1), None, False)

@@ -8,7 +8,7 @@ import pytest
 
 from jobs import as_matrix, saved_weights
 from scull.manifest.facts import RuleKind
-from scull.manifest.job import Rule, SparseTable
+from scull.manifest.tables import Rule, SparseTable
 from scull.weights import shards, tensors
 
 

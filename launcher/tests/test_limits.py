@@ -14,8 +14,9 @@ from jobs import saved_weights
 from scull.errors import UsageError
 from scull.manifest import limits
 from scull.manifest.facts import RuleKind
-from scull.manifest.job import Job, Rule, SparseTable
+from scull.manifest.job import Job
 from scull.manifest.runtimes import read_job
+from scull.manifest.tables import Rule, SparseTable
 from scull.weights import checkpoint, saved, shards, tensors
 
 NAMES = ["..", ".", "", "../up", "/root", "a/../../b", "nul\0", ".cursor", "%2E.", "x" * 5000]

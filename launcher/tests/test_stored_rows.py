@@ -7,8 +7,8 @@ import pytest
 
 from scull.data.keys import HEADER_KEY, MARKERS, RESERVED
 from scull.manifest.facts import Holding, RuleKind
-from scull.manifest.job import SparseTable
 from scull.manifest.rows import RowFormat, RowStart, RowState
+from scull.manifest.tables import SparseTable
 from scull.weights import carrying, shards, starts
 
 NORMAL = NormalDist(1, 2)

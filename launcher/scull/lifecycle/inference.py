@@ -18,7 +18,8 @@ from scull.data.tabular.reader import Reader
 from scull.errors import UsageError
 from scull.manifest.columns import csv_of
 from scull.manifest.fields import open_manifest
-from scull.manifest.job import Held, SparseTable, feed_of, held_of, sparse_tables_of
+from scull.manifest.job import Held, feed_of, held_of
+from scull.manifest.tables import SparseTable, sparse_tables_of
 from scull.options import LaunchOptions
 from scull.process.progress import PREDICTING
 from scull.weights import publishing

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from scull.manifest.fields import Field
-from scull.manifest.job import MANIFEST, Common, Held, Model, common_of, held_of, model_of, path_in
+from scull.manifest.fields import Field, path_in
+from scull.manifest.job import MANIFEST, Common, Held, Model, common_of, held_of, model_of
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from scull.data.columns import Csv, Encoding
 from scull.data.feeds import Feed
 from scull.errors import UsageError
 from scull.manifest.columns import csv_of, read_encoding
-from scull.manifest.fields import Field, GarbledError, open_manifest
-from scull.manifest.job import feed_of, path_in
+from scull.manifest.fields import Field, GarbledError, open_manifest, path_in
+from scull.manifest.job import feed_of
 
 MANIFEST = "export.json"
 FORMAT_VERSION = 2

@@ -113,3 +113,8 @@ def open_manifest(path: Path, kind: str, newest: int, writer: str) -> Field:
             "upgrade Scull",
         )
     return Field(fields)
+
+
+def path_in(manifest: Path, name: Field) -> str:
+    limits.require_inside(name.text(), manifest)
+    return name.text()

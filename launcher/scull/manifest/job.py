@@ -13,88 +13,22 @@ from scull.data.feeds import Feed
 from scull.errors import UsageError
 from scull.manifest import limits, upgrade
 from scull.manifest.columns import csv_of, recipe_of
-from scull.manifest.facts import Holding, RuleKind
-from scull.manifest.fields import Field, GarbledError, open_manifest
+from scull.manifest.fields import Field, GarbledError, open_manifest, path_in
 from scull.manifest.metrics import Metric, metrics_of
-from scull.manifest.rows import RowFormat, RowState
+from scull.manifest.tables import (
+    Coordination,
+    DenseTable,
+    SparseTable,
+    coordination_of,
+    dense_table_of,
+    sparse_tables_of,
+)
 
 MANIFEST = "job.json"
 FORMAT_VERSION = 2
 MODES = ("async", "sync", "half-async", "geo")
 
 T = TypeVar("T")
-
-
-class Rule(NamedTuple):
-    """How the servers apply a gradient to a row."""
-
-    kind: RuleKind
-    rate: float
-    betas: tuple[float, ...] = ()
-    """Only Adam has them."""
-
-
-@dataclass(frozen=True)
-class SparseTable:
-    id: int
-    name: str
-    rows: int
-    width: int
-    bounded: bool
-    unread_row: int | None
-    """The padding row, if every lookup pads with it."""
-    shards: int
-    accessor: str
-    rule: Rule | None
-    """None unless the servers apply the optimizer."""
-    seed: str | None
-    """The program that fills it at launch."""
-    evicts: bool
-    holding: Holding = Holding.SERVER_RULE
-    format: RowFormat | None = None
-    """None unless rows hold the state of an optimizer that trainers run."""
-
-    @property
-    def state(self) -> tuple[RowState, ...]:
-        return self.format.state if self.format else ()
-
-    @property
-    def powers(self) -> tuple[tuple[str, float], ...]:
-        return self.format.powers if self.format else ()
-
-    @property
-    def on_servers(self) -> SparseTable:
-        """The table as the servers know it. Rows with state are just wider rows to them."""
-        if not self.format:
-            return self
-        counts = self.format.counting.stored_columns
-        return replace(
-            self,
-            width=counts + self.format.leading_columns + self.width * (1 + len(self.format.state)),
-            accessor="ctr" if counts else "sparse",
-            rule=Rule(RuleKind.SGD, 1),
-            holding=Holding.SERVER_RULE,
-            format=None,
-        )
-
-
-@dataclass(frozen=True)
-class DenseTable:
-    id: int
-    is_summary: bool
-    """Whether the servers let its values decay before they add a push, as data_norm wants."""
-    size: int
-    parameters: list[str]
-
-
-@dataclass(frozen=True)
-class Coordination:
-    """The tables through which trainers talk to each other."""
-
-    mailboxes: list[int]
-    mailbox_size: int
-    outboxes: list[int]
-    outbox_size: int
 
 
 @dataclass(frozen=True)
@@ -313,7 +247,7 @@ class Job(Common):
         tables = _Tables(
             folder,
             {each.id: each for each in sparse_tables_of(fields, folder / MANIFEST)},
-            {each.id: each for each in fields["dense_tables"].each(_dense_table)},
+            {each.id: each for each in fields["dense_tables"].each(dense_table_of)},
         )
         roles = fields["roles"].each(lambda role: tables.role(role, role))
         if not roles:
@@ -325,7 +259,7 @@ class Job(Common):
             native_loop=fields["native_loop"].flag(),
             sparse=list(tables.sparse.values()),
             dense=list(tables.dense.values()),
-            coordination=_coordination(fields["coordination"]),
+            coordination=coordination_of(fields["coordination"]),
             roles=roles,
             stages=[_stage(stage, tables.role(whole, stage)) for stage in stages],
         )
@@ -367,11 +301,6 @@ def common_of(folder: Path, fields: Field) -> Common:
     )
 
 
-def path_in(manifest: Path, name: Field) -> str:
-    limits.require_inside(name.text(), manifest)
-    return name.text()
-
-
 def model_of(fields: Field) -> Model:
     return Model(
         program=fields["program"].text(),
@@ -408,51 +337,6 @@ def held_of(fields: Field) -> Held:
         initialized=fields["initialized"].flag(),
         changes=fields["changes"].flag(),
         looked_up=fields.get("looked_up", Field.flag, False),
-    )
-
-
-def sparse_tables_of(owner: Field, manifest: Path) -> list[SparseTable]:
-    def table(fields: Field) -> SparseTable:
-        limits.check_table(fields["shards"].count(), fields["width"].count(), manifest)
-        holding = fields["holding"].member(Holding)
-        return SparseTable(
-            id=fields["id"].whole(),
-            name=fields["name"].text(),
-            rows=fields["rows"].whole(),
-            width=fields["width"].count(),
-            bounded=fields["bounded"].flag(),
-            unread_row=fields.get("unread_row", Field.whole, None),
-            shards=fields["shards"].count(),
-            accessor=fields["accessor"].one_of(("sparse", "ctr")),
-            rule=_rule(fields["rule"]) if holding.servers_apply_optimizer else None,
-            seed=fields.get("seed", lambda name: path_in(manifest, name), None),
-            evicts=fields["evicts"].flag(),
-            holding=holding,
-            format=RowFormat.read(fields["format"]) if holding is Holding.ROW_STATE else None,
-        )
-
-    return owner["sparse_tables"].each(table)
-
-
-def _rule(fields: Field) -> Rule:
-    kind = fields["name"].member(RuleKind)
-    betas = (fields["beta1"].number(), fields["beta2"].number()) if kind is RuleKind.ADAM else ()
-    return Rule(kind, fields["rate"].number(), betas)
-
-
-def _dense_table(fields: Field) -> DenseTable:
-    is_summary = fields["rule"].one_of(("sum", "summary")) == "summary"
-    return DenseTable(
-        fields["id"].whole(), is_summary, fields["size"].whole(), fields["parameters"].texts()
-    )
-
-
-def _coordination(fields: Field) -> Coordination:
-    return Coordination(
-        mailboxes=fields["mailboxes"].wholes(),
-        mailbox_size=fields["mailbox_size"].whole(),
-        outboxes=fields["outboxes"].wholes(),
-        outbox_size=fields["outbox_size"].whole(),
     )
 
 

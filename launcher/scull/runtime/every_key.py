@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from scull.data.keys import NO_KEY
-from scull.manifest.job import SparseTable
+from scull.manifest.tables import SparseTable
 from scull.runtime.engine import blocks_of, core, ops_of
 
 _PULL, _PUSH = "distributed_lookup_table", "distributed_push_sparse"

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from scull.lifecycle.events import Status
-from scull.manifest.job import SparseTable
+from scull.manifest.tables import SparseTable
 from scull.process.progress import working_on
 from scull.process.roles import Reporter
 from scull.runtime.drawing import drawing_from

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.manifest.job import Coordination
+from scull.manifest.tables import Coordination
 from scull.process.waiting import wait_until
 from scull.runtime.engine import Variables
 from scull.runtime.shared_memory import SharedMemory

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.data.keys import HEADER_KEY, RESERVED
-from scull.manifest.job import SparseTable
 from scull.manifest.rows import Untrained
+from scull.manifest.tables import SparseTable
 from scull.runtime.tables import Client
 from scull.weights import finite, shards, stored_rows
 

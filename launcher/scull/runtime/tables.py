@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from scull.data.keys import NO_KEY
 from scull.errors import ScullError
-from scull.manifest.job import SparseTable
+from scull.manifest.tables import SparseTable
 from scull.process.waiting import await_listener
 from scull.runtime.engine import Runner, Variables, core, paddle
 from scull.runtime.every_key import escort_of

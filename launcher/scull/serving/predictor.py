@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from scull.data.batches import Batch
 from scull.lifecycle.inference import Inference, Task
-from scull.manifest.job import Held, SparseTable
+from scull.manifest.job import Held
+from scull.manifest.tables import SparseTable
 from scull.process.roles import Reporter
 from scull.runtime.engine import (
     Runner,

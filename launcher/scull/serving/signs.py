@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from scull.data.feeds import Feed
-from scull.manifest.job import SparseTable
+from scull.manifest.tables import SparseTable
 from scull.runtime.engine import blocks_of, ops_of
 from scull.serving.lines import LEAST_SIGNED
 

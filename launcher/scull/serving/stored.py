@@ -8,8 +8,9 @@ from pathlib import Path
 from scull.errors import UsageError, warn
 from scull.lifecycle.inference import Inference, Task
 from scull.manifest.classic import ClassicJob
-from scull.manifest.job import Held, Job, SparseTable, is_job
+from scull.manifest.job import Held, Job, is_job
 from scull.manifest.runtimes import read_job
+from scull.manifest.tables import SparseTable
 from scull.process.isolation import free_ports
 from scull.process.supervisor import Reporter, Role
 from scull.runtime.engine import (

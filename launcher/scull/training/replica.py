@@ -10,7 +10,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from scull.lifecycle import divergence
-from scull.manifest.job import JobRole, SparseTable
+from scull.manifest.job import JobRole
+from scull.manifest.tables import SparseTable
 from scull.runtime.drawing import initialize
 from scull.runtime.engine import Variables, read_program
 from scull.runtime.every_key import admit_every_key

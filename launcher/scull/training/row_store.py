@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from scull.data.distinct import Numbering, distinct
 from scull.data.keys import SKIPPED_KEY
-from scull.manifest.job import SparseTable
+from scull.manifest.tables import SparseTable
 from scull.process.waiting import wait_until
 from scull.runtime import stateful
 from scull.runtime.tables import Client

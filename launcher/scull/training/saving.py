@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from scull.data.keys import MARKERS
 from scull.data.position import Cursor
 from scull.lifecycle.events import Status
-from scull.manifest.job import Held, SparseTable
+from scull.manifest.job import Held
+from scull.manifest.tables import SparseTable
 from scull.process.progress import working_on
 from scull.process.supervisor import Reporter
 from scull.runtime import stateful

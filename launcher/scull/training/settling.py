@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from pathlib import Path
 
-from scull.manifest.job import SparseTable
+from scull.manifest.tables import SparseTable
 from scull.process.progress import working_on
 from scull.runtime import stateful
 from scull.runtime.peers import Peers

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scull.data.keys import MARKERS
 from scull.errors import ScullError
 from scull.lifecycle.pacing import PAUSE
-from scull.manifest.job import SparseTable
+from scull.manifest.tables import SparseTable
 from scull.process.waiting import wait_until
 from scull.runtime.engine import Runner, ops_of
 from scull.runtime.peers import Peers

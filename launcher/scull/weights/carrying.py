@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.manifest.facts import RuleKind
-from scull.manifest.job import SparseTable
 from scull.manifest.rows import RowState, Untrained
+from scull.manifest.tables import SparseTable
 from scull.weights import shards, stored_rows
 
 _VALUES_AT_ONCE = 1 << 20

@@ -24,9 +24,10 @@ from scull.manifest.checkpoint import (
     WeightChange,
 )
 from scull.manifest.columns import ENCODING_FILE
-from scull.manifest.job import SparseTable, WarmStart
+from scull.manifest.job import WarmStart
 from scull.manifest.metrics import Standing
 from scull.manifest.rows import Untrained
+from scull.manifest.tables import SparseTable
 from scull.weights import finite, given, layers, publishing, saved, shards, tensors
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from scull.errors import UsageError
 from scull.manifest.checkpoint import MANIFEST, CheckpointManifest, TableEntry
-from scull.manifest.job import SparseTable
+from scull.manifest.tables import SparseTable
 from scull.weights import saved, shards, tensors
 from scull.weights.layers import Layer, SavedTable
 from scull.weights.start import Needs, Start, same_shape

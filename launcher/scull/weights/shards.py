@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 
 from scull.errors import ScullError, UsageError
 from scull.manifest.facts import RuleKind
-from scull.manifest.job import SparseTable
 from scull.manifest.rows import RowState
+from scull.manifest.tables import SparseTable
 from scull.process.progress import count_rows
 
 SAVED, AGED = SAVING_FOLDERS = ("saved", "eviction")

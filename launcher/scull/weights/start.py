@@ -15,8 +15,9 @@ from scull.data.columns import Encoding
 from scull.errors import ScullError, UsageError, notice, some, warn
 from scull.manifest.checkpoint import MANIFEST, damaged
 from scull.manifest.facts import RuleKind
-from scull.manifest.job import Held, Job, SparseTable, WarmStart
+from scull.manifest.job import Held, Job, WarmStart
 from scull.manifest.rows import RowState, Untrained
+from scull.manifest.tables import SparseTable
 from scull.weights import (
     arrays,
     carrying,

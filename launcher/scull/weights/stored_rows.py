@@ -16,8 +16,8 @@ from numpy.polynomial import chebyshev
 from numpy.typing import NDArray
 
 from scull.data.keys import HEADER_KEY
-from scull.manifest.job import SparseTable
 from scull.manifest.rows import RowFormat, Untrained
+from scull.manifest.tables import SparseTable
 from scull.weights import shards, starts
 
 SEEDS = 1 << 24

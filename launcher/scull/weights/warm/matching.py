@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from scull.manifest.job import Held, SparseTable
+from scull.manifest.job import Held
+from scull.manifest.tables import SparseTable
 from scull.weights import given, growth
 from scull.weights.layers import SavedTable, Tensor
 from scull.weights.overlay import Vectors
