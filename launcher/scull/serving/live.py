@@ -16,6 +16,7 @@ from scull.process.supervisor import Reporter, Role
 from scull.runtime.engine import Variables
 from scull.runtime.tables import Client, Cluster
 from scull.serving.predictor import predict_from, require_predictable
+from scull.weights.fitting import require_fit
 from scull.weights.start import Start
 
 _SECONDS_TO_ANSWER = 5
@@ -44,7 +45,7 @@ def roles(task: Task, folder: Path, addresses: Sequence[str], start: Start) -> l
     own = Variables()
     for each in inference.held:
         if each.name not in served | fixed:
-            start.require_fit(inference.program, each)
+            require_fit(start, inference.program, each)
             value = start.value(inference.program, each)
             if value is None:
                 raise UsageError(

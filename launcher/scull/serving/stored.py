@@ -22,7 +22,8 @@ from scull.runtime.filling import fill_table
 from scull.runtime.tables import Client, Cluster, serve
 from scull.serving.predictor import predict, pulled_tables, require_predictable
 from scull.weights import tensors
-from scull.weights.start import Start, no_value
+from scull.weights.fitting import no_value, require_fit, require_table_fit
+from scull.weights.start import Start
 
 
 def roles(task: Task, start: Start, model: Path, source: Path, scratch: Path) -> list[Role]:
@@ -42,10 +43,10 @@ def roles(task: Task, start: Start, model: Path, source: Path, scratch: Path) ->
     if missing := [name for name in needed if not start.has(inference.program, name)]:
         raise no_value(source, missing)
     for table in tables:
-        start.require_table_fit(table)
+        require_table_fit(start, table)
     seeded = [(table, _seed_of(table, start, model, source)) for table in tables]
     for each in inference.held:
-        start.require_fit(inference.program, each)
+        require_fit(start, inference.program, each)
         if not (is_job(model) or start.saved or start.has(inference.program, each.name)):
             warn("load-partial", f'{source} has no "{each.name}", so it has its first value')
     ports = free_ports(inference.servers if tables else 0)

@@ -10,8 +10,9 @@ from scull.errors import UsageError
 from scull.manifest.checkpoint import MANIFEST, CheckpointManifest, TableEntry
 from scull.manifest.tables import SparseTable
 from scull.weights import saved, shards, tensors
+from scull.weights.fitting import same_shape
 from scull.weights.layers import Layer, SavedTable
-from scull.weights.start import Needs, Start, same_shape
+from scull.weights.start import Needs, Start
 
 Shape = list[int]
 """An extent that is not known, or has no bound, is -1."""

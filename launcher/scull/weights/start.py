@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scull.data.columns import Encoding
-from scull.errors import ScullError, UsageError, notice, some, warn
+from scull.errors import UsageError
 from scull.manifest.checkpoint import MANIFEST, damaged
 from scull.manifest.facts import RuleKind
 from scull.manifest.job import Held, Job, WarmStart
@@ -22,6 +22,7 @@ from scull.weights import (
     arrays,
     carrying,
     finite,
+    fitting,
     given,
     growth,
     seeds,
@@ -33,7 +34,6 @@ from scull.weights import saved as checkpoints
 from scull.weights.layers import SavedTable, SavedTensor, Tensor, tensors_of
 from scull.weights.overlay import Overlay
 
-_OTHER_MODEL = "load a checkpoint of this model, or keep the weights that match with --warm-start"
 _FOR_WARM_START = (".pdparams", ".pdiparams", ".npy", ".npz", ".tsv", ".vec")
 
 
@@ -101,16 +101,16 @@ class Start:
         else:
             start = Start.of_folder(folder, [*needs.parameters, *constants], states)
             start = replace(start, given=brought)
-            start._require_complete(needs, folder)
+            fitting.require_complete(start, needs, folder)
         start = start.completed(needs)
         if folder and start.saved:
-            start._check_same_model(needs, folder)
+            fitting.check_same_model(start, needs, folder)
         return start
 
     def completed(self, needs: Needs) -> Start:
         """With what the model brought, and shown to fit the job."""
         start = self._with_given_weights(needs)
-        start._check(needs)
+        fitting.check(start, needs)
         return replace(start, needs=needs)
 
     @property
@@ -172,7 +172,7 @@ class Start:
         return programs[program].steps if program < len(programs) else 0
 
     def has(self, program: int, name: str) -> bool:
-        return self._tensor(program, name) is not None or self._in_table(name) is not None
+        return self.tensor(program, name) is not None or self._in_table(name) is not None
 
     def _in_table(self, name: str) -> tuple[SavedTable, int | None] | None:
         """A saved table, with the number of the state in its rows if the variable is one."""
@@ -190,7 +190,7 @@ class Start:
         If the variable has grown, the value lacks the new rows.
         """
         name = variable.name
-        if tensor := self._tensor(program, name, trainer):
+        if tensor := self.tensor(program, name, trainer):
             value = np.array(tensor.read())
         elif found := self._in_table(name):
             saved, state = found
@@ -198,7 +198,7 @@ class Start:
             value = np.full((saved.extent(), saved.layout.width), initial, np.float32)
             for keys, weights in saved.rows(state):
                 if keys.max() >= len(value):
-                    raise _shrunk(name, saved.folder, int(keys.max()) + 1, len(value))
+                    raise fitting.shrunk(name, saved.folder, int(keys.max()) + 1, len(value))
                 value[keys] = weights
         else:
             return None
@@ -215,7 +215,7 @@ class Start:
             return saved.extent()
         return len(self.weights[name].unpatched()) if name in self.weights else None
 
-    def _tensor(self, program: int, name: str, trainer: int = 0) -> Tensor | None:
+    def tensor(self, program: int, name: str, trainer: int = 0) -> Tensor | None:
         states = self.states[program] if program < len(self.states) else [{}]
         own = states[trainer] if 0 < trainer < len(states) else {}
         if name in self.weights and name not in own:
@@ -253,7 +253,7 @@ class Start:
             lines = carrying.from_lines(table, saved.layout, self._checked(table, lines))
         shards.deal(chain([stored_rows.header(table, untrained)], lines), folder, table.shards)
         if not saved and table.name in self.weights:
-            states = {each: found.read() for each, found in self._states_of(table).items()}
+            states = {each: found.read() for each, found in self.states_of(table).items()}
             for each, value in states.items():
                 finite.require_tensor(each.variable, value, self.folder)
             rows = self._tensor_rows(table)
@@ -271,9 +271,9 @@ class Start:
             rows = shards.Rows(np.arange(first, first + len(part), dtype=np.uint64), part)
             yield from self.overlay(table.name).other_rows([rows])
 
-    def _states_of(self, table: SparseTable) -> dict[RowState, Tensor]:
+    def states_of(self, table: SparseTable) -> dict[RowState, Tensor]:
         """What trainers held of the optimizer's state, when they held the table too."""
-        found = {each: self._tensor(each.program, each.variable) for each in table.state}
+        found = {each: self.tensor(each.program, each.variable) for each in table.state}
         return {each: tensor for each, tensor in found.items() if tensor}
 
     def require_unchanged(self) -> None:
@@ -283,132 +283,6 @@ class Start:
         for each in self.warmth.checkpoints if self.warmth else ():
             each.require_unchanged()
 
-    def _require_complete(self, needs: Needs, folder: Path) -> None:
-        wanted = needs.parameters
-        missing = [name for name in wanted if name not in self.weights and name not in self.tables]
-        if missing == wanted or (missing and self.saved):
-            raise no_value(folder, missing)
-        if fresh := [name for name in missing if not self.given_weight(name)]:
-            warn("load-partial", f"{folder} has no file for {some(fresh)}, so they start afresh")
-
-    def _check(self, needs: Needs) -> None:
-        for table in needs.tables:
-            self.require_table_fit(table)
-            # A warm start has said which state it keeps.
-            saved = None if self.is_warm else self.tables.get(table.name)
-            if saved and table.format:
-                if lost := [each.variable for each in carrying.lacking(table, saved.layout)]:
-                    warn(
-                        "load-state",
-                        f"{saved.folder} has no value for {some(lost)}, so they start afresh",
-                    )
-            elif saved and saved.layout != shards.Layout.of(table):
-                warn(
-                    "load-state",
-                    f'table "{table.name}" was saved under another rule or accessor,'
-                    " so its optimizer state and counts start afresh",
-                )
-        self._check_held(needs)
-
-    def _check_same_model(self, needs: Needs, folder: Path) -> None:
-        known = {*needs.parameters, *(each.name for held in needs.held for each in held)}
-        foreign = [name for name in (*self.tables, *self.weights) if name not in known]
-        # One of several programs that were trained in turn may go on alone.
-        if foreign and len(self.states) <= len(needs.held):
-            raise UsageError(
-                "load-mismatch",
-                f"{folder} is another model's checkpoint: this job has no {some(foreign)}",
-                _OTHER_MODEL,
-            )
-        powers = dict(power for table in needs.tables for power in table.powers)
-        fresh = [
-            each.name
-            for program, state in enumerate(needs.states)
-            for each in state
-            if each.changes and not self.has(program, each.name) and each.name not in powers
-        ]
-        for table in (each for each in needs.tables if each.name in self.weights):
-            fresh += [each.variable for each in table.state if each not in self._states_of(table)]
-        if fresh:
-            warn("load-state", f"{folder} has no value for {some(fresh)}, so they start afresh")
-
-    def _check_held(self, needs: Needs) -> None:
-        for program, held in enumerate(needs.held):
-            tables = [each for each in held if each.looked_up]
-            grown = [(self.require_fit(program, each), each.shape) for each in tables]
-            for variable in (each for each in held if not each.looked_up):
-                self.require_fit(program, variable, grown)
-            for variable in held:
-                if not (variable.initialized or self.has(program, variable.name)):
-                    raise ScullError(
-                        "uninitialized",
-                        f'nothing gives "{variable.name}" a first value',
-                        "the startup program does not set it, so supply it with --load",
-                    )
-
-    def require_fit(
-        self, program: int, variable: Held, tables: Collection[tuple[list[int], list[int]]] = ()
-    ) -> list[int]:
-        """Gives the saved shape. An optimizer's state may grow with one of the `tables`.
-
-        Each of those is a saved shape and a declared one.
-        """
-        name, declared = variable.name, variable.shape
-        if tensor := self._tensor(program, name):
-            value, path = tensor.unpatched(), tensor.path
-            dtype, shape = value.dtype.name.replace("uint16", "bfloat16"), list(value.shape)
-        elif saved := self.tables.get(name):
-            dtype, shape, path = "float32", [saved.extent(), saved.layout.width], saved.folder
-        else:
-            return declared
-        is_table = variable.looked_up or name in self.tables
-        may_grow = is_table or (not variable.parameter and (shape, declared) in tables)
-        if is_table and growth.has_grown(declared, shape):
-            raise _shrunk(name, path, shape[0], declared[0])
-        grows = may_grow and variable.initialized and growth.has_grown(shape, declared)
-        if dtype != variable.dtype or not (grows or -1 in declared or same_shape(shape, declared)):
-            raise _mismatch(name, path, f"{dtype}{shape}", f"{variable.dtype}{declared}")
-        if grows and is_table:
-            _tell_of_growth(name, shape[0], declared[0])
-        return shape
-
-    def require_table_fit(self, table: SparseTable) -> None:
-        if saved := self.tables.get(table.name):
-            path = saved.folder
-            if saved.layout.width != table.width:
-                widths = (f"of width {each}" for each in (saved.layout.width, table.width))
-                raise _mismatch(table.name, path, *widths)
-        elif tensor := self.weights.get(table.name):
-            path, shape = tensor.path, tensor.unpatched().shape
-            if shape[1:] != (table.width,):
-                raise _mismatch(table.name, path, str(list(shape)), str([table.rows, table.width]))
-            for state, file in self._states_of(table).items():
-                if (found := file.unpatched().shape) != shape:
-                    raise _mismatch(state.variable, file.path, str(list(found)), str(list(shape)))
-        else:
-            return
-        rows = self.rows(table.name) if table.bounded else None
-        if rows is not None and rows > table.rows:
-            raise _shrunk(table.name, path, rows, table.rows)
-        if rows is not None and rows < table.rows and (table.seed or table.format):
-            _tell_of_growth(table.name, rows, table.rows)
-
-
-def same_shape(saved: list[int], declared: list[int]) -> bool:
-    """An extent of -1 fits any. Versions of Paddle differ on whether a scalar has rank 0 or 1."""
-    if {*saved, *declared} <= {1}:
-        return True
-    pairs = zip(saved, declared)
-    return len(saved) == len(declared) and all(a == b or -1 in (a, b) for a, b in pairs)
-
-
-def no_value(source: Path, names: list[str]) -> UsageError:
-    return UsageError(
-        "load-mismatch",
-        f"{source} has no value for {some(names)}",
-        _OTHER_MODEL,
-    )
-
 
 def _needs_warm_start(file: Path) -> UsageError:
     kind = f"a {file.suffix} file" if file.suffix in _FOR_WARM_START else "a file"
@@ -416,28 +290,4 @@ def _needs_warm_start(file: Path) -> UsageError:
         "load",
         f"{file} is {kind}, and not a checkpoint or a folder of tensor files",
         "give it to run --warm-start, which reads .pdparams, .npy, .npz, .tsv and exports",
-    )
-
-
-def _tell_of_growth(name: str, saved: int, declared: int) -> None:
-    notice(
-        "table-grown",
-        f'table "{name}" has grown from {saved:,} rows to {declared:,},'
-        " so the new ones come from its initializer",
-    )
-
-
-def _shrunk(name: str, path: Path, saved: int, declared: int) -> ScullError:
-    return UsageError(
-        "load-mismatch",
-        f'table "{name}" has {saved:,} rows in {path}, but only {declared:,} in the job',
-        "declare at least as many: the others would be lost",
-    )
-
-
-def _mismatch(name: str, path: Path, found: str, expected: str) -> ScullError:
-    return UsageError(
-        "load-mismatch",
-        f'"{name}" is {found} in {path}, but {expected} in the job',
-        _OTHER_MODEL,
     )

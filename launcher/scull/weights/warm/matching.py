@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from scull.manifest.job import Held
 from scull.manifest.tables import SparseTable
 from scull.weights import given, growth
+from scull.weights.fitting import same_shape
 from scull.weights.layers import SavedTable, Tensor
 from scull.weights.overlay import Vectors
-from scull.weights.start import Needs, same_shape
+from scull.weights.start import Needs
 from scull.weights.warm.source import Source, Value
 
 _FLOATS = ("float16", "float32", "float64")

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from scull.manifest.facts import RuleKind
 from scull.weights import carrying, finite, shards
 from scull.weights.arrays import Array, converted
+from scull.weights.fitting import same_shape
 from scull.weights.layers import SavedTable, SavedTensor, Tensor
 from scull.weights.overlay import Vectors
-from scull.weights.start import Needs, same_shape
+from scull.weights.start import Needs
 from scull.weights.warm.matching import Match, Names, Offer, Target, dtype_of, shape_of
 from scull.weights.warm.source import Source
 
