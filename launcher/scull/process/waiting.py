@@ -26,7 +26,7 @@ def await_listener(role: str, address: tuple[str, int]) -> None:
                     "run again with --log-dir, and read that role's log;"
                     " on a cluster, check that this host can reach that port",
                 ) from None
-            time.sleep(0.003)
+            time.sleep(0.02)
 
 
 def wait_until(condition: Callable[[], bool], seconds: float = float("inf")) -> bool:
