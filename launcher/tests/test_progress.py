@@ -75,7 +75,9 @@ def test_the_part_done_follows_the_samples_taken(told, tmp_path, kind):
         elif kind == "csv":
             path.write_text("id\n" + "".join(f"{key}\n" for key in part))
         else:
-            text = "".join(f"1 {key}\n" for key in part).encode()
+            # What the pipes and cat hold counts as read, so it must be a small part of the file.
+            width = 200 if kind == "piped" else 0
+            text = "".join(f"1 {key}".ljust(width) + "\n" for key in part).encode()
             path.write_bytes(gzip.compress(text, 1) if kind == "gzip" else text)
     if kind in ("csv", "parquet"):
         options["tabular"] = Tabular(str(arrow_python()), Csv(), reconciled(Encoding(), FEEDS))

@@ -8,8 +8,6 @@ from pathlib import Path
 
 
 class Gauge:
-    """One thread may read the files while another asks."""
-
     def __init__(self, files: Sequence[Path] = ()) -> None:
         self.samples = 0
         """Those that the reader has found. It may be far ahead of whoever takes them."""
@@ -25,14 +23,17 @@ class Gauge:
         size = max(_size(path), 1)
         self.follow(path, lambda: position() / size)
 
-    def expected(self) -> float:
-        """0 until there is something to go by."""
-        before, size, part = self._place
+    def part_of_file(self) -> float:
         try:
-            read = before + size * part()
+            return self._place[2]()
         except (ValueError, OSError):
             # The file has been closed.
-            read = before + size
+            return 1
+
+    def expected(self) -> float:
+        """0 until there is something to go by."""
+        before, size, _ = self._place
+        read = before + size * self.part_of_file()
         return self.samples * max(self._total / read, 1) if read else 0
 
 

@@ -85,11 +85,17 @@ def _start(command: str, complaints: IO[bytes]) -> subprocess.Popen[bytes]:
 
 
 def _feed(path: Path, sink: IO[bytes], gauge: Gauge | None) -> None:
+    # The gauge is asked on another thread, where a file that is being read tells a wrong position.
+    own, fed = Gauge(), 0.0
+    if gauge:
+        gauge.follow(path, lambda: fed)
     # A command such as head may stop reading early, and is judged by its exit code alone.
-    with suppress(BrokenPipeError), sink, opened(path, gauge) as content, suppress(BrokenPipeError):
+    with suppress(BrokenPipeError), sink, opened(path, own) as content, suppress(BrokenPipeError):
         sink.write(without_bom(content.read(len(codecs.BOM_UTF8))))
         for chunk in iter(lambda: content.read(1 << 16), b""):
+            fed = own.part_of_file()
             sink.write(chunk)
+    fed = 1
 
 
 def _failed(path: Path, command: str, status: int, complaints: IO[bytes]) -> ScullError:
