@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-import gc
 import math
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 
 from scull.lifecycle.attempt import Assignment, Cast, Runtime
 from scull.lifecycle.starting import start_of
@@ -18,11 +13,9 @@ from scull.manifest.checkpoint import Team
 from scull.manifest.job import Job
 from scull.options import RunOptions
 from scull.process.supervisor import Listener, Role, supervise
+from scull.runtime.loading import load_paddle
 from scull.training.request import Request
 from scull.weights.start import Needs, Start
-
-# Paddle imports these, and with them all of setuptools, but uses them only to compile custom ops.
-_UNUSED = ("paddle.utils.cpp_extension", "paddle.utils.cpp_extension.extension_utils")
 
 
 class TablesRuntime(Runtime):
@@ -39,8 +32,8 @@ class TablesRuntime(Runtime):
 
     def cast(self, assignment: Assignment, venue: Venue, announce: Listener) -> Cast:
         # Paddle takes seconds to load, so every quick check comes first.
-        with _loading_quickly():
-            from scull.runtime.engine import require_runnable
+        load_paddle(whole=assignment.compare or bool(self._job.stages))
+        from scull.runtime.engine import require_runnable
         from scull.runtime.requests import wait_without_limit
         from scull.runtime.shared_memory import SharedMemory
         from scull.runtime.tables import Cluster, serve
@@ -74,19 +67,6 @@ class TablesRuntime(Runtime):
             ]
         local = Role("local", partial(compare.train_locally, request))
         return Cast(roles, lambda logs: supervise([local], logs, [announce]))
-
-
-@contextmanager
-def _loading_quickly() -> Iterator[None]:
-    """What Paddle makes as it loads stays for good, so no process need look it over."""
-    for name in _UNUSED:
-        sys.modules.setdefault(name, ModuleType(name))
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _programs(request: Request) -> list[Path]:

@@ -11,9 +11,9 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-import paddle
 from paddle.base import core
 from paddle.base.proto import framework_pb2
+from paddle.version import full_version
 
 from scull.errors import ScullError
 
@@ -159,10 +159,10 @@ def _declarations() -> frozenset[tuple[str, str]]:
 
 
 def _refusal(fault: str, op: Any) -> ScullError:
-    other = "2.6.2" if paddle.__version__.startswith("3") else "3.0.0"
+    other = "2.6.2" if full_version.startswith("3") else "3.0.0"
     return ScullError(
         "paddle-lacks",
-        f"Paddle {paddle.__version__} {fault}",
+        f"Paddle {full_version} {fault}",
         f"build the model without that; or, if Paddle {other} has it, set SCULL_PADDLE={other}"
         " and unset SCULL_PYTHON",
         location=f"the op that writes {', '.join(op.output_arg_names()[:3])}",

@@ -1,4 +1,7 @@
-"""Paddle's executor and variables. Paddle is imported here, and nowhere before."""
+"""Paddle's executor and variables. Paddle is imported here, and nowhere before.
+
+Roles may use only `paddle.base`, unless `loading.py` is asked for the whole of Paddle.
+"""
 
 from __future__ import annotations
 
@@ -19,13 +22,15 @@ from scull.runtime.listening import confine_clients
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     import paddle
-    from paddle.base import core
+    from paddle.base import core, disable_dygraph, libpaddle
+    from paddle.version import full_version
 
     from scull.runtime import dialect, pooling
 
 __all__ = [
     "DENSE_TENSOR",
     "LIBRARY",
+    "PADDLE_VERSION",
     "SPARSE_ROWS",
     "Runner",
     "Variables",
@@ -40,8 +45,9 @@ __all__ = [
 
 # By number, since Paddle 3 renamed the first.
 DENSE_TENSOR, SPARSE_ROWS = core.VarDesc.VarType(7), core.VarDesc.VarType(8)
+PADDLE_VERSION: str = full_version
 
-paddle.enable_static()
+disable_dygraph()
 
 
 def _allow_large_messages(library: ctypes.CDLL) -> None:
@@ -57,7 +63,7 @@ def _allow_large_messages(library: ctypes.CDLL) -> None:
             ctypes.c_int64.in_dll(library, symbol).value = limit
 
 
-LIBRARY = ctypes.CDLL(paddle.base.libpaddle.__file__)
+LIBRARY = ctypes.CDLL(libpaddle.__file__)
 _allow_large_messages(LIBRARY)
 confine_clients(LIBRARY)
 

@@ -7,11 +7,11 @@ change no result. This module loads on Python 3.7.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from scull.data.batches import Batch, Column
+from scull.runtime.building import insert_op
 
 NAMES = tuple(f"scull.spare_{name}" for name in ("zeros", "rows", "gradient", "zero_id", "ids"))
 """The variables that the step's scope must have."""
@@ -53,7 +53,9 @@ def with_spare_rows(program: Any) -> Any:
             # These leave an empty result without memory, which later ops refuse.
             for name in (each for each in op.output("Out") if each not in op.input_arg_names()):
                 dtype = int(_variable(block, name).dtype())
-                _insert(block, index, "fill_constant", {}, {"Out": [name]}, shape=[1], dtype=dtype)
+                insert_op(
+                    block, index, "fill_constant", {}, {"Out": [name]}, shape=[1], dtype=dtype
+                )
     return copy
 
 
@@ -69,14 +71,14 @@ def _lengthen_pool(block: Any, index: int) -> None:
         (gradient,) = pool.output("X@GRAD")
         pool.set_output("X@GRAD", [_GRADIENT])
         # The next op leaves an empty result without memory, which later ones refuse.
-        _insert(block, index + 1, "fill_any_like", {"X": [name]}, {"Out": [gradient]})
+        insert_op(block, index + 1, "fill_any_like", {"X": [name]}, {"Out": [gradient]})
         inputs, outputs = {**both, "Out@GRAD": [_GRADIENT]}, {"X@GRAD": [gradient, "@EMPTY@"]}
-        _insert(block, index + 2, "concat_grad", inputs, outputs, axis=0)
+        insert_op(block, index + 2, "concat_grad", inputs, outputs, axis=0)
     # For an input with LoD, this op counts the sequences.
     fill = "fill_constant_batch_size_like"
-    _insert(block, index, fill, {"Input": [name]}, {"Out": [_ZEROS]}, **like)
+    insert_op(block, index, fill, {"Input": [name]}, {"Out": [_ZEROS]}, **like)
     # The result keeps the LoD of the first input, since the second has none.
-    _insert(block, index + 1, "concat", both, {"Out": [_ROWS]})
+    insert_op(block, index + 1, "concat", both, {"Out": [_ROWS]})
 
 
 def _lengthen_lookup(block: Any, index: int) -> None:
@@ -85,8 +87,10 @@ def _lengthen_lookup(block: Any, index: int) -> None:
     parts = {"Ids": (_ZERO_ID, _IDS), "Out@GRAD": (_ZEROS, _GRADIENT)}
     likes = {slot: _rows_like(block, lookup.input(slot)[0], 1) for slot in parts}
     for slot, (spare, longer) in parts.items() if all(likes.values()) else ():
-        _insert(block, index, "fill_constant", {}, {"Out": [spare]}, **likes[slot])
-        _insert(block, index + 1, "concat", {"X": [*lookup.input(slot), spare]}, {"Out": [longer]})
+        insert_op(block, index, "fill_constant", {}, {"Out": [spare]}, **likes[slot])
+        insert_op(
+            block, index + 1, "concat", {"X": [*lookup.input(slot), spare]}, {"Out": [longer]}
+        )
         lookup.set_input(slot, [longer])
 
 
@@ -99,23 +103,3 @@ def _rows_like(block: Any, name: str, count: int) -> dict[str, Any]:
 
 def _variable(block: Any, name: str) -> Any:
     return block.find_var_recursive(name.encode())
-
-
-def _insert(
-    block: Any,
-    index: int,
-    kind: str,
-    inputs: Mapping[str, Sequence[str]],
-    outputs: Mapping[str, Sequence[str]],
-    **attributes: Any,
-) -> None:
-    op = block._insert_op(index)
-    op.set_type(kind)
-    for slot, names in inputs.items():
-        op.set_input(slot, names)
-    for slot, names in outputs.items():
-        op.set_output(slot, names)
-    for key, value in attributes.items():
-        op._set_attr(key, value)
-    if not kind.endswith("_grad"):
-        op.check_attrs()

@@ -15,14 +15,14 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from scull.data.keys import NO_KEY
 from scull.errors import ScullError
 from scull.manifest.tables import SparseTable
 from scull.process.waiting import await_listener
-from scull.runtime.engine import Runner, Variables, core, paddle
+from scull.runtime.engine import PADDLE_VERSION, Runner, Variables, core
 from scull.runtime.every_key import escort_of
 from scull.runtime.requests import RequestWatch
 from scull.runtime.shared_memory import SharedMemory
+from scull.runtime.transfers import row_pusher, row_reader, weight_sender
 from scull.runtime.warming import warm_up
 from scull.weights import shards
 from scull.weights.courier import Courier
@@ -129,7 +129,7 @@ class Client:
     def push_weights(self, table: int, change: NDArray[np.float32]) -> None:
         """Queues a copy of what the servers add to a whole dense table."""
         if table not in self._senders:
-            self._senders[table] = Runner(_weight_sender(table), kept=["change"])
+            self._senders[table] = Runner(weight_sender(table), kept=["change"])
         with self._senders[table].step(self._reading) as step:
             step.share("change", change)
             self._senders[table].run(step)
@@ -147,7 +147,7 @@ class Client:
         """As they are stored."""
         table = table.on_servers
         if table.id not in self._readers:
-            self._readers[table.id] = Runner(_row_reader(table), kept=["rows"])
+            self._readers[table.id] = Runner(row_reader(table), kept=["rows"])
         reader, escorted = self._readers[table.id], not table.bounded
         keys = keys.reshape(-1, 1)
         with reader.step(self._reading) as step:
@@ -173,7 +173,7 @@ class Client:
             "clicks": clicks,
         }
         if (table.id, slot) not in self._pushers:
-            self._pushers[table.id, slot] = Runner(_row_pusher(table.on_servers, slot), kept=given)
+            self._pushers[table.id, slot] = Runner(row_pusher(table.on_servers, slot), kept=given)
         pusher = self._pushers[table.id, slot]
         with pusher.step(self._reading) as step:
             for name, value in given.items():
@@ -237,7 +237,7 @@ class Client:
         os.dup2(writer, 1)
         try:
             # Paddle 3 also takes a pass, and a size above which rows go to a disk.
-            extra = () if paddle.__version__.startswith("2.") else (0, 0)
+            extra = () if PADDLE_VERSION.startswith("2.") else (0, 0)
             self._fleet.sparse_table_stat(table.id, *extra)
             with open(reader, "rb") as printed:
                 return int(next(filter(None, map(_ROW_COUNT.search, printed)))[1])
@@ -274,54 +274,3 @@ def _key_ranges(table: SparseTable) -> Iterator[NDArray[np.int64]]:
     step = max(1, _VALUES_PER_PULL // table.width)
     for first in range(0, table.rows, step):
         yield np.arange(first, min(first + step, table.rows), dtype=np.int64)
-
-
-def _row_reader(table: SparseTable) -> Any:
-    program = paddle.static.Program()
-    block = program.global_block()
-    block.create_var(name="keys", shape=[-1, 1], dtype="int64")
-    block.create_var(name="table", shape=[1, table.width], dtype="float32")
-    block.create_var(name="rows", shape=[-1, table.width], dtype="float32")
-    block.append_op(
-        type="distributed_lookup_table",
-        inputs={"Ids": ["keys"], "W": "table"},
-        outputs={"Outputs": ["rows"]},
-        attrs={"table_id": table.id, "is_test": True, "padding_idx": NO_KEY},
-    )
-    return core.ProgramDesc(program.desc)
-
-
-def _weight_sender(table: int) -> Any:
-    program = paddle.static.Program()
-    block = program.global_block()
-    block.create_var(name="change", shape=[-1], dtype="float32")
-    block.append_op(
-        type="send",
-        inputs={"X": ["change"]},
-        outputs={"Out": []},
-        attrs={"table_id": table, "is_sparse": 0, "send_varnames": [f"dense_{table}"]},
-    )
-    return core.ProgramDesc(program.desc)
-
-
-def _row_pusher(table: SparseTable, slot: int) -> Any:
-    """The empty list keeps the kernel from multiplying by the number of keys."""
-    program = paddle.static.Program()
-    block = program.global_block()
-    for name in ("rows", "shows", "clicks"):
-        block.create_var(name=name, shape=[-1, -1], dtype="float32")
-    block.create_var(name="keys", shape=[-1, 1], dtype="int64")
-    with paddle.static.program_guard(program):
-        no_keys, no_rows = paddle.full([0, 1], 0, "int64"), paddle.full([0, table.width], 0.0)
-    block.append_op(
-        type="distributed_push_sparse",
-        inputs={"Ids": ["keys", no_keys], "Shows": "shows", "Clicks": "clicks"},
-        outputs={"Outputs": ["rows", no_rows]},
-        attrs={
-            "table_id": table.id,
-            "size": table.width,
-            "padding_idx": NO_KEY,
-            "slots": [slot, 0],
-        },
-    )
-    return core.ProgramDesc(program.desc)
