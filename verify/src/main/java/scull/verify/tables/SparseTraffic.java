@@ -75,7 +75,7 @@ record SparseTraffic(
     }
     Optional<StatefulRows> stateful = trainer.stateful.addressedBy(op);
     if (mode == Mode.SYNC
-        && stateful.filter(StatefulRows::makesRowsNext).isEmpty()
+        && stateful.filter(rows -> rows.pulled.makesRowsNext()).isEmpty()
         && RemoteOps.ids(op).stream()
             .noneMatch(name -> Objects.equals(trainer.role.markers().get(name), id))) {
       findings()

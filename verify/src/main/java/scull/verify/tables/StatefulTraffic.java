@@ -50,11 +50,11 @@ final class StatefulTraffic {
   }
 
   void pull(StatefulRows rows, Site site) {
-    rows.pull(site).forEach(term -> sources.put(term, rows));
+    rows.pulled.pull(site).forEach(term -> sources.put(term, rows));
   }
 
   void borrow(StatefulRows rows, Site site) {
-    rows.borrow(site).forEach(term -> sources.put(term, rows));
+    rows.borrowed.borrow(site).forEach(term -> sources.put(term, rows));
   }
 
   /** The value of a probe when the step starts, if the variable is one. */
@@ -62,8 +62,8 @@ final class StatefulTraffic {
     return Optional.ofNullable(byProbe.get(name))
         .map(
             rows -> {
-              sources.put(rows.probe(name), rows);
-              return rows.probe(name);
+              sources.put(rows.step.probe(name), rows);
+              return rows.step.probe(name);
             });
   }
 
@@ -99,7 +99,9 @@ final class StatefulTraffic {
                 .flatMap(pull -> addressedBy(pull.op()))
             : Optimizer.of(op).map(found -> sources.get(trainer.machine.value(found.parameter())));
     rows.ifPresent(
-        op.type().equals("while") ? found -> found.await(site) : found -> found.optimize(site));
+        op.type().equals("while")
+            ? found -> found.pulled.await(site)
+            : found -> found.step.optimize(site));
     return rows.isPresent();
   }
 

@@ -71,7 +71,9 @@ final class Trainer extends RoleRules {
         new StatefulTraffic(
             this,
             catalog,
-            table -> new StatefulRows(this, comparison, deliveries, table, program, pushers));
+            table ->
+                new StatefulRows(
+                    new RowStep(this, comparison, deliveries, table, program), pushers));
     this.sends = new SendTraffic(this, catalog, comparison, deliveries);
     this.fed = new FedOps(comparison, role.description().isPresent());
     this.remote = catalog.remote();
