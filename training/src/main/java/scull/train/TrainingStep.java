@@ -31,7 +31,7 @@ public record TrainingStep(
           "remove the stated optimizer, or save the program before minimize");
   static final DiagnosticType LAZY_ADAMW =
       DiagnosticType.error(
-          "optimizer-setting",
+          "lazy-adamw",
           "Paddle has no lazy AdamW for the sparse rows of %s",
           "turn lazy_mode off, or give the tables a group of their own with lazy Adam");
 
