@@ -55,7 +55,7 @@ public record Explanation(
     public String outcome() {
       return !pass.on()
           ? "off"
-          : pass.saving().isEmpty() ? "found nothing to do" : "saves " + pass.saving();
+          : pass.saving().isEmpty() ? "does not apply" : "saves " + pass.saving();
     }
   }
 
