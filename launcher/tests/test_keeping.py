@@ -57,3 +57,42 @@ def test_explain_reckons_with_the_launchers_limits(run_paddle, root):
     java = (root / "program-ir/src/main/java/scull/ir/op/HotRows.java").read_text()
     stated = re.findall(r"(?:MOST_STEPS|MOST_BYTES|BESIDE_VALUES) = (?:1L << )?(\d+);", java)
     assert run_paddle("-c", LIMITS).stdout.split() == stated
+
+
+SLOW_STEPS = """
+from unittest.mock import MagicMock, patch
+from scull.training import keeping
+loan, weights, trade, now = MagicMock(), MagicMock(), MagicMock(), 0
+loan.store.due, trade.type.return_value = 16, keeping.TRADE_WEIGHTS
+parts = dict(loans_of=lambda *_: [loan], ops_of=lambda _: [trade], kept_weights=lambda *_: weights)
+with patch.multiple(keeping, time=MagicMock(monotonic=lambda: now), **parts):
+    kept = keeping.Keeping(MagicMock(), MagicMock())
+    for now in range(25, 175, 25):
+        kept.lend(MagicMock(), MagicMock(later=()))
+        print(f"{now}:{loan.store.deliver.call_count}:{weights.deliver.call_count}")
+"""
+
+
+def test_slow_steps_deliver_rows_and_weights_after_each_minute(run_paddle):
+    said = run_paddle("-c", SLOW_STEPS).stdout.split()
+    assert said == ["25:0:0", "50:0:0", "75:1:1", "100:1:1", "125:1:1", "150:2:2"]
+
+
+KILLED_WITH_A_LOCK = """
+import os, signal, time
+from scull.runtime.shared_memory import SharedTable
+table, (reader, writer) = SharedTable(3), os.pipe()
+if not os.fork():
+    for part in table.locked_parts():
+        os.write(writer, b".")
+        time.sleep(0.3)
+        table.total[part] = 7
+        os.kill(os.getpid(), signal.SIGKILL)
+os.read(reader, 1)
+for part in table.locked_parts():
+    print(*table.total[part])
+"""
+
+
+def test_shared_weights_wait_for_their_holder_until_it_is_killed(run_paddle):
+    assert run_paddle("-c", KILLED_WITH_A_LOCK).stdout.split() == ["7.0"] * 3

@@ -64,3 +64,12 @@ def test_what_the_classic_roles_need_loads_on_their_python(modules, hidden):
     imports = "".join(f"; import scull.{module}" for module in modules)
     script = f"import sys; sys.modules['{hidden}'] = None{imports}; print(sys.version_info[:2])"
     assert run_python(old_python(), "-c", script).stdout == "(3, 7)\n"
+
+
+def test_both_halves_know_the_same_optimizers_without_a_sparse_kernel():
+    sources = [
+        ROOT / "passes/src/main/java/scull/passes/lookup/HoldLocalTables.java",
+        PACKAGE / "training/compare.py",
+    ]
+    java, python = (re.search(r'DENSE_ONLY =[^(]*\((".+")\)', it.read_text())[1] for it in sources)
+    assert java == python
