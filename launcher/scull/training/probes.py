@@ -19,9 +19,8 @@ GRADIENTS = "scull@gradients"
 """The sum of the squares of all gradients of rows. Once it is not finite, it stays so."""
 BATCH = "scull@batch"
 """A feed for Paddle's own loop, in which every sample has the number of its batch."""
-IS_SOUND = "scull@is_sound"
-LAST_MARK = "scull@last_mark"
-"""The mark of the latest step or, once IS_SOUND is false, of the step that made it so."""
+MARKS = "scull@marks"
+"""That of the first step which made the loss or GRADIENTS not finite, or 0; and the latest's."""
 
 _TYPES = core.VarDesc.VarType
 _OPTIMIZE_ROLE = 2
@@ -101,49 +100,71 @@ def _without_padding(root: Any, block: Any, push: Any, ids: str, rows: str) -> s
 
 
 def with_latch(program: Any, bindings: Bindings, *, numbered: bool) -> Any:
-    """A copy that keeps IS_SOUND and LAST_MARK, for a loop that Python sees only now and then.
+    """A copy that keeps MARKS, for a loop that Python sees only now and then.
 
     A step's mark is the number of its BATCH if those are `numbered`, or else its own count.
     """
     copy = core.ProgramDesc(program)
     root, block = copy.block(0), _last_block(copy, bindings)
-    _declare(root, IS_SOUND, _TYPES.BOOL, persistable=True)
-    _declare(root, LAST_MARK, _TYPES.INT64, persistable=True)
-    # Threads share the total. While this one waits for its new rows, another would take the blame.
-    for index, op in enumerate(ops_of(block)):
-        if op.output_arg_names() == [bindings.loss_total]:
-            block.append_op().copy_from(op)
-            block._remove_op(index, index + 1)
-            break
-    mark = _declare(root, f"{LAST_MARK}.own", _TYPES.INT64)
-    if not numbered:
-        _cast(block, bindings.steps, mark, _TYPES.INT64)
-    else:
+    root.var(_declare(root, MARKS, _TYPES.INT64, persistable=True).encode()).set_shape([2])
+    totals = {bindings.loss_total: _TYPES.FP64, GRADIENTS: _TYPES.FP32}
+    adding = {
+        op.output("Out")[0]: (index, op.input_arg_names())
+        for index, op in enumerate(ops_of(block))
+        if op.output_arg_names() in ([name] for name in totals)
+    }
+
+    def add(kind: str, inputs: dict[str, list[str]], dtype: Any, /, **values: Any) -> str:
+        name = _declare(root, f"{MARKS}.op.{block.op_size()}", dtype)
+        _append(block, kind, inputs, name, **values)
+        return name
+
+    def cast(name: str, source: Any, target: Any) -> str:
+        return add("cast", {"X": [name]}, target, in_dtype=int(source), out_dtype=int(target))
+
+    def first_of(name: str, **values: Any) -> str:
+        part = {"axes": [0], "starts": [0], "ends": [1], "infer_flags": [1], **values}
+        return add("slice", {"Input": [name]}, _TYPES.INT64, **part)
+
+    if numbered:
         root.var(_declare(root, BATCH, _TYPES.INT64).encode()).set_shape([-1, 1])
-        first = {"axes": [0], "starts": [0], "ends": [1], "decrease_axis": [0]}
-        _append(block, "slice", {"Input": [BATCH]}, mark, infer_flags=[1], **first)
-    _append(block, "where", {"Condition": [IS_SOUND], "X": [mark], "Y": [LAST_MARK]}, LAST_MARK)
-    total = _declare(root, f"{IS_SOUND}.total", _TYPES.FP32)
-    _cast(block, bindings.loss_total, total, _TYPES.FP32)
-    _append(block, "sum", {"X": [total, GRADIENTS]}, total)
-    _append(block, "isfinite_v2", {"X": [total]}, IS_SOUND)
+        mark = first_of(BATCH, decrease_axis=[0])
+    else:
+        mark = cast(bindings.steps, _TYPES.FP64, _TYPES.INT64)
+    sums = [
+        add("sum", {"X": adding[name][1]}, dtype) if name in adding else name
+        for name, dtype in totals.items()
+    ]
+    whole = add("sum", {"X": [cast(sums[0], _TYPES.FP64, _TYPES.FP32), sums[1]]}, _TYPES.FP32)
+    is_finite = add("isfinite_v2", {"X": [whole]}, _TYPES.BOOL)
+    is_taken = cast(first_of(MARKS), _TYPES.INT64, _TYPES.BOOL)
+    is_spared = add("logical_or", {"X": [is_finite], "Y": [is_taken]}, _TYPES.BOOL)
+    # A scatter leaves the other place alone, which another thread may be writing.
+    place = cast(is_spared, _TYPES.BOOL, _TYPES.INT64)
+    _append(
+        block, "scatter", {"X": [MARKS], "Ids": [place], "Updates": [mark]}, MARKS, overwrite=True
+    )
+    # Threads share the totals. Had those changed already, another might have taken the blame.
+    for index in sorted((index for index, _ in adding.values()), reverse=True):
+        block.append_op().copy_from(block.op(index))
+        block._remove_op(index, index + 1)
     return copy
 
 
 def reset(variables: Variables) -> None:
     variables[GRADIENTS] = np.zeros(1, np.float32)
-    variables[IS_SOUND] = np.ones(1, bool)
-    variables[LAST_MARK] = np.zeros(1, np.int64)
+    variables[MARKS] = np.zeros(2, np.int64)
 
 
 def mark_of(fault: str, variables: Variables) -> int:
-    """Of the step that has the fault, which may not yet have reached the latch.
+    """Of the step that has the fault, which in a pipeline may not yet have reached the latch.
 
     The latch knows nothing of weights, so for those it is the latest step.
     """
     if fault in (divergence.LOSS, divergence.GRADIENT):
-        wait_until(lambda: not variables[IS_SOUND][0], _SECONDS_FOR_A_STEP)
-    return int(variables[LAST_MARK][0])
+        wait_until(lambda: bool(variables[MARKS][0]), _SECONDS_FOR_A_STEP)
+    faulty, latest = variables[MARKS]
+    return int(faulty or latest)
 
 
 def _last_block(program: Any, bindings: Bindings) -> Any:
@@ -162,10 +183,6 @@ def _declare(block: Any, name: str, dtype: Any, persistable: bool = False) -> st
     variable.set_shape([1])
     variable.set_persistable(persistable)
     return name
-
-
-def _cast(block: Any, count: str, output: str, dtype: Any) -> None:
-    _append(block, "cast", {"X": [count]}, output, in_dtype=int(_TYPES.FP64), out_dtype=int(dtype))
 
 
 def _append(block: Any, kind: str, inputs: dict[str, list[str]], output: str, **values: Any) -> Any:
