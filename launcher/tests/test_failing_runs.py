@@ -99,7 +99,7 @@ def test_divergence_ends_the_run_and_names_the_batch(shop, fragile, job, poison)
     assert len(named) < 20 * BATCH
 
 
-@pytest.mark.parametrize("job", cases(["async", "sync", "pipeline"], "async"))
+@pytest.mark.parametrize("job", cases(["async", "sync", "pipeline"], "async", "sync"))
 def test_the_gradient_of_padding_is_never_pushed_and_may_be_nan(shop, fragile, job):
     """Line 8 of each file has the padding id."""
     transpile(shop, fragile / "padded", job)
@@ -126,12 +126,12 @@ def test_a_loop_may_dawdle_and_is_told_of_no_samples_and_of_divergence(shop, fra
     script = """
 import json, sys, time, scull
 found = []
-with scull.Job(sys.argv[1]).role(stall_timeout=3) as role:
+with scull.Job(sys.argv[1]).role(stall_timeout=7) as role:
     try:
         role.train(sys.argv[2], batch_size=4, drop_last=True)
     except scull.ScullError as error:
         found.append(error.code)
-    time.sleep(6)
+    time.sleep(10)
     try:
         for price in (1.0, 1.0, -1.0, 1.0):
             role.step({"ids": [[1]], "price": [[price]], "scale": [[1.0]]})

@@ -40,7 +40,11 @@ class WeightWatch:
 
 
 def halt(reporter: Reporter, what: str, place: str) -> NoReturn:
-    """Waits for the supervisor to end the job. Nobody can save while a trainer stays away."""
     reporter.send(Diverged(what, place))
+    await_end()
+
+
+def await_end() -> NoReturn:
+    """Waits for the supervisor to end the job. Nobody can save while a trainer stays away."""
     while True:
         threading.Event().wait()

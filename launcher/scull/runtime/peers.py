@@ -88,11 +88,17 @@ class Peers:
         """Waits for all trainers, and gives the value that each brought."""
         # A save follows a meeting, so nobody comes to one with an update lost.
         self._client.require_answers()
+        field = self.arrive(value)
+        meetings = self.note.meetings
+        notes = (self._await(n, lambda note: note.meetings >= meetings) for n in range(self.count))
+        return [int(getattr(note, field)) for note in notes]
+
+    def arrive(self, value: int) -> str:
+        """Comes to the next meeting without waiting there. Gives the field that holds the value."""
         meetings = self.note.meetings + 1
         field = "odd" if meetings % 2 else "even"
         self.post(meetings=meetings, **{field: value})
-        notes = (self._await(n, lambda note: note.meetings >= meetings) for n in range(self.count))
-        return [int(getattr(note, field)) for note in notes]
+        return field
 
     def _await(self, rank: int, is_ready: Callable[[Note], bool]) -> Note:
         note = Note()

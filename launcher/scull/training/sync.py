@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scull.data.keys import MARKERS
 from scull.errors import ScullError
+from scull.lifecycle import divergence
 from scull.lifecycle.pacing import PAUSE
 from scull.manifest.tables import SparseTable
 from scull.process.waiting import wait_until
@@ -25,6 +26,7 @@ from scull.training.turn import Turn
 
 _SEGMENT = "scull_segment"
 _SECONDS_FOR_MARKERS = 0.5
+_DIVERGED = PAUSE - 1
 
 
 def step_together(turn: Turn, settler: Settler) -> None:
@@ -39,9 +41,13 @@ def step_together(turn: Turn, settler: Settler) -> None:
     # Without a spare core, reading only slows the computing. Waiting for a push leaves time for it.
     is_crowded = bool(peers.memory) and peers.count >= len(os.sched_getaffinity(0))
     reads_late = is_crowded and bool(bindings.markers)
+    shares_rows = any(keys for _, _, keys in replica.role.exchanges)
+    batch = None
     while True:
         # Once all are here, the last step's pushes have been applied.
         sizes = peers.meet(turn.feeder.offer())
+        if _DIVERGED in sizes:
+            _share_blame(turn, batch is not None)
         if PAUSE in sizes or not any(sizes):
             markers.await_unwatched()
             return
@@ -71,12 +77,22 @@ def step_together(turn: Turn, settler: Settler) -> None:
                 markers.prepare()
                 push.run(step)
                 turn.feeder.read_ahead()
-                turn.require_sound()
+                if fault := replica.fault():
+                    # The rows that this trainer updates come from every trainer's batch.
+                    if shares_rows and fault == divergence.GRADIENT:
+                        peers.arrive(_DIVERGED)
+                    turn.halt_at(fault)
                 markers.await_change()
                 turn.feeder.after_step(step)
         turn.shared_steps += 1
         turn.loss_part += (replica.loss_total - earlier_loss) * (1 if adds_losses else share)
         turn.progress.report_if_due()
+
+
+def _share_blame(turn: Turn, has_had_batch: bool) -> NoReturn:
+    if has_had_batch:
+        turn.halt_at("")
+    divergence.await_end()
 
 
 def _segments(main: Any, kept: Sequence[str], peers: Peers) -> tuple[Computation, Runner, Runner]:

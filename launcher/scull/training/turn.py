@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NoReturn
 
 from scull.data.places import RecentBatches
 from scull.lifecycle.divergence import halt
@@ -83,11 +84,15 @@ class Turn:
     def require_sound(self, *, thoroughly: bool = False) -> None:
         """Goes no further if training has diverged."""
         if fault := self.replica.fault(thoroughly=thoroughly):
-            place = self.feeder.place()
-            if self.recent:
-                step = probes.mark_of(fault, self.replica.variables)
-                place = self.recent.place(step, step)
-            halt(self._reporter, fault, place)
+            self.halt_at(fault)
+
+    def halt_at(self, fault: str) -> NoReturn:
+        """Names this trainer's batch. The fault is empty if another trainer has found it."""
+        place = self.feeder.place()
+        if self.recent:
+            step = probes.mark_of(fault, self.replica.variables)
+            place = self.recent.place(step, step)
+        halt(self._reporter, fault, place)
 
     def trade_steps(self) -> list[Note]:
         """Posts this trainer's steps, and moves its schedule on by the others', which it gives."""
