@@ -91,7 +91,8 @@ def test_large_events_from_many_threads_arrive_whole(tmp_path):
     assert found == [(name, f"{n:02}" * 50_000) for name in "ab" for n in range(32)]
 
 
-def test_a_child_never_inherits_the_lock_of_a_thread_at_work(tmp_path, monkeypatch):
+@pytest.mark.parametrize("ends_at_once", [False, True])
+def test_a_child_never_inherits_the_lock_of_a_thread_at_work(tmp_path, monkeypatch, ends_at_once):
     """The thread wakes just as the process is being copied."""
     lock, wake, plain_fork = threading.Lock(), threading.Event(), os.fork
 
@@ -104,14 +105,17 @@ def test_a_child_never_inherits_the_lock_of_a_thread_at_work(tmp_path, monkeypat
         if not wake.is_set():
             wake.set()
             wait_until(lock.locked, 10)
-        return plain_fork()
+        child = plain_fork()
+        if child and ends_at_once:
+            wait_until(lambda: not os.path.exists(f"/proc/self/task/{worker.native_id}"), 10)
+        return child
 
     def body():
         with (tmp_path / "seen").open("a") as file:
             print(lock.locked(), file=file)
         return 7
 
-    threading.Thread(target=work).start()
+    (worker := threading.Thread(target=work)).start()
     monkeypatch.setattr(os, "fork", ill_timed_fork)
     assert os.waitstatus_to_exitcode(os.waitpid(fork(body), 0)[1]) == 7
     assert (tmp_path / "seen").read_text() == "False\n"

@@ -33,9 +33,8 @@ def fork(body: Callable[[], int]) -> int:
             if child == 0:
                 os.close(writer)
                 _run_when_told(body, reader)
-            have_slept = all(
-                nap and nap == before.get(key) for key, nap in _other_threads().items()
-            )
+            # One that has ended meanwhile has stirred too.
+            have_slept = all(before.values()) and _other_threads() == before
             if have_slept or time.monotonic() > deadline:
                 os.write(writer, b".")
                 return child
