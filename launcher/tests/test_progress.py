@@ -11,6 +11,7 @@ import struct
 import subprocess
 import termios
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -180,6 +181,12 @@ def test_steps_count_as_in_a_checkpoint():
     assert [step for _, step, _ in losses("sync", [*stepping, *ending])] == [1010, 1020, 1030]
     piped = [("a", leg(30)), ("b", leg(12)), ("last", Stepped(50, 1)), ("last", Stepped(60, 1))]
     assert [step for _, step, _ in losses("async", piped)] == [1042, 1050]
+
+
+def test_an_epoch_ends_at_its_own_step_though_a_later_leg_is_heard_first():
+    ahead = replace(leg(5), epoch=1, goes_on=True)
+    events = [("a", leg(30)), ("a", ahead), ("b", leg(12))]
+    assert losses("async", events) == [("epoch/loss", 1042, 0.5)]
 
 
 def test_each_program_has_its_curves_with_its_metrics():

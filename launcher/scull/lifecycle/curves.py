@@ -68,7 +68,9 @@ class Curves:
             if done := self._tally.add(role, event):
                 self._epoch = done.epoch
                 rate = done.samples / done.seconds if done.seconds else None
-                self._add(event.program, "epoch", {"loss": done.loss, "samples_per_second": rate})
+                step = self._steps[event.program].end_pass(done.trainer_steps)
+                values = {"loss": done.loss, "samples_per_second": rate}
+                self._add(event.program, "epoch", values, step)
         elif isinstance(event, Evaluated):
             values = {"loss": event.loss, **event.metrics}
             self._add(self._programs.index(event.program), "eval", values, event.steps)
@@ -95,10 +97,15 @@ class _Steps:
     """One program's, by role."""
 
     def __init__(self, earlier: int, are_shared: bool) -> None:
-        self._earlier = earlier
+        self._earlier = self._after_passes = earlier
         self._combine: Callable[[list[int]], int] = max if are_shared else sum
         self.of_legs: dict[str, int] = defaultdict(int)
         self.within_leg: dict[str, int] = {}
+
+    def end_pass(self, trainer_steps: list[int]) -> int:
+        """Gives the steps at its end. A trainer may have reported a later leg already."""
+        self._after_passes += self._combine(trainer_steps)
+        return self._after_passes
 
     def total(self) -> int:
         """In a pipeline, one stage reports the legs, and another the steps within them."""
