@@ -140,8 +140,17 @@ def test_the_results_keep_only_the_legs_that_were_saved():
     journal("trainer-0", Published("saved", 1, finished=False))
     for role, leg in (("trainer-1", legs[1]), ("trainer-0", legs[2]), ("trainer-1", legs[3])):
         journal(role, leg)
-    assert journal.turn_over() == [("trainer-0", legs[0]), ("trainer-1", legs[1])]
-    assert len(journal.turn_over()) == 2
+    assert journal.turn_over(1) == [("trainer-0", legs[0]), ("trainer-1", legs[1])]
+    assert len(journal.turn_over(1)) == 2
+
+
+@pytest.mark.parametrize(("saved_steps", "kept"), [(100, 0), (110, 2)])
+def test_a_checkpoint_holds_its_legs_though_the_news_of_it_was_lost(saved_steps, kept):
+    journal = Journal()
+    journal.turn_over(100)
+    for role in ("trainer-0", "trainer-1"):
+        journal(role, LegReport(0, 0, "", True, 5, 0, 0, 0))
+    assert len(journal.turn_over(saved_steps)) == kept
 
 
 def test_sigterm_waits_for_a_checkpoint_that_comes_after_it():

@@ -89,18 +89,17 @@ def attempt(runtime: Runtime, options: RunOptions, venue: Venue) -> Results:
     programs = [model.program for model in runtime.models]
     results = Results(team.mode, team.replicas[0], programs, options)
     journal, stopper = venue.course.journal, venue.course.stopper
-    for role, leg in journal.turn_over():
+    earlier = [start.steps(index) for index in range(len(programs))]
+    for role, leg in journal.turn_over(sum(earlier)):
         results(role, leg)
     has_finished = options.resume and not saving
     if has_finished:
-        steps = sum(map(start.steps, range(team.programs)))
-        results("", Published(str(options.save), steps, finished=True))
+        results("", Published(str(options.save), sum(earlier), finished=True))
     if venue.agrees(has_finished and not (held_out or options.predict)):
         return results
     listeners: list[Listener] = [results, journal, stopper]
     if options.log_dir:
         files = CurveFiles(options.log_dir, writes_events(options))
-        earlier = [start.steps(index) for index in range(len(programs))]
         listeners.append(Curves(team, programs, earlier, files.add))
     with (
         workspace(options) as (scratch, logs),

@@ -86,20 +86,23 @@ class Journal:
     def __init__(self) -> None:
         self._kept: list[tuple[str, LegReport]] = []
         self._legs: dict[str, list[LegReport]] = {}
-        self._saved_legs = 0
+        self._saved_legs = self._saved_steps = 0
 
     def __call__(self, role: str, event: Event) -> None:
         if isinstance(event, LegReport):
             self._legs.setdefault(role, []).append(event)
         elif isinstance(event, Published):
             # All trainers have as many legs, though the others' reports may still be on their way.
-            self._saved_legs = len(self._legs.get(role, ()))
+            self._saved_legs, self._saved_steps = len(self._legs.get(role, ())), event.steps
 
-    def turn_over(self) -> list[tuple[str, LegReport]]:
-        """Begins an attempt. Gives the earlier ones' legs, but not those to be trained again."""
+    def turn_over(self, steps: int) -> list[tuple[str, LegReport]]:
+        """Begins an attempt after so many steps. Gives the legs that need no training again."""
+        if steps > self._saved_steps:
+            # The last one ended between a save and the news of it, so it trained nothing further.
+            self._saved_legs = max(map(len, self._legs.values()), default=0)
         for index in range(self._saved_legs):
             self._kept += [
                 (role, legs[index]) for role, legs in self._legs.items() if index < len(legs)
             ]
-        self._legs, self._saved_legs = {}, 0
+        self._legs, self._saved_legs, self._saved_steps = {}, 0, steps
         return self._kept
