@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from scull.process.activity import family
+
 LAUNCHER = Path(__file__).resolve().parents[1]
 JOIN = LAUNCHER / "scull/join.py"
 HOSTS = 6
@@ -44,13 +46,7 @@ def endpoints(*hosts):
 
 
 def descendants(pid):
-    found, pending = [], [pid]
-    while pending:
-        for task in Path(f"/proc/{pending.pop()}/task").glob("*/children"):
-            children = [int(word) for word in task.read_text().split()]
-            found += children
-            pending += children
-    return found
+    return list(family(pid))[1:]
 
 
 def eventually(condition, what, seconds=120):

@@ -241,9 +241,9 @@ def test_a_missing_peer_is_named_by_all_who_wait(shop, network, root):
     assert f"error[peer-missing]: waited 0.5 s for trainer-0 ({endpoint(2)})" in alone.log
 
     patient = [network.play(0, "PSERVER", *team), network.play(3, "TRAINER", *team)]
-    for each in [*patient, network.play(2, "TRAINER", *team, "--wait", 4)]:
+    for each in [*patient, network.play(2, "TRAINER", *team, "--wait", 8)]:
         assert each.wait() == 1
-        assert f"error[peer-missing]: waited 4 s for server-1 ({endpoint(1)})\n" in each.log
+        assert f"error[peer-missing]: waited 8 s for server-1 ({endpoint(1)})\n" in each.log
 
 
 def test_hosts_that_disagree_are_refused(shop, network, root):

@@ -83,7 +83,8 @@ def assert_counted(checkpoint, samples):
     for name in ("plain", "filtered", "filtered_clipped", "sure"):
         assert saved_counts(checkpoint, f"{name}.emb") == {key: (ids[key], 0) for key in ids}
     once = {key for key in ids if ids[key] == 1}
-    assert 0.05 < len(once & saved_counts(checkpoint, "chance.emb").keys()) / len(once) < 0.5
+    # The lots have no seed. Of 44 keys at a chance of 0.25, this misses about 3 times in a million.
+    assert 0 < len(once & saved_counts(checkpoint, "chance.emb").keys()) / len(once) < 0.65
 
 
 def test_counts_and_admission_keep_their_meaning_across_a_resume(shop, row_models):

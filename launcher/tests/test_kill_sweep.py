@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 
 from jobs import as_matrix, saved_weights
+from scull.process.activity import family
 from scull.weights import saved
 
 KILLS, SEED = os.environ.get("SCULL_KILLS"), os.environ.get("SCULL_KILL_SEED", "0")
@@ -43,18 +44,10 @@ def kills_of(setup):
     return len(range(list(SETUPS).index(setup), int(KILLS), len(SETUPS)))
 
 
-def descendants(pid):
-    children = []
-    for path in Path(f"/proc/{pid}/task").glob("*/children"):
-        with suppress(OSError):
-            children += map(int, path.read_text().split())
-    return [pid, *(each for child in children for each in descendants(child))]
-
-
 def roles_of(pid, logs):
     """A role is known by its log."""
     roles = {}
-    for each in descendants(pid):
+    for each in family(pid):
         with suppress(OSError):
             log = Path(f"/proc/{each}/fd/2").readlink()
             if log.parent == logs:
@@ -111,7 +104,7 @@ class Chain:
                 # Its first save removes the draft that the last run may have left.
                 for _ in range(saves + 1):
                     until(lambda before=self.version(): self.version() != before)  # noqa: B008
-                everyone = descendants(job.pid)
+                everyone = family(job.pid)
                 roles = {"launcher": job.pid, **roles_of(job.pid, self.logs)}
                 assert len(roles) >= 5, roles
                 victim = sorted(roles)[int(pick * len(roles))]

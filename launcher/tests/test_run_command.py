@@ -6,10 +6,10 @@ import os
 import signal
 import subprocess
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
+from hosts import descendants
 from scull.lifecycle.events import LegReport
 from scull.lifecycle.results import Results
 from scull.options import RunOptions
@@ -31,12 +31,6 @@ def endless_run(root, job):
         finally:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
-
-
-def descendants(pid):
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [int(child) for each in lists for child in each.read_text().split()]
-    return children + [below for child in children for below in descendants(child)]
 
 
 def role_named(name, pids):

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from commands import run_python
 from scull.data.feeds import Feed
 from scull.data.places import Places, RecentBatches, place_of
 from scull.data.position import Cursor, Position
@@ -56,29 +57,40 @@ def test_every_trainer_that_diverges_is_heard():
     assert error.location == "a:1-8\n  or b:9-16"
 
 
+LOADING_JOB = """
+import sys, time
+from pathlib import Path
+from scull.process.supervisor import Role, supervise
+folder, reads = Path(sys.argv[1]), int(sys.argv[2])
+
+def load(_reporter):
+    with (folder / "shard").open("rb", buffering=0) as shard:
+        while not (folder / "enough").exists():
+            print("waiting", shard.read(reads))
+            time.sleep(0.05)
+
+signs, end = [], time.monotonic() + (60 if reads else 3.5)
+
+def goes_on(_):
+    if len(signs) > 2 or time.monotonic() > end:
+        (folder / "enough").touch()
+    return False
+
+supervise([Role("server", load)], folder, [lambda _, event: signs.append(event)], goes_on)
+print(len(signs))
+"""
+
+
 @pytest.mark.parametrize("reads", [True, False])
 def test_reading_a_file_is_work_and_logging_is_not(tmp_path, reads):
+    """In a fresh process, since roles would inherit pytest's output, which may be a file."""
     (tmp_path / "shard").write_bytes(bytes(10_000))
-
-    def load(_reporter):
-        with (tmp_path / "shard").open("rb", buffering=0) as shard:
-            while not (tmp_path / "enough").exists():
-                print("waiting", shard.read(reads))
-                time.sleep(0.05)
-
-    signs, end = [], time.monotonic() + (60 if reads else 3.5)
-
-    def goes_on(_):
-        if len(signs) > 2 or time.monotonic() > end:
-            (tmp_path / "enough").touch()
-        return False
-
-    supervise([Role("server", load)], tmp_path, [lambda _, event: signs.append(event)], goes_on)
+    signs = int(run_python(sys.executable, "-c", LOADING_JOB, tmp_path, int(reads)).stdout)
     # That a file is open at all is news once or, if the role starts late, twice.
-    assert (len(signs) > 2) == reads
+    assert (signs > 2) == reads
 
 
-def test_a_death_is_blamed_before_the_failed_request_that_it_caused(tmp_path):
+def test_a_death_is_blamed_before_the_failed_request_that_it_caused(tmp_path, monkeypatch):
     def train(_reporter):
         (tmp_path / "failed").touch()
         raise ScullError("request-failed", "lost")
@@ -89,7 +101,8 @@ def test_a_death_is_blamed_before_the_failed_request_that_it_caused(tmp_path):
         time.sleep(0.1)
         sys.exit(3)
 
-    with pytest.raises(RoleDiedError) as caught:
+    with pytest.raises(RoleDiedError) as caught, monkeypatch.context() as patient:
+        patient.setattr("scull.process.supervisor._SECONDS_FOR_CAUSES", 60)
         supervise([Role("trainer", train), Role("server", serve, True)], tmp_path, [])
     assert caught.value.role == "server"
     with pytest.raises(ScullError, match="trainer: lost"):

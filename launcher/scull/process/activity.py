@@ -19,7 +19,9 @@ def family(root: int) -> Iterator[int]:
         yield (process := pending.pop())
         with suppress(OSError):
             for children in Path(f"/proc/{process}/task").glob("*/children"):
-                pending += map(int, children.read_bytes().split())
+                # A thread that has just ended must not hide the children of the others.
+                with suppress(OSError):
+                    pending += map(int, children.read_bytes().split())
 
 
 class FileWork:
