@@ -157,11 +157,14 @@ def traffic(models: Path, folder: Path, length: float) -> None:
     )
 
 
-def seconds_to_first_step(job: Path) -> float:
+def seconds_to_first_step(job: Path, *, python_is_named: bool = True) -> float:
     """An epoch has one step, and the run reports the end of each at once."""
     began, seconds = time.monotonic(), None
     command = [str(SCULL), "run", str(job), "--data", f"{job}.txt", "--epochs", "2"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+    env = {key: it for key, it in os.environ.items() if python_is_named or key != "SCULL_PYTHON"}
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=env
+    ) as process:
         assert process.stderr
         for line in process.stderr:
             if seconds is None and line.startswith(b"epoch "):
@@ -180,10 +183,14 @@ def start(models: Path, folder: Path, _length: float) -> None:
     run(fleet_python(), "-m", "compileall", LAUNCHER / "scull")
     bare = (fleet_python(), "-c", "import os, paddle; os._exit(0)")
     rounds = [
-        (*(seconds_to_first_step(folder / name) for name in ("dnn", "ctr")), run(*bare).seconds)
+        (
+            *(seconds_to_first_step(folder / name) for name in ("dnn", "ctr")),
+            seconds_to_first_step(folder / "ctr", python_is_named=False),
+            run(*bare).seconds,
+        )
         for _ in range(LAUNCHES)
     ]
-    dnn, ctr, importing = map(statistics.median, zip(*rounds))
+    dnn, ctr, unnamed, importing = map(statistics.median, zip(*rounds))
     at_most("dnn against testdata/ctr", dnn / ctr, 1.2, f"; {dnn:.2f} and {ctr:.2f} s")
     at_most(
         "testdata/ctr against import paddle",
@@ -191,6 +198,7 @@ def start(models: Path, folder: Path, _length: float) -> None:
         1.5,
         f"; that takes {importing:.2f} s",
     )
+    at_most("the same, without SCULL_PYTHON", unnamed / importing, 1.5, f"; {unnamed:.2f} s")
 
 
 DNN = Case("dnn", 512, 80)
