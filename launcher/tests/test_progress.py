@@ -285,6 +285,20 @@ def test_a_run_draws_a_bar_and_tensorboard_reads_its_curves(shop, root):
     assert sorted(read) == sorted(kept)
 
 
+@pytest.mark.paddle
+def test_a_sync_trainer_that_is_out_of_data_reports_no_loss(shop, root):
+    shop.transpile(root / "testdata/ctr", mode="sync")
+    lines = (root / "testdata/ctr/train-0.txt").read_text().splitlines(keepends=True)
+    files = [shop.folder / "short", shop.folder / "long"]
+    for path, count in zip(files, (1, 40)):
+        path.write_text("".join(lines[:count]))
+    slowly = 'while read -r line; do sleep 0.1; echo "$line"; done'
+    flags = ["--data", *files, "--batch-size", 1, "--pipe-command", slowly]
+    said = shop.scull("run", shop.job, *flags).stderr
+    reports = re.findall(r"^(trainer-\d): step (\d+), loss", said, re.MULTILINE)
+    assert {role for role, step in reports if step != "1"} == {"trainer-1"}
+
+
 @pytest.mark.sweep
 @pytest.mark.parametrize(
     "settings",

@@ -86,7 +86,8 @@ def step_together(turn: Turn, settler: Settler) -> None:
                 turn.feeder.after_step(step)
         turn.shared_steps += 1
         turn.loss_part += (replica.loss_total - earlier_loss) * (1 if adds_losses else share)
-        turn.progress.report_if_due()
+        if batch:
+            turn.progress.report_if_due()
 
 
 def _share_blame(turn: Turn, has_had_batch: bool) -> NoReturn:
