@@ -61,7 +61,7 @@ final class PulledRows {
     }
   }
 
-  /** Runs one round of a loop that pulls from the step.table. */
+  /** Runs one round of a loop that pulls from the table. */
   void await(Site site) {
     String condition = site.op().firstInput("Condition").orElse("");
     Term first = step.machine().read(site, condition);
