@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,10 +14,10 @@ _SECONDS_BETWEEN_LOOKS = 1
 
 
 def family(root: int) -> Iterator[int]:
-    """The process and all below it."""
-    pending = [root]
+    """The process and all below it, a generation at a time."""
+    pending = deque([root])
     while pending:
-        yield (process := pending.pop())
+        yield (process := pending.popleft())
         with suppress(OSError):
             for children in Path(f"/proc/{process}/task").glob("*/children"):
                 # A thread that has just ended must not hide the children of the others.
