@@ -64,7 +64,7 @@ def assert_saved_in_mid_run(folder):
     assert 0 < samples_trained(folder) == samples_passed(folder, *SIZES)
 
 
-@pytest.mark.sweep_except("sync")
+@pytest.mark.sweep_except("sync", "classic-async")
 @pytest.mark.parametrize("kind", KINDS)
 def test_sigterm_to_every_process_saves_and_the_run_resumes_once(case, kind):
     case.transpile(kind)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pickle
+import signal
 import sys
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ def main() -> None:
 
 
 def _play(order: Order, kind: str, rank: int, reporter: Reporter) -> None:
+    is_spared = signal.getsignal(signal.SIGTERM) == signal.SIG_IGN
     # Imported here, so that the supervisor hears of a wrong Paddle.
     from scull.classic.engine import Engine
     from scull.classic.local import train_locally
@@ -31,6 +33,9 @@ def _play(order: Order, kind: str, rank: int, reporter: Reporter) -> None:
     from scull.classic.trainer import Trainer
     from scull.runtime.warming import warm_up
 
+    # Paddle has just set a handler, and a pipe command would then no longer be spared.
+    if is_spared:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
     warm_up(core)
     engine = Engine(order)
     if kind == "server":
