@@ -77,14 +77,15 @@ def assert_exact(result, frozen=()):
     assert {name for name, row in rows.items() if row["change"] < 20 * EXACT} == set(frozen)
 
 
-def saved_weights(checkpoint):
+def saved_weights(checkpoint, most_untrained=10**7):
     """A remote table comes as a dictionary of rows by key, with a bounded one's untrained rows."""
     manifest = CheckpointManifest.read(checkpoint)
     weights = {name: tensors.read(checkpoint / path) for name, path in manifest.weights.items()}
     for name, entry in manifest.tables.items():
         layout = shards.Layout(entry.width, entry.accessor, entry.rule, entry.state)
         layers = (Layer(checkpoint / entry.folder, entry.shards),)
-        parts = SavedTable(layout, layers, entry.rows, entry.untrained).rows()
+        rows = entry.rows and min(entry.rows, most_untrained)
+        parts = SavedTable(layout, layers, rows, entry.untrained).rows()
         weights[name] = {int(key): row for part in parts for key, row in zip(*part)}
     return weights
 

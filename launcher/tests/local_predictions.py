@@ -37,7 +37,7 @@ def predict(job, checkpoint, data, fetch, export_to=None):
     role, checkpoint = Job.read(Path(job)).roles[0], Path(checkpoint)
     state = saved.read(checkpoint).programs[0].states[0]
     values = {name: tensors.read(path) for name, path in state.items()}
-    values.update(saved_weights(checkpoint))
+    values.update(saved_weights(checkpoint, MOST_ROWS))
     for table in role.sparse:
         if isinstance(rows := values[table.name], dict):
             values[table.name] = np.zeros((min(table.rows, MOST_ROWS), table.width), np.float32)

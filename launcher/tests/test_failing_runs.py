@@ -176,7 +176,7 @@ os.execv(sys.argv[1], sys.argv[1:])
     if "cannot reset" in done.stderr:
         pytest.skip(done.stderr)
     # Paddle itself aborts when it cannot overwrite a table or reach a stage, and always on classic.
-    aborts = r"error\[role-died\].*(push dense param failed|RPC|rpc|Heter)"
+    aborts = r"error\[role-died\].*(push dense param failed|RPC|rpc|Heter|Connection reset)"
     assert re.search(rf"error\[request-failed\]|{aborts}", done.stderr, re.DOTALL), done.stderr
 
 

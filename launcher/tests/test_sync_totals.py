@@ -66,7 +66,8 @@ def local(paddle_python, tmp_path_factory):
 @pytest.mark.sweep_except("masks-3", "steps-2")
 def test_weights_and_loss_are_those_of_local_training(shop, local, name, trainers):
     models, losses = local
-    shop.transpile(models / name, mode="sync", trainers=trainers, tables={"emb": {"seed": True}})
+    tables = {} if name == "unreduced" else {"emb": {"seed": True}}
+    shop.transpile(models / name, mode="sync", trainers=trainers, tables=tables)
     files = [shop.write(f"part-{rank}", own) for rank, own in enumerate(samples_of(name, trainers))]
     result = shop.run("--data", *files, "--batch-size", BATCH, "--compare")
     (epoch,) = result["epochs"]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from scull.manifest.formula import rate_at
 from scull.manifest.job import FORMULA, Job, JobRole, Schedule
 from scull.process.supervisor import Reporter
 from scull.runtime import stateful
+from scull.runtime.building import insert_op
 from scull.runtime.engine import (
     DENSE_TENSOR,
     SPARSE_ROWS,
@@ -34,6 +36,8 @@ from scull.training.request import Request
 from scull.weights import tensors
 
 _LARGEST_TABLE = 1 << 29
+
+_Slots = dict[str, list[str]]
 
 # As HoldLocalTables in Java has them.
 _DENSE_ONLY = ("adadelta", "adamax", "adamw", "decayed_adagrad", "lars_momentum")
@@ -201,13 +205,20 @@ def _read_densely(block: Any, index: int, slot: str) -> None:
     dense = f"{rows.name()}@DENSE"
     _declare_dense(block.var(dense.encode()), rows)
     reader.set_input(slot, [dense])
-    total, zeros = block._insert_op(index), block._insert_op(index)
-    zeros.set_type("fill_constant")
-    zeros._set_attr("shape", list(rows.shape()))
-    total.set_type("sum")
-    total.set_input("X", [dense, rows.name()])
-    for op in (zeros, total):
-        op.set_output("Out", [dense])
+    add = _adder_before(block, index)
+    add("fill_constant", {}, {"Out": [dense]}, shape=list(rows.shape()))
+    add("sum", {"X": [dense, rows.name()]}, {"Out": [dense]})
+
+
+def _adder_before(block: Any, index: int) -> Callable[..., None]:
+    """It adds ops in order, with the role of the op at that index."""
+    places, op = itertools.count(index), block.op(index)
+    role = {"op_role": op.attr("op_role")} if op.has_attr("op_role") else {}
+
+    def add(kind: str, inputs: _Slots, outputs: _Slots, **values: Any) -> None:
+        insert_op(block, next(places), kind, inputs, outputs, **values, **role)
+
+    return add
 
 
 def _add_last_row(block: Any, index: int) -> None:
@@ -222,24 +233,24 @@ def _add_last_row(block: Any, index: int) -> None:
     for name in (key, zeros, last, padded):
         block.var(name.encode()).set_type(DENSE_TENSOR if name in (key, zeros) else SPARSE_ROWS)
     adam.set_input("Grad", [padded])
-    total, gradient, fill, choose = (block._insert_op(index) for _ in range(4))
-    for op, name, shape, dtype, value in (
-        (choose, key, [1], core.VarDesc.VarType.INT64, height - 1),
-        (fill, zeros, [1, width], rows.dtype(), 0),
+    add = _adder_before(block, index)
+    for name, shape, dtype, value in (
+        (key, [1], core.VarDesc.VarType.INT64, height - 1),
+        (zeros, [1, width], rows.dtype(), 0),
     ):
-        op.set_type("fill_constant")
-        op.set_output("Out", [name])
-        for attribute in {"shape": shape, "dtype": int(dtype), "str_value": str(value)}.items():
-            op._set_attr(*attribute)
-    gradient.set_type("lookup_table_v2_grad")
-    for slot, name in {"W": table.name(), "Ids": key, "Out@GRAD": zeros}.items():
-        gradient.set_input(slot, [name])
-    gradient.set_output("W@GRAD", [last])
-    gradient._set_bool_attr("is_sparse", True)
-    gradient._set_int64_attr("padding_idx", -1)
-    total.set_type("sum")
-    total.set_input("X", [rows.name(), last])
-    total.set_output("Out", [padded])
+        add(
+            "fill_constant",
+            {},
+            {"Out": [name]},
+            shape=shape,
+            dtype=int(dtype),
+            str_value=str(value),
+        )
+    lookup = {"W": [table.name()], "Ids": [key], "Out@GRAD": [zeros]}
+    add("lookup_table_v2_grad", lookup, {"W@GRAD": [last]})
+    block.op(index + 2)._set_bool_attr("is_sparse", True)
+    block.op(index + 2)._set_int64_attr("padding_idx", -1)
+    add("sum", {"X": [rows.name(), last]}, {"Out": [padded]})
 
 
 def _scheduler(schedule: Schedule) -> Any:
