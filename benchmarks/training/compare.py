@@ -2,6 +2,7 @@
 
 dnn, wide_deep, slot_dnn, slot_dnn-64, dnn-32:  speed, held-out loss, and the time to Fleet's loss
 ffm, deepfefm:  speed at batch 8, and memory at batch 512
+sync:     dnn's speed in sync mode, against Fleet's async job
 traffic:  a sync trainer's, from 2 to 8 trainers
 start:    from `scull run` to the first step
 
@@ -36,6 +37,7 @@ TRIES_FOR_LOSS = 4
 GIBIBYTES = 4
 USUAL_BATCH = 32
 LAUNCHES = 9
+SYNC_ROUNDS = 7
 AS_ON_A_CLUSTER = {"SCULL_SHARED_MEMORY": "0"}
 
 Part = Callable[[Path, Path, float], None]
@@ -87,14 +89,25 @@ def against_fleet(case: Case, target: float, models: Path, folder: Path, length:
             describe(f"Scull, {kind}", bench, other)
             ratio = bench.samples_per_second(other) / fleets
             note("", f"{ratio:.2f} times Fleet's speed; held-out loss {other.held_out:.4f}")
-        sync = bench.scull("sync")
-        describe("Scull, sync", bench, sync)
-        at_least("Sync, against Fleet's async", bench.samples_per_second(sync) / fleets, 1)
     kinds = {"floor": "The matrix products alone", "paddle": "Paddle in one process"}
     kinds.update({"torch": "PyTorch in one process"} if case == DNN else {})
     for kind, name in {} if case.wide_keys else kinds.items():
         cpu = bench.alone(kind)
         note(name, f"{cpu * 1e6:,.0f} CPU µs a sample, without reading" if cpu else "no micromamba")
+
+
+def in_sync(models: Path, folder: Path, length: float) -> None:
+    """The two are closer than one run is to the next, so they take turns."""
+    bench = Bench(longer(DNN, length), models, folder)
+    print(f"{DNN}, in sync mode: the median of {SYNC_ROUNDS} rounds", flush=True)
+    ratios = []
+    for _ in range(SYNC_ROUNDS):
+        fleet, sync = required(bench.fleet()), bench.scull("sync")
+        describe("Fleet, async", bench, fleet)
+        describe("Scull, sync", bench, sync)
+        ratios.append(bench.samples_per_second(sync) / bench.samples_per_second(fleet))
+    spread = f"; from {min(ratios):.2f} to {max(ratios):.2f}"
+    at_least("Samples per second", statistics.median(ratios), 1, spread)
 
 
 def time_to_loss(bench: Bench, fleet: Run, whole: Run) -> None:
@@ -210,6 +223,7 @@ PARTS: dict[str, Part] = {
     "dnn-32": partial(against_fleet, Case("dnn", 32, 640), 2),
     "ffm": partial(with_pairs, Case("ffm", 8, 60)),
     "deepfefm": partial(with_pairs, Case("deepfefm", 8, 60)),
+    "sync": in_sync,
     "traffic": traffic,
     "start": start,
 }
