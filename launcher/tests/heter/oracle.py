@@ -49,7 +49,9 @@ def load(path):
         for var in block.vars:
             if (var.persistable or all_dense) and var.type.type == SELECTED_ROWS:
                 var.type.type = DENSE
-                var.type.lod_tensor.tensor.CopyFrom(var.type.selected_rows)
+                # By number, since Paddle 3 renamed the field.
+                dense = getattr(var.type, var.type.DESCRIPTOR.fields_by_number[3].name)
+                dense.tensor.CopyFrom(var.type.selected_rows)
         for each in (each for op in block.ops for each in op.attrs):
             if each.name == "fix_seed":
                 each.b = True
