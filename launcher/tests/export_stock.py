@@ -38,7 +38,7 @@ def look_up(vector, keys, rows, declared_shape):
         for key in ids.ravel().tolist()
     ]
     shape = (*ids.shape[: len(declared_shape) - 1], width)
-    return tensor(np.reshape(found, shape), keys.recursive_sequence_lengths())
+    return tensor(np.reshape(found, shape), [np.diff(level).tolist() for level in keys.lod()])
 
 
 def call_as_layer(prefix, *inputs):
