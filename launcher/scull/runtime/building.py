@@ -13,7 +13,7 @@ def insert_op(
     inputs: Mapping[str, Sequence[str]],
     outputs: Mapping[str, Sequence[str]],
     **attributes: Any,
-) -> None:
+) -> Any:
     """Attributes that are left out get their defaults, except on a gradient op."""
     op = block._insert_op(index)
     op.set_type(kind)
@@ -25,3 +25,4 @@ def insert_op(
         op._set_attr(key, value)
     if not kind.endswith("_grad"):
         op.check_attrs()
+    return op

@@ -210,13 +210,13 @@ def _read_densely(block: Any, index: int, slot: str) -> None:
     add("sum", {"X": [dense, rows.name()]}, {"Out": [dense]})
 
 
-def _adder_before(block: Any, index: int) -> Callable[..., None]:
+def _adder_before(block: Any, index: int) -> Callable[..., Any]:
     """It adds ops in order, with the role of the op at that index."""
     places, op = itertools.count(index), block.op(index)
     role = {"op_role": op.attr("op_role")} if op.has_attr("op_role") else {}
 
-    def add(kind: str, inputs: _Slots, outputs: _Slots, **values: Any) -> None:
-        insert_op(block, next(places), kind, inputs, outputs, **values, **role)
+    def add(kind: str, inputs: _Slots, outputs: _Slots, **values: Any) -> Any:
+        return insert_op(block, next(places), kind, inputs, outputs, **values, **role)
 
     return add
 
@@ -247,9 +247,9 @@ def _add_last_row(block: Any, index: int) -> None:
             str_value=str(value),
         )
     lookup = {"W": [table.name()], "Ids": [key], "Out@GRAD": [zeros]}
-    add("lookup_table_v2_grad", lookup, {"W@GRAD": [last]})
-    block.op(index + 2)._set_bool_attr("is_sparse", True)
-    block.op(index + 2)._set_int64_attr("padding_idx", -1)
+    gradient = add("lookup_table_v2_grad", lookup, {"W@GRAD": [last]})
+    gradient._set_bool_attr("is_sparse", True)
+    gradient._set_int64_attr("padding_idx", -1)
     add("sum", {"X": [rows.name(), last]}, {"Out": [padded]})
 
 

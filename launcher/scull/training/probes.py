@@ -5,6 +5,7 @@ A server turns a NaN in a row into 3.4e38, which no later loss need show.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -77,14 +78,7 @@ def _trains_own_rows(op: Any) -> bool:
 
 def _without_padding(root: Any, block: Any, push: Any, ids: str, rows: str) -> str:
     """The sums of the rows that are really pushed. What is left out may well be NaN."""
-
-    def add(kind: str, inputs: dict[str, list[str]], dtype: Any, /, **values: Any) -> str:
-        name = _declare(root, f"{GRADIENTS}.op.{block.op_size()}", dtype)
-        op = _append(block, kind, inputs, name, **values)
-        if kind == "reshape2":
-            op.set_output("XShape", [_declare(root, f"{name}.shape", dtype)])
-        return name
-
+    add = _adder(root, block, GRADIENTS)
     flat = add("reshape2", {"X": [rows]}, _TYPES.FP32, shape=[-1, push.attr("size")])
     sums = add("reduce_sum", {"X": [flat]}, _TYPES.FP32, dim=[1])
     keys = add("reshape2", {"X": [ids]}, _TYPES.INT64, shape=[-1])
@@ -113,11 +107,7 @@ def with_latch(program: Any, bindings: Bindings, *, numbered: bool) -> Any:
         for index, op in enumerate(ops_of(block))
         if op.output_arg_names() in ([name] for name in totals)
     }
-
-    def add(kind: str, inputs: dict[str, list[str]], dtype: Any, /, **values: Any) -> str:
-        name = _declare(root, f"{MARKS}.op.{block.op_size()}", dtype)
-        _append(block, kind, inputs, name, **values)
-        return name
+    add = _adder(root, block, MARKS)
 
     def cast(name: str, source: Any, target: Any) -> str:
         return add("cast", {"X": [name]}, target, in_dtype=int(source), out_dtype=int(target))
@@ -183,6 +173,19 @@ def _declare(block: Any, name: str, dtype: Any, persistable: bool = False) -> st
     variable.set_shape([1])
     variable.set_persistable(persistable)
     return name
+
+
+def _adder(root: Any, block: Any, prefix: str) -> Callable[..., str]:
+    """It appends an op, and gives the new temporary that holds the result."""
+
+    def add(kind: str, inputs: dict[str, list[str]], dtype: Any, /, **values: Any) -> str:
+        name = _declare(root, f"{prefix}.op.{block.op_size()}", dtype)
+        op = _append(block, kind, inputs, name, **values)
+        if kind == "reshape2":
+            op.set_output("XShape", [_declare(root, f"{name}.shape", dtype)])
+        return name
+
+    return add
 
 
 def _append(block: Any, kind: str, inputs: dict[str, list[str]], output: str, **values: Any) -> Any:
